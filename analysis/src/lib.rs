@@ -1,0 +1,1 @@
+//! Reports, sweeps, training, Parquet and plots.

@@ -1,0 +1,1 @@
+//! Stored experiments, the audit trail, guardrails and the admin API.

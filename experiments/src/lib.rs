@@ -1,0 +1,1 @@
+//! Experiment files, cohort assignment and statistics.

@@ -1,0 +1,1 @@
+//! The wire format, the server and client state machines, and the arena.

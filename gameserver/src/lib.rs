@@ -1,0 +1,1 @@
+//! The game server on UDP, its HTTP routes, and bots.

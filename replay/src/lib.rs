@@ -1,0 +1,1 @@
+//! Traces, importers, link models and runs in virtual time.

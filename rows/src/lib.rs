@@ -1,0 +1,1 @@
+//! Telemetry rows, histograms, recordings and their encoding.

@@ -1,0 +1,3 @@
+//! The `slackline` command.
+
+fn main() {}

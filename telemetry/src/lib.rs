@@ -1,0 +1,1 @@
+//! The spool, ingest, the Postgres writer, queries and the private database.

@@ -1,0 +1,1 @@
+//! The command clock, input buffer and policies that keep a player's input just in time.
