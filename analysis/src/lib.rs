@@ -1,1 +1,6 @@
 //! Reports, sweeps, training, Parquet and plots.
+
+pub mod parquet;
+pub mod report;
+pub mod research;
+pub mod train;

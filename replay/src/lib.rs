@@ -1,1 +1,3 @@
 //! Traces, importers, link models and runs in virtual time.
+
+pub mod run;

@@ -1,0 +1,1 @@
+//! Reports on experiments and on a studio's own tables.

@@ -1,0 +1,1 @@
+//! Sweeps, plots and their reports.
