@@ -1,0 +1,72 @@
+//! What a tick decided, and why.
+
+use crate::{Micros, Offset};
+
+/// A target with its explanation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Decision {
+    /// The offset to ask for: `need + margin`.
+    pub target: Offset,
+    /// Buffered minus missing input at this tick.
+    pub signal: Micros,
+    /// The need that the policy reckons with: a window's extreme, a mean or a forecast.
+    pub need: Offset,
+    /// How far above `need` the target lies.
+    pub margin: Micros,
+    /// How far back the policy looked, if it looks at a window.
+    pub window: Option<Micros>,
+    /// The chance that a command made at the target starves, if the policy estimates one.
+    pub risk: Option<f32>,
+    /// Which rule gave `need`.
+    pub reason: Reason,
+    /// Whether the policy wanted a target beyond the bounds.
+    pub bounded: bool,
+}
+
+/// The rule behind a [`Decision`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The offset stays where it is.
+    Unthrottled,
+    /// The least delay seen.
+    LeastDelay,
+    /// The extreme of a window of fixed length.
+    FixedWindow,
+    /// The extreme over one period of the signal.
+    Period,
+    /// As `Period`, where the period is the beat between frames and the quantum, not the link's.
+    FrameBeat,
+    /// No period was found, so the extreme of the fallback window.
+    NoPeriod,
+    /// A moving average.
+    Smoothed,
+    /// A quantile of recent needs.
+    Quantile,
+    /// The least cost over recent needs.
+    Priced,
+    /// A forecast of the need.
+    Forecast,
+    /// The forecast's model is missing or out of its depth, so a plain rule.
+    Fallback,
+}
+
+impl Reason {
+    /// The name used in JSON, SQL and pages.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Unthrottled => "unthrottled",
+            Self::LeastDelay => "least-delay",
+            Self::FixedWindow => "fixed-window",
+            Self::Period => "period",
+            Self::FrameBeat => "frame-beat",
+            Self::NoPeriod => "no-period",
+            Self::Smoothed => "smoothed",
+            Self::Quantile => "quantile",
+            Self::Priced => "priced",
+            Self::Forecast => "forecast",
+            Self::Fallback => "fallback",
+        }
+    }
+}

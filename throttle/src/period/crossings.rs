@@ -1,0 +1,58 @@
+//! The period from zero crossings.
+
+use std::ops::RangeInclusive;
+
+use super::{Lag, noise_ceiling, sum_pairs};
+
+/// The most by which the cycles' lengths may spread, as a share of their mean.
+const MAX_SPREAD: f32 = 0.25;
+
+/// Twice the mean gap between the zero crossings of `signal`, which is centred.
+///
+/// A crossing counts once the signal has gone well past zero, so that noise on a slope is one
+/// crossing and not ten. Gaps are taken in whole cycles, since a spike's two halves differ.
+pub(super) fn period(signal: &[f32], lags: &RangeInclusive<f32>) -> Option<Lag> {
+    let energy = sum_pairs(signal, signal, |a, b| a * b);
+    let deviation = (energy / signal.len() as f32).sqrt();
+    let (least, most) = signal.iter().fold((0.0, 0.0), |(least, most), &sample| {
+        (
+            if sample < least { sample } else { least },
+            if sample > most { sample } else { most },
+        )
+    });
+    // Spikes and dips hardly go past zero on their other side, so the band leans their way.
+    let middle = if (least + most).abs() > 2.0 * deviation {
+        (least + most) / 2.0
+    } else {
+        0.0
+    };
+    let band = if middle == 0.0 {
+        0.6 * deviation
+    } else {
+        0.12 * (most - least)
+    };
+
+    let (mut high, mut last_rise) = (true, None);
+    let (mut cycles, mut sum, mut squares) = (0.0, 0.0, 0.0);
+    for (at, &sample) in signal.iter().enumerate() {
+        let was_high = high;
+        high = sample > middle + if high { -band } else { band };
+        if high
+            && !was_high
+            && let Some(last) = last_rise.replace(at)
+        {
+            let length = (at - last) as f32;
+            (cycles, sum, squares) = (cycles + 1.0, sum + length, squares + length * length);
+        }
+    }
+    let samples = sum / cycles;
+    let spread = (squares / cycles - samples * samples).max(0.0).sqrt();
+    // The cycles must also fill the signal: two bumps close together are no rhythm.
+    let regular = spread <= MAX_SPREAD * samples && sum + 3.0 * samples >= signal.len() as f32;
+    if !(regular && lags.contains(&samples)) {
+        return None;
+    }
+    let rho = |lag: f32| sum_pairs(signal, &signal[lag as usize..], |a, b| a * b) / energy;
+    let strength = rho(samples.floor()).max(rho(samples.ceil()));
+    (strength >= noise_ceiling(signal.len())).then_some(Lag { samples, strength })
+}
