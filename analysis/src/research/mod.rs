@@ -1,1 +1,4 @@
-//! Sweeps, plots and their reports.
+//! Captures from files, sweeps, plots and their reports.
+
+pub mod load;
+mod parquet;

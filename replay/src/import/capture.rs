@@ -1,0 +1,185 @@
+//! A capture as it stood in its file, and the way from it to a trace.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use slackline_rows::Subject;
+use slackline_throttle::Micros;
+
+use super::Measure;
+use crate::{
+    ReadError,
+    trace::{Row, Trace, TraceError},
+};
+
+/// Above this median interval, a capture misses most of what a 16 ms throttle reacts to.
+const COARSE_MS: f64 = 64.0;
+/// Times beyond this many milliseconds from any epoch would overflow as microseconds.
+const MAX_TIME_MS: f64 = 4e15;
+
+/// The formats that are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text.
+    Table,
+    /// Parquet.
+    Parquet,
+    /// The output of `ping`.
+    Ping,
+    /// irtt's JSON.
+    Irtt,
+    /// A mahimahi link trace.
+    Mahimahi,
+    /// A flent data file.
+    Flent,
+    /// A live server's recording of a player.
+    Recording,
+}
+
+/// The counts and extremes of the values as they stand in a file.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The format that was detected.
+    pub format: Format,
+    /// What the delays measure.
+    pub measure: Measure,
+    /// Packets that arrived, each counted once. For mahimahi, delivery opportunities.
+    pub samples: u64,
+    /// Packets that did not arrive.
+    pub lost: u64,
+    /// Further replies to a request that had one already.
+    pub duplicates: u64,
+    /// The smallest value. For mahimahi, the time of the first opportunity.
+    pub min_ms: Option<f64>,
+    /// The largest value. For mahimahi, the time of the last opportunity.
+    pub max_ms: Option<f64>,
+    /// From the first packet to the last.
+    pub duration_ms: f64,
+    /// The median time between packets.
+    pub interval_ms: f64,
+    /// The longest time between packets. For mahimahi, between opportunities.
+    pub longest_gap_ms: f64,
+    /// How much slower a recorded client's clock ran than the server's; it has been taken out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift_ppm: Option<f64>,
+}
+
+/// One link's measurements.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Capture {
+    /// Counts and extremes.
+    pub facts: Facts,
+    /// What was assumed, and what makes the capture less trustworthy.
+    pub warnings: Vec<String>,
+    /// Who was recorded, if this is a recording. Its rows are then the client's frames too.
+    pub subject: Option<Arc<Subject>>,
+    rows: Vec<Row>,
+}
+
+impl Capture {
+    /// For each share from 0 to 1, the smallest delay in milliseconds that at least that share
+    /// of the delivered packets do not exceed. `None` if none was delivered.
+    pub fn percentiles<const N: usize>(&self, shares: [f64; N]) -> Option<[f64; N]> {
+        let delivered = self.rows.iter().map(|row| row.delay).filter(|delay| *delay != Row::LOST);
+        let mut delays = Vec::with_capacity(self.rows.len());
+        delays.extend(delivered);
+        let last = delays.len().checked_sub(1)?;
+        Some(shares.map(|share| {
+            let rank = ((share * delays.len() as f64).ceil() as usize).saturating_sub(1);
+            f64::from(*delays.select_nth_unstable(rank.min(last)).1) / 1e3
+        }))
+    }
+
+    /// The one-way trace. A round trip becomes `rtt − min(rtt)/2`.
+    pub fn into_trace(mut self) -> Result<Trace, TraceError> {
+        if self.facts.measure == Measure::RoundTrip {
+            let least = self.rows.iter().map(|row| row.delay).min().unwrap_or(0);
+            let delivered = self.rows.iter_mut().filter(|row| row.delay != Row::LOST);
+            delivered.for_each(|row| row.delay -= least / 2);
+        }
+        Trace::from_packed(self.rows)
+    }
+}
+
+/// Collects a capture's rows as an importer finds them.
+#[derive(Debug, Default)]
+pub(crate) struct Builder {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) duplicates: u64,
+    /// Kept apart from the rows, which round to a microsecond.
+    extremes: Option<(f64, f64)>,
+    warnings: Vec<String>,
+}
+
+impl Builder {
+    pub(crate) fn push(&mut self, time_ms: f64, delay_ms: Option<f64>) -> Result<(), TraceError> {
+        let row = self.row(time_ms, delay_ms)?;
+        row.push_onto(&mut self.rows)
+    }
+
+    /// A row that counts toward the extremes, for the caller to place.
+    pub(crate) fn row(&mut self, time_ms: f64, delay_ms: Option<f64>) -> Result<Row, TraceError> {
+        if time_ms.abs() > MAX_TIME_MS || time_ms.is_nan() {
+            return Err(TraceError::TooLong(time_ms.abs() / 86_400e3));
+        }
+        if let Some(delay) = delay_ms {
+            if !(0.0..=crate::trace::MAX_DELAY.ms()).contains(&delay) {
+                return Err(TraceError::Delay(delay));
+            }
+            let (min, max) = self.extremes.unwrap_or((delay, delay));
+            self.extremes = Some((min.min(delay), max.max(delay)));
+        }
+        Row::new(Micros::from_ms(time_ms), delay_ms.map(Micros::from_ms))
+    }
+
+    pub(crate) fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if self.warnings.len() < 20 && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
+        Row::arrange(&mut self.rows)?;
+        let gaps = || self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
+        // An odd stride, so that a link with alternating gaps shows both.
+        let mut some: Vec<_> = gaps().step_by((self.rows.len() / 100_000) | 1).collect();
+        some.sort_unstable();
+        let interval_ms = some.get(some.len() / 2).map_or(0.0, |gap| *gap as f64 / 1e3);
+        let longest_gap_ms = gaps().max().unwrap_or(0) as f64 / 1e3;
+        if interval_ms > COARSE_MS {
+            self.warn(format!(
+                "a sample every {interval_ms:.0} ms is too coarse for a 16 ms throttle: jitter \
+                 between samples is missed, so short windows look better than they are. Record \
+                 with `ping -D -O -i 0.01 -c 30000 HOST > capture.txt` (Linux or WSL), or \
+                 `irtt client -i 10ms -d 5m -o capture HOST` (any system)"
+            ));
+        }
+        if longest_gap_ms > (20.0 * interval_ms).max(10e3) {
+            self.warn(format!(
+                "there are no rows for {:.0} s; the row before that gap stands for all of it",
+                longest_gap_ms / 1e3
+            ));
+        }
+        let lost = self.rows.iter().filter(|row| row.delay == Row::LOST).count();
+        let (min_ms, max_ms) = self.extremes.unzip();
+        let facts = Facts {
+            format,
+            measure,
+            samples: (self.rows.len() - lost) as u64,
+            lost: lost as u64,
+            duplicates: self.duplicates,
+            min_ms,
+            max_ms,
+            duration_ms: self.rows.last().map_or(0.0, |row| row.time as f64 / 1e3),
+            interval_ms,
+            longest_gap_ms,
+            drift_ppm: None,
+        };
+        Ok(Capture { facts, warnings: self.warnings, subject: None, rows: self.rows })
+    }
+}

@@ -1,0 +1,105 @@
+//! The JSON that `irtt client -o` writes. Its times are nanoseconds.
+
+use serde::Deserialize;
+
+use super::{Capture, Format, Measure, Options, capture::Builder};
+use crate::{ReadError, error::quoted};
+
+#[derive(Deserialize)]
+pub(super) struct RoundTrip {
+    /// `"false"`, `"true"`, `"true_up"` or `"true_down"`.
+    #[serde(default)]
+    lost: serde_json::Value,
+    timestamps: Timestamps,
+    #[serde(default)]
+    delay: Delay,
+}
+
+#[derive(Deserialize)]
+struct Timestamps {
+    client: Stamps,
+}
+
+#[derive(Deserialize)]
+struct Stamps {
+    send: Stamp,
+}
+
+#[derive(Deserialize)]
+struct Stamp {
+    monotonic: Option<f64>,
+    wall: Option<f64>,
+}
+
+#[derive(Deserialize, Default)]
+struct Delay {
+    rtt: Option<f64>,
+    send: Option<f64>,
+    receive: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Leg {
+    Both,
+    Up,
+    Down,
+}
+
+pub(super) struct Packets {
+    /// An error only if the file turns out to be irtt's.
+    leg: Result<Leg, ReadError>,
+    capture: Builder,
+}
+
+impl Packets {
+    pub(super) fn new(options: &Options) -> Self {
+        let leg = match (options.delay_column.as_deref(), options.measure) {
+            (Some("send"), _) | (None, Some(Measure::OneWay)) => Ok(Leg::Up),
+            (Some("rtt") | None, _) => Ok(Leg::Both),
+            (Some("receive"), _) => Ok(Leg::Down),
+            (Some(other), _) => Err(ReadError::new(format!(
+                "irtt has no delay named {}; --delay-column takes rtt, send or receive",
+                quoted(other)
+            ))),
+        };
+        Self { leg, capture: Builder::default() }
+    }
+
+    pub(super) fn add(&mut self, trip: RoundTrip) -> Result<(), ReadError> {
+        let leg = self.leg.clone()?;
+        let Stamp { monotonic, wall } = trip.timestamps.client.send;
+        let sent = monotonic.or(wall).ok_or_else(|| ReadError::new("a packet has no send time"))?;
+        let delay = match leg {
+            Leg::Both => trip.delay.rtt,
+            Leg::Up => trip.delay.send,
+            Leg::Down => trip.delay.receive,
+        };
+        let lost_elsewhere = match leg {
+            Leg::Both => false,
+            Leg::Up => trip.lost == "true_down",
+            Leg::Down => trip.lost == "true_up",
+        };
+        if lost_elsewhere {
+            // No loss on this leg and no measurement of it: the row before stands.
+            return Ok(());
+        }
+        let is_lost = trip.lost == true || trip.lost.as_str().is_some_and(|s| s.starts_with("true"));
+        let is_sound = |delay: &f64| *delay >= 0.0 && trip.delay.rtt.is_none_or(|rtt| *delay <= rtt);
+        if !is_lost && delay.filter(is_sound).is_none() {
+            return Err(ReadError::new(match leg {
+                Leg::Both => "a packet that was not lost has no round trip, or a negative one",
+                _ => {
+                    "the one-way delays are missing, or the two clocks were not in step; \
+                     use the round trip, with --measure round-trip"
+                }
+            }));
+        }
+        Ok(self.capture.push(sent / 1e6, delay.filter(|_| !is_lost).map(|ns| ns / 1e6))?)
+    }
+
+    /// `None` if the file was not irtt's.
+    pub(super) fn finish(self) -> Option<Result<Capture, ReadError>> {
+        let measure = if self.leg.ok()? == Leg::Both { Measure::RoundTrip } else { Measure::OneWay };
+        (!self.capture.rows.is_empty()).then(|| self.capture.finish(Format::Irtt, measure))
+    }
+}

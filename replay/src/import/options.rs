@@ -1,0 +1,73 @@
+//! What a user can say about a capture where the file itself does not.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::{
+    table::{Decimal, Unit},
+    text::MAX_BYTES,
+};
+
+/// What a capture's delays measure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Measure {
+    /// From the client to the server.
+    OneWay,
+    /// There and back. It becomes a trace as `rtt − min(rtt)/2`.
+    RoundTrip,
+}
+
+impl FromStr for Measure {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match crate::table::words(text).concat().as_str() {
+            "oneway" | "owd" => Ok(Self::OneWay),
+            "roundtrip" | "rtt" => Ok(Self::RoundTrip),
+            _ => Err(format!("unknown measure {text:?}; expected one-way or round-trip")),
+        }
+    }
+}
+
+/// Answers to what a file leaves open. Errors name each by its flag, given here.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Options {
+    /// `--measure`
+    pub measure: Option<Measure>,
+    /// `--time-column`
+    pub time_column: Option<String>,
+    /// `--delay-column`: a table's column, a flent series, or irtt's `rtt`, `send` or `receive`.
+    pub delay_column: Option<String>,
+    /// `--time-unit`, for a column that states none.
+    pub time_unit: Option<Unit>,
+    /// `--delay-unit`, for a column that states none.
+    pub delay_unit: Option<Unit>,
+    /// `--interval`: milliseconds between packets, in place of a table's or a ping log's times.
+    pub interval_ms: Option<f64>,
+    /// `--decimal`
+    pub decimal: Option<Decimal>,
+    /// `--process`: whose frames to take from a PresentMon file.
+    pub process: Option<String>,
+    /// The most bytes to read, after decompression.
+    pub max_bytes: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            measure: None,
+            time_column: None,
+            delay_column: None,
+            time_unit: None,
+            delay_unit: None,
+            interval_ms: None,
+            decimal: None,
+            process: None,
+            max_bytes: MAX_BYTES,
+        }
+    }
+}

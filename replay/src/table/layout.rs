@@ -1,0 +1,147 @@
+//! Works out a table's separator, header and decimal mark from its first lines.
+
+use super::{
+    Decimal,
+    fields::Fields,
+    number::{Readings, is_missing},
+};
+
+/// In order of preference when several fit equally well. A semicolon comes first so that a
+/// single column with decimal commas stays one column.
+const SEPARATORS: [char; 5] = [';', '\t', ',', '|', ' '];
+/// How far down the header may be.
+const MAX_TITLE_LINES: usize = 100;
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub(super) separator: char,
+    /// Lines before the first row of data.
+    pub(super) skip: usize,
+    pub(super) names: Vec<String>,
+    pub(super) has_header: bool,
+    /// From a row of units below the header; otherwise empty.
+    pub(super) units: Vec<String>,
+    /// For each column, how to read `1,234` and `1.234`, if its first rows settle that.
+    pub(super) decimals: Vec<Option<Decimal>>,
+}
+
+/// A line's index, and its cells.
+type Record = (usize, Fields);
+
+pub(super) fn is_decoration(line: &str) -> bool {
+    let line = line.trim_start();
+    line.starts_with("```") || line.starts_with("# ") || line == "#"
+}
+
+impl Layout {
+    pub(super) fn detect(lines: &[String], is_header: &dyn Fn(&[&str]) -> bool) -> Option<Self> {
+        let stated = lines.first().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
+        let stated = stated.and_then(|rest| rest.chars().next()).filter(char::is_ascii);
+        let separators = stated.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
+        let splits: Vec<_> = separators.iter().map(|&s| (s, split(lines, s))).collect();
+
+        // Reversed, because the last of equal maxima wins.
+        let named = splits.iter().rev().filter_map(|(separator, records)| {
+            let at = wanted_header(records, is_header)?;
+            let fit = fit(&records[at + 1..], records[at].1.len());
+            Some(((*separator != ' ', records[at].1.len() > 1, fit), *separator, records, at))
+        });
+        if let Some((_, separator, records, at)) = named.max_by_key(|found| found.0) {
+            return Some(Self::new(separator, Some(&records[at]), &records[at + 1..]));
+        }
+
+        let shaped = splits.iter().rev().filter_map(|(separator, records)| {
+            let width = records.get(records.len() * 2 / 3)?.1.len();
+            let is_even = fit(records, width) * 2 > records.len();
+            Some(((is_even && width > 1, *separator != ' '), *separator, records, width))
+        });
+        let (_, separator, records, width) = shaped.max_by_key(|found| found.0)?;
+        let is_data = |record: &Record| record.1.len() >= width && has_number(&record.1);
+        let first = records.iter().position(is_data).unwrap_or(1);
+        let header = records[..first].iter().rfind(|record| !is_units(&record.1));
+        let data = header.map_or(first, |header| records.partition_point(|r| r.0 <= header.0));
+        Some(Self::new(separator, header, &records[data..]))
+    }
+
+    fn new(separator: char, header: Option<&Record>, mut data: &[Record]) -> Self {
+        let mut skip = header.map_or_else(|| data.first().map_or(0, |r| r.0), |r| r.0 + 1);
+        let mut units = Vec::new();
+        if let Some(((line, fields), rest)) = data.split_first().filter(|r| is_units(&r.0.1)) {
+            units = fields.iter().map(|cell| bare_unit(cell).to_owned()).collect();
+            (skip, data) = (line + 1, rest);
+        }
+        let names: Vec<String> = match header {
+            Some((_, fields)) => (0..fields.len()).map(|at| fields.get(at).into()).collect(),
+            None => {
+                let width = data.iter().map(|record| record.1.width()).max().unwrap_or(0);
+                (1..=width).map(|number| number.to_string()).collect()
+            }
+        };
+        let decimals = decimals(data, names.len(), separator);
+        Self { separator, skip, names, has_header: header.is_some(), units, decimals }
+    }
+}
+
+fn split(lines: &[String], separator: char) -> Vec<Record> {
+    let record = |(index, line): (usize, &String)| {
+        // Tools write the header as a comment too: "# time_ms,delay_ms".
+        let bare = if is_decoration(line) { line.trim_start_matches(['#', ' ']) } else { line };
+        let mut fields = Fields::default();
+        let is_whole = fields.split(bare, separator) && fields.width() > 0;
+        let is_remark = is_decoration(line) && (has_number(&fields) || bare.starts_with('`'));
+        (is_whole && !is_remark && !line.starts_with("sep=")).then_some((index, fields))
+    };
+    lines.iter().enumerate().filter_map(record).collect()
+}
+
+/// A title may hold the wanted words too, so the last match of a run of wordy lines wins.
+fn wanted_header(records: &[Record], is_header: &dyn Fn(&[&str]) -> bool) -> Option<usize> {
+    let matches = |record: &Record| is_header(&record.1.iter().collect::<Vec<_>>());
+    let first = records.iter().take(MAX_TITLE_LINES).position(matches)?;
+    let wordy = records[first + 1..].iter().take(5).take_while(|record| !has_number(&record.1));
+    let later = wordy.enumerate().filter(|(_, record)| matches(record)).last();
+    Some(later.map_or(first, |(offset, _)| first + 1 + offset))
+}
+
+fn fit(records: &[Record], width: usize) -> usize {
+    records.iter().filter(|record| record.1.len() == width).count()
+}
+
+fn has_number(fields: &Fields) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    fields.iter().any(|cell| cell.trim_start_matches(['-', '+', '.']).starts_with(is_digit))
+}
+
+fn bare_unit(cell: &str) -> &str {
+    cell.trim_matches(['(', ')', '[', ']', ' '])
+}
+
+fn is_units(fields: &Fields) -> bool {
+    let is_unit = |cell: &str| bare_unit(cell).parse::<super::Unit>().is_ok() || cell == "%";
+    let is_bracketed = |cell: &str| cell.is_empty() || bare_unit(cell).len() + 2 <= cell.len();
+    !has_number(fields) && (fields.iter().any(is_unit) || fields.iter().all(is_bracketed))
+}
+
+fn decimals(data: &[Record], width: usize, separator: char) -> Vec<Option<Decimal>> {
+    let cells = |at| data.iter().map(move |r| r.1.get(at)).filter(|cell| !is_missing(cell));
+    let proofs = |at| {
+        let proofs: Vec<_> = cells(at).filter_map(|cell| Readings::of(cell).proof(cell)).collect();
+        [Decimal::Point, Decimal::Comma].map(|mark| proofs.contains(&mark))
+    };
+    let columns: Vec<[bool; 2]> = (0..width).map(proofs).collect();
+    let file = [0, 1].map(|mark| columns.iter().any(|column| column[mark]));
+    let settle = |(at, column): (usize, &[bool; 2])| {
+        let all_have = |mark| cells(at).count() > 0 && cells(at).all(|cell| cell.contains(mark));
+        match (*column, file) {
+            ([true, true], _) => None,
+            ([true, false], _) | ([false, false], [true, false]) => Some(Decimal::Point),
+            ([false, true], _) | (_, [false, true]) => Some(Decimal::Comma),
+            // Only where commas are decimal marks does a spreadsheet write semicolons.
+            _ if all_have(',') => (separator == ';').then_some(Decimal::Comma),
+            _ if all_have('.') || separator == ',' => Some(Decimal::Point),
+            _ if separator != ';' && !cells(at).any(|c| c.contains(',')) => Some(Decimal::Point),
+            _ => None,
+        }
+    };
+    columns.iter().enumerate().map(settle).collect()
+}
