@@ -1,1 +1,39 @@
 //! The wire format, the server and client state machines, and the arena.
+//!
+//! Nothing here reads a clock or opens a socket. A host feeds a [`Server`] or a [`Client`] the time
+//! and the packets that came, and sends what comes out. [`harness`] is such a host in virtual time:
+//!
+//! ```
+//! use slackline_game::harness::{Harness, Player};
+//! use slackline_game::{Policies, ServerConfig};
+//! use slackline_throttle::{Micros, ServerTime};
+//!
+//! let mut game = Harness::new(ServerConfig::default(), ServerTime::ZERO)?;
+//! let policies = Policies::new("fixed:window=1s,margin=2".parse()?);
+//! let player = game.join(Player::behind(Micros::millis(30), Micros::millis(30)), &policies)?;
+//! game.run_for(Micros::millis(20_000));
+//!
+//! let counters = game.log(player).total();
+//! assert!(counters.commands > 900 && counters.starved() == 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod arena;
+mod client;
+pub mod harness;
+mod input;
+mod pilot;
+mod server;
+mod snapshot;
+mod wire;
+
+pub use arena::Body;
+pub use client::{Client, View};
+pub use input::{Input, Stance};
+pub use pilot::Pilot;
+pub use server::{
+    Cheat, ClientId, Commit, ConfigError, Host, JoinError, MatchId, Policies, Refused, Server,
+    ServerConfig, Source, Tick, Window,
+};
+pub use snapshot::MAX_SEATS;
+pub use wire::{MAX_PACKET, PROTOCOL_VERSION, WireError};

@@ -1,0 +1,105 @@
+//! Packets in flight, and the host that the harness's server talks to.
+
+use std::collections::BTreeMap;
+
+use slackline_rows::{RecordedPacket, RecordedTick};
+use slackline_throttle::ServerTime;
+
+use super::{Log, Player};
+use crate::{Cheat, Client, ClientId, Commit, Host, Window};
+
+pub(super) struct Machine {
+    pub player: Player,
+    pub client: Client,
+    pub log: Log,
+    pub connected: bool,
+    pub next_frame: ServerTime,
+    /// Until then it neither draws nor reads its socket.
+    pub paused_until: ServerTime,
+}
+
+pub(super) struct Flight {
+    pub client: ClientId,
+    pub up: bool,
+    pub bytes: Vec<u8>,
+}
+
+pub(super) struct Network {
+    pub now: ServerTime,
+    pub machines: Vec<Machine>,
+    /// By arrival, then in the order of sending.
+    pub flights: BTreeMap<(ServerTime, u64), Flight>,
+    queued: u64,
+}
+
+impl Network {
+    pub fn new(now: ServerTime) -> Self {
+        Self {
+            now,
+            machines: Vec::new(),
+            flights: BTreeMap::new(),
+            queued: 0,
+        }
+    }
+
+    pub fn machine(&mut self, client: ClientId) -> &mut Machine {
+        &mut self.machines[client.0 as usize]
+    }
+
+    pub fn queue(&mut self, arrival: ServerTime, flight: Flight) {
+        self.queued += 1;
+        self.flights.insert((arrival, self.queued), flight);
+    }
+
+    pub fn launch(&mut self, client: ClientId, up: bool, bytes: &[u8]) {
+        let now = self.now;
+        let Machine { player, log, .. } = self.machine(client);
+        let (link, total) = match up {
+            true => (&mut player.up, &mut log.bytes_up),
+            false => (&mut player.down, &mut log.bytes_down),
+        };
+        *total += bytes.len() as u64;
+        log.largest_packet = log.largest_packet.max(bytes.len());
+        let mut bytes = bytes.to_vec();
+        for arrival in link.carry(now, &mut bytes).into_iter().flatten() {
+            self.queue(
+                arrival,
+                Flight {
+                    client,
+                    up,
+                    bytes: bytes.clone(),
+                },
+            );
+        }
+    }
+}
+
+impl Host for Network {
+    fn send(&mut self, client: ClientId, bytes: &[u8]) {
+        self.launch(client, false, bytes);
+    }
+
+    fn window(&mut self, client: ClientId, window: &Window) {
+        self.machine(client).log.windows.push(window.clone());
+    }
+
+    fn exposure(&mut self, client: ClientId, at: ServerTime) {
+        self.machine(client).log.exposures.push(at);
+    }
+
+    fn flagged(&mut self, client: ClientId, why: Cheat) {
+        self.machine(client).log.flags.push(why);
+    }
+
+    fn recorded_packet(&mut self, client: ClientId, packet: &RecordedPacket) {
+        self.machine(client).log.packets.push(*packet);
+    }
+
+    fn recorded_tick(&mut self, client: ClientId, tick: &RecordedTick) {
+        self.machine(client).log.ticks.push(*tick);
+    }
+
+    fn committed(&mut self, client: ClientId, commit: &Commit) {
+        self.machine(client).log.commits.push(*commit);
+    }
+}

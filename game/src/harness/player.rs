@@ -1,0 +1,164 @@
+//! A scripted player: its links, its frames, its clock and its hands.
+
+use slackline_rows::{Counters, RecordedPacket, RecordedTick};
+use slackline_throttle::{ClientTime, Micros, ServerTime};
+
+use crate::{Cheat, Commit, Input, Pilot, Refused, View, Window};
+
+/// One direction of a player's connection.
+pub struct Link {
+    delays: Box<dyn FnMut(ServerTime) -> [Option<Micros>; 2] + Send>,
+    tap: Tap,
+}
+
+type Tap = Box<dyn FnMut(&mut Vec<u8>) + Send>;
+
+impl Link {
+    /// `delay` gives the delay of a packet sent at a time, or `None` if it is lost.
+    pub fn new(mut delay: impl FnMut(ServerTime) -> Option<Micros> + Send + 'static) -> Self {
+        Self::duplicating(move |at| [delay(at), None])
+    }
+
+    /// Every packet takes `delay`.
+    pub fn steady(delay: Micros) -> Self {
+        Self::new(move |_| Some(delay))
+    }
+
+    /// As [`new`](Self::new), for a link that may deliver a packet twice.
+    pub fn duplicating(
+        delays: impl FnMut(ServerTime) -> [Option<Micros>; 2] + Send + 'static,
+    ) -> Self {
+        Self {
+            delays: Box::new(delays),
+            tap: Box::new(|_| {}),
+        }
+    }
+
+    /// This link with `tap` shown each packet as it is sent, to read or to change.
+    pub fn tapped(self, tap: impl FnMut(&mut Vec<u8>) + Send + 'static) -> Self {
+        Self {
+            tap: Box::new(tap),
+            ..self
+        }
+    }
+
+    pub(super) fn carry(
+        &mut self,
+        sent: ServerTime,
+        bytes: &mut Vec<u8>,
+    ) -> [Option<ServerTime>; 2] {
+        (self.tap)(bytes);
+        (self.delays)(sent).map(|delay| Some(sent + delay?.max(Micros::ZERO)))
+    }
+}
+
+/// Gives the controls at a time on the server's clock, from what the last frame drew.
+pub type Hands = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
+
+/// How one player behaves. Any field may be changed while it plays.
+#[non_exhaustive]
+pub struct Player {
+    /// To the server.
+    pub up: Link,
+    /// From the server.
+    pub down: Link,
+    /// Gives the length of each frame.
+    pub frames: Box<dyn FnMut() -> Micros + Send>,
+    /// Works the controls.
+    pub hands: Hands,
+    /// What the player's wall clock reads when the server's reads zero.
+    pub clock_zero: ClientTime,
+    /// How fast the player's wall clock runs; the server's runs at 1.
+    pub clock_rate: f64,
+    /// See [`Client::set_deadline_pacing`](crate::Client::set_deadline_pacing).
+    pub deadline_pacing: bool,
+}
+
+impl Player {
+    /// A bot at 60 frames a second behind steady links, whose clock agrees with the server's.
+    pub fn behind(up: Micros, down: Micros) -> Self {
+        let mut pilot = Pilot::new(0);
+        Self {
+            up: Link::steady(up),
+            down: Link::steady(down),
+            frames: steady_frames(60),
+            hands: Box::new(move |now, _| pilot.input(ClientTime::new(now.get()))),
+            clock_zero: ClientTime::ZERO,
+            clock_rate: 1.0,
+            deadline_pacing: false,
+        }
+    }
+
+    /// This player at a steady rate of frames a second.
+    pub fn at_fps(self, rate: u32) -> Self {
+        Self {
+            frames: steady_frames(rate),
+            ..self
+        }
+    }
+
+    /// This player with other hands.
+    pub fn with_hands(
+        self,
+        hands: impl FnMut(ServerTime, &View) -> Input + Send + 'static,
+    ) -> Self {
+        Self {
+            hands: Box::new(hands),
+            ..self
+        }
+    }
+
+    /// What the player's wall clock reads at `at`.
+    pub fn clock(&self, at: ServerTime) -> ClientTime {
+        let elapsed = at - ServerTime::ZERO;
+        self.clock_zero + elapsed + elapsed.scaled(self.clock_rate - 1.0)
+    }
+}
+
+/// Whole microseconds that add up to the exact rate.
+fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
+    let (rate, mut frame) = (i64::from(rate.max(1)), 0);
+    Box::new(move || {
+        frame += 1;
+        Micros::new(frame * 1_000_000 / rate - (frame - 1) * 1_000_000 / rate)
+    })
+}
+
+/// All that the server has said about one player.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Log {
+    /// Its closed windows.
+    pub windows: Vec<Window>,
+    /// When it was exposed.
+    pub exposures: Vec<ServerTime>,
+    /// What it was caught at.
+    pub flags: Vec<Cheat>,
+    /// Its packets, while it was recorded.
+    pub packets: Vec<RecordedPacket>,
+    /// Its ticks, while it was recorded.
+    pub ticks: Vec<RecordedTick>,
+    /// Its committed slots.
+    pub commits: Vec<Commit>,
+    /// Why packets of its were refused.
+    pub refusals: Vec<Refused>,
+    /// How many packets its client could not read.
+    pub unreadable: u64,
+    /// The bytes that it sent.
+    pub bytes_up: u64,
+    /// The bytes sent to it.
+    pub bytes_down: u64,
+    /// The bytes in the largest packet either way.
+    pub largest_packet: usize,
+}
+
+impl Log {
+    /// The sum of the closed windows.
+    pub fn total(&self) -> Counters {
+        let mut total = Counters::default();
+        self.windows
+            .iter()
+            .for_each(|window| total.merge(&window.counters));
+        total
+    }
+}

@@ -1,0 +1,69 @@
+//! A bot's hands.
+
+use std::f64::consts::TAU;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use slackline_throttle::{ClientTime, Micros};
+
+use crate::input::{Input, Stance};
+
+/// Plays roughly as a person does: holds a direction for a while, sweeps its aim, and now and then
+/// ducks, dashes or fires. How often it changes its mind does not depend on the frame rate.
+#[derive(Clone, Debug)]
+pub struct Pilot {
+    rng: ChaCha8Rng,
+    held: Input,
+    /// When `held` was chosen, and for how long.
+    chosen: Option<(ClientTime, Micros)>,
+    /// Angle units a second.
+    sweep: i64,
+    yaw: u16,
+}
+
+impl Pilot {
+    /// The same seed and times give the same input.
+    pub fn new(seed: u64) -> Self {
+        let rng = ChaCha8Rng::seed_from_u64(seed);
+        Self {
+            rng,
+            held: Input::default(),
+            chosen: None,
+            sweep: 0,
+            yaw: 0,
+        }
+    }
+
+    /// The controls at `now`.
+    pub fn input(&mut self, now: ClientTime) -> Input {
+        if let Some((since, _)) = self.chosen.filter(|&(since, span)| now - since < span) {
+            let turned = ((now - since) * self.sweep).get() / 1_000_000;
+            self.yaw = self.held.yaw.wrapping_add(turned as u16);
+            return Input {
+                yaw: self.yaw,
+                ..self.held
+            };
+        }
+        let rng = &mut self.rng;
+        self.chosen = Some((now, Micros::millis(rng.random_range(200..1200))));
+        self.sweep = rng.random_range(-20_000..=20_000);
+        let (north, east) = (f64::from(rng.random_range(0..8)) * TAU / 8.0).sin_cos();
+        let push = if rng.random_bool(0.85) { 127.0 } else { 0.0 };
+        let stance = match rng.random_range(0..10) {
+            0 => Stance::Prone,
+            1 => Stance::Crouch,
+            _ => Stance::Stand,
+        };
+        let moving = Input::moving((east * push) as i8, (north * push) as i8);
+        self.held = Input {
+            yaw: self.yaw,
+            stance,
+            ..moving
+        };
+        Input {
+            dash: rng.random_bool(0.15),
+            fire: rng.random_bool(0.3),
+            ..self.held
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! One match: its players' bodies, its shots, and the snapshots that go out.
+
+use slackline_throttle::{Micros, ServerTime};
+
+use super::clock::Hitch;
+use super::session::{Reply, Session};
+use super::{ClientId, Host, MatchId, ServerConfig, rewind};
+use crate::arena::{Body, HALF_SIDE, combat, movement};
+use crate::snapshot::{History, Seen, Snapshot};
+use crate::wire::{Own, Settings, Writer, write_snapshot};
+
+pub(super) struct Seat {
+    pub client: ClientId,
+    pub session: Session,
+    /// As committed.
+    pub body: Body,
+}
+
+/// A shot of this tick. All are judged after all have been fired, so no seat has the first word.
+struct Shot {
+    seat: usize,
+    shooter: Body,
+    seen: Seen,
+}
+
+pub(super) struct Match {
+    pub id: MatchId,
+    pub seats: Box<[Option<Seat>]>,
+    history: History,
+    shots: Vec<Shot>,
+    /// The last life given out, so that a seat's new holder is not taken for the old one.
+    life: u8,
+}
+
+impl Match {
+    pub fn new(id: MatchId, config: &ServerConfig) -> Self {
+        Self {
+            id,
+            seats: (0..config.match_size).map(|_| None).collect(),
+            history: History::new(
+                config.timing.tick,
+                config.snapshot_interval(),
+                config.max_rewind,
+            ),
+            // More than a weapon fires in the longest stretch that one tick can commit.
+            shots: Vec::with_capacity(config.match_size * 80),
+            life: 0,
+        }
+    }
+
+    pub fn free_seat(&self) -> Option<usize> {
+        self.seats.iter().position(Option::is_none)
+    }
+
+    fn next_life(&mut self) -> u8 {
+        self.life = self.life.wrapping_add(1);
+        self.life
+    }
+
+    pub fn seat(&mut self, index: usize, client: ClientId, session: Session) {
+        let body = movement::spawn(index, self.next_life());
+        self.seats[index] = Some(Seat {
+            client,
+            session,
+            body,
+        });
+    }
+
+    pub fn place(&mut self, index: usize, x: i32, y: i32) {
+        let life = self.next_life();
+        if let Some(seat) = &mut self.seats[index] {
+            let [x, y] = [x, y].map(|along| along.clamp(-HALF_SIDE, HALF_SIDE));
+            let Body { hits, score, .. } = seat.body;
+            seat.body = Body {
+                x,
+                y,
+                hits,
+                score,
+                ..movement::spawn(index, life)
+            };
+        }
+    }
+
+    /// Simulates the tick at `at`.
+    pub fn step(
+        &mut self,
+        at: ServerTime,
+        config: &ServerConfig,
+        hitch: Option<Hitch>,
+        host: &mut impl Host,
+    ) {
+        for (index, seat) in self.seats.iter_mut().enumerate() {
+            let Some(seat) = seat else { continue };
+            while let Some((commit, seen)) = seat.session.poll(at, host) {
+                movement::step(&mut seat.body, commit.input, config.timing.quantum);
+                if combat::pull_trigger(&mut seat.body, commit.input) {
+                    self.shots.push(Shot {
+                        seat: index,
+                        shooter: seat.body,
+                        seen,
+                    });
+                }
+            }
+            if seat.body.health == 0 && seat.body.fire_wait == 0 {
+                self.life = self.life.wrapping_add(1);
+                let Body { hits, score, .. } = seat.body;
+                seat.body = Body {
+                    hits,
+                    score,
+                    ..movement::spawn(index, self.life)
+                };
+            }
+            seat.session.decide(at, hitch, host);
+        }
+        while let Some(shot) = self.shots.pop() {
+            self.judge(&shot, at, config);
+        }
+    }
+
+    fn judge(&mut self, shot: &Shot, at: ServerTime, config: &ServerConfig) {
+        let Some(bodies) = rewind::bodies(&self.history, shot.seen, at, config) else {
+            return;
+        };
+        let in_the_way =
+            self.seats
+                .iter()
+                .zip(bodies)
+                .enumerate()
+                .filter_map(|(index, (seat, then))| {
+                    let (now, then) = (&seat.as_ref()?.body, then?);
+                    let target = index != shot.seat && now.health > 0 && now.life == then.life;
+                    Some((
+                        index,
+                        combat::range_to(&shot.shooter, &then).filter(|_| target)?,
+                    ))
+                });
+        let Some((victim, _)) = in_the_way.min_by(|a, b| a.1.total_cmp(&b.1)) else {
+            return;
+        };
+        let killed = self.seats[victim]
+            .as_mut()
+            .is_some_and(|seat| combat::wound(&mut seat.body));
+        if let Some(Seat { body, .. }) = &mut self.seats[shot.seat] {
+            body.hits = body.hits.wrapping_add(1);
+            body.score = body.score.wrapping_add(killed.into());
+        }
+    }
+
+    /// Keeps what others see of each player at `tick`.
+    pub fn take_snapshot(&mut self, tick: i64, config: &ServerConfig) {
+        let (timing, at) = (config.timing, self.history.time(tick));
+        let into_quantum = at - timing.due(timing.command_at(at));
+        let mut snapshot = Snapshot {
+            tick,
+            ..Snapshot::default()
+        };
+        for (shown, seat) in snapshot.bodies.iter_mut().zip(&self.seats) {
+            *shown = seat.as_ref().map(|seat| {
+                let (mut body, (input, slots)) = (seat.body, seat.session.outstanding());
+                (0..slots).for_each(|_| movement::step(&mut body, input, timing.quantum));
+                if into_quantum > Micros::ZERO {
+                    movement::coast(&mut body, into_quantum);
+                }
+                body
+            });
+        }
+        self.history.insert(snapshot);
+    }
+
+    /// Tells every player of `tick`, with its snapshot if one was taken.
+    pub fn send(
+        &self,
+        tick: i64,
+        config: &ServerConfig,
+        writer: &mut Writer,
+        host: &mut impl Host,
+    ) {
+        let snapshot = self
+            .history
+            .newest()
+            .filter(|snapshot| snapshot.tick == tick);
+        for (index, seat) in self.seats.iter().enumerate() {
+            let Some(Seat {
+                client,
+                session,
+                body,
+            }) = seat
+            else {
+                continue;
+            };
+            if !session.revision_acknowledged {
+                let settings = Settings {
+                    revision: session.revision,
+                    seat: index,
+                    mode: 0,
+                    timing: config.timing,
+                    snapshot_ticks: config.snapshot_ticks,
+                    deadline_pacing: session.policies.deadline_pacing,
+                    world_policy: &session.world_policy,
+                };
+                settings.write(writer);
+                host.send(*client, writer.bytes());
+            }
+            match session.reply(tick, self.history.time(tick)) {
+                None => continue,
+                Some(Reply::Start(start)) => start.write(writer),
+                Some(Reply::Update(update)) => {
+                    update.write(writer, snapshot.is_some());
+                    if let Some(snapshot) = snapshot {
+                        let baseline = session.baseline.filter(|&baseline| baseline < tick);
+                        let baseline = baseline.and_then(|tick| self.history.baseline(tick));
+                        let own = Own {
+                            next: session.next_commit(),
+                            body: *body,
+                        };
+                        write_snapshot(writer, snapshot, baseline, index, &own);
+                    }
+                }
+            }
+            host.send(*client, writer.bytes());
+        }
+    }
+}

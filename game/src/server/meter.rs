@@ -1,0 +1,150 @@
+//! One player's telemetry windows.
+
+use slackline_rows::LastDecision;
+use slackline_throttle::{Decision, Micros, Offset, ServerTime};
+
+use super::ledger::Ledger;
+use super::sequence::{Order, Sequences};
+use super::shape::Shape;
+use super::{ServerConfig, Window};
+use crate::wire::{Commands, Report};
+
+/// The most interpolation buffering that a client is believed, in microseconds a frame.
+const MOST_BUFFERING: u64 = 10_000_000;
+/// Nobody is believed to draw faster than this, in microseconds a frame.
+const SHORTEST_FRAME: u64 = 50;
+/// How far the client's reports may run ahead of the server's clock.
+const REPORT_SLACK: Micros = Micros::millis(10_000);
+
+pub(super) struct Meter {
+    pub ledger: Ledger,
+    pub sequences: Sequences,
+    pub decision: Option<Decision>,
+    /// The newest that the client has reported in this epoch.
+    pub offset: Option<Offset>,
+    /// The least time from a snapshot to a packet that acknowledges it.
+    pub round_trip: Option<Micros>,
+    tick: Micros,
+    /// When the open window began; `None` until the player's first command.
+    start: Option<ServerTime>,
+    length: Micros,
+    shape: Shape,
+    /// The totals already counted, and when the time that they cover ends at the latest.
+    report: Report,
+    reported_until: ServerTime,
+}
+
+impl Meter {
+    pub fn new(config: &ServerConfig, now: ServerTime) -> Self {
+        Self {
+            ledger: Ledger::new(config.timing.quantum),
+            sequences: Sequences::default(),
+            decision: None,
+            offset: None,
+            round_trip: None,
+            tick: config.timing.tick,
+            start: None,
+            length: config.window,
+            shape: Shape::new(config.window),
+            report: Report::default(),
+            reported_until: now,
+        }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.start.is_some()
+    }
+
+    pub fn begin(&mut self, now: ServerTime) {
+        self.start.get_or_insert(now);
+    }
+
+    /// Counts a packet. `spoiled` says that its stamp is the server's doing.
+    pub fn packet(&mut self, arrival: ServerTime, head: &Commands, order: Order, spoiled: bool) {
+        let counters = &mut self.ledger.counters;
+        counters.packets += 1;
+        if order == Order::Newest
+            && let Some(before) = self.offset.replace(head.offset)
+        {
+            // Slewing cannot do more than this, and a false offset must not swamp a fleet's sums.
+            counters.offset_moved_us += (head.offset - before).abs().min(REPORT_SLACK).get() as u64;
+        }
+        let round_trip = head
+            .snapshot
+            .map(|tick| arrival - (ServerTime::ZERO + self.tick * tick));
+        if let Some(round_trip) = round_trip.filter(|&round_trip| round_trip >= Micros::ZERO) {
+            self.round_trip = Some(
+                self.round_trip
+                    .map_or(round_trip, |least| least.min(round_trip)),
+            );
+        }
+        if let Some(start) = self.start.filter(|_| !spoiled) {
+            self.shape.packet(arrival - start, arrival - head.sent);
+        }
+    }
+
+    /// Counts what is new in the client's totals, as far as it can be true.
+    pub fn report(&mut self, arrival: ServerTime, report: Report) {
+        let before = std::mem::replace(&mut self.report, report);
+        let room = (arrival - self.reported_until + REPORT_SLACK).get().max(0) as u64;
+        let shown = report.shown_us.saturating_sub(before.shown_us).min(room);
+        self.reported_until =
+            (self.reported_until + Micros::new(shown as i64).scaled(0.9)).max(arrival);
+        let frames = report
+            .frames
+            .saturating_sub(before.frames)
+            .min(shown.div_ceil(SHORTEST_FRAME));
+        let counters = &mut self.ledger.counters;
+        counters.world_us += shown;
+        counters.world_extrapolated_us += report
+            .extrapolated_us
+            .saturating_sub(before.extrapolated_us)
+            .min(shown);
+        counters.world_frames = counters.world_frames.saturating_add(frames as u32);
+        counters.world_buffering_us += report
+            .buffering_us
+            .saturating_sub(before.buffering_us)
+            .min(frames * MOST_BUFFERING);
+    }
+
+    /// New settings restart the client's totals, and the last decision was the old policy's.
+    pub fn change_policies(&mut self) {
+        self.report = Report::default();
+        self.decision = None;
+    }
+
+    /// A window stays open through a silence, until it is known whether the player was away.
+    pub fn is_ripe(&self, now: ServerTime) -> bool {
+        self.start.is_some_and(|start| now - start >= self.length) && !self.ledger.is_silent()
+    }
+
+    /// Closes the window, unless nothing has come due in it, and opens the next.
+    pub fn close(&mut self, now: ServerTime, flagged: bool) -> Option<Window> {
+        let start = self.start?;
+        self.start = Some(now.max(start));
+        let mut counters = self.ledger.take();
+        counters.packets_lost = self.sequences.take_lost();
+        let signal_kind = self.shape.take();
+        (counters.commands > 0 || counters.away_us > 0).then(|| Window {
+            start,
+            end: now.max(start),
+            counters,
+            signal_kind,
+            flagged,
+            round_trip: self.round_trip,
+            decision: self.decision.zip(self.offset).map(explain),
+        })
+    }
+}
+
+fn explain((decision, offset): (Decision, Offset)) -> LastDecision {
+    let mut last = LastDecision::default();
+    last.target_us = decision.target.get();
+    last.offset_us = offset.get();
+    last.signal_us = decision.signal.get();
+    last.window_us = decision.window.map(Micros::get);
+    last.need_us = Some(decision.need.get());
+    last.risk = decision.risk;
+    last.reason = decision.reason.as_str().into();
+    last
+}
