@@ -1,0 +1,45 @@
+//! What differs between two configurations, for review and for the audit trail.
+
+use crate::{Config, file::entries};
+
+impl Config {
+    /// One line for each thing that differs in `next`; none when they are the same.
+    pub fn diff(&self, next: &Self) -> Vec<String> {
+        let (old, new) = (entries(self), entries(next));
+        let mut lines = Vec::new();
+        for (place, pairs) in &new {
+            let Some((_, before)) = old.iter().find(|(other, _)| other == place) else {
+                let stated = pairs.iter().filter(|(key, _)| *key != "name");
+                let stated: Vec<_> = stated.map(|(k, v)| format!(" {k} = {v}")).collect();
+                let colon = if stated.is_empty() { "" } else { ":" };
+                lines.push(format!("+ {place}{colon}{}", stated.join(",")));
+                continue;
+            };
+            let dropped = before.iter().filter(|(key, _)| value(pairs, key).is_none());
+            for (key, _) in pairs.iter().chain(dropped) {
+                let (was, is) = (value(before, key), value(pairs, key));
+                if was != is && *key != "record" {
+                    let dot = if place.is_empty() { "" } else { "." };
+                    let (was, is) = (was.unwrap_or("unset"), is.unwrap_or("unset"));
+                    lines.push(format!("~ {place}{dot}{key}: {was} -> {is}"));
+                }
+            }
+        }
+        let kept = |place: &String| new.iter().any(|(other, _)| other == place);
+        let gone = old.iter().filter(|(place, _)| !kept(place));
+        lines.extend(gone.map(|(place, _)| format!("- {place}")));
+        for (sign, from, to) in [('+', self, next), ('-', next, self)] {
+            let only = to.recorded.iter().filter(|player| !from.records(player));
+            lines.extend(only.map(|player| format!("{sign} record: {player}")));
+        }
+        if lines.is_empty() && old != new {
+            lines.push("~ the order of the cohorts' defaults".to_owned());
+        }
+        lines
+    }
+}
+
+fn value<'a>(pairs: &'a [(&'static str, String)], key: &str) -> Option<&'a str> {
+    let found = pairs.iter().find(|(other, _)| *other == key);
+    found.map(|(_, value)| value.as_str())
+}
