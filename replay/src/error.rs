@@ -16,12 +16,18 @@ impl ReadError {
     /// An error about the file as a whole.
     pub fn new(message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { line: None, message }
+        Self {
+            line: None,
+            message,
+        }
     }
 
     /// An error on a line, counted from 1.
     pub fn at(line: u64, message: impl Into<String>) -> Self {
-        Self { line: Some(line), ..Self::new(message) }
+        Self {
+            line: Some(line),
+            ..Self::new(message)
+        }
     }
 
     /// The line, counted from 1, if the error has one.

@@ -4,6 +4,7 @@ mod error;
 pub mod import;
 pub mod profile;
 pub mod run;
+pub mod shape;
 pub mod table;
 mod text;
 pub mod trace;

@@ -50,18 +50,26 @@ impl<'a> Bytes<'a> {
             Some(count) => Box::new(MultiGzDecoder::new(Counted(whole, Rc::clone(count)))),
             None => Box::new(whole),
         };
-        Ok(Self { source, compressed, total: 0, limit })
+        Ok(Self {
+            source,
+            compressed,
+            total: 0,
+            limit,
+        })
     }
 }
 
 impl Read for Bytes<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read(out).map_err(|cause| match self.compressed {
-            Some(_) if cause.kind() != io::ErrorKind::Interrupted => {
-                io::Error::other(format!("the gzip data is damaged or cut short ({cause})"))
-            }
-            _ => cause,
-        })?;
+        let count = self
+            .source
+            .read(out)
+            .map_err(|cause| match self.compressed {
+                Some(_) if cause.kind() != io::ErrorKind::Interrupted => {
+                    io::Error::other(format!("the gzip data is damaged or cut short ({cause})"))
+                }
+                _ => cause,
+            })?;
         self.total += count as u64;
         if self.total > self.limit {
             return Err(io::Error::other(format!(
@@ -166,15 +174,35 @@ impl<'a> Text<'a> {
     pub(crate) fn expect_text(&self) -> Result<(), ReadError> {
         const UNPACK: &str = "unpack it first, or use gzip";
         const KINDS: &[(&[u8], &str, &str)] = &[
-            (b"PK\x03\x04", "a zip archive or a workbook", "unpack it, or save the sheet as CSV"),
-            (b"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"),
+            (
+                b"PK\x03\x04",
+                "a zip archive or a workbook",
+                "unpack it, or save the sheet as CSV",
+            ),
+            (
+                b"\xd0\xcf\x11\xe0",
+                "an Excel workbook",
+                "save the sheet as CSV",
+            ),
             (b"BZh9", "packed with bzip2", UNPACK),
             (b"\xfd7zXZ", "packed with xz", UNPACK),
             (b"\x28\xb5\x2f\xfd", "packed with zstd", UNPACK),
             (b"\x1f\x8b", "gzipped twice", "unpack it once"),
-            (b"PAR1", "Parquet", "only text is read here, so save it as CSV"),
-            (b"\xd4\xc3\xb2\xa1", "a packet capture", "export times and delays as CSV"),
-            (b"\x0a\x0d\x0d\x0a\x1c", "a packet capture", "export times and delays as CSV"),
+            (
+                b"PAR1",
+                "Parquet",
+                "only text is read here, so save it as CSV",
+            ),
+            (
+                b"\xd4\xc3\xb2\xa1",
+                "a packet capture",
+                "export times and delays as CSV",
+            ),
+            (
+                b"\x0a\x0d\x0d\x0a\x1c",
+                "a packet capture",
+                "export times and delays as CSV",
+            ),
         ];
         let head = self.head();
         if let Some((_, kind, fix)) = KINDS.iter().find(|kind| head.starts_with(kind.0)) {
@@ -185,7 +213,9 @@ impl<'a> Text<'a> {
         }
         let is_binary = |byte: &&u8| matches!(byte, 0..=8 | 14..=26);
         if head.iter().filter(is_binary).count() > head.len() / 20 {
-            return Err(ReadError::new("the file is not text, nor in any format that is known"));
+            return Err(ReadError::new(
+                "the file is not text, nor in any format that is known",
+            ));
         }
         Ok(())
     }
@@ -243,7 +273,13 @@ fn decode(bytes: Vec<u8>) -> String {
 
 /// Digits and separators in UTF-16 have a zero in every other byte.
 fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
-    let zeros = |from| head.iter().skip(from).step_by(2).filter(|byte| **byte == 0).count();
+    let zeros = |from| {
+        head.iter()
+            .skip(from)
+            .step_by(2)
+            .filter(|byte| **byte == 0)
+            .count()
+    };
     let (even, odd, most) = (zeros(0), zeros(1), head.len() / 4);
     match (even > most, odd > most) {
         (false, true) => Some(UTF_16LE),

@@ -23,7 +23,9 @@ pub enum TraceError {
     #[error("there are more than {MAX_ROWS} rows, which is the limit; split the capture")]
     TooManyRows,
     /// The rows span more than [`MAX_LENGTH`].
-    #[error("the rows span {0:.0} days and the limit is 31; check the time unit, or split the capture")]
+    #[error(
+        "the rows span {0:.0} days and the limit is 31; check the time unit, or split the capture"
+    )]
     TooLong(f64),
     /// A delay was negative or above [`MAX_DELAY`].
     #[error("a delay of {0} ms is not between 0 and 30 minutes")]
@@ -68,6 +70,15 @@ impl Row {
         }
         rows.push(self);
         Ok(())
+    }
+
+    /// The median time between rows, from at most 100,000 evenly spread gaps.
+    pub(crate) fn interval(rows: &[Self]) -> Micros {
+        let gaps = rows.windows(2).map(|pair| pair[1].time - pair[0].time);
+        // An odd stride, so that a link with alternating gaps shows both.
+        let mut some: Vec<_> = gaps.step_by((rows.len() / 100_000) | 1).collect();
+        some.sort_unstable();
+        Micros::new(some.get(some.len() / 2).copied().unwrap_or(0))
     }
 
     /// Sorts in place and moves the first row to time 0. Rows already in order stay as they
@@ -158,6 +169,11 @@ impl Trace {
     /// The last row's time.
     pub fn end(&self) -> Micros {
         self.row(self.len() - 1).0
+    }
+
+    /// The median time between rows.
+    pub fn interval(&self) -> Micros {
+        Row::interval(&self.rows)
     }
 
     /// The smallest delay.

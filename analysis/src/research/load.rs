@@ -13,11 +13,13 @@ use slackline_replay::{
     import::{self, Capture, Facts, FrameTimes, Options},
 };
 use slackline_rows::Subject;
+use slackline_throttle::PolicySpec;
 
 use super::parquet;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
+const MAX_MODEL_BYTES: u64 = 16 << 20;
 
 /// Why a file gave no trace. It is bad input, and its text begins with the file's name.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -30,7 +32,10 @@ pub struct LoadError {
 impl LoadError {
     /// An error that reads `place: problem`.
     pub fn new(place: impl std::fmt::Display, problem: impl std::fmt::Display) -> Self {
-        Self { place: place.to_string(), problem: problem.to_string() }
+        Self {
+            place: place.to_string(),
+            problem: problem.to_string(),
+        }
     }
 }
 
@@ -58,8 +63,17 @@ impl NamedTrace {
         let name = name_of(file_name, &capture);
         let (facts, subject) = (capture.facts.clone(), capture.subject.clone());
         let warnings = std::mem::take(&mut capture.warnings);
-        let trace = capture.into_trace().map_err(|cause| LoadError::new(&name, cause))?;
-        Ok(Self { kind: kind_of(&name), name, trace, facts, warnings, subject })
+        let trace = capture
+            .into_trace()
+            .map_err(|cause| LoadError::new(&name, cause))?;
+        Ok(Self {
+            kind: kind_of(&name),
+            name,
+            trace,
+            facts,
+            warnings,
+            subject,
+        })
     }
 }
 
@@ -68,8 +82,17 @@ pub fn name_of(file_name: &str, capture: &Capture) -> String {
     let Some(subject) = &capture.subject else {
         return file_name.into();
     };
-    let kind = if subject.connection.is_empty() { "recording" } else { &subject.connection };
-    format!("{}-{}-{}", kind.replace('-', ""), subject.player, subject.session)
+    let kind = if subject.connection.is_empty() {
+        "recording"
+    } else {
+        &subject.connection
+    };
+    format!(
+        "{}-{}-{}",
+        kind.replace('-', ""),
+        subject.player,
+        subject.session
+    )
 }
 
 /// The kind of link in a file's name: up to its first `-`, or else its first `.`.
@@ -111,15 +134,31 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
 }
 
 fn is_paperwork(name: &str) -> bool {
-    const STARTS: &[&str] =
-        &[".", "~$", "readme", "license", "licence", "copying", "desktop.ini", "thumbs.db"];
+    const STARTS: &[&str] = &[
+        ".",
+        "~$",
+        "readme",
+        "license",
+        "licence",
+        "copying",
+        "desktop.ini",
+        "thumbs.db",
+    ];
     name.ends_with(".md") || STARTS.iter().any(|start| name.starts_with(start))
 }
 
 /// Every trace in these files and folders, read on all cores.
 pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
-    let read: Vec<_> = files(paths)?.par_iter().map(|path| traces_in(path, options)).collect();
-    Ok(read.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    let read: Vec<_> = files(paths)?
+        .par_iter()
+        .map(|path| traces_in(path, options))
+        .collect();
+    Ok(read
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 /// The traces in one file: one, unless it holds recordings.
@@ -141,7 +180,11 @@ pub fn captures(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
     bytes.by_ref().take(4).read_to_end(&mut magic)?;
     let is_parquet = magic == b"PAR1";
     let whole = io::Cursor::new(magic).chain(bytes);
-    if is_parquet { Ok(vec![parquet::read(whole, options)?]) } else { import::read_all(whole, options) }
+    if is_parquet {
+        Ok(vec![parquet::read(whole, options)?])
+    } else {
+        import::read_all(whole, options)
+    }
 }
 
 /// The frame times in a file.
@@ -150,8 +193,34 @@ pub fn frames(path: &Path, options: &Options) -> Result<FrameTimes, LoadError> {
     read().map_err(|cause| LoadError::new(place(path), cause))
 }
 
+/// A policy from its text, with the model that it names read from disk.
+pub fn policy(text: &str) -> Result<PolicySpec, LoadError> {
+    let spec: PolicySpec = text
+        .parse()
+        .map_err(|cause| LoadError::new(format_args!("policy {text:?}"), cause))?;
+    let Some(path) = spec.missing_model().map(str::to_owned) else {
+        return Ok(spec);
+    };
+    let failed =
+        |cause: &dyn std::fmt::Display| LoadError::new(format_args!("model {path}"), cause);
+    let mut bytes = Vec::new();
+    File::open(&path)
+        .and_then(|file| file.take(MAX_MODEL_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| failed(&cause))?;
+    if bytes.len() as u64 > MAX_MODEL_BYTES {
+        return Err(failed(
+            &"the file is over 16 MiB, so it is not from `slackline train`",
+        ));
+    }
+    spec.with_model(&bytes).map_err(|cause| failed(&cause))
+}
+
 fn place(path: &Path) -> String {
-    if path == Path::new(STDIN) { file_name(path) } else { path.display().to_string() }
+    if path == Path::new(STDIN) {
+        file_name(path)
+    } else {
+        path.display().to_string()
+    }
 }
 
 fn open(path: &Path, options: &Options) -> Result<Box<dyn Read>, ReadError> {

@@ -34,17 +34,29 @@ pub(super) fn read(reader: impl Read, options: &Options) -> Result<Capture, Read
     if metadata.num_rows > MAX_ROWS {
         return Err(TraceError::TooManyRows.into());
     }
-    let sizes = metadata.row_groups.iter().map(|group| group.total_byte_size() as u64);
+    let sizes = metadata
+        .row_groups
+        .iter()
+        .map(|group| group.total_byte_size() as u64);
     if sizes.fold(0, u64::saturating_add) > options.max_bytes {
         let limit = options.max_bytes >> 20;
         let message = format!("the file unpacks to more than {limit} MiB, which is the limit");
         return Err(ReadError::new(message));
     }
 
-    let readable = schema.iter_values().enumerate().filter(|(_, field)| is_readable(&field.dtype));
+    let readable = schema
+        .iter_values()
+        .enumerate()
+        .filter(|(_, field)| is_readable(&field.dtype));
     let (columns, names): (Vec<_>, Vec<_>) = readable.map(|(at, f)| (at, quoted(&f.name))).unzip();
     let header = Cursor::new((names.join(",") + "\n").into_bytes());
-    let text = AsText { file: &file, columns, next: 0, rows: metadata.num_rows, pending: header };
+    let text = AsText {
+        file: &file,
+        columns,
+        next: 0,
+        rows: metadata.num_rows,
+        pending: header,
+    };
     let mut capture = import::read(text, options).map_err(|cause| match cause.line() {
         Some(line) => {
             let row = format!("row {}", line - 1);
@@ -71,11 +83,16 @@ fn guarded<T>(read: impl FnOnce() -> PolarsResult<T>) -> io::Result<T> {
         Ok(Err(cause)) => cause.to_string(),
         Err(_) => "it is damaged, or has a column of an unusual type".into(),
     };
-    Err(io::Error::other(format!("the Parquet file cannot be read ({cause}); save it as CSV")))
+    Err(io::Error::other(format!(
+        "the Parquet file cannot be read ({cause}); save it as CSV"
+    )))
 }
 
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('"', "\"\"").replace(['\n', '\r'], " "))
+    format!(
+        "\"{}\"",
+        text.replace('"', "\"\"").replace(['\n', '\r'], " ")
+    )
 }
 
 struct AsText<'a> {
@@ -109,7 +126,10 @@ impl Read for AsText<'_> {
 
 fn render(slice: &DataFrame) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
-    let series = slice.columns().iter().map(|column| column.as_materialized_series().iter());
+    let series = slice
+        .columns()
+        .iter()
+        .map(|column| column.as_materialized_series().iter());
     let mut columns: Vec<_> = series.collect();
     for _ in 0..slice.height() {
         for (index, cells) in columns.iter_mut().enumerate() {

@@ -84,7 +84,11 @@ impl Capture {
     /// For each share from 0 to 1, the smallest delay in milliseconds that at least that share
     /// of the delivered packets do not exceed. `None` if none was delivered.
     pub fn percentiles<const N: usize>(&self, shares: [f64; N]) -> Option<[f64; N]> {
-        let delivered = self.rows.iter().map(|row| row.delay).filter(|delay| *delay != Row::LOST);
+        let delivered = self
+            .rows
+            .iter()
+            .map(|row| row.delay)
+            .filter(|delay| *delay != Row::LOST);
         let mut delays = Vec::with_capacity(self.rows.len());
         delays.extend(delivered);
         let last = delays.len().checked_sub(1)?;
@@ -145,12 +149,9 @@ impl Builder {
 
     pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
         Row::arrange(&mut self.rows)?;
-        let gaps = || self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
-        // An odd stride, so that a link with alternating gaps shows both.
-        let mut some: Vec<_> = gaps().step_by((self.rows.len() / 100_000) | 1).collect();
-        some.sort_unstable();
-        let interval_ms = some.get(some.len() / 2).map_or(0.0, |gap| *gap as f64 / 1e3);
-        let longest_gap_ms = gaps().max().unwrap_or(0) as f64 / 1e3;
+        let interval_ms = Row::interval(&self.rows).ms();
+        let gaps = self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
+        let longest_gap_ms = gaps.max().unwrap_or(0) as f64 / 1e3;
         if interval_ms > COARSE_MS {
             self.warn(format!(
                 "a sample every {interval_ms:.0} ms is too coarse for a 16 ms throttle: jitter \
@@ -165,7 +166,11 @@ impl Builder {
                 longest_gap_ms / 1e3
             ));
         }
-        let lost = self.rows.iter().filter(|row| row.delay == Row::LOST).count();
+        let lost = self
+            .rows
+            .iter()
+            .filter(|row| row.delay == Row::LOST)
+            .count();
         let (min_ms, max_ms) = self.extremes.unzip();
         let facts = Facts {
             format,
@@ -180,6 +185,11 @@ impl Builder {
             longest_gap_ms,
             drift_ppm: None,
         };
-        Ok(Capture { facts, warnings: self.warnings, subject: None, rows: self.rows })
+        Ok(Capture {
+            facts,
+            warnings: self.warnings,
+            subject: None,
+            rows: self.rows,
+        })
     }
 }

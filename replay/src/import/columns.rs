@@ -10,19 +10,36 @@ use crate::{
 const ROUND_TRIP: &[&str] = &["rtt", "ping", "roundtrip", "response"];
 const ONE_WAY: &[&str] = &["owd", "oneway", "uplink", "downlink"];
 const EITHER_WAY: &[&str] = &["latency", "lag", "latenz", "latence", "latencia"];
-const TIME: &[&str] =
-    &["time", "timestamp", "datetime", "t", "ts", "elapsed", "epoch", "zeit", "sent", "send"];
+const TIME: &[&str] = &[
+    "time",
+    "timestamp",
+    "datetime",
+    "t",
+    "ts",
+    "elapsed",
+    "epoch",
+    "zeit",
+    "sent",
+    "send",
+];
 const SENT: &[&str] = &["sent", "send", "tx"];
-const RECEIVED: &[&str] = &["recv", "receive", "received", "rx", "arrival", "arrived", "reply"];
+const RECEIVED: &[&str] = &[
+    "recv", "receive", "received", "rx", "arrival", "arrived", "reply",
+];
 /// These make `ping_id` or `delay_jitter_ms` something else than a delay.
-const NOT_A_DELAY: &[&str] =
-    &["id", "seq", "count", "number", "jitter", "std", "stddev", "var", "loss", "status", "host"];
+const NOT_A_DELAY: &[&str] = &[
+    "id", "seq", "count", "number", "jitter", "std", "stddev", "var", "loss", "status", "host",
+];
 
 /// Whether a name has one of these words, also when written as two (`round trip`).
 fn has(name: &str, wanted: &[&str]) -> bool {
     let words = words(name);
     let pairs = words.windows(2).map(<[String]>::concat);
-    words.iter().cloned().chain(pairs).any(|word| wanted.contains(&word.as_str()))
+    words
+        .iter()
+        .cloned()
+        .chain(pairs)
+        .any(|word| wanted.contains(&word.as_str()))
 }
 
 fn is_delay(name: &str) -> bool {
@@ -38,10 +55,16 @@ fn is_time(name: &str) -> bool {
 
 pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
     let fits = |cell: &str, named: &Option<String>, guess: fn(&str) -> bool| {
-        named.as_ref().map_or_else(|| guess(cell), |name| same_name(cell, name))
+        named
+            .as_ref()
+            .map_or_else(|| guess(cell), |name| same_name(cell, name))
     };
-    let has_time = cells.iter().any(|cell| fits(cell, &options.time_column, is_time));
-    let has_delay = cells.iter().any(|cell| fits(cell, &options.delay_column, is_delay));
+    let has_time = cells
+        .iter()
+        .any(|cell| fits(cell, &options.time_column, is_time));
+    let has_delay = cells
+        .iter()
+        .any(|cell| fits(cell, &options.delay_column, is_delay));
     has_delay && (has_time || options.interval_ms.is_some())
 }
 
@@ -63,7 +86,12 @@ impl Columns {
         let delay = match (&options.delay_column, names.len()) {
             (Some(name), _) => table.column(name)?,
             (None, 1) if options.interval_ms.is_some() => 0,
-            (None, _) => pick(table, "delay", is_delay, &[|name| same_name(name, "delay_ms")])?,
+            (None, _) => pick(
+                table,
+                "delay",
+                is_delay,
+                &[|name| same_name(name, "delay_ms")],
+            )?,
         };
         let time = match (&options.time_column, options.interval_ms) {
             (_, Some(_)) => None,
@@ -71,7 +99,12 @@ impl Columns {
             (None, _) => {
                 let ours = |name: &str| same_name(name, "time_ms");
                 let is_dated = |name: &str| is_time(name) || has(name, &["date"]);
-                Some(pick(table, "time", is_dated, &[ours, |name| has(name, SENT), is_time])?)
+                Some(pick(
+                    table,
+                    "time",
+                    is_dated,
+                    &[ours, |name| has(name, SENT), is_time],
+                )?)
             }
         };
         let name = &names[delay];

@@ -18,7 +18,10 @@ pub(super) fn read(text: Text, options: &Options) -> Result<Capture, ReadError> 
         table.set_decimal(decimal);
     }
     let columns = Columns::find(&table, options)?;
-    let mut time_unit = columns.time.and_then(|time| table.unit(time)).or(options.time_unit);
+    let mut time_unit = columns
+        .time
+        .and_then(|time| table.unit(time))
+        .or(options.time_unit);
     let delay_unit = table.unit(columns.delay).or(options.delay_unit);
     let mut stamps = Stamps::default();
     let mut capture = Builder::default();
@@ -64,7 +67,11 @@ fn time_ms(
         *unit = epoch_unit(value);
     }
     let unit = stated.or(*unit).ok_or_else(|| {
-        let also = if delay_unit.is_none() { ", and --delay-unit for the delay" } else { "" };
+        let also = if delay_unit.is_none() {
+            ", and --delay-unit for the delay"
+        } else {
+            ""
+        };
         let problem = "may be seconds or milliseconds; pass --time-unit s, ms, us or ns";
         row.error(column, &format!("{problem}{also}"))
     })?;
@@ -73,8 +80,15 @@ fn time_ms(
 
 /// The unit in which `value` is a Unix time between 2011 and 2049, if there is one.
 fn epoch_unit(value: f64) -> Option<Unit> {
-    let units = [Unit::Seconds, Unit::Milliseconds, Unit::Microseconds, Unit::Nanoseconds];
-    units.into_iter().find(|unit| (1.3e12..2.5e12).contains(&unit.to_ms(value)))
+    let units = [
+        Unit::Seconds,
+        Unit::Milliseconds,
+        Unit::Microseconds,
+        Unit::Nanoseconds,
+    ];
+    units
+        .into_iter()
+        .find(|unit| (1.3e12..2.5e12).contains(&unit.to_ms(value)))
 }
 
 fn delay_ms(
@@ -83,18 +97,33 @@ fn delay_ms(
     unit: Option<Unit>,
     capture: &mut Builder,
 ) -> Result<Option<f64>, ReadError> {
-    const LOST: &[&str] = &["lost", "loss", "timeout", "timed out", "timedout", "dropped", "*"];
+    const LOST: &[&str] = &[
+        "lost",
+        "loss",
+        "timeout",
+        "timed out",
+        "timedout",
+        "dropped",
+        "*",
+    ];
     let is_among = |column, words: &[&str]| {
-        words.iter().any(|word| row.text(column).eq_ignore_ascii_case(word))
+        words
+            .iter()
+            .any(|word| row.text(column).eq_ignore_ascii_case(word))
     };
     let column = columns.delay;
-    let is_marked = columns.lost.is_some_and(|lost| is_among(lost, &["1", "true", "yes"]));
+    let is_marked = columns
+        .lost
+        .is_some_and(|lost| is_among(lost, &["1", "true", "yes"]));
     if is_marked || row.text(column).is_empty() || is_among(column, LOST) {
         return Ok(None);
     }
     match row.quantity(column)? {
         None | Some((-1.0, None)) => {
-            capture.warn(format!("a delay of {:?} is read as a lost packet", row.text(column)));
+            capture.warn(format!(
+                "a delay of {:?} is read as a lost packet",
+                row.text(column)
+            ));
             Ok(None)
         }
         Some((value, _)) if value < 0.0 => Err(row.error(

@@ -26,8 +26,9 @@ pub(super) fn estimate(packets: impl Iterator<Item = (i64, i64)>) -> f64 {
     }
     let lag = (fastest.len() / 8).max(2);
     let pairs = fastest.iter().zip(fastest.iter().skip(lag));
-    let mut slopes: Vec<f64> =
-        pairs.map(|(a, b)| (b.1 as f64 - a.1 as f64) / (b.0 as f64 - a.0 as f64)).collect();
+    let mut slopes: Vec<f64> = pairs
+        .map(|(a, b)| (b.1 as f64 - a.1 as f64) / (b.0 as f64 - a.0 as f64))
+        .collect();
     if slopes.len() < 5 {
         return 0.0;
     }
@@ -35,5 +36,9 @@ pub(super) fn estimate(packets: impl Iterator<Item = (i64, i64)>) -> f64 {
     let median = slopes[slopes.len() / 2];
     let agreeing = slopes.iter().filter(|slope| **slope * median > 0.0).count();
     let is_believed = agreeing as f64 >= AGREEMENT * slopes.len() as f64;
-    if is_believed && median.abs() <= MAX_DRIFT { median } else { 0.0 }
+    if is_believed && median.abs() <= MAX_DRIFT {
+        median
+    } else {
+        0.0
+    }
 }

@@ -31,7 +31,11 @@ pub(super) struct Series<'o> {
 
 impl<'o> Series<'o> {
     pub(super) fn new(options: &'o Options) -> Self {
-        Self { wanted: options.delay_column.as_deref(), names: None, chosen: None }
+        Self {
+            wanted: options.delay_column.as_deref(),
+            names: None,
+            chosen: None,
+        }
     }
 
     /// ICMP is preferred: it is sent on a schedule, while netperf's UDP waits for each reply.
@@ -50,14 +54,19 @@ impl<'o> Series<'o> {
         let Some((name, mut capture)) = self.chosen else {
             return Some(Err(ReadError::new(match self.wanted {
                 Some(wanted) if !names.is_empty() => {
-                    format!("no series named {} has values; there are {list}", quoted(wanted))
+                    format!(
+                        "no series named {} has values; there are {list}",
+                        quoted(wanted)
+                    )
                 }
                 _ => "this flent file has no ping series; run a test that has one".into(),
             })));
         };
         if self.wanted.is_none() && names.len() > 1 {
             let name = quoted(&name);
-            capture.warn(format!("reading the series {name}; --delay-column picks among {list}"));
+            capture.warn(format!(
+                "reading the series {name}; --delay-column picks among {list}"
+            ));
         }
         Some(capture.finish(Format::Flent, Measure::RoundTrip))
     }
@@ -86,7 +95,9 @@ impl<'de> Visitor<'de> for &mut Series<'_> {
                 let mut capture = Builder::default();
                 let mut run = Run::new(&capture, None);
                 map.next_value_seed(each(|point: Point| {
-                    let reply = point.val.map(|rtt| (point.t.map(|seconds| seconds * 1e3), rtt));
+                    let reply = point
+                        .val
+                        .map(|rtt| (point.t.map(|seconds| seconds * 1e3), rtt));
                     Ok(run.note(&mut capture, point.seq.map(|seq| seq as i64), reply)?)
                 }))?;
                 run.close(&mut capture, STEP_MS);

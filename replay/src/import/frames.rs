@@ -14,8 +14,13 @@ use crate::{
 };
 
 /// PresentMon 1, PresentMon 2 and MangoHud, and plain names. Milliseconds unless they say otherwise.
-const NAMES: &[&str] =
-    &["MsBetweenPresents", "FrameTime", "frame_ms", "frame_time_ms", "MsBetweenAppStart"];
+const NAMES: &[&str] = &[
+    "MsBetweenPresents",
+    "FrameTime",
+    "frame_ms",
+    "frame_time_ms",
+    "MsBetweenAppStart",
+];
 /// The Windows compositor presents in every capture, and is never the game.
 const COMPOSITOR: &str = "dwm.exe";
 const MAX_STREAMS: usize = 1_000;
@@ -58,7 +63,9 @@ pub fn read_frames(reader: impl Read, options: &Options) -> Result<FrameTimes, R
             return Err(TraceError::TooManyRows.into());
         }
         if streams.len() > MAX_STREAMS {
-            return Err(ReadError::new("there are more than 1,000 swap chains, which is the limit"));
+            return Err(ReadError::new(
+                "there are more than 1,000 swap chains, which is the limit",
+            ));
         }
     }
 
@@ -73,7 +80,9 @@ pub fn read_frames(reader: impl Read, options: &Options) -> Result<FrameTimes, R
         ));
     }
     if blank > 0 {
-        warnings.push(format!("{blank} rows without a frame time, or with 0, are left out"));
+        warnings.push(format!(
+            "{blank} rows without a frame time, or with 0, are left out"
+        ));
     }
     let mean_ms = lengths.iter().map(|length| length.ms()).sum::<f64>() / lengths.len() as f64;
     if !(0.2..=500.0).contains(&mean_ms) {
@@ -90,13 +99,15 @@ fn frame_column(table: &Table) -> Result<usize, ReadError> {
     let named = NAMES.iter().find_map(|name| table.column(name).ok());
     let is_alone = names.iter().filter(|name| !name.is_empty()).count() == 1;
     let is_rate = names.iter().any(|name| name.to_lowercase().contains("fps"));
-    named.or((is_alone && !is_rate).then_some(0)).ok_or_else(|| {
-        ReadError::new(format!(
-            "no frame times among {}; give a PresentMon file, or one column of milliseconds \
+    named
+        .or((is_alone && !is_rate).then_some(0))
+        .ok_or_else(|| {
+            ReadError::new(format!(
+                "no frame times among {}; give a PresentMon file, or one column of milliseconds \
              named frame_ms (numbers with a decimal comma need that header)",
-            table.list(0..names.len())
-        ))
-    })
+                table.list(0..names.len())
+            ))
+        })
 }
 
 fn length(row: &Row, column: usize, unit: Unit) -> Result<Option<Micros>, ReadError> {
@@ -118,7 +129,11 @@ fn choose(
     names.dedup();
     let is_wanted = |[name, id, _]: &[String; 3]| {
         let bare = name.strip_suffix(".exe").unwrap_or(name);
-        process.is_none_or(|wanted| [name, bare, id].iter().any(|n| n.eq_ignore_ascii_case(wanted)))
+        process.is_none_or(|wanted| {
+            [name, bare, id]
+                .iter()
+                .any(|n| n.eq_ignore_ascii_case(wanted))
+        })
     };
     let wanted = streams.into_iter().filter(|(key, _)| is_wanted(key));
     let best = wanted.max_by_key(|(key, lengths)| (key[0] != COMPOSITOR, lengths.len()));

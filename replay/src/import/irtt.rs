@@ -62,13 +62,18 @@ impl Packets {
                 quoted(other)
             ))),
         };
-        Self { leg, capture: Builder::default() }
+        Self {
+            leg,
+            capture: Builder::default(),
+        }
     }
 
     pub(super) fn add(&mut self, trip: RoundTrip) -> Result<(), ReadError> {
         let leg = self.leg.clone()?;
         let Stamp { monotonic, wall } = trip.timestamps.client.send;
-        let sent = monotonic.or(wall).ok_or_else(|| ReadError::new("a packet has no send time"))?;
+        let sent = monotonic
+            .or(wall)
+            .ok_or_else(|| ReadError::new("a packet has no send time"))?;
         let delay = match leg {
             Leg::Both => trip.delay.rtt,
             Leg::Up => trip.delay.send,
@@ -83,8 +88,10 @@ impl Packets {
             // No loss on this leg and no measurement of it: the row before stands.
             return Ok(());
         }
-        let is_lost = trip.lost == true || trip.lost.as_str().is_some_and(|s| s.starts_with("true"));
-        let is_sound = |delay: &f64| *delay >= 0.0 && trip.delay.rtt.is_none_or(|rtt| *delay <= rtt);
+        let is_lost =
+            trip.lost == true || trip.lost.as_str().is_some_and(|s| s.starts_with("true"));
+        let is_sound =
+            |delay: &f64| *delay >= 0.0 && trip.delay.rtt.is_none_or(|rtt| *delay <= rtt);
         if !is_lost && delay.filter(is_sound).is_none() {
             return Err(ReadError::new(match leg {
                 Leg::Both => "a packet that was not lost has no round trip, or a negative one",
@@ -94,12 +101,18 @@ impl Packets {
                 }
             }));
         }
-        Ok(self.capture.push(sent / 1e6, delay.filter(|_| !is_lost).map(|ns| ns / 1e6))?)
+        Ok(self
+            .capture
+            .push(sent / 1e6, delay.filter(|_| !is_lost).map(|ns| ns / 1e6))?)
     }
 
     /// `None` if the file was not irtt's.
     pub(super) fn finish(self) -> Option<Result<Capture, ReadError>> {
-        let measure = if self.leg.ok()? == Leg::Both { Measure::RoundTrip } else { Measure::OneWay };
+        let measure = if self.leg.ok()? == Leg::Both {
+            Measure::RoundTrip
+        } else {
+            Measure::OneWay
+        };
         (!self.capture.rows.is_empty()).then(|| self.capture.finish(Format::Irtt, measure))
     }
 }

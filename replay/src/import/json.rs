@@ -19,17 +19,25 @@ pub(super) fn detect(head: &[u8]) -> bool {
 
 pub(super) fn read(mut text: Text, options: &Options) -> Result<Capture, ReadError> {
     let mut line = String::new();
-    while !matches!(text.head().trim_ascii_start().first(), Some(b'{' | b'[') | None) {
+    while !matches!(
+        text.head().trim_ascii_start().first(),
+        Some(b'{' | b'[') | None
+    ) {
         text.read_line(&mut line)?;
     }
     let skipped = text.line();
     let mut irtt = irtt::Packets::new(options);
     let mut flent = flent::Series::new(options);
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(text));
-    let document = Document { irtt: &mut irtt, flent: &mut flent };
+    let document = Document {
+        irtt: &mut irtt,
+        flent: &mut flent,
+    };
     json.deserialize_map(document).map_err(|cause| {
         let full = cause.to_string();
-        let problem = full.rsplit_once(" at line ").map_or(&*full, |(problem, _)| problem);
+        let problem = full
+            .rsplit_once(" at line ")
+            .map_or(&*full, |(problem, _)| problem);
         let line = cause.line() as u64 + skipped;
         match cause.classify() {
             serde_json::error::Category::Io => ReadError::new(problem),

@@ -37,15 +37,23 @@ use crate::{ReadError, text::Text};
 
 /// Reads a capture, telling its format from its content. It may be gzipped.
 pub fn read(reader: impl Read, options: &Options) -> Result<Capture, ReadError> {
-    let [capture] = read_all(reader, options)?.try_into().map_err(|all: Vec<_>| {
-        ReadError::new(format!("the file holds {} recorded sessions; export one", all.len()))
-    })?;
+    let [capture] = read_all(reader, options)?
+        .try_into()
+        .map_err(|all: Vec<_>| {
+            ReadError::new(format!(
+                "the file holds {} recorded sessions; export one",
+                all.len()
+            ))
+        })?;
     Ok(capture)
 }
 
 /// As [`read`], but a file of recordings gives a capture for each session.
 pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, ReadError> {
-    if let Some(interval) = options.interval_ms.filter(|ms| !(0.001..=3.6e6).contains(ms)) {
+    if let Some(interval) = options
+        .interval_ms
+        .filter(|ms| !(0.001..=3.6e6).contains(ms))
+    {
         let message = format!("--interval {interval} is not between 0.001 ms and an hour");
         return Err(ReadError::new(message));
     }

@@ -5,7 +5,10 @@ use crate::trace::{Row, TraceError};
 
 /// The time of a row that is yet to be worked out.
 const UNTIMED: i64 = i64::MIN;
-const UNANSWERED: Row = Row { time: UNTIMED, delay: Row::LOST };
+const UNANSWERED: Row = Row {
+    time: UNTIMED,
+    delay: Row::LOST,
+};
 /// ICMP's sequence numbers have 16 bits.
 const WRAP: i64 = 1 << 16;
 /// A number this little behind the highest is a late reply; further behind, it has wrapped.
@@ -22,7 +25,11 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn new(capture: &Builder, first: Option<i64>) -> Self {
-        Self { start: capture.rows.len(), first, replies: 0 }
+        Self {
+            start: capture.rows.len(),
+            first,
+            replies: 0,
+        }
     }
 
     /// How many requests the run is known to have sent.
@@ -78,12 +85,17 @@ impl Run {
     pub(super) fn close(&self, capture: &mut Builder, interval_ms: f64) -> bool {
         let (before, rows) = capture.rows.split_at_mut(self.start);
         let is_timed = |row: &Row| row.time != UNTIMED;
-        let ends = rows.iter().position(is_timed).zip(rows.iter().rposition(is_timed));
+        let ends = rows
+            .iter()
+            .position(is_timed)
+            .zip(rows.iter().rposition(is_timed));
         let Some((first, last)) = ends.filter(|(first, last)| first < last) else {
             let step = interval_ms * 1e3;
             let origin = before.last().map_or(0.0, |row| row.time as f64 + step);
             let times = (0..).map(|index| (origin + f64::from(index) * step).round() as i64);
-            rows.iter_mut().zip(times).for_each(|(row, time)| row.time = time);
+            rows.iter_mut()
+                .zip(times)
+                .for_each(|(row, time)| row.time = time);
             return false;
         };
         let slope = |rows: &[Row], from: usize, to: usize| {

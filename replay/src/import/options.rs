@@ -27,7 +27,9 @@ impl FromStr for Measure {
         match crate::table::words(text).concat().as_str() {
             "oneway" | "owd" => Ok(Self::OneWay),
             "roundtrip" | "rtt" => Ok(Self::RoundTrip),
-            _ => Err(format!("unknown measure {text:?}; expected one-way or round-trip")),
+            _ => Err(format!(
+                "unknown measure {text:?}; expected one-way or round-trip"
+            )),
         }
     }
 }

@@ -28,7 +28,12 @@ pub fn from_recording(chunks: &[Recording]) -> Result<Capture, ReadError> {
 }
 
 pub(super) fn detect(head: &[u8]) -> bool {
-    let start: Vec<u8> = head.iter().copied().filter(|b| !b.is_ascii_whitespace()).take(16).collect();
+    let start: Vec<u8> = head
+        .iter()
+        .copied()
+        .filter(|b| !b.is_ascii_whitespace())
+        .take(16)
+        .collect();
     start.starts_with(b"{\"recording\":")
 }
 
@@ -48,9 +53,13 @@ pub(super) fn read(text: Text) -> Result<Vec<Capture>, ReadError> {
         }
     }
     // A player who left at once should not keep the others from being read.
-    let (good, bad): (Vec<_>, Vec<_>) =
-        sessions.into_values().map(Session::finish).partition(Result::is_ok);
-    if good.is_empty() { bad } else { good }.into_iter().collect()
+    let (good, bad): (Vec<_>, Vec<_>) = sessions
+        .into_values()
+        .map(Session::finish)
+        .partition(Result::is_ok);
+    if good.is_empty() { bad } else { good }
+        .into_iter()
+        .collect()
 }
 
 #[derive(Default)]
@@ -62,9 +71,10 @@ struct Session {
 
 impl Session {
     fn add(&mut self, chunk: Recording) {
-        let trips = [self.round_trip_us, chunk.round_trip_us];
+        let trips = [self.round_trip_us, None];
         self.round_trip_us = trips.into_iter().flatten().filter(|trip| *trip >= 0).min();
-        self.chunks.insert(chunk.sequence, (chunk.subject, chunk.packets));
+        self.chunks
+            .insert(chunk.sequence, (chunk.subject, chunk.packets));
     }
 
     /// Each packet, with the number of its chunk.
@@ -75,7 +85,10 @@ impl Session {
 
     fn finish(self) -> Result<Capture, ReadError> {
         let transit = |packet: &RecordedPacket| {
-            Some((packet.sent_us, packet.arrival_us?.saturating_sub(packet.sent_us)))
+            Some((
+                packet.sent_us,
+                packet.arrival_us?.saturating_sub(packet.sent_us),
+            ))
         };
         let transits = || self.packets().filter_map(|(_, packet)| transit(packet));
         let none = || ReadError::new("no packet arrived in this recording");
@@ -88,10 +101,14 @@ impl Session {
         let least_ms = transits().map(level_ms).fold(f64::INFINITY, f64::min);
 
         let mut capture = Builder::default();
-        let floor_ms = self.round_trip_us.map(|trip| trip as f64 / 2e3).unwrap_or_else(|| {
-            capture.warn("the recording holds no round trip, so its floor is taken to be 20 ms");
-            ASSUMED_FLOOR_MS
-        });
+        let floor_ms = self
+            .round_trip_us
+            .map(|trip| trip as f64 / 2e3)
+            .unwrap_or_else(|| {
+                capture
+                    .warn("the recording holds no round trip, so its floor is taken to be 20 ms");
+                ASSUMED_FLOOR_MS
+            });
         let (mut time_ms, mut cut_ms) = (0.0, 0.0);
         let mut previous: Option<(u32, &RecordedPacket)> = None;
         for (chunk, packet) in self.packets() {
@@ -101,12 +118,19 @@ impl Session {
                     continue;
                 }
                 let is_seam = packet.epoch != last.epoch || chunk - last_chunk > 1;
-                let kept_ms = if is_seam { frame_ms.min(SEAM_MS) } else { frame_ms };
+                let kept_ms = if is_seam {
+                    frame_ms.min(SEAM_MS)
+                } else {
+                    frame_ms
+                };
                 cut_ms += frame_ms - kept_ms;
                 time_ms += kept_ms * (1.0 + drift);
             }
             previous = Some((chunk, packet));
-            capture.push(time_ms, transit(packet).map(|t| level_ms(t) - least_ms + floor_ms))?;
+            capture.push(
+                time_ms,
+                transit(packet).map(|t| level_ms(t) - least_ms + floor_ms),
+            )?;
         }
         if cut_ms > 0.0 {
             let seconds = cut_ms / 1e3;

@@ -33,7 +33,9 @@ impl Stamps {
         let date = &parts["date"];
         let ms = if date.is_empty() {
             // With no date, take the day that is nearest to the row before.
-            let days = self.last_ms.map_or(0.0, |last| ((last - clock) / DAY_MS).round());
+            let days = self
+                .last_ms
+                .map_or(0.0, |last| ((last - clock) / DAY_MS).round());
             clock + days * DAY_MS
         } else {
             if date != self.last_date.0 {
@@ -71,11 +73,14 @@ fn clock_ms(parts: &Captures) -> Option<f64> {
 
 /// A date's day number, read with the day first and with the month first.
 fn days(date: &str) -> Option<[Option<i32>; 2]> {
-    const MONTHS: [&str; 12] =
-        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    const MONTHS: [&str; 12] = [
+        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    ];
     let lower = date.to_lowercase();
     let named = MONTHS.iter().position(|month| lower.contains(month));
-    let pieces = date.split(|c: char| !c.is_ascii_digit()).filter(|piece| !piece.is_empty());
+    let pieces = date
+        .split(|c: char| !c.is_ascii_digit())
+        .filter(|piece| !piece.is_empty());
     let numbers: Vec<u32> = pieces.map(str::parse).collect::<Result<_, _>>().ok()?;
     let day = |year: u32, month, day| {
         let year = i32::try_from(if year < 100 { year + 2000 } else { year }).ok()?;

@@ -41,7 +41,8 @@ impl Fields {
             self.text.push_str(&rest[..end.unwrap_or(rest.len())]);
             let cell = self.text[start..].trim_end_matches(is_blank);
             let stop = start + cell.len();
-            self.cells.push(stop - cell.trim_start_matches(is_blank).len()..stop);
+            self.cells
+                .push(stop - cell.trim_start_matches(is_blank).len()..stop);
             match end {
                 Some(end) => rest = &rest[end + 1..],
                 None => return true,
@@ -51,7 +52,9 @@ impl Fields {
 
     /// Empty past the last cell.
     pub(super) fn get(&self, index: usize) -> &str {
-        self.cells.get(index).map_or("", |cell| &self.text[cell.clone()])
+        self.cells
+            .get(index)
+            .map_or("", |cell| &self.text[cell.clone()])
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &str> {
@@ -65,7 +68,10 @@ impl Fields {
 
     /// The number of cells up to the last that is not empty.
     pub(super) fn width(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+        self.cells
+            .iter()
+            .rposition(|cell| !cell.is_empty())
+            .map_or(0, |last| last + 1)
     }
 }
 

@@ -35,8 +35,12 @@ pub(super) fn is_decoration(line: &str) -> bool {
 
 impl Layout {
     pub(super) fn detect(lines: &[String], is_header: &dyn Fn(&[&str]) -> bool) -> Option<Self> {
-        let stated = lines.first().and_then(|line| line.trim_matches('"').strip_prefix("sep="));
-        let stated = stated.and_then(|rest| rest.chars().next()).filter(char::is_ascii);
+        let stated = lines
+            .first()
+            .and_then(|line| line.trim_matches('"').strip_prefix("sep="));
+        let stated = stated
+            .and_then(|rest| rest.chars().next())
+            .filter(char::is_ascii);
         let separators = stated.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
         let splits: Vec<_> = separators.iter().map(|&s| (s, split(lines, s))).collect();
 
@@ -44,7 +48,12 @@ impl Layout {
         let named = splits.iter().rev().filter_map(|(separator, records)| {
             let at = wanted_header(records, is_header)?;
             let fit = fit(&records[at + 1..], records[at].1.len());
-            Some(((*separator != ' ', records[at].1.len() > 1, fit), *separator, records, at))
+            Some((
+                (*separator != ' ', records[at].1.len() > 1, fit),
+                *separator,
+                records,
+                at,
+            ))
         });
         if let Some((_, separator, records, at)) = named.max_by_key(|found| found.0) {
             return Some(Self::new(separator, Some(&records[at]), &records[at + 1..]));
@@ -53,7 +62,12 @@ impl Layout {
         let shaped = splits.iter().rev().filter_map(|(separator, records)| {
             let width = records.get(records.len() * 2 / 3)?.1.len();
             let is_even = fit(records, width) * 2 > records.len();
-            Some(((is_even && width > 1, *separator != ' '), *separator, records, width))
+            Some((
+                (is_even && width > 1, *separator != ' '),
+                *separator,
+                records,
+                width,
+            ))
         });
         let (_, separator, records, width) = shaped.max_by_key(|found| found.0)?;
         let is_data = |record: &Record| record.1.len() >= width && has_number(&record.1);
@@ -67,25 +81,43 @@ impl Layout {
         let mut skip = header.map_or_else(|| data.first().map_or(0, |r| r.0), |r| r.0 + 1);
         let mut units = Vec::new();
         if let Some(((line, fields), rest)) = data.split_first().filter(|r| is_units(&r.0.1)) {
-            units = fields.iter().map(|cell| bare_unit(cell).to_owned()).collect();
+            units = fields
+                .iter()
+                .map(|cell| bare_unit(cell).to_owned())
+                .collect();
             (skip, data) = (line + 1, rest);
         }
         let names: Vec<String> = match header {
             Some((_, fields)) => (0..fields.len()).map(|at| fields.get(at).into()).collect(),
             None => {
-                let width = data.iter().map(|record| record.1.width()).max().unwrap_or(0);
+                let width = data
+                    .iter()
+                    .map(|record| record.1.width())
+                    .max()
+                    .unwrap_or(0);
                 (1..=width).map(|number| number.to_string()).collect()
             }
         };
         let decimals = decimals(data, names.len(), separator);
-        Self { separator, skip, names, has_header: header.is_some(), units, decimals }
+        Self {
+            separator,
+            skip,
+            names,
+            has_header: header.is_some(),
+            units,
+            decimals,
+        }
     }
 }
 
 fn split(lines: &[String], separator: char) -> Vec<Record> {
     let record = |(index, line): (usize, &String)| {
         // Tools write the header as a comment too: "# time_ms,delay_ms".
-        let bare = if is_decoration(line) { line.trim_start_matches(['#', ' ']) } else { line };
+        let bare = if is_decoration(line) {
+            line.trim_start_matches(['#', ' '])
+        } else {
+            line
+        };
         let mut fields = Fields::default();
         let is_whole = fields.split(bare, separator) && fields.width() > 0;
         let is_remark = is_decoration(line) && (has_number(&fields) || bare.starts_with('`'));
@@ -98,18 +130,30 @@ fn split(lines: &[String], separator: char) -> Vec<Record> {
 fn wanted_header(records: &[Record], is_header: &dyn Fn(&[&str]) -> bool) -> Option<usize> {
     let matches = |record: &Record| is_header(&record.1.iter().collect::<Vec<_>>());
     let first = records.iter().take(MAX_TITLE_LINES).position(matches)?;
-    let wordy = records[first + 1..].iter().take(5).take_while(|record| !has_number(&record.1));
-    let later = wordy.enumerate().filter(|(_, record)| matches(record)).last();
+    let wordy = records[first + 1..]
+        .iter()
+        .take(5)
+        .take_while(|record| !has_number(&record.1));
+    let later = wordy
+        .enumerate()
+        .filter(|(_, record)| matches(record))
+        .last();
     Some(later.map_or(first, |(offset, _)| first + 1 + offset))
 }
 
 fn fit(records: &[Record], width: usize) -> usize {
-    records.iter().filter(|record| record.1.len() == width).count()
+    records
+        .iter()
+        .filter(|record| record.1.len() == width)
+        .count()
 }
 
 fn has_number(fields: &Fields) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
-    fields.iter().any(|cell| cell.trim_start_matches(['-', '+', '.']).starts_with(is_digit))
+    fields.iter().any(|cell| {
+        cell.trim_start_matches(['-', '+', '.'])
+            .starts_with(is_digit)
+    })
 }
 
 fn bare_unit(cell: &str) -> &str {
@@ -123,9 +167,15 @@ fn is_units(fields: &Fields) -> bool {
 }
 
 fn decimals(data: &[Record], width: usize, separator: char) -> Vec<Option<Decimal>> {
-    let cells = |at| data.iter().map(move |r| r.1.get(at)).filter(|cell| !is_missing(cell));
+    let cells = |at| {
+        data.iter()
+            .map(move |r| r.1.get(at))
+            .filter(|cell| !is_missing(cell))
+    };
     let proofs = |at| {
-        let proofs: Vec<_> = cells(at).filter_map(|cell| Readings::of(cell).proof(cell)).collect();
+        let proofs: Vec<_> = cells(at)
+            .filter_map(|cell| Readings::of(cell).proof(cell))
+            .collect();
         [Decimal::Point, Decimal::Comma].map(|mark| proofs.contains(&mark))
     };
     let columns: Vec<[bool; 2]> = (0..width).map(proofs).collect();

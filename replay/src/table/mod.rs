@@ -62,12 +62,18 @@ impl<'a> Table<'a> {
     ) -> Result<Self, ReadError> {
         text.expect_text()?;
         let layout = Layout::detect(&text.head_lines(SAMPLE_LINES), is_header);
-        let layout = layout.ok_or_else(|| ReadError::new("there is no table in the first lines"))?;
+        let layout =
+            layout.ok_or_else(|| ReadError::new("there is no table in the first lines"))?;
         let mut line = String::new();
         for _ in 0..layout.skip {
             text.read_line(&mut line)?;
         }
-        Ok(Self { text, layout, fields: Fields::default(), line })
+        Ok(Self {
+            text,
+            layout,
+            fields: Fields::default(),
+            line,
+        })
     }
 
     /// Settles what `1,234` means, which is otherwise taken from the other numbers in the file.
@@ -88,22 +94,33 @@ impl<'a> Table<'a> {
     /// The error lists the names that there are.
     pub fn column(&self, name: &str) -> Result<usize, ReadError> {
         let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
-            (0..self.columns().len()).filter(|&at| same(&self.columns()[at], name)).collect()
+            (0..self.columns().len())
+                .filter(|&at| same(&self.columns()[at], name))
+                .collect()
         };
         let exact = matching(|a, b| a == b);
-        let found = if exact.is_empty() { matching(same_name) } else { exact };
+        let found = if exact.is_empty() {
+            matching(same_name)
+        } else {
+            exact
+        };
         let count = match found[..] {
             [index] => return Ok(index),
             [] => "no column is",
             _ => "several columns are",
         };
         let (name, all) = (quoted(name), self.list(0..self.columns().len()));
-        Err(ReadError::new(format!("{count} named {name}; the columns are {all}")))
+        Err(ReadError::new(format!(
+            "{count} named {name}; the columns are {all}"
+        )))
     }
 
     /// These columns' names, for a message.
     pub(crate) fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
-        let names = columns.into_iter().take(30).map(|at| quoted(&self.columns()[at]));
+        let names = columns
+            .into_iter()
+            .take(30)
+            .map(|at| quoted(&self.columns()[at]));
         names.collect::<Vec<_>>().join(", ")
     }
 
@@ -121,7 +138,9 @@ impl<'a> Table<'a> {
                 continue;
             }
             self.split(line)?;
-            let Layout { names, has_header, .. } = &self.layout;
+            let Layout {
+                names, has_header, ..
+            } = &self.layout;
             let width = self.fields.width();
             let is_repeat = *has_header && self.fields.iter().eq(names.iter().take(width.max(2)));
             if width == 0 || is_repeat {
@@ -136,7 +155,11 @@ impl<'a> Table<'a> {
                 );
                 return Err(ReadError::at(line, message));
             }
-            return Ok(Some(Row { layout: &self.layout, fields: &self.fields, line }));
+            return Ok(Some(Row {
+                layout: &self.layout,
+                fields: &self.fields,
+                line,
+            }));
         }
         Ok(None)
     }
@@ -195,7 +218,11 @@ impl Row<'_> {
             return Ok(None);
         }
         let not_a_number = || self.error(column, "is not a number; correct it or remove the row");
-        let Readings { point, comma, suffix } = Readings::of(cell);
+        let Readings {
+            point,
+            comma,
+            suffix,
+        } = Readings::of(cell);
         let unit = (!suffix.is_empty()).then(|| suffix.parse().map_err(|_| not_a_number()));
         let value = match (point, comma, decimal) {
             (Some(point), Some(comma), None) if point != comma => {

@@ -18,7 +18,9 @@ impl FromStr for Decimal {
         match text.trim().to_lowercase().as_str() {
             "point" | "." => Ok(Self::Point),
             "comma" | "," => Ok(Self::Comma),
-            _ => Err(format!("unknown decimal mark {text:?}; expected point or comma")),
+            _ => Err(format!(
+                "unknown decimal mark {text:?}; expected point or comma"
+            )),
         }
     }
 }
@@ -47,7 +49,10 @@ impl<'a> Readings<'a> {
                 }
                 'e' | 'E' if next_is(|c| matches!(c, '0'..='9' | '+' | '-')) => 'e',
                 ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’'
-                    if next_is(|c| c.is_ascii_digit()) => ' ',
+                    if next_is(|c| c.is_ascii_digit()) =>
+                {
+                    ' '
+                }
                 _ => {
                     end = at;
                     break;
@@ -75,7 +80,10 @@ impl<'a> Readings<'a> {
 
 fn read(digits: &str, mark: char, grouper: char) -> Option<f64> {
     let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-    let mut groups = whole.trim_start_matches(['+', '-']).split([grouper, ' ']).peekable();
+    let mut groups = whole
+        .trim_start_matches(['+', '-'])
+        .split([grouper, ' '])
+        .peekable();
     let first = groups.next()?;
     let is_grouped = groups.peek().is_some();
     let starts_well = (1..=3).contains(&first.len()) && !first.starts_with('0');
@@ -92,6 +100,8 @@ fn read(digits: &str, mark: char, grouper: char) -> Option<f64> {
 
 /// Whether a cell says that it has no value.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    const WORDS: &[&str] = &["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "\\n"];
+    const WORDS: &[&str] = &[
+        "", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "\\n",
+    ];
     WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }

@@ -44,7 +44,9 @@ pub(super) fn read(text: Text, dialect: Dialect, options: &Options) -> Result<Ca
     }
     if capture.duplicates > 0 {
         let count = capture.duplicates;
-        capture.warn(format!("{count} duplicate replies are left out; only the first counts"));
+        capture.warn(format!(
+            "{count} duplicate replies are left out; only the first counts"
+        ));
     }
     capture.finish(Format::Ping, options.measure.unwrap_or(Measure::RoundTrip))
 }
@@ -60,7 +62,8 @@ fn each_line(mut text: Text, mut log: impl Log) -> Result<(), ReadError> {
     while text.read_line(&mut line)? {
         let line = plain(&line);
         if !line.is_empty() && !line.starts_with("```") {
-            log.line(&line).map_err(|cause| ReadError::at(text.line(), cause.to_string()))?;
+            log.line(&line)
+                .map_err(|cause| ReadError::at(text.line(), cause.to_string()))?;
         }
     }
     log.end()
@@ -98,8 +101,15 @@ impl RoundTrip {
         if !(is_foreign || unit.eq_ignore_ascii_case("ms") || unit == "msec") {
             return None;
         }
-        let ms = number.parse().or_else(|_| number.replace(',', ".").parse()).ok()?;
-        Some(if text[sign..].starts_with('<') { Self::Under(ms) } else { Self::Exactly(ms) })
+        let ms = number
+            .parse()
+            .or_else(|_| number.replace(',', ".").parse())
+            .ok()?;
+        Some(if text[sign..].starts_with('<') {
+            Self::Under(ms)
+        } else {
+            Self::Exactly(ms)
+        })
     }
 
     fn ms(self, capture: &mut Builder) -> f64 {
@@ -115,5 +125,6 @@ impl RoundTrip {
 
 /// The whole numbers in `text`.
 fn numbers(text: &str) -> impl Iterator<Item = usize> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok())
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
 }

@@ -15,8 +15,13 @@ pub(super) fn recognises(line: &str) -> bool {
 
 /// The number after `icmp_seq=`, `icmp_req=`, `seq=` or `icmp_seq `, and the rest of the line.
 fn sequence(line: &str) -> Option<(i64, &str)> {
-    let (_, rest) = ["seq=", "_req=", "_seq "].iter().find_map(|key| line.split_once(key))?;
-    let (digits, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (_, rest) = ["seq=", "_req=", "_seq "]
+        .iter()
+        .find_map(|key| line.split_once(key))?;
+    let (digits, rest) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(rest.len()),
+    );
     Some((digits.parse().ok()?, rest))
 }
 
@@ -40,7 +45,14 @@ pub(super) struct Log<'a> {
 impl<'a> Log<'a> {
     pub(super) fn new(capture: &'a mut Builder, stated_ms: Option<f64>) -> Self {
         let (run, stamps) = (Run::new(capture, None), Stamps::default());
-        Self { capture, run, stated_ms, found_ms: None, in_summary: false, stamps }
+        Self {
+            capture,
+            run,
+            stated_ms,
+            found_ms: None,
+            in_summary: false,
+            stamps,
+        }
     }
 
     /// The time before a reply: `[1594976827.240914]` from `-D`, or a date or a clock time.
@@ -56,7 +68,9 @@ impl<'a> Log<'a> {
         } else if stamp.contains(':') {
             self.stamps.read(stamp)
         } else {
-            let seconds = stamp.parse().or_else(|_| stamp.replace(',', ".").parse::<f64>());
+            let seconds = stamp
+                .parse()
+                .or_else(|_| stamp.replace(',', ".").parse::<f64>());
             Some(seconds.ok()? * 1e3)
         }
     }
@@ -83,7 +97,9 @@ impl<'a> Log<'a> {
     fn begin(&mut self, first: Option<i64>) {
         if self.run.len(self.capture) > 0 {
             let interval = self.stated_ms.or(self.found_ms.take());
-            let was_timed = self.run.close(self.capture, interval.unwrap_or(DEFAULT_INTERVAL_MS));
+            let was_timed = self
+                .run
+                .close(self.capture, interval.unwrap_or(DEFAULT_INTERVAL_MS));
             if !was_timed && interval.is_none() {
                 self.capture.warn(ASSUMED_INTERVAL);
             }
@@ -97,7 +113,8 @@ impl super::Log for Log<'_> {
         if let Some((number, rest)) = sequence(line) {
             let rtt = round_trip(rest).map(|rtt| rtt.ms(self.capture));
             if rtt.is_none() && rest.contains("time=") {
-                self.capture.warn("a reply whose time is damaged or cut off is read as lost");
+                self.capture
+                    .warn("a reply whose time is damaged or cut off is read as lost");
             }
             let reply = rtt.map(|rtt| (self.received_ms(line), rtt));
             self.run.note(self.capture, Some(number), reply)?;
@@ -111,8 +128,13 @@ impl super::Log for Log<'_> {
         } else if let Some((_, command)) = line.split_once("ping ")
             && let Some((_, rest)) = command.split_once("-i")
         {
-            let seconds = rest.split_whitespace().next().and_then(|word| word.parse::<f64>().ok());
-            self.found_ms = seconds.filter(|s| (1e-4..3.6e3).contains(s)).map(|s| s * 1e3);
+            let seconds = rest
+                .split_whitespace()
+                .next()
+                .and_then(|word| word.parse::<f64>().ok());
+            self.found_ms = seconds
+                .filter(|s| (1e-4..3.6e3).contains(s))
+                .map(|s| s * 1e3);
         }
         Ok(())
     }

@@ -13,9 +13,28 @@ use crate::{
 /// Any line between two replies is a loss. These words tell a loss from a title or a prompt
 /// before the first reply and after the last, where the summary does not settle it.
 const FAILURES: &[&str] = &[
-    "timed out", "unreachable", "failure", "failed", "expired", "berschreitung", "nicht erreichbar",
-    "attente", "impossible de", "agotado", "inaccesible", "esgotado", "scaduta", "time-out",
-    "limit czasu", "превышен", "недоступ", "タイムアウト", "到達できません", "超时", "逾時", "만료",
+    "timed out",
+    "unreachable",
+    "failure",
+    "failed",
+    "expired",
+    "berschreitung",
+    "nicht erreichbar",
+    "attente",
+    "impossible de",
+    "agotado",
+    "inaccesible",
+    "esgotado",
+    "scaduta",
+    "time-out",
+    "limit czasu",
+    "превышен",
+    "недоступ",
+    "タイムアウト",
+    "到達できません",
+    "超时",
+    "逾時",
+    "만료",
 ];
 
 /// `Packets: Sent = 4, Received = 4, Lost = 0`
@@ -58,12 +77,23 @@ impl<'a> Log<'a> {
     pub(super) fn new(capture: &'a mut Builder, interval_ms: Option<f64>) -> Self {
         let run = Run::new(capture, None);
         let (learned, last_other) = Default::default();
-        Self { capture, run, interval_ms, earlier: 0, others: 0, failures: 0, learned, last_other }
+        Self {
+            capture,
+            run,
+            interval_ms,
+            earlier: 0,
+            others: 0,
+            failures: 0,
+            learned,
+            last_other,
+        }
     }
 
     fn lose(&mut self, count: usize) -> Result<(), ReadError> {
         (self.others, self.failures) = (0, 0);
-        Ok(self.run.grow(self.capture, self.run.len(self.capture) + count)?)
+        Ok(self
+            .run
+            .grow(self.capture, self.run.len(self.capture) + count)?)
     }
 
     fn summary(&mut self, sent: usize) -> Result<(), ReadError> {
@@ -71,7 +101,9 @@ impl<'a> Log<'a> {
         let could_be = |sent: usize| sent >= seen && sent - seen <= self.others + self.earlier;
         // Ctrl-Break prints a summary too, and then the counts go on.
         let total = self.capture.rows.len();
-        let since = sent.checked_sub(total - seen).filter(|since| could_be(*since));
+        let since = sent
+            .checked_sub(total - seen)
+            .filter(|since| could_be(*since));
         let missing = match Some(sent).filter(|sent| could_be(*sent)).or(since) {
             Some(sent) => sent - seen,
             None => {
@@ -85,7 +117,10 @@ impl<'a> Log<'a> {
     }
 
     fn close(&mut self) {
-        self.run.close(self.capture, self.interval_ms.unwrap_or(DEFAULT_INTERVAL_MS));
+        self.run.close(
+            self.capture,
+            self.interval_ms.unwrap_or(DEFAULT_INTERVAL_MS),
+        );
         (self.run, self.earlier) = (Run::new(self.capture, None), 0);
     }
 }
@@ -102,7 +137,10 @@ impl super::Log for Log<'_> {
             }
             let rtt = rtt.ms(self.capture);
             self.run.note(self.capture, None, Some((None, rtt)))?;
-        } else if let Some(sent) = COUNTS.captures(line).and_then(|found| found[1].parse().ok()) {
+        } else if let Some(sent) = COUNTS
+            .captures(line)
+            .and_then(|found| found[1].parse().ok())
+        {
             self.summary(sent)?;
         } else if !line.starts_with('#') {
             let lower = line.to_lowercase();

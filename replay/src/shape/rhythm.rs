@@ -1,0 +1,95 @@
+//! The period of a whole capture.
+//!
+//! The throttle's estimators answer from a few seconds and must answer at once. With the whole
+//! capture there is room for a stricter test: the autocorrelation must peak at a lag, at twice
+//! that lag and at three times that lag, each time by more than chance allows.
+
+use slackline_throttle::{Micros, period::autocorrelation};
+
+use super::Rhythm;
+
+const REPEATS: usize = 3;
+const MIN_LAG: usize = 3;
+const MIN_SIGMAS: f64 = 2.5;
+/// A period that explains less of the variance than this is of no use to anyone.
+const MIN_STRENGTH: f64 = 0.02;
+/// Every multiple of a period scores as well as the period, so the first good lag wins.
+const SHARE_OF_BEST: f64 = 0.6;
+
+pub(super) fn find(delays: &[f32], step: Micros) -> Option<Rhythm> {
+    let curve = Curve::new(autocorrelation(delays));
+    let lags = MIN_LAG..=delays.len() / (REPEATS + 1);
+    let is_real = |found: &Comb| found.strength >= MIN_STRENGTH && found.sigmas >= MIN_SIGMAS;
+    let real: Vec<Comb> = lags.map(|lag| curve.comb(lag)).filter(is_real).collect();
+    let best = real.iter().map(|comb| comb.strength).reduce(f64::max)?;
+    let first = real
+        .iter()
+        .find(|comb| comb.strength >= SHARE_OF_BEST * best)?;
+    let hill = real
+        .iter()
+        .filter(|comb| (first.lag..first.lag * 1.4).contains(&comb.lag));
+    let top = hill.max_by(|a, b| a.strength.total_cmp(&b.strength))?;
+    Some(Rhythm {
+        length_ms: top.lag * step.ms(),
+        strength: top.strength.min(1.0),
+        sigmas: top.sigmas,
+    })
+}
+
+/// How well a signal repeats after a lag.
+struct Comb {
+    /// In samples, from the last of the peaks.
+    lag: f64,
+    strength: f64,
+    sigmas: f64,
+}
+
+/// An autocorrelation, with running sums of its values and of their squares.
+struct Curve {
+    rho: Vec<f32>,
+    sums: Vec<f64>,
+    squares: Vec<f64>,
+}
+
+impl Curve {
+    fn new(rho: Vec<f32>) -> Self {
+        let running = |power: i32| {
+            let sums = rho.iter().scan(0.0, |sum, value| {
+                *sum += f64::from(*value).powi(power);
+                Some(*sum)
+            });
+            sums.collect()
+        };
+        Self {
+            sums: running(1),
+            squares: running(2),
+            rho,
+        }
+    }
+
+    fn comb(&self, lag: usize) -> Comb {
+        let count = self.rho.len() as f64;
+        let (mut strength, mut last_peak) = (f64::INFINITY, lag);
+        for repeat in 1..=REPEATS {
+            // The true period lies within half a sample of `lag`.
+            let (centre, slack) = (repeat * lag, repeat.div_ceil(2).min(lag / 2));
+            let near = centre - slack..=centre + slack;
+            last_peak = near
+                .max_by(|a, b| self.rho[*a].total_cmp(&self.rho[*b]))
+                .unwrap_or(centre);
+            // Measured from the mean over a whole cycle, so that steps and drift count for nothing.
+            let from = centre - lag / 2 - 1;
+            let around = (self.sums[from + lag] - self.sums[from]) / lag as f64;
+            let overlap = 1.0 - centre as f64 / count;
+            strength = strength.min((f64::from(self.rho[last_peak]) - around) / overlap);
+        }
+        // Bartlett's formula, for a signal whose memory ends before half of the lag. The first
+        // square is ρ0's, which counts once.
+        let error = ((2.0 * self.squares[lag / 2] - 1.0) / count).sqrt();
+        Comb {
+            lag: last_peak as f64 / REPEATS as f64,
+            strength,
+            sigmas: strength / error,
+        }
+    }
+}
