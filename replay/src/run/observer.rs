@@ -1,0 +1,19 @@
+//! Watching a run as it goes.
+
+use slackline_throttle::{Decision, Fate, Micros, Offset};
+
+/// Hears a run's events in order of time, unscored ones included. Times count from the trace's
+/// first row.
+pub trait Observer {
+    /// The client moved its offset and sent a packet: once a frame, or under deadline pacing once
+    /// a deadline. `delay` is `None` if the link lost it.
+    fn packet(&mut self, _time: Micros, _offset: Offset, _delay: Option<Micros>) {}
+
+    /// The server decided a target. Hindsight makes no decisions.
+    fn tick(&mut self, _time: Micros, _decision: &Decision) {}
+
+    /// A command came due.
+    fn command(&mut self, _due: Micros, _fate: Fate) {}
+}
+
+impl Observer for () {}

@@ -1,0 +1,106 @@
+//! What a run cost.
+
+use slackline_throttle::{Fate, Micros};
+
+/// Exact counts and sums over the scored commands. Shares and means are 0 while there are none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Score {
+    /// Commands that came due.
+    pub commands: u64,
+    /// Starved commands that were extrapolated.
+    pub extrapolated: u64,
+    /// Starved commands that were predicted.
+    pub predicted: u64,
+    /// The sum of every command's buffering.
+    pub buffered: Micros,
+    /// The sum of the offset's changes, without their signs.
+    pub bent: Micros,
+    /// The time over which `bent` was summed.
+    pub elapsed: Micros,
+    /// Milliseconds of buffering that a starved command is worth.
+    pub price: f64,
+    pub(super) input: InputLag,
+    pub(super) frame_input: InputLag,
+}
+
+/// The time from a key press at a random moment until the command that holds it is due.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct InputLag {
+    last_sample: Micros,
+    weighted_ms: f64,
+    covered_ms: f64,
+}
+
+impl InputLag {
+    /// Notes that the command due at `due` holds the input up to `sample`.
+    pub fn note(&mut self, sample: Micros, due: Micros, is_scored: bool) {
+        let span_ms = (sample - self.last_sample).ms();
+        self.last_sample = sample;
+        if is_scored {
+            self.weighted_ms += span_ms * ((due - sample).ms() + span_ms / 2.0);
+            self.covered_ms += span_ms;
+        }
+    }
+}
+
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl Score {
+    pub(super) fn count(&mut self, fate: Fate) {
+        self.commands += 1;
+        match fate {
+            Fate::OnTime { waited } => self.buffered += waited,
+            Fate::Extrapolated => self.extrapolated += 1,
+            _ => self.predicted += 1,
+        }
+    }
+
+    /// The share of commands that were extrapolated or predicted, from 0 to 1.
+    pub fn starved_share(&self) -> f64 {
+        self.per_command((self.extrapolated + self.predicted) as f64)
+    }
+
+    /// The share of commands that were extrapolated.
+    pub fn extrapolated_share(&self) -> f64 {
+        self.per_command(self.extrapolated as f64)
+    }
+
+    /// The share of commands that were predicted.
+    pub fn predicted_share(&self) -> f64 {
+        self.per_command(self.predicted as f64)
+    }
+
+    /// Mean buffering, with starved commands as 0.
+    pub fn buffering_ms(&self) -> f64 {
+        self.per_command(self.buffered.ms())
+    }
+
+    /// Mean buffering plus the price times the starved share.
+    pub fn cost_ms(&self) -> f64 {
+        self.buffering_ms() + self.price * self.starved_share()
+    }
+
+    /// The mean absolute change of the offset per unit of time.
+    pub fn dilation(&self) -> f64 {
+        ratio(self.bent.ms(), self.elapsed.ms())
+    }
+
+    /// The mean time from a key press until its command is due, if input is read whenever a
+    /// command is made. It includes the link's delay.
+    pub fn input_ms(&self) -> f64 {
+        ratio(self.input.weighted_ms, self.input.covered_ms)
+    }
+
+    /// As [`input_ms`](Self::input_ms), if input is read on frames only. The two differ under
+    /// deadline pacing, where a command then holds a sample that has aged.
+    pub fn frame_input_ms(&self) -> f64 {
+        ratio(self.frame_input.weighted_ms, self.frame_input.covered_ms)
+    }
+
+    fn per_command(&self, sum: f64) -> f64 {
+        ratio(sum, self.commands as f64)
+    }
+}
