@@ -1,1 +1,68 @@
-//! The web dashboard.
+//! The web dashboard: its pages, built into the binary, and the JSON that they draw.
+//!
+//! ```no_run
+//! # async fn example(pool: sqlx::PgPool) -> std::io::Result<()> {
+//! use slackline_dashboards::{Access, serve};
+//!
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! let stop = tokio_util::sync::CancellationToken::new();
+//! serve(listener, pool, Access::loopback(), stop).await
+//! # }
+//! ```
+
+mod access;
+mod api;
+mod assets;
+mod cache;
+mod error;
+mod query;
+
+use std::{io, time::Duration};
+
+pub use access::{Access, AccessError};
+use axum::{Router, middleware, routing::get};
+use sqlx::PgPool;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+/// How long the requests under way may hold up a stop.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Serves the pages from a migrated database until `stop` is cancelled.
+///
+/// Fails at once if `access` lets anyone read and `listener` is not on loopback.
+pub async fn serve(
+    listener: TcpListener,
+    pool: PgPool,
+    access: Access,
+    stop: CancellationToken,
+) -> io::Result<()> {
+    access
+        .fits(listener.local_addr()?)
+        .map_err(io::Error::other)?;
+    let server = axum::serve(listener, router(pool, access))
+        .with_graceful_shutdown(stop.clone().cancelled_owned());
+    let out_of_patience = async {
+        stop.cancelled().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        result = server.into_future() => result,
+        () = out_of_patience => Ok(()),
+    }
+}
+
+fn router(pool: PgPool, access: Access) -> Router {
+    let page = get(assets::page)
+        .post(access::sign_in)
+        .with_state(access.clone());
+    assets::pages()
+        .fold(Router::new(), |router, path| {
+            router.route(&path, page.clone())
+        })
+        .route("/", page)
+        .route("/assets/{*path}", get(assets::file))
+        .nest("/api", api::router(pool, access.allows_changes()))
+        .fallback(assets::not_found)
+        .layer(middleware::from_fn_with_state(access, access::guard))
+}

@@ -1,0 +1,170 @@
+//! The checks that every request passes, and signing in.
+
+use std::net::IpAddr;
+
+use axum::{
+    Form,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header, uri::Authority},
+    middleware::Next,
+    response::{Html, IntoResponse, Redirect, Response},
+};
+use serde::Deserialize;
+
+use super::{Access, Token};
+use crate::{assets::LOGIN_PAGE, error::Problem};
+
+const COOKIE: &str = "slackline_session";
+const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
+
+const ALWAYS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+/// Stands in front of every route, so that a new one cannot be left open.
+pub(crate) async fn guard(State(access): State<Access>, request: Request, next: Next) -> Response {
+    let api = request.uri().path().starts_with("/api/");
+    let mut response = match check(&access, &request, api) {
+        Ok(()) => next.run(request).await,
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED && !api => {
+            (problem.status, Html(LOGIN_PAGE)).into_response()
+        }
+        Err(problem) => problem.into_response(),
+    };
+    let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
+    let challenge = unauthorized.then_some(("www-authenticate", "Bearer"));
+    for (name, value) in ALWAYS.into_iter().chain(challenge) {
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
+    let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
+    let forbidden = |message: &str| Err(Problem::new(StatusCode::FORBIDDEN, message));
+    let reads = matches!(*method, Method::GET | Method::HEAD);
+
+    // A site that points its own name at 127.0.0.1 counts as same-origin to the browser, but it
+    // cannot hide that name. With a token there is no need to look: it does not have our cookie.
+    if access.open && !text(headers, "host").is_some_and(is_loopback_name) {
+        return forbidden(
+            "without a token, this dashboard answers only to localhost and 127.0.0.1; \
+             to reach it by another name, set SLACKLINE_DASHBOARD_TOKEN",
+        );
+    }
+    // Other sites may link to a page, and do nothing else.
+    if (api || !reads) && is_cross_site(headers) {
+        return forbidden("requests from other sites are refused");
+    }
+
+    let bearer = text(headers, "authorization")
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token.trim());
+    // A replay is posted for the size of its capture; it changes nothing.
+    if api && !reads && path != "/api/replay" {
+        // Never the cookie: a browser sends that by itself, and this header only when our page asks.
+        return match &access.admin {
+            Some(admin) if admin.is(bearer) => Ok(()),
+            Some(_) => Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "a change needs the admin token",
+            )),
+            None => forbidden(
+                "this dashboard cannot make changes; start it with SLACKLINE_ADMIN_TOKEN set",
+            ),
+        };
+    }
+
+    let public = path.starts_with("/assets/") || (!api && method == Method::POST);
+    let known = |token: &Token| {
+        token.is(bearer) || sessions(headers).any(|cookie| Token::of(&token.cookie()).is(cookie))
+    };
+    if access.open || public || access.readers().any(known) {
+        return Ok(());
+    }
+    Err(Problem::new(
+        StatusCode::UNAUTHORIZED,
+        "sign in, or send the dashboard's token as `Authorization: Bearer TOKEN`",
+    ))
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    // Another program's cookie on this host may not be text, which must not hide ours.
+    (headers.get_all(header::COOKIE).into_iter())
+        .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
+        .filter_map(|cookie| {
+            str::from_utf8(cookie)
+                .ok()?
+                .trim()
+                .strip_prefix(COOKIE)?
+                .strip_prefix('=')
+        })
+}
+
+fn is_loopback_name(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost")
+            || name
+                .parse::<IpAddr>()
+                .is_ok_and(|ip| ip.to_canonical().is_loopback())
+    })
+}
+
+/// Browsers send `Sec-Fetch-Site` only over HTTPS and to loopback; elsewhere `Origin` must do.
+fn is_cross_site(headers: &HeaderMap) -> bool {
+    match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin
+            .split_once("://")
+            .is_none_or(|(_, host)| Some(host) != text(headers, "host")),
+        (None, None) => false,
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct SignIn {
+    token: String,
+}
+
+/// Trades a token for a cookie, and goes on to the page that was asked for.
+pub(crate) async fn sign_in(
+    State(access): State<Access>,
+    uri: Uri,
+    headers: HeaderMap,
+    Form(form): Form<SignIn>,
+) -> Response {
+    let Some(token) = access.readers().find(|token| token.is(form.token.trim())) else {
+        let problem =
+            r#"<p class="notice bad" role="alert">That is not this dashboard's token.</p>"#;
+        return (
+            StatusCode::UNAUTHORIZED,
+            Html(LOGIN_PAGE.replace("<!--problem-->", problem)),
+        )
+            .into_response();
+    };
+    let https = text(&headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
+    let cookie = format!(
+        "{COOKIE}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{}",
+        token.cookie(),
+        if https { "; Secure" } else { "" }
+    );
+    let page = uri.path_and_query().map_or("/", |page| page.as_str());
+    ([(header::SET_COOKIE, cookie)], Redirect::to(page)).into_response()
+}

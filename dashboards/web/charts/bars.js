@@ -1,0 +1,81 @@
+// Labelled rows with a bar or an interval each. They are plain elements, so they read as text too.
+
+import { named } from "../colours.js";
+import { html, styled } from "../dom.js";
+
+/** @typedef {import("../colours.js").Look} Look */
+/** @typedef {import("../format.js").Format} Format */
+
+/**
+ * @template {{group?: string, look: Look}} T
+ * @param {T[]} items
+ * @param {(item: T) => [marks: HTMLElement[], value: import("../dom.js").Child[]]} draw
+ */
+function grouped(items, draw) {
+  return items.flatMap((item, i) => {
+    const [marks, value] = draw(item);
+    return [
+      item.group !== undefined && item.group !== items[i - 1]?.group && html("h3", {}, item.group),
+      named(item.look),
+      styled(html("div", { class: "track" }, marks), { "--colour": item.look.colour }),
+      html("span", { class: "value" }, value),
+    ];
+  });
+}
+
+/** @type {(kind: string, styles: Record<string, string>) => HTMLElement} */
+const mark = (kind, styles) => styled(html("div", { class: kind }), styles);
+
+/**
+ * Bars from zero, on one scale for all groups.
+ * @param {{group?: string, look: Look, value: number | null, expected?: number | null}[]} items
+ * @param {Format} format
+ */
+export function drawBars(items, format) {
+  const most = Math.max(...items.flatMap(({ value, expected }) => [value ?? 0, expected ?? 0])) || 1;
+  /** @type {(value: number) => string} */
+  const part = (value) => `${(100 * value) / most}%`;
+  return html(
+    "div",
+    { class: "rows" },
+    grouped(items, ({ value, expected }) => {
+      if (value == null) return [[], ["no data"]];
+      const marks = [mark("bar", { width: part(value) })];
+      if (expected != null) marks.push(mark("expected", { left: part(expected) }));
+      return [marks, [format(value)]];
+    }),
+  );
+}
+
+/**
+ * Estimates with their intervals, around a line at zero.
+ * @param {{group?: string, look: Look, value: number | null, low: number | null, high: number | null}[]} items
+ * @param {Format} format
+ */
+export function drawIntervals(items, format) {
+  const ends = items.flatMap(({ value, low, high }) => [value ?? 0, low ?? 0, high ?? 0]);
+  const reach = Math.max(...ends.map(Math.abs)) || 1;
+  const [least, most] = [Math.min(-reach / 5, ...ends), Math.max(reach / 5, ...ends)];
+  /** @type {(length: number) => string} */
+  const part = (length) => `${(100 * length) / (most - least)}%`;
+  /** @type {Format} */
+  const signed = (value) => (value > 0 ? "+" : "") + format(value);
+  const rows = grouped(items, ({ value, low, high }) => {
+    const zero = mark("zero", { left: part(-least) });
+    if (value == null || low == null || high == null) return [[zero], [html("small", {}, "too little data")]];
+    return [
+      [
+        zero,
+        mark("span", { left: part(low - least), width: part(high - low) }),
+        mark("dot", { left: part(value - least) }),
+      ],
+      [signed(value), " ", html("small", {}, `(${signed(low)} to ${signed(high)})`)],
+    ];
+  });
+  return html(
+    "div",
+    { class: "rows" },
+    rows,
+    html("div", { class: "ends" }, html("span", {}, "← better"), html("span", {}, "worse →")),
+  );
+}

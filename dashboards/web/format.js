@@ -1,0 +1,93 @@
+// Numbers and times as people read them. All times are UTC.
+
+/** @typedef {(value: number) => string} Format */
+
+/** @type {Map<number, Intl.NumberFormat>} */
+const formats = new Map();
+
+/**
+ * @param {number} value
+ * @param {number} digits
+ */
+function fixed(value, digits) {
+  let format = formats.get(digits);
+  if (!format) {
+    format = new Intl.NumberFormat("en-US", {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      signDisplay: "negative",
+    });
+    formats.set(digits, format);
+  }
+  return format.format(value).replace("-", "−");
+}
+
+/** @type {Format} */
+export const count = (value) => fixed(value, 0);
+
+/** @type {Format} */
+export const decimal = (value) => fixed(value, Math.abs(value) < 100 ? 1 : 0);
+
+/** @type {Format} */
+export const ms = (value) => `${decimal(value)} ms`;
+
+/** @type {Format} */
+export const percent = (share) =>
+  share > 0 && share < 0.00005 ? "<0.01%" : `${fixed(share * 100, Math.abs(share) < 0.1 ? 2 : 1)}%`;
+
+/** @type {Format} */
+export const pValue = (p) => (p < 0.001 ? "< 0.001" : fixed(p, 3));
+
+/** @type {Format} */
+export function duration(seconds) {
+  if (seconds < 90) return `${fixed(seconds, seconds < 10 && seconds % 1 ? 1 : 0)} s`;
+  if (seconds < 5400) return `${count(seconds / 60)} min`;
+  return seconds < 172800 ? `${count(seconds / 3600)} h` : `${count(seconds / 86400)} days`;
+}
+
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+const plain = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 6, signDisplay: "negative" });
+
+/** @type {Format} */
+export const tick = (value) => (Math.abs(value) >= 100000 ? compact : plain).format(value).replace("-", "−");
+
+/** Seconds since 1970, as `2026-03-01T12:00:00Z`. @type {Format} */
+export const iso = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
+
+/** @type {Format} */
+export const time = (seconds) => iso(Math.floor(seconds)).replace("T", " ").replace("Z", "");
+
+/** @param {{from: number, to: number}} range */
+export function period({ from, to }) {
+  const [start, end] = [from, to].map((at) => (from % 60 || to % 60 ? time(at) : time(at).slice(0, -3)));
+  return `${start} to ${start.slice(0, 10) === end.slice(0, 10) ? end.slice(11) : end} UTC`;
+}
+
+/**
+ * @param {number} value
+ * @param {string} noun
+ */
+export const several = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+/** @typedef {{label: string, format: Format, tick: Format}} Axis */
+
+/** @type {(label: string) => Axis} */
+export const msAxis = (label) => ({ label: `${label} (ms)`, format: ms, tick });
+
+/** @type {(label: string) => Axis} */
+export const shareAxis = (label) => ({
+  label: `${label} (%)`,
+  format: percent,
+  tick: (share) => tick(share * 100),
+});
+
+/** @type {(label: string) => Axis} */
+export const countAxis = (label) => ({
+  label,
+  format: (value) => (value % 1 ? decimal(value) : count(value)),
+  tick,
+});
+
+/** The API's messages are clauses. @param {string} text */
+export const sentence = (text) =>
+  text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");

@@ -1,0 +1,130 @@
+// What a replay gave: scores, the frontier and timelines.
+
+import { card, grid, notice } from "../card.js";
+import { drawPoints } from "../charts/points.js";
+import { overTicks, zoomBar } from "../charts/timeline.js";
+import { look, named } from "../colours.js";
+import { countAxis, duration, ms, msAxis, sentence, shareAxis } from "../format.js";
+import { COLUMNS } from "../table.js";
+
+/** @typedef {import("../table.js").Row} Row */
+
+export const POLICIES = [
+  "fixed:window=400,margin=8",
+  "crossings",
+  "acf",
+  "psd",
+  "forecast",
+  "ewma",
+  "none",
+  "hindsight",
+];
+
+/**
+ * @param {Row[]} runs
+ * @param {Row[]} fixed
+ */
+function frontier(runs, fixed) {
+  /** @type {(row: Row) => import("../charts/points.js").Point} */
+  const point = (row) => ({ x: row.buffering_ms, y: row.starved_share, name: row.policy });
+  const best = { label: "best fixed windows", colour: "var(--edge)", joined: true, points: fixed.map(point) };
+  const groups = [best, ...runs.map((run) => ({ ...run.look, points: [{ ...point(run), labelled: true }] }))];
+  return card(
+    {
+      id: "frontier",
+      title: "The frontier",
+      note: "Lower left is better; below the line beats every fixed window tried",
+    },
+    {
+      columns: [
+        COLUMNS.policy,
+        { key: "role", label: "Role" },
+        COLUMNS.buffering,
+        COLUMNS.starved,
+        COLUMNS.cost,
+      ],
+      rows: [
+        ...runs.map((row) => ({ ...row, role: "picked" })),
+        ...fixed.map((row) => ({ ...row, role: "frontier" })),
+      ],
+      chart: () => drawPoints({ x: msAxis("Buffering"), y: shareAxis("Starved"), groups }),
+    },
+  );
+}
+
+/**
+ * @param {Row} result the answer of /api/replay
+ * @param {string} [prefix]
+ */
+export function drawRuns(result, prefix = "") {
+  const { axis, price, length_s, floor_ms } = result;
+  /** @type {Row[]} */
+  const runs = result.runs.map((/** @type {Row} */ run, /** @type {number} */ i) => ({
+    ...run,
+    look: look(run.policy, i),
+  }));
+  /** @type {(key: string) => Parameters<typeof overTicks>[2]} */
+  const lines = (key) =>
+    runs.map((run) => ({ ...run.look, key: `${key} ${run.policy}`, values: run.timeline[key] }));
+  /** @type {Parameters<typeof overTicks>[2][0]} */
+  const delay = {
+    label: "delay",
+    colour: "var(--edge)",
+    key: "delay_ms",
+    values: result.delay_ms,
+    style: "thin",
+  };
+  const scores = card(
+    {
+      id: "scores",
+      title: "Scores",
+      note: `${duration(length_s)} of link with a floor of ${ms(floor_ms)}; 1% starved costs ${ms(price / 100)}`,
+    },
+    {
+      columns: [
+        { ...COLUMNS.policy, cell: (row) => named(row.look) },
+        COLUMNS.cost,
+        COLUMNS.buffering,
+        COLUMNS.starved,
+        COLUMNS.dilation,
+      ],
+      rows: runs.toSorted((a, b) => a.cost_ms - b.cost_ms),
+    },
+  );
+  return [
+    ...result.warnings.map((/** @type {string} */ warning) => notice("warn", sentence(warning))),
+    grid(scores, frontier(runs, result.frontier)),
+    zoomBar(axis, prefix),
+    card(
+      {
+        id: "replay-offsets",
+        title: "Offset and delay",
+        note: "Where a policy's offset is below the delay, commands starve",
+      },
+      overTicks(axis, msAxis("Offset"), [delay, ...lines("offset_ms")], { height: 280, prefix }),
+    ),
+    card(
+      {
+        id: "replay-starved",
+        title: "Starved commands",
+        note: "Counted from the left edge; a step is a burst",
+      },
+      overTicks(
+        axis,
+        countAxis("Commands"),
+        lines("starved").map((line) => ({ ...line, values: running(line.values) })),
+        { prefix },
+      ),
+    ),
+    card(
+      { id: "replay-windows", title: "Window length", empty: "None of these policies uses a window." },
+      overTicks(axis, msAxis("Window"), lines("window_ms"), { prefix }),
+    ),
+  ];
+}
+
+/** @param {(number | null)[]} counts */
+function running(counts) {
+  let sum = 0;
+  return counts.map((value) => (value == null ? null : (sum += value)));
+}
