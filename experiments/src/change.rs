@@ -1,6 +1,10 @@
 //! The changes that an operator or a guardrail can make to a configuration.
 
-use crate::{CohortDefault, Config, Error, Experiment, Origin, Settings, State, error::one_of};
+use crate::{
+    CohortDefault, Config, Error, Experiment, Origin, Settings, State,
+    error::one_of,
+    phase::{leans_on, starts_phase},
+};
 
 /// One change. Where `cohort` is `None`, it concerns every cohort of the experiment.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +50,23 @@ pub enum Change {
     Record { player: String, on: bool },
 }
 
+impl Change {
+    /// The command that makes it, for the audit trail.
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Apply(_) => "apply",
+            Self::Ramp { .. } => "ramp",
+            Self::Pause { .. } => "pause",
+            Self::Resume { .. } => "resume",
+            Self::Stop { .. } => "stop",
+            Self::Promote { .. } => "promote",
+            Self::Demote { .. } => "demote",
+            Self::Kill { .. } => "kill",
+            Self::Record { .. } => "record",
+        }
+    }
+}
+
 /// Stopped experiments beyond this many leave the configuration, oldest first. Their phases stay
 /// in the database.
 const KEPT_STOPPED: usize = 64;
@@ -62,10 +83,13 @@ impl Config {
         for change in changes {
             next.change(change)?;
         }
+        let moved_defaults = self.default.keys_that_differ(&next.default);
         for experiment in &mut next.experiments {
             experiment.state = Some(experiment.state());
+            experiment.states_coverage = true;
             if let Some(before) = self.experiment(&experiment.name) {
-                let least = before.phase + u32::from(starts_phase(before, experiment));
+                let moved = !experiment.is_stopped() && leans_on(experiment, &moved_defaults);
+                let least = before.phase + u32::from(moved || starts_phase(before, experiment));
                 experiment.phase = experiment.phase.max(least);
             }
         }
@@ -84,14 +108,6 @@ impl Config {
         })
     }
 
-    /// A configuration that holds only a copy of `experiment`, renumbered as `phase`.
-    pub fn of(experiment: &Experiment, phase: u32) -> Result<Self, Error> {
-        let mut config = Self::default();
-        config.experiments.push(experiment.clone());
-        config.experiments[0].phase = phase;
-        config.to_toml().parse()
-    }
-
     /// The changes that follow from replacing the file `before` with this one: what differs is
     /// applied, what is new runs, and what has gone from the file is stopped in `live`.
     pub fn changes_since(&self, before: &Self, live: &Self) -> Vec<Change> {
@@ -99,7 +115,10 @@ impl Config {
         file.experiments
             .retain(|e| before.experiment(&e.name) != Some(e));
         for experiment in &mut file.experiments {
-            if before.experiment(&experiment.name).is_none() {
+            let stopped = live
+                .experiment(&experiment.name)
+                .is_some_and(Experiment::is_stopped);
+            if stopped && before.experiment(&experiment.name).is_none() {
                 experiment.state = Some(experiment.state());
             }
         }
@@ -205,6 +224,9 @@ impl Config {
             };
             new.state = new.state.or(old.state);
             new.phase = new.phase.max(old.phase);
+            if !new.states_coverage {
+                new.coverage = old.coverage;
+            }
             // An arm that did harm stays paused until it is resumed or given other settings.
             for arm in new.arms.iter_mut().filter(|arm| arm.name != new.control) {
                 let same = old.arm(&arm.name).filter(|a| a.settings == arm.settings);
@@ -324,20 +346,4 @@ fn pause(
         }
     }
     Ok(())
-}
-
-/// Whether data from before and after could not be pooled: players change arms, an arm changes
-/// meaning, or the arms no longer cover the same stretch of time.
-fn starts_phase(before: &Experiment, after: &Experiment) -> bool {
-    let arms_differ = before.arms.iter().zip(&after.arms).any(|(a, b)| {
-        let resumed = a.paused_in.iter().any(|c| !b.paused_in.contains(c));
-        a.name != b.name || a.settings != b.settings || resumed
-    });
-    let layer = |e: &Experiment| e.layer.as_ref().map(|layer| layer.name.clone());
-    arms_differ
-        || before.weights() != after.weights()
-        || (&before.seed, before.unit) != (&after.seed, after.unit)
-        || (&before.cohorts, before.assigned_by) != (&after.cohorts, after.assigned_by)
-        || layer(before) != layer(after)
-        || (before.is_stopped() && !after.is_stopped())
 }

@@ -23,6 +23,9 @@ mod diff;
 mod error;
 mod file;
 mod model;
+mod phase;
+pub mod readout;
+pub mod stats;
 mod target;
 mod words;
 

@@ -58,6 +58,35 @@ impl Config {
         self.recorded.iter().any(|player| player == pseudonym)
     }
 
+    /// This configuration without the real ids of testers, for those who may only read.
+    pub fn without_testers(&self) -> Self {
+        let mut config = self.clone();
+        let arms = config.experiments.iter_mut().flat_map(|e| &mut e.arms);
+        arms.for_each(|arm| arm.forced.clear());
+        config
+    }
+
+    /// Only the experiment called `name` and its promotions: all that its analysis needs.
+    pub fn only(&self, name: &str) -> Self {
+        let mut config = Self::default();
+        config.experiments.extend(self.experiment(name).cloned());
+        let from_it =
+            |d: &&CohortDefault| d.promoted.as_ref().is_some_and(|o| o.experiment == name);
+        config.cohort_defaults = self
+            .cohort_defaults
+            .iter()
+            .filter(from_it)
+            .cloned()
+            .collect();
+        config
+    }
+
+    /// Renumbers the phase of the experiment called `name`, within 1 and a billion.
+    pub fn set_phase(&mut self, name: &str, phase: u32) {
+        let named = self.experiments.iter_mut().filter(|e| e.name == name);
+        named.for_each(|experiment| experiment.phase = phase.clamp(1, 1_000_000_000));
+    }
+
     /// Every policy that a player could get, so that the models they name can be loaded up front.
     pub fn policies(&self) -> impl Iterator<Item = &PolicySpec> {
         let live = self.experiments.iter().filter(|e| !e.is_stopped());
@@ -93,6 +122,14 @@ impl Settings {
         self.policy = self.policy.take().or_else(|| other.policy.clone());
         self.world_policy = (self.world_policy.take()).or_else(|| other.world_policy.clone());
         self.pacing = self.pacing.or(other.pacing);
+    }
+
+    pub(crate) fn keys_that_differ(&self, other: &Self) -> Vec<&'static str> {
+        let (ours, theirs): (Vec<_>, Vec<_>) = (self.pairs().collect(), other.pairs().collect());
+        let all = ours.iter().chain(&theirs);
+        all.filter(|pair| ours.contains(pair) != theirs.contains(pair))
+            .map(|pair| pair.0)
+            .collect()
     }
 
     /// The keys that are set, with their values.
@@ -170,6 +207,9 @@ pub struct Experiment {
     pub assigned_by: AssignedBy,
     /// The share of eligible units that are enrolled, from 0 to 1.
     pub coverage: f64,
+    /// A file may leave the coverage out, so that applying it again does not undo a ramp.
+    #[serde(skip)]
+    pub(crate) states_coverage: bool,
     /// Its part of an exclusive layer.
     pub layer: Option<Layer>,
     /// The arm that the others are compared with.
@@ -195,6 +235,39 @@ fn state_or_running<S: Serializer>(state: &Option<State>, out: S) -> Result<S::O
 }
 
 impl Experiment {
+    /// With every default. The control is the arm called `control`, or else the first.
+    pub(crate) fn new(name: &str, arms: Vec<Arm>, cohorts: Vec<Cohort>) -> Self {
+        let named = arms
+            .iter()
+            .find(|arm| arm.name.eq_ignore_ascii_case("control"));
+        Self {
+            name: name.to_owned(),
+            description: String::new(),
+            state: None,
+            phase: 1,
+            seed: name.to_owned(),
+            unit: Unit::Player,
+            assigned_by: AssignedBy::Hash,
+            coverage: 1.0,
+            states_coverage: false,
+            layer: None,
+            control: named
+                .or(arms.first())
+                .map(|arm| arm.name.clone())
+                .unwrap_or_default(),
+            metric: Metric::Cost,
+            price: 500.0,
+            min_effect: 0.05,
+            min_units: 30,
+            arms,
+            cohorts,
+            guardrails: vec![Guardrail {
+                metric: Metric::Starved,
+                max_increase: 0.05,
+            }],
+        }
+    }
+
     /// Whether it enrols players.
     pub fn state(&self) -> State {
         self.state.unwrap_or(State::Running)

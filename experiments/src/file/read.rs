@@ -7,8 +7,8 @@ use super::{
     node::{Node, line_at},
 };
 use crate::{
-    Arm, AssignedBy, Cohort, CohortDefault, Config, Error, Experiment, Guardrail, Layer, Metric,
-    Origin, Settings, Target, Unit, error::one_of,
+    Arm, Cohort, CohortDefault, Config, Error, Experiment, Guardrail, Layer, Metric, Origin,
+    Settings, Target, error::one_of,
 };
 
 const MAX_EXPERIMENTS: usize = 256;
@@ -143,13 +143,10 @@ fn experiment(node: &Node<'_>) -> Result<Experiment, Error> {
     let cohorts = cohorts(node)?;
     let arms = node.each("arm", MAX_ARMS, |node| arm(node, &cohorts))?;
     check_arms(node, &arms)?;
-    let guardrails = match node.get("guardrail") {
-        Some(_) => node.each("guardrail", Metric::ALL.len(), guardrail)?,
-        None => vec![Guardrail {
-            metric: Metric::Starved,
-            max_increase: 0.05,
-        }],
-    };
+    let base = Experiment::new(&name, arms, cohorts);
+    let guardrails = node.read("guardrail", |_| {
+        node.each("guardrail", Metric::ALL.len(), guardrail)
+    })?;
     let effect = |node: &Node<'_>| {
         let what = "a share from 0.0001 to 1, such as 0.05 or \"5%\"";
         node.number(1e-4..=1.0, &[("%", 100.0)], what)
@@ -157,21 +154,20 @@ fn experiment(node: &Node<'_>) -> Result<Experiment, Error> {
     Ok(Experiment {
         description: node.read("description", Node::exact)?.unwrap_or_default(),
         state: node.read("state", Node::parse)?,
-        phase: node.read("phase", |node| node.count(1))?.unwrap_or(1),
-        seed: node.read("seed", Node::exact)?.unwrap_or(name.clone()),
-        unit: node.read("unit", Node::parse)?.unwrap_or(Unit::Player),
-        assigned_by: (node.read("assigned_by", Node::parse)?).unwrap_or(AssignedBy::Hash),
-        coverage: node.read("coverage", Node::share)?.unwrap_or(1.0),
+        phase: node.read("phase", |n| n.count(1))?.unwrap_or(base.phase),
+        seed: node.read("seed", Node::exact)?.unwrap_or(name),
+        unit: node.read("unit", Node::parse)?.unwrap_or(base.unit),
+        assigned_by: (node.read("assigned_by", Node::parse)?).unwrap_or(base.assigned_by),
+        coverage: node.read("coverage", Node::share)?.unwrap_or(base.coverage),
+        states_coverage: node.get("coverage").is_some(),
         layer: node.read("layer", layer)?,
-        control: control(node, &arms)?,
-        metric: node.read("metric", Node::parse)?.unwrap_or(Metric::Cost),
-        price: node.read("price", Node::millis)?.unwrap_or(500.0),
-        min_effect: node.read("min_effect", effect)?.unwrap_or(0.05),
-        min_units: node.read("min_units", |node| node.count(2))?.unwrap_or(30),
-        name,
-        arms,
-        cohorts,
-        guardrails,
+        control: control(node, &base)?,
+        metric: node.read("metric", Node::parse)?.unwrap_or(base.metric),
+        price: node.read("price", Node::millis)?.unwrap_or(base.price),
+        min_effect: node.read("min_effect", effect)?.unwrap_or(base.min_effect),
+        min_units: (node.read("min_units", |n| n.count(2))?).unwrap_or(base.min_units),
+        guardrails: guardrails.unwrap_or(base.guardrails),
+        ..base
     })
 }
 
@@ -251,19 +247,13 @@ fn check_arms(experiment: &Node<'_>, arms: &[Arm]) -> Result<(), Error> {
     Ok(())
 }
 
-/// The stated control, or else the arm called "control", or else the first.
-fn control(experiment: &Node<'_>, arms: &[Arm]) -> Result<String, Error> {
-    let control = match experiment.get("control") {
-        Some(node) => {
-            let name = node.name()?;
-            let names = one_of(arms.iter().map(|arm| &arm.name));
-            let arm = arms.iter().find(|arm| arm.name == name);
-            arm.ok_or_else(|| node.expected(&format!("an arm: {names}")))?
-        }
-        None => {
-            let named = |arm: &&Arm| arm.name.eq_ignore_ascii_case("control");
-            arms.iter().find(named).unwrap_or(&arms[0])
-        }
+fn control(experiment: &Node<'_>, base: &Experiment) -> Result<String, Error> {
+    let stated = experiment.read("control", Node::name)?;
+    let Some(control) = base.arm(stated.as_ref().unwrap_or(&base.control)) else {
+        let names = one_of(base.arms.iter().map(|arm| &arm.name));
+        return Err(experiment
+            .need("control")?
+            .expected(&format!("an arm: {names}")));
     };
     if control.weight == Some(0.0) || !control.paused_in.is_empty() {
         return Err(experiment.error(format!(

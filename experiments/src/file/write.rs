@@ -133,8 +133,11 @@ fn experiment(e: &Experiment) -> Pairs {
         ("seed", quote(&e.seed)),
         ("unit", quote(e.unit.name())),
         ("assigned_by", quote(e.assigned_by.name())),
-        ("coverage", e.coverage.to_string()),
     ]);
+    pairs.extend(
+        e.states_coverage
+            .then(|| ("coverage", e.coverage.to_string())),
+    );
     if let Some(layer) = &e.layer {
         let range = list([layer.range.0.to_string(), layer.range.1.to_string()]);
         let layer = vec![("name", quote(&layer.name)), ("range", range)];

@@ -1,0 +1,44 @@
+//! Why a change or a query failed.
+
+/// Why a change or a query failed. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request is at fault; the text names the place and the fix.
+    #[error("{0}")]
+    Refused(String),
+    /// The change was meant for a version that is no longer the newest.
+    #[error("the configuration is at version {found}, not {expected}; check the change again")]
+    #[non_exhaustive]
+    Stale {
+        /// The version that the change was meant for.
+        expected: i64,
+        /// The newest version.
+        found: i64,
+    },
+    /// This build cannot read what is stored, as when a newer one wrote it.
+    #[error("the stored experiments cannot be read ({0}); upgrade Slackline")]
+    Unreadable(slackline_experiments::Error),
+    /// The database failed.
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+}
+
+impl Error {
+    /// Whether the caller can mend it by asking differently.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Stale { .. })
+    }
+}
+
+impl From<slackline_experiments::Error> for Error {
+    fn from(cause: slackline_experiments::Error) -> Self {
+        Self::Refused(cause.to_string())
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(cause: sqlx::Error) -> Self {
+        Self::Database(cause)
+    }
+}

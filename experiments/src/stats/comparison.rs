@@ -1,0 +1,133 @@
+//! One arm against the control on one metric.
+
+use serde::Serialize;
+
+use super::{Method, holm, method::Spread};
+
+/// One arm's figure.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Estimate {
+    pub value: f64,
+    /// The variance of `value`; `None` when the data cannot tell.
+    pub variance: Option<f64>,
+    pub units: f64,
+    /// Degrees of freedom of `variance`.
+    pub freedom: f64,
+}
+
+/// An arm minus the control. What the data cannot give is `None`, never NaN.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The arm's value minus the control's.
+    pub difference: Option<f64>,
+    /// The lower end of the difference's interval.
+    pub ci_low: Option<f64>,
+    /// Its upper end.
+    pub ci_high: Option<f64>,
+    /// For this comparison alone.
+    pub p_value: Option<f64>,
+    /// After Holm's correction over the arms; see [`Comparison::correct`].
+    pub p_holm: Option<f64>,
+    /// The difference's standard error.
+    pub std_error: Option<f64>,
+    /// The difference as a share of the control's value.
+    pub lift: Option<f64>,
+    /// The lower end of the lift's interval.
+    pub lift_low: Option<f64>,
+    /// Its upper end.
+    pub lift_high: Option<f64>,
+    /// Whether earlier play was used to narrow the interval.
+    pub cuped: bool,
+    /// Why there is no interval.
+    pub note: Option<&'static str>,
+    /// Units in both arms.
+    #[serde(skip)]
+    pub(crate) units: f64,
+}
+
+const TOO_LITTLE: &str = "too little data";
+const NO_VARIATION: &str = "too little data: neither arm varies";
+
+impl Comparison {
+    pub(super) fn new(arm: Option<Estimate>, control: Option<Estimate>, method: Method) -> Self {
+        let mut result = Self {
+            note: Some(TOO_LITTLE),
+            ..Self::default()
+        };
+        let (Some(arm), Some(control)) = (arm, control) else {
+            return result;
+        };
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let (difference, ratio) = (arm.value - control.value, arm.value / control.value);
+        result.difference = finite(difference);
+        result.lift = finite(ratio - 1.0);
+        result.units = arm.units + control.units;
+        let (Some(a), Some(c)) = (arm.variance, control.variance) else {
+            return result;
+        };
+        let welch = |a: f64, c: f64| {
+            let (sum, share) = (a + c, a / (a + c));
+            let freedom =
+                1.0 / (share.powi(2) / arm.freedom + (1.0 - share).powi(2) / control.freedom);
+            let spread = Spread {
+                std_error: sum.sqrt(),
+                freedom,
+                units: arm.units + control.units,
+            };
+            sum.is_normal().then_some(spread)
+        };
+        let Some(spread) = welch(a, c) else {
+            result.note = Some(NO_VARIATION);
+            return result;
+        };
+        let margin = method.margin(spread);
+        result.note = None;
+        result.std_error = Some(spread.std_error);
+        result.ci_low = finite(difference - margin);
+        result.ci_high = finite(difference + margin);
+        result.p_value = Some(method.p_value(difference, spread));
+        // On the log scale, a lift cannot fall below −100%.
+        let relative = welch(a / arm.value.powi(2), c / control.value.powi(2));
+        if let Some(spread) = relative.filter(|_| ratio > 0.0) {
+            let factor = method.margin(spread).exp();
+            result.lift_high = finite(ratio * factor - 1.0);
+            result.lift_low = result.lift_high.map(|_| ratio / factor - 1.0);
+        }
+        result
+    }
+
+    /// Sets `p_holm` in the comparisons of all arms on one metric.
+    pub fn correct(family: &mut [Self]) {
+        let corrected = holm(&family.iter().map(|each| each.p_value).collect::<Vec<_>>());
+        for (each, p_holm) in family.iter_mut().zip(corrected) {
+            each.p_holm = p_holm;
+        }
+    }
+
+    /// The same difference with no claim about it.
+    pub(crate) fn untested(self) -> Self {
+        let Self {
+            difference,
+            lift,
+            cuped,
+            units,
+            ..
+        } = self;
+        Self {
+            difference,
+            lift,
+            cuped,
+            units,
+            note: Some(TOO_LITTLE),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the arm is shown to be below (`Less`) or above the control, after correction.
+    pub(crate) fn shown(&self, method: Method) -> Option<std::cmp::Ordering> {
+        self.difference?
+            .partial_cmp(&0.0)
+            .filter(|_| method.rejects(self.p_holm))
+    }
+}

@@ -1,0 +1,31 @@
+//! Statistics over units of assignment. docs/statistics.md gives the formulas.
+//!
+//! ```
+//! use slackline_experiments::stats::{Method, Observation, Sample};
+//!
+//! // Each player's starved commands, over all of their commands.
+//! let arm = |players: [(f64, f64); 3]| -> Sample {
+//!     players.map(|(starved, all)| Observation::ratio(starved, all)).into_iter().collect()
+//! };
+//! let control = arm([(30.0, 900.0), (5.0, 400.0), (44.0, 1000.0)]);
+//! let longer = arm([(2.0, 700.0), (9.0, 800.0), (0.0, 300.0)]);
+//! let comparison = longer.against(&control, Method::fixed_horizon());
+//! assert!(comparison.difference.unwrap() < 0.0 && comparison.p_value.unwrap() > 0.05);
+//! ```
+
+mod checks;
+mod comparison;
+mod method;
+mod sample;
+mod tail;
+
+pub use checks::{CohortDifference, SampleRatio, holm};
+pub use comparison::Comparison;
+pub use method::Method;
+pub use sample::{Observation, Sample};
+pub use tail::Tail;
+
+/// A p-value is never reported as 0, which no finite sample could justify.
+fn probability(p: f64) -> f64 {
+    p.clamp(1e-300, 1.0)
+}
