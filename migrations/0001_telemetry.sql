@@ -454,6 +454,8 @@ BEGIN
                      ('recordings', keep.recordings_days), ('server_health', keep.windows_days))
             kept(parent, days) ON inhparent = parent::regclass
         WHERE substring(relname FROM '_(\d{8})$') < to_char(current_date - days, 'YYYYMMDD')
+        -- One transaction can hold only so many locks. The next call drops the rest.
+        ORDER BY relname LIMIT 100
     LOOP
         EXECUTE format('DROP TABLE %s', child);
         dropped := dropped + 1;

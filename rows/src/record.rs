@@ -1,6 +1,6 @@
 //! The one type that the pipeline carries, and where a server hands it over.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,17 @@ impl Record {
             Self::Exposure(record) => Some(&record.subject),
             Self::Shadow(record) => Some(&record.subject),
             Self::Recording(record) => Some(&record.subject),
+            Self::Health(_) => None,
+        }
+    }
+
+    /// The same, to change or replace.
+    pub fn subject_mut(&mut self) -> Option<&mut Arc<Subject>> {
+        match self {
+            Self::Window(record) => Some(&mut record.subject),
+            Self::Exposure(record) => Some(&mut record.subject),
+            Self::Shadow(record) => Some(&mut record.subject),
+            Self::Recording(record) => Some(&mut record.subject),
             Self::Health(_) => None,
         }
     }

@@ -19,6 +19,9 @@ pub struct Recording {
     /// The server's clock at `time_us`, which dates the arrivals and ticks.
     #[serde(default)]
     pub server_time_us: i64,
+    /// The least round trip of the session so far, from which a replay takes its floor.
+    #[serde(default)]
+    pub round_trip_us: Option<i64>,
     /// The client's packets in the order it sent them, lost ones included.
     #[serde(default)]
     pub packets: Vec<RecordedPacket>,
@@ -38,6 +41,7 @@ impl Recording {
             sequence,
             time_us,
             server_time_us: 0,
+            round_trip_us: None,
             packets: Vec::new(),
             ticks: Vec::new(),
         }

@@ -1,0 +1,89 @@
+//! What can go wrong, in words that say what to do about it.
+
+use std::{io, path::Path};
+
+/// Any failure of this crate. No message holds a password or a token.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An address, a token or a limit that cannot work as given.
+    #[error("{0}")]
+    Invalid(String),
+    /// The database or the ingest service does not answer. Trying again may help.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The database or the ingest service answered, and will not have us.
+    #[error("{0}")]
+    Refused(String),
+    /// The database's schema is not one that this version can use.
+    #[error("{0}")]
+    Schema(String),
+    /// The private database could not be started.
+    #[error("{0}")]
+    Private(String),
+    /// A file or folder could not be used.
+    #[error("{what}: {cause}")]
+    File {
+        /// What was tried, and on which path.
+        what: String,
+        /// The system's answer.
+        cause: io::Error,
+    },
+    /// A statement failed.
+    #[error("{}", describe(.0))]
+    Sql(sqlx::Error),
+}
+
+impl Error {
+    /// Whether the user mends this by changing an argument.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Invalid(_))
+    }
+
+    /// The SQLSTATE, if Postgres gave one.
+    pub(crate) fn code(&self) -> Option<String> {
+        let Self::Sql(error) = self else { return None };
+        Some(error.as_database_error()?.code()?.into_owned())
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+pub(crate) fn describe(error: &sqlx::Error) -> String {
+    match error {
+        sqlx::Error::Database(error) => format!("Postgres says: {}", error.message()),
+        sqlx::Error::PoolTimedOut => "the database is down, or too busy to answer".into(),
+        other => other.to_string(),
+    }
+}
+
+/// Adds the action and the path to an I/O error.
+pub(crate) trait At<T> {
+    fn at(self, action: &str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, action: &str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::File {
+            what: format!("cannot {action} {}", path.display()),
+            cause: cause.into(),
+        })
+    }
+}
+
+/// Runs `work` off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| error.try_into_panic())
+    {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,262 @@
+//! `POST /v1/rows`: the way in for servers that hold no database credentials.
+//!
+//! The body is one JSON [`Record`](slackline_rows::Record) a line, and the answer a
+//! [`Receipt`](crate::Receipt). It comes after the commit, and a request may be repeated at will.
+
+mod client;
+
+use std::{io, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use futures_util::StreamExt;
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Database, Error, Receipt,
+    error::blocking,
+    spool::{MAX_BATCH_BYTES, unpack},
+    upkeep,
+};
+pub(crate) use client::Client;
+
+const ROUTE: &str = "/v1/rows";
+const SHORTEST_TOKEN: usize = 16;
+/// A full segment of the smallest records has about 35,000.
+const MAX_LINES: usize = 100_000;
+/// Batches being decoded and written at once.
+const WRITERS: usize = 4;
+/// The memory for bodies that are arriving or waiting for a writer.
+const BUFFER_BYTES: usize = 256 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const TURN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The ingest service.
+pub struct Service {
+    database: Database,
+    /// Their SHA-256, so that comparing takes the same time whatever the length.
+    tokens: Vec<Vec<u8>>,
+    writers: Semaphore,
+    buffer: Semaphore,
+}
+
+struct Problem(StatusCode, String);
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response();
+        let (name, value) = match self.0 {
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
+            _ => return response,
+        };
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+        response
+    }
+}
+
+impl Service {
+    /// A service that takes any of `tokens`, so that one can be replaced with no gap.
+    pub fn new(database: &Database, tokens: &[impl AsRef<str>]) -> Result<Self, Error> {
+        if tokens.is_empty() {
+            return Err(Error::Invalid("the ingest service needs a token".into()));
+        }
+        let digest = |token: &str| check_token(token).map(|()| Sha256::digest(token).to_vec());
+        Ok(Self {
+            database: database.clone(),
+            tokens: tokens
+                .iter()
+                .map(|token| digest(token.as_ref()))
+                .collect::<Result<_, _>>()?,
+            writers: Semaphore::new(WRITERS),
+            buffer: Semaphore::new(BUFFER_BYTES),
+        })
+    }
+
+    /// Serves, and does the database's upkeep, until `stop` is cancelled.
+    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> io::Result<()> {
+        let database = self.database.clone();
+        let router = Router::new()
+            .route(ROUTE, post(receive))
+            .route("/healthz", get(health))
+            .with_state(Arc::new(self));
+        let server =
+            axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+        // A sender that is cut off sends again, so the last requests get only a moment.
+        let last_call = async {
+            stop.run_until_cancelled(upkeep::run(database.writer()))
+                .await;
+            tokio::time::sleep(Duration::from_secs(5)).await;
+        };
+        tokio::select! {
+            outcome = server.into_future() => outcome,
+            () = last_call => Ok(()),
+        }
+    }
+
+    fn admits(&self, headers: &HeaderMap) -> bool {
+        let given = headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
+        let given = given.and_then(|value| value.split_once(' '));
+        let Some((_, token)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return false;
+        };
+        let given = Sha256::digest(token.trim());
+        let matches = self.tokens.iter().map(|token| token[..].ct_eq(&given[..]));
+        matches.fold(Choice::from(0), |any, this| any | this).into()
+    }
+}
+
+fn check_token(token: &str) -> Result<(), Error> {
+    if token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "an ingest token needs {SHORTEST_TOKEN} or more ASCII characters and no space; \
+         `openssl rand -hex 24` makes one"
+    )))
+}
+
+async fn health(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
+    let ask = sqlx::query("SELECT FROM retention").execute(service.database.pool());
+    match timeout(Duration::from_secs(2), ask).await {
+        Ok(Ok(_)) => Ok("ok\n"),
+        _ => Err(unavailable("the database does not answer")),
+    }
+}
+
+async fn receive(
+    State(service): State<Arc<Service>>,
+    request: Request,
+) -> Result<Json<Receipt>, Problem> {
+    let (head, body) = request.into_parts();
+    if !service.admits(&head.headers) {
+        let problem = "send an ingest token as `Authorization: Bearer TOKEN`";
+        return Err(Problem(StatusCode::UNAUTHORIZED, problem.into()));
+    }
+    let text = |name| {
+        head.headers
+            .get(name)
+            .and_then(|value: &HeaderValue| value.to_str().ok())
+    };
+    let length = text(header::CONTENT_LENGTH).and_then(|length| length.parse::<usize>().ok());
+    if length.is_some_and(|length| length > MAX_BATCH_BYTES) {
+        return Err(too_large());
+    }
+    let encoding = text(header::CONTENT_ENCODING)
+        .unwrap_or("identity")
+        .to_ascii_lowercase();
+
+    let (mut bytes, mut room) = (Vec::new(), Vec::new());
+    let read = async {
+        let mut chunks = body.into_data_stream();
+        while let Some(chunk) = chunks.next().await {
+            let chunk =
+                chunk.map_err(|cause| bad_request(format!("the body broke off: {cause}")))?;
+            if bytes.len() + chunk.len() > MAX_BATCH_BYTES {
+                return Err(too_large());
+            }
+            let more = service.buffer.try_acquire_many(chunk.len() as u32);
+            room.push(more.map_err(|_| unavailable("too many batches are waiting"))?);
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(())
+    };
+    let slow = |_| {
+        Problem(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body took over a minute".into(),
+        )
+    };
+    timeout(BODY_TIMEOUT, read).await.map_err(slow)??;
+
+    let turn = timeout(TURN_TIMEOUT, service.writers.acquire()).await;
+    let _turn = turn.map_err(|_| unavailable("the database is busy"))?;
+    let lines = blocking(move || decode(bytes, &encoding)).await?;
+    match service.database.writer().lines(lines).await {
+        Ok(receipt) => Ok(Json(receipt)),
+        Err(error) => {
+            // The sender is not told where the database is.
+            tracing::warn!("a batch was turned away: {error}");
+            Err(unavailable("the database cannot take rows now"))
+        }
+    }
+}
+
+fn decode(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, Problem> {
+    let lines = match encoding {
+        "identity" => Ok(body),
+        "gzip" => unpack(flate2::read::MultiGzDecoder::new(&body[..])),
+        "zstd" => zstd::Decoder::new(&body[..]).and_then(unpack),
+        _ => {
+            let problem = "Content-Encoding must be zstd, gzip or absent";
+            return Err(Problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem.into()));
+        }
+    };
+    let lines = lines.map_err(|cause| match cause.kind() {
+        io::ErrorKind::FileTooLarge => too_large(),
+        _ => bad_request(format!("the body is not {encoding}: {cause}")),
+    })?;
+    if lines
+        .trim_ascii_end()
+        .split(|&byte| byte == b'\n')
+        .nth(MAX_LINES)
+        .is_some()
+    {
+        return Err(too_large());
+    }
+    // Such a body would be refused line by line under a status of 200, which a sender may not read.
+    let start = lines
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&lines)
+        .trim_ascii_start();
+    let first_line = start
+        .split(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default()
+        .trim_ascii_end();
+    let is_utf16 = start.iter().take(4).any(|&byte| byte == 0);
+    if is_utf16
+        || matches!(
+            first_line,
+            [b'{'] | [b'[', ..] | [0x1f, 0x8b, ..] | [0x28, 0xb5, ..]
+        )
+    {
+        return Err(bad_request(
+            "expected UTF-8 with one whole JSON record on each line (not an array, not indented), \
+             and Content-Encoding if it is compressed"
+                .into(),
+        ));
+    }
+    Ok(lines)
+}
+
+fn bad_request(problem: String) -> Problem {
+    Problem(StatusCode::BAD_REQUEST, problem)
+}
+
+fn too_large() -> Problem {
+    let limit = MAX_BATCH_BYTES >> 20;
+    let problem =
+        format!("a request holds up to {limit} MiB unpacked and {MAX_LINES} lines; split it");
+    Problem(StatusCode::PAYLOAD_TOO_LARGE, problem)
+}
+
+fn unavailable(why: &str) -> Problem {
+    Problem(
+        StatusCode::SERVICE_UNAVAILABLE,
+        format!("{why}; send the same batch again"),
+    )
+}

@@ -1,0 +1,112 @@
+//! Brings a database's schema up to this version's.
+
+use sqlx::{
+    PgConnection, SqlStr,
+    migrate::{MigrateError, Migration, MigrationType, Migrator},
+};
+
+use crate::{Error, error::describe};
+
+macro_rules! migrations {
+    ($($name:literal,)*) => {
+        &[$(($name, include_str!(concat!("../../migrations/", $name, ".sql")))),*]
+    };
+}
+
+/// In order, from version 1. A released migration never changes.
+#[rustfmt::skip]
+const MIGRATIONS: &[(&str, &str)] = migrations![
+    "0001_telemetry",
+];
+
+pub(crate) const OLDEST_POSTGRES: u32 = 15;
+
+/// Of several servers that call this at once, one migrates and the others wait for it. With
+/// nothing to do it only reads, so a read-only role and a standby pass too.
+///
+/// After an error, close the connection: it may still hold the migration lock.
+pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
+    let major = connection
+        .server_version_num()
+        .map(|number| number / 10_000);
+    if let Some(major @ ..OLDEST_POSTGRES) = major {
+        return Err(Error::Schema(format!(
+            "this is Postgres {major}; Slackline needs {OLDEST_POSTGRES} or later"
+        )));
+    }
+    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+        let sql = SqlStr::from_static(sql);
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    };
+    let known: Vec<_> = (1..).zip(MIGRATIONS).map(migration).collect();
+
+    let applied = applied(connection).await?;
+    if let Some(&(version, _)) = applied.last().filter(|last| last.0 > known.len() as i64) {
+        return Err(explain(MigrateError::VersionMissing(version)));
+    }
+    let wanted = known
+        .iter()
+        .map(|known| (known.version, known.checksum.to_vec()));
+    if wanted.eq(applied) {
+        return Ok(());
+    }
+    // `run` does the same, but its future cannot be shown to be `Send`.
+    let migrator = Migrator::with_migrations(known);
+    migrator
+        .run_direct(None, connection, false)
+        .await
+        .map_err(explain)
+}
+
+async fn applied(connection: &mut PgConnection) -> Result<Vec<(i64, Vec<u8>)>, Error> {
+    let exists = sqlx::query_scalar("SELECT to_regclass('_sqlx_migrations') IS NOT NULL");
+    if !exists.fetch_one(&mut *connection).await? {
+        return Ok(Vec::new());
+    }
+    let list = sqlx::query_as("SELECT version, checksum FROM _sqlx_migrations ORDER BY version");
+    Ok(list.fetch_all(connection).await?)
+}
+
+fn explain(error: MigrateError) -> Error {
+    Error::Schema(match error {
+        MigrateError::VersionMissing(version) => format!(
+            "the database is newer than this Slackline: its schema has version {version}, and \
+             this one knows up to {}; upgrade Slackline",
+            MIGRATIONS.len()
+        ),
+        MigrateError::VersionMismatch(version) => format!(
+            "migration {version} in this database is not Slackline's; give Slackline a database \
+             or a data folder of its own"
+        ),
+        MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
+            // Class 42 is a missing right or a name that is taken; 25006 a read-only session.
+            let code = error.as_database_error().and_then(|error| error.code());
+            if !code.is_some_and(|code| code.starts_with("42") || code == "25006") {
+                return error.into();
+            }
+            format!(
+                "cannot set up the schema ({}); run `slackline database migrate` as the owner of \
+                 a database that only Slackline uses",
+                describe(&error)
+            )
+        }
+        other => format!("cannot set up the schema: {other}"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_in_migrations_is_listed_under_its_number() {
+        let files = std::fs::read_dir("../migrations").unwrap();
+        let mut files: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
+        files.sort();
+        assert_eq!(files.len(), MIGRATIONS.len(), "{files:?}");
+        for ((version, (name, _)), file) in (1..).zip(MIGRATIONS).zip(files) {
+            assert_eq!(file.to_str().unwrap(), format!("{name}.sql"));
+            assert!(name.starts_with(&format!("{version:04}_")), "{name}");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Shares a spool's folder between processes, and finds what dead ones left in it.
+
+use std::{
+    fs::{self, DirBuilder, File, TryLockError},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use super::Segment;
+use crate::{Error, error::At};
+
+pub(super) struct Claimed {
+    pub(super) folder: PathBuf,
+    pub(super) lock: File,
+    /// No segment in the slot has a higher number.
+    pub(super) next_number: u64,
+    pub(super) segments: Vec<Segment>,
+}
+
+/// Locks the first free slot, and moves the segments of all other free slots into it.
+pub(super) fn claim(spool: &Path) -> Result<Claimed, Error> {
+    let mut number = 0_u32;
+    let (folder, lock) = loop {
+        let folder = spool.join(number.to_string());
+        // Segments hold players' real ids.
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)
+            .at("create", &folder)?;
+        if let Some(lock) = try_lock(&folder)? {
+            break (folder, lock);
+        }
+        number += 1;
+    };
+    let mut next_number = numbered(&folder, ".spool")?.last().map_or(0, |last| last.0);
+    for (_, other) in numbered(spool, "")? {
+        let Some(_lock) = try_lock(&other)? else {
+            continue;
+        };
+        for (_, path) in numbered(&other, ".spool")? {
+            next_number += 1;
+            fs::rename(&path, segment_path(&folder, next_number)).at("move", &path)?;
+        }
+    }
+    let found = numbered(&folder, ".spool")?
+        .into_iter()
+        .map(|(_, path)| Segment::find(path));
+    let segments = found.collect::<Result<_, _>>()?;
+    Ok(Claimed {
+        folder,
+        lock,
+        next_number,
+        segments,
+    })
+}
+
+pub(super) fn segment_path(slot: &Path, number: u64) -> PathBuf {
+    slot.join(format!("{number:012}.spool"))
+}
+
+fn try_lock(folder: &Path) -> Result<Option<File>, Error> {
+    let lock = File::open(folder).at("open", folder)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause).at("lock", folder),
+    }
+}
+
+/// The entries named by a number and `suffix`, in order. Others are not ours.
+fn numbered(folder: &Path, suffix: &str) -> Result<Vec<(u64, PathBuf)>, Error> {
+    let entries = fs::read_dir(folder).at("read", folder)?.flatten();
+    let number = |entry: fs::DirEntry| {
+        let number: u64 = entry
+            .file_name()
+            .to_str()?
+            .strip_suffix(suffix)?
+            .parse()
+            .ok()?;
+        (number < 1 << 62).then(|| (number, entry.path()))
+    };
+    let mut entries: Vec<_> = entries.filter_map(number).collect();
+    entries.sort();
+    Ok(entries)
+}

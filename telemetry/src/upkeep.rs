@@ -1,0 +1,204 @@
+//! Looking after the database: folding, retention and the read-only role.
+//!
+//! Every running pipeline and ingest service offers to fold and expire, and one at a time does.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool};
+
+use crate::{Error, store::Store};
+
+const FOLD_EVERY: Duration = Duration::from_secs(10);
+
+/// What the read-only role may read besides the views. None holds a real id or the key.
+const READABLE_TABLES: [&str; 9] = [
+    "windows",
+    "exposures",
+    "shadow_scores",
+    "shadow_totals",
+    "recordings",
+    "server_health",
+    "set_aside",
+    "retention",
+    "_sqlx_migrations",
+];
+
+/// For how many whole UTC days data is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Retention {
+    /// Windows, shadow scores, server health and totals by minute.
+    pub windows_days: u16,
+    /// Recordings.
+    pub recordings_days: u16,
+    /// Totals by hour, by day and by player, and exposures. At least `windows_days`.
+    pub totals_days: u16,
+}
+
+/// The retention in force.
+pub async fn retention(pool: &PgPool) -> Result<Retention, Error> {
+    let read = sqlx::query_scalar(
+        "SELECT ARRAY[windows_days, recordings_days, totals_days] FROM retention",
+    );
+    let days: [i32; 3] = read.fetch_one(pool).await?;
+    let [windows_days, recordings_days, totals_days] = days.map(|days| days as u16);
+    Ok(Retention {
+        windows_days,
+        recordings_days,
+        totals_days,
+    })
+}
+
+/// Changes the retention for every server. Nothing is deleted until the next [`expire`].
+pub async fn set_retention(pool: &PgPool, keep: Retention) -> Result<(), Error> {
+    let Retention {
+        windows_days,
+        recordings_days,
+        totals_days,
+    } = keep;
+    let days = [windows_days, recordings_days, totals_days];
+    if let Some(days) = days.iter().find(|days| !(1..=36_500).contains(*days)) {
+        return Err(Error::Invalid(format!(
+            "cannot keep data for {days} days; expected 1 to 36500"
+        )));
+    }
+    if totals_days < windows_days {
+        return Err(Error::Invalid(format!(
+            "totals ({totals_days} days) must be kept at least as long as windows ({windows_days})"
+        )));
+    }
+    sqlx::query(
+        "UPDATE retention SET windows_days = $1[1], recordings_days = $1[2], totals_days = $1[3]",
+    )
+    .bind(days.map(i32::from))
+    .execute(pool)
+    .await?;
+    Ok(())
+}
+
+/// Deletes what is past its retention now, and returns how many partitions went.
+pub async fn expire(pool: &PgPool) -> Result<u64, Error> {
+    expire_on(&mut *pool.acquire().await?).await
+}
+
+async fn expire_on(connection: &mut PgConnection) -> Result<u64, Error> {
+    let mut dropped = 0;
+    loop {
+        match sqlx::query_scalar::<_, i64>("SELECT expire()")
+            .fetch_one(&mut *connection)
+            .await?
+        {
+            0 => return Ok(dropped),
+            more => dropped += more as u64,
+        }
+    }
+}
+
+/// Lets the role `name` read the views and tables, but not the key for pseudonyms. If there is no
+/// such role it is made, and its password is returned.
+pub async fn grant_reader(pool: &PgPool, name: &str) -> Result<Option<String>, Error> {
+    if !(1..=63).contains(&name.len()) || name.contains('\0') {
+        return Err(Error::Invalid(format!(
+            "a role's name has 1 to 63 bytes; {name:?} will not do"
+        )));
+    }
+    let mut random = [0; 16];
+    getrandom::fill(&mut random)
+        .map_err(|cause| sqlx::Error::Io(std::io::Error::other(cause.to_string())))?;
+    let password = format!("{:032x}", u128::from_be_bytes(random));
+
+    let mut transaction = pool.begin().await?;
+    let exists = sqlx::query_scalar("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)");
+    let exists: bool = exists.bind(name).fetch_one(&mut *transaction).await?;
+    let script: String = sqlx::query_scalar(
+        "SELECT concat_ws('; ',
+            CASE WHEN NOT $2 THEN format(
+                'CREATE ROLE %1$I LOGIN PASSWORD %2$L;
+                 ALTER ROLE %1$I SET default_transaction_read_only = on', $1, $3) END,
+            format('GRANT CONNECT ON DATABASE %I TO %I', current_database(), $1),
+            format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, $1),
+            format('GRANT SELECT ON %s TO %I', string_agg(oid::regclass::text, ', '), $1))
+         FROM pg_class
+         WHERE relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'windows'::regclass)
+            AND relowner = (SELECT relowner FROM pg_class WHERE oid = 'windows'::regclass)
+            AND (relkind = 'v' OR relname = ANY ($4))
+         GROUP BY relnamespace",
+    )
+    .bind(name)
+    .bind(exists)
+    .bind(&password)
+    .bind(READABLE_TABLES)
+    .fetch_one(&mut *transaction)
+    .await?;
+    transaction.execute(AssertSqlSafe(script)).await?;
+    transaction.commit().await?;
+    Ok((!exists).then_some(password))
+}
+
+pub(crate) async fn fold(connection: &mut PgConnection) -> Result<(), Error> {
+    // Only a table's owner may vacuum it, and anyone else would be warned each time.
+    connection
+        .execute("SET client_min_messages = error; SELECT fold_totals()")
+        .await?;
+    // The views read these whole, and autovacuum comes by only once a minute.
+    connection
+        .execute("VACUUM (SKIP_LOCKED) pending_time_totals, pending_player_totals")
+        .await?;
+    Ok(())
+}
+
+/// Migrates as soon as the database is up, then folds and expires for ever.
+pub(crate) async fn run(store: &Store) {
+    let mut kept = None;
+    let mut last_problem = None;
+    loop {
+        let began = Instant::now();
+        let mut rest = FOLD_EVERY;
+        let connection = match kept.take() {
+            Some(connection) => Ok(connection),
+            None => store.connect().await,
+        };
+        match connection {
+            Ok(mut connection) => match take_turn(&mut connection).await {
+                Ok(()) => {
+                    kept = Some(connection);
+                    // A fold's work grows with the players in it, not with their rows, so under
+                    // load fewer folds are cheaper.
+                    rest = rest.max(3 * began.elapsed()).min(6 * FOLD_EVERY);
+                }
+                Err(Error::Sql(sqlx::Error::Io(_))) => {}
+                Err(error) => {
+                    let problem = Some(error.to_string());
+                    // Class 57 is a database that is shutting down, which the writer reports.
+                    if last_problem != problem
+                        && !error.code().is_some_and(|it| it.starts_with("57P"))
+                    {
+                        tracing::warn!(
+                            "the database's upkeep failed, and will be retried: {error}"
+                        );
+                    }
+                    last_problem = problem;
+                }
+            },
+            Err(_) => rest = Duration::from_secs(2),
+        }
+        tokio::time::sleep(rest).await;
+    }
+}
+
+async fn take_turn(connection: &mut PgConnection) -> Result<(), Error> {
+    let claim_fold = "UPDATE retention SET folded_at = now()
+        WHERE now() NOT BETWEEN folded_at AND folded_at + interval '9 seconds'
+            AND pg_try_advisory_xact_lock(7553, 2)";
+    if connection.execute(claim_fold).await?.rows_affected() == 0 {
+        return Ok(());
+    }
+    fold(connection).await?;
+    let claim_expiry = "UPDATE retention SET expired_at = now()
+        WHERE now() NOT BETWEEN expired_at AND expired_at + interval '1 hour'";
+    if connection.execute(claim_expiry).await?.rows_affected() > 0 {
+        expire_on(connection).await?;
+    }
+    Ok(())
+}
