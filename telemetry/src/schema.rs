@@ -17,6 +17,7 @@ macro_rules! migrations {
 #[rustfmt::skip]
 const MIGRATIONS: &[(&str, &str)] = migrations![
     "0001_telemetry",
+    "0002_experiments",
 ];
 
 pub(crate) const OLDEST_POSTGRES: u32 = 15;
