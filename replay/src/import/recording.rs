@@ -71,7 +71,7 @@ struct Session {
 
 impl Session {
     fn add(&mut self, chunk: Recording) {
-        let trips = [self.round_trip_us, None];
+        let trips = [self.round_trip_us, chunk.round_trip_us];
         self.round_trip_us = trips.into_iter().flatten().filter(|trip| *trip >= 0).min();
         self.chunks
             .insert(chunk.sequence, (chunk.subject, chunk.packets));
