@@ -6,6 +6,14 @@ use super::{Lag, noise_ceiling, sum_pairs};
 
 /// The most by which the cycles' lengths may spread, as a share of their mean.
 const MAX_SPREAD: f32 = 0.25;
+/// Half the width of the band that a crossing must pass, as a share of the signal's swing.
+const BAND: f32 = 0.38;
+
+/// How far the signal usually goes on one side of zero. Far samples weigh more than noise does.
+fn level(signal: &[f32], side: f32) -> f32 {
+    let part = |sample: f32| if sample * side > 0.0 { sample * side } else { 0.0 };
+    sum_pairs(signal, signal, |a, _| part(a) * part(a)) / sum_pairs(signal, signal, |a, _| part(a))
+}
 
 /// Twice the mean gap between the zero crossings of `signal`, which is centred.
 ///
@@ -13,24 +21,9 @@ const MAX_SPREAD: f32 = 0.25;
 /// crossing and not ten. Gaps are taken in whole cycles, since a spike's two halves differ.
 pub(super) fn period(signal: &[f32], lags: &RangeInclusive<f32>) -> Option<Lag> {
     let energy = sum_pairs(signal, signal, |a, b| a * b);
-    let deviation = (energy / signal.len() as f32).sqrt();
-    let (least, most) = signal.iter().fold((0.0, 0.0), |(least, most), &sample| {
-        (
-            if sample < least { sample } else { least },
-            if sample > most { sample } else { most },
-        )
-    });
     // Spikes and dips hardly go past zero on their other side, so the band leans their way.
-    let middle = if (least + most).abs() > 2.0 * deviation {
-        (least + most) / 2.0
-    } else {
-        0.0
-    };
-    let band = if middle == 0.0 {
-        0.6 * deviation
-    } else {
-        0.12 * (most - least)
-    };
+    let (above, below) = (level(signal, 1.0), -level(signal, -1.0));
+    let (middle, band) = ((above + below) / 2.0, BAND * (above - below));
 
     let (mut high, mut last_rise) = (true, None);
     let (mut cycles, mut sum, mut squares) = (0.0, 0.0, 0.0);

@@ -1,0 +1,9 @@
+//! What the throttle costs a server: `cargo bench -p slackline-throttle`.
+
+mod fleet;
+mod spectrum;
+
+fn main() {
+    spectrum::compare();
+    fleet::compare();
+}
