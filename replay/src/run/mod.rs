@@ -20,6 +20,8 @@ mod score;
 mod server;
 mod settings;
 mod strategy;
+#[cfg(test)]
+mod tests;
 
 pub use frames::Frames;
 pub use hindsight::HINDSIGHT_LIMIT;

@@ -11,7 +11,13 @@ const BAND: f32 = 0.38;
 
 /// How far the signal usually goes on one side of zero. Far samples weigh more than noise does.
 fn level(signal: &[f32], side: f32) -> f32 {
-    let part = |sample: f32| if sample * side > 0.0 { sample * side } else { 0.0 };
+    let part = |sample: f32| {
+        if sample * side > 0.0 {
+            sample * side
+        } else {
+            0.0
+        }
+    };
     sum_pairs(signal, signal, |a, _| part(a) * part(a)) / sum_pairs(signal, signal, |a, _| part(a))
 }
 

@@ -1,0 +1,121 @@
+//! The rules of ARCHITECTURE.md, held against `cargo metadata` and the sources.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fs, path::Path, process::Command, sync::LazyLock};
+
+use serde_json::Value;
+
+const PURE: [&str; 5] = ["throttle", "experiments", "game", "rows", "replay"];
+const EDGE: [&str; 5] = [
+    "gameserver",
+    "telemetry",
+    "control",
+    "analysis",
+    "dashboards",
+];
+
+/// Each of our packages with the names of what it depends on, tests and build scripts aside.
+static DEPENDENCIES: LazyLock<BTreeMap<String, Vec<String>>> = LazyLock::new(|| {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
+        .output()
+        .unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let name = |of: &Value| of["name"].as_str().unwrap().replace("slackline-", "");
+    let entry = |package: &Value| {
+        let all = package["dependencies"].as_array().unwrap().iter();
+        (
+            name(package),
+            all.filter(|one| one["kind"].is_null()).map(name).collect(),
+        )
+    };
+    metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(entry)
+        .collect()
+});
+
+/// What `package` depends on, itself or through other packages of ours.
+fn reach(package: &str) -> BTreeSet<&'static str> {
+    let mut found = BTreeSet::new();
+    for name in &DEPENDENCIES[package] {
+        found.insert(name.as_str());
+        if DEPENDENCIES.contains_key(name) {
+            found.extend(reach(name));
+        }
+    }
+    found
+}
+
+#[test]
+fn pure_crates_use_no_edge_crate_runtime_or_database() {
+    let outside = [
+        "tokio",
+        "axum",
+        "sqlx",
+        "ureq",
+        "rustix",
+        "netcode-official",
+    ];
+    for package in PURE {
+        for banned in EDGE.iter().chain(&outside) {
+            assert!(!reach(package).contains(banned), "{package} uses {banned}");
+        }
+    }
+}
+
+#[test]
+fn the_throttle_stands_alone() {
+    assert_eq!(reach("throttle"), BTreeSet::from(["realfft", "rustfft"]));
+}
+
+#[test]
+fn polars_stays_inside_analysis_and_out_of_the_game_server() {
+    let users = DEPENDENCIES
+        .iter()
+        .filter(|(_, all)| all.iter().any(|one| one.starts_with("polars")));
+    assert_eq!(
+        users.map(|(name, _)| name).collect::<Vec<_>>(),
+        ["analysis"]
+    );
+    for package in ["gameserver", "telemetry"] {
+        assert!(
+            !reach(package).contains("analysis"),
+            "{package} uses analysis"
+        );
+    }
+}
+
+fn assert_pure(path: &Path) {
+    if path.is_dir() {
+        fs::read_dir(path)
+            .unwrap()
+            .for_each(|entry| assert_pure(&entry.unwrap().path()));
+    } else if path.extension().is_some_and(|extension| extension == "rs") {
+        let source = fs::read_to_string(path).unwrap();
+        for banned in [
+            "Instant::",
+            "SystemTime",
+            "Utc::now",
+            "std::net",
+            "Socket",
+            "File::",
+            "fs::",
+        ] {
+            assert!(!source.contains(banned), "{} has {banned}", path.display());
+        }
+    }
+}
+
+#[test]
+fn pure_crates_read_no_clock_and_open_no_socket_or_file() {
+    for package in PURE {
+        assert_pure(
+            &Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join(package)
+                .join("src"),
+        );
+    }
+}
