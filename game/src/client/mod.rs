@@ -28,8 +28,6 @@ pub struct Client {
     phase: Phase,
     /// `None` until the server's settings have come.
     game: Option<Game>,
-    /// Whether its host has asked for deadline pacing, whatever the server says.
-    on_deadlines: bool,
     sequence: u64,
     last_sent: Option<ClientTime>,
     writer: Writer,
@@ -70,7 +68,6 @@ impl Client {
             epoch: 1,
             phase: Phase::Probing,
             game: None,
-            on_deadlines: false,
             sequence: 0,
             last_sent: None,
             writer: Writer::new(),
@@ -106,17 +103,12 @@ impl Client {
         send.then(|| self.writer.bytes())
     }
 
-    /// Switches deadline pacing on whatever the player's arm says, or leaves it to the arm again.
-    pub fn set_deadline_pacing(&mut self, on: bool) {
-        self.on_deadlines = on;
-    }
-
     fn is_on_deadlines(&self) -> bool {
-        self.on_deadlines || self.game.as_ref().is_some_and(|game| game.deadline_pacing)
+        self.game.as_ref().is_some_and(|game| game.deadline_pacing)
     }
 
-    /// When to call [`deadline`](Self::deadline), if each command is to be made on its own
-    /// deadline. It can change with every packet, frame and deadline.
+    /// When to call [`deadline`](Self::deadline), if the server has asked for each command to be
+    /// made on its own deadline. It can change with every packet, frame and deadline.
     pub fn next_deadline(&self) -> Option<ClientTime> {
         match &self.phase {
             Phase::Playing { clock, .. } if self.is_on_deadlines() => Some(clock.next_deadline()),

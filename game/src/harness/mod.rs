@@ -212,7 +212,6 @@ impl Harness {
             next_frame,
             ..
         } = self.network.machine(id);
-        client.set_deadline_pacing(player.deadline_pacing);
         let input = (player.hands)(now, client.view());
         let packet = if frame {
             *next_frame = now + (player.frames)().max(Micros::new(1));

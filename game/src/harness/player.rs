@@ -70,8 +70,6 @@ pub struct Player {
     pub clock_zero: ClientTime,
     /// How fast the player's wall clock runs; the server's runs at 1.
     pub clock_rate: f64,
-    /// See [`Client::set_deadline_pacing`](crate::Client::set_deadline_pacing).
-    pub deadline_pacing: bool,
 }
 
 impl Player {
@@ -85,7 +83,6 @@ impl Player {
             hands: Box::new(move |now, _| pilot.input(ClientTime::new(now.get()))),
             clock_zero: ClientTime::ZERO,
             clock_rate: 1.0,
-            deadline_pacing: false,
         }
     }
 
@@ -118,9 +115,10 @@ impl Player {
 /// Whole microseconds that add up to the exact rate.
 fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
     let (rate, mut frame) = (i64::from(rate.max(1)), 0);
+    let time = move |frame: i64| (frame * 1_000_000 + rate / 2) / rate;
     Box::new(move || {
         frame += 1;
-        Micros::new(frame * 1_000_000 / rate - (frame - 1) * 1_000_000 / rate)
+        Micros::new(time(frame) - time(frame - 1))
     })
 }
 

@@ -29,18 +29,20 @@ pub(super) struct Trip {
 impl Trip {
     /// For a command that came after it was due, having been made `stall` late by a long frame.
     pub fn blame(&self, due: ServerTime, stall: Micros) -> Blame {
-        if self
-            .hitch
-            .is_some_and(|hitch| hitch.from <= due && self.arrival <= hitch.until)
-        {
+        let hitch = self.hitch.filter(|hitch| self.arrival <= hitch.until);
+        if hitch.is_some_and(|hitch| hitch.from < due) {
             return Blame::Server;
         }
-        let late = self.arrival - due;
+        // It was missing before the hitch, which is not to be held against anyone else.
+        let unread = hitch.map_or(Micros::ZERO, |hitch| {
+            (self.arrival - hitch.from).max(Micros::ZERO)
+        });
+        let (late, held_up) = (self.arrival - due - unread, self.held_up - unread);
         // An ordinary frame can starve a command too, and a steady link is not at fault for that.
         let waited_for_frame = self
             .left
-            .is_some_and(|left| left - due >= late.max(self.held_up));
-        if stall * 2 >= late || waited_for_frame {
+            .is_some_and(|left| left - due >= late.max(held_up));
+        if stall * 2 > late || waited_for_frame {
             Blame::Client
         } else {
             Blame::Network

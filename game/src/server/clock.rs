@@ -9,8 +9,12 @@ const MAX_CATCH_UP: Micros = Micros::millis(1000);
 /// A stretch in which the server was not running, so that what it stamped is not the link's doing.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hitch {
+    /// The last tick that ran on time.
     pub from: ServerTime,
+    /// When the packets that queued up meanwhile have been read.
     pub until: ServerTime,
+    /// When the policies have seen enough to make up for what they missed.
+    pub settled: ServerTime,
 }
 
 pub(super) struct Clock {
@@ -45,15 +49,23 @@ impl Clock {
         if !self.is_hitch(now - due) {
             return false;
         }
-        // Packets that queued up meanwhile take a moment to read, and one hitch may run into the next.
-        let from = self
-            .hitch
-            .filter(|last| due <= last.until)
-            .map_or(due, |last| last.from);
-        self.hitch = Some(Hitch {
-            from,
-            until: now + self.limit,
-        });
+        // One hitch may run into the next.
+        let running = self.hitch.filter(|last| due <= last.until);
+        let length = (now - due).min(MAX_CATCH_UP);
+        // It ends on a tick, so that the next one has all of its packets to go by.
+        let read = now + self.limit.max(length / 4);
+        let until = self.time(read.get() / self.tick.get() + 1);
+        let mut hitch = Hitch {
+            from: due - self.tick,
+            until,
+            settled: until + length * 2,
+        };
+        if let Some(last) = self.hitch {
+            hitch.until = hitch.until.max(last.until);
+            hitch.settled = hitch.settled.max(last.settled);
+        }
+        hitch.from = running.map_or(hitch.from, |last| last.from);
+        self.hitch = Some(hitch);
         let skip = now - due > MAX_CATCH_UP;
         if skip {
             self.next = now.get() / self.tick.get();

@@ -1,7 +1,7 @@
 //! One player's telemetry windows.
 
 use slackline_rows::LastDecision;
-use slackline_throttle::{Decision, Micros, Offset, ServerTime};
+use slackline_throttle::{Decision, Micros, Offset, ServerTime, Timing};
 
 use super::ledger::Ledger;
 use super::sequence::{Order, Sequences};
@@ -9,12 +9,14 @@ use super::shape::Shape;
 use super::{ServerConfig, Window};
 use crate::wire::{Commands, Report};
 
-/// The most interpolation buffering that a client is believed, in microseconds a frame.
-const MOST_BUFFERING: u64 = 10_000_000;
 /// Nobody is believed to draw faster than this, in microseconds a frame.
 const SHORTEST_FRAME: u64 = 50;
 /// How far the client's reports may run ahead of the server's clock.
 const REPORT_SLACK: Micros = Micros::millis(10_000);
+/// A client heard from more recently than this is not silent, whatever it sends.
+const SILENCE: Micros = Micros::millis(250);
+/// A client silent for this long is taken to be away.
+const GONE: Micros = Micros::millis(60_000);
 
 pub(super) struct Meter {
     pub ledger: Ledger,
@@ -24,10 +26,14 @@ pub(super) struct Meter {
     pub offset: Option<Offset>,
     /// The least time from a snapshot to a packet that acknowledges it.
     pub round_trip: Option<Micros>,
-    tick: Micros,
+    timing: Timing,
+    /// The most interpolation buffering that a client is believed, in microseconds a frame.
+    most_buffering: u64,
     /// When the open window began; `None` until the player's first command.
     start: Option<ServerTime>,
     length: Micros,
+    /// When the last packet came.
+    heard: ServerTime,
     shape: Shape,
     /// The totals already counted, and when the time that they cover ends at the latest.
     report: Report,
@@ -42,9 +48,11 @@ impl Meter {
             decision: None,
             offset: None,
             round_trip: None,
-            tick: config.timing.tick,
+            timing: config.timing,
+            most_buffering: (config.timing.headroom + config.snapshot_interval()).get() as u64 * 2,
             start: None,
             length: config.window,
+            heard: now,
             shape: Shape::new(config.window),
             report: Report::default(),
             reported_until: now,
@@ -61,17 +69,18 @@ impl Meter {
 
     /// Counts a packet. `spoiled` says that its stamp is the server's doing.
     pub fn packet(&mut self, arrival: ServerTime, head: &Commands, order: Order, spoiled: bool) {
+        self.heard = arrival;
         let counters = &mut self.ledger.counters;
         counters.packets += 1;
         if order == Order::Newest
             && let Some(before) = self.offset.replace(head.offset)
         {
-            // Slewing cannot do more than this, and a false offset must not swamp a fleet's sums.
-            counters.offset_moved_us += (head.offset - before).abs().min(REPORT_SLACK).get() as u64;
+            let moved = (head.offset - before).abs().get() as u64;
+            counters.offset_moved_us = counters.offset_moved_us.saturating_add(moved);
         }
         let round_trip = head
             .snapshot
-            .map(|tick| arrival - (ServerTime::ZERO + self.tick * tick));
+            .map(|tick| arrival - (ServerTime::ZERO + self.timing.tick * tick));
         if let Some(round_trip) = round_trip.filter(|&round_trip| round_trip >= Micros::ZERO) {
             self.round_trip = Some(
                 self.round_trip
@@ -104,7 +113,7 @@ impl Meter {
         counters.world_buffering_us += report
             .buffering_us
             .saturating_sub(before.buffering_us)
-            .min(frames * MOST_BUFFERING);
+            .min(frames * self.most_buffering);
     }
 
     /// New settings restart the client's totals, and the last decision was the old policy's.
@@ -113,9 +122,17 @@ impl Meter {
         self.decision = None;
     }
 
-    /// A window stays open through a silence, until it is known whether the player was away.
-    pub fn is_ripe(&self, now: ServerTime) -> bool {
-        self.start.is_some_and(|start| now - start >= self.length) && !self.ledger.is_silent()
+    /// Whether to close the window now. It stays open through a silence, until it is known whether
+    /// the player was away, or the silence is too long to be anything else.
+    pub fn ripen(&mut self, now: ServerTime) -> bool {
+        if self.start.is_none_or(|start| now - start < self.length) {
+            return false;
+        }
+        let quiet = now - self.heard;
+        if quiet >= GONE {
+            self.ledger.settle_now();
+        }
+        quiet < SILENCE || !self.ledger.is_silent()
     }
 
     /// Closes the window, unless nothing has come due in it, and opens the next.
@@ -124,6 +141,9 @@ impl Meter {
         self.start = Some(now.max(start));
         let mut counters = self.ledger.take();
         counters.packets_lost = self.sequences.take_lost();
+        // Slewing cannot do more than this, and a false offset must not swamp a fleet's sums.
+        let most = (now.max(start) - start + REPORT_SLACK).scaled(self.timing.slew);
+        counters.offset_moved_us = counters.offset_moved_us.min(most.get() as u64);
         let signal_kind = self.shape.take();
         (counters.commands > 0 || counters.away_us > 0).then(|| Window {
             start,

@@ -1,0 +1,104 @@
+//! The real client and server against the replay model, which shares only the throttle with them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use slackline_game::harness::{Link, Player};
+use slackline_replay::run::{Settings, run};
+use slackline_replay::{Profile, Trace};
+use slackline_throttle::{Micros, Pacing, ServerTime};
+
+use crate::stage::*;
+
+/// How far the live game is from the replay, in milliseconds of buffering and in points of
+/// starved share.
+fn gap(trace: &Arc<Trace>, policy: &str, pacing: Pacing) -> (f64, f64) {
+    let mut settings = Settings::default();
+    settings.pacing = pacing;
+    let replayed = run(trace, &policy.parse().unwrap(), &settings, &mut ()).unwrap();
+
+    let link = trace.clone();
+    let up = Link::new(move |now| link.fate_at(now - ServerTime::ZERO));
+    let mut solo = Solo::new(
+        policy,
+        with_uplink(Player::behind(ms(0), trace.floor()), up),
+    );
+    let (id, mut arm) = (solo.id, policies(policy));
+    arm.deadline_pacing = pacing == Pacing::Deadline;
+    solo.set_policies(id, &arm);
+    // A change of policies closes the row, so the rows between these two are what a replay scores.
+    solo.until(4999).set_policies(id, &arm);
+    solo.take_log(id);
+    let live = solo.finish(trace.end().get() / 1000 - 1000);
+
+    let commands = f64::from(live.commands);
+    let buffering = live.buffering_us as f64 / 1e3 / commands;
+    let starved = f64::from(live.starved()) / commands;
+    assert_eq!(live.played_us + live.away_us, replayed.commands * 16_000);
+    (
+        (buffering - replayed.buffering_ms()).abs(),
+        (starved - replayed.starved_share()).abs() * 100.0,
+    )
+}
+
+fn check(traces: &[(String, Arc<Trace>)], policies: &[&'static str], pacing: Pacing) {
+    under(policies, |policy| {
+        let gaps: Vec<_> = traces
+            .iter()
+            .map(|(name, trace)| (name, gap(trace, policy, pacing)))
+            .collect();
+        let (_, buffering) = extremes(gaps.iter().map(|gap| gap.1.0));
+        let (_, starved) = extremes(gaps.iter().map(|gap| gap.1.1));
+        println!("{policy}, {pacing:?}: at most {buffering:.3} ms and {starved:.3} points apart");
+        let apart: Vec<_> = gaps
+            .iter()
+            .filter(|(_, gap)| gap.0 > 1.0 || gap.1 > 0.5)
+            .collect();
+        assert!(apart.is_empty(), "{apart:?}");
+    });
+}
+
+#[test]
+fn the_live_game_scores_what_a_replay_does_on_generated_links() {
+    let generate = |profile: &Profile| {
+        (
+            profile.name().to_owned(),
+            Arc::new(profile.generate(1, ms(60_000))),
+        )
+    };
+    let traces: Vec<_> = Profile::ALL.iter().map(generate).collect();
+    check(&traces, &throttling(), Pacing::Frame);
+    check(&traces, TUNED, Pacing::Deadline);
+}
+
+#[test]
+fn the_live_game_scores_what_a_replay_does_on_real_traces() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces");
+    let Ok(files) = folder.read_dir() else {
+        assert!(std::env::var_os("CI").is_none(), "{folder:?} is missing");
+        return eprintln!("skipped: {folder:?} is missing");
+    };
+    let paths = files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension() == Some("csv".as_ref()));
+    let traces: Vec<_> = paths
+        .map(|path| {
+            let text = std::fs::read_to_string(&path).unwrap();
+            let number = |cell: &str| cell.parse().ok().map(Micros::from_ms);
+            let cells = text
+                .lines()
+                .skip(1)
+                .map(|line| line.split_once(',').unwrap());
+            let rows = cells.map(|(time, delay)| (number(time).unwrap(), number(delay)));
+            (
+                format!("{:?}", path.file_name().unwrap()),
+                Arc::new(Trace::from_rows(rows).unwrap()),
+            )
+        })
+        .collect();
+    check(
+        &traces,
+        &["fixed:window=400,margin=8", "forecast"],
+        Pacing::Frame,
+    );
+}

@@ -1,0 +1,240 @@
+//! Random mixtures of all the stories. `SLACKLINE_SEEDS=FROM..TO` plays other seeds.
+
+use std::panic::catch_unwind;
+use std::sync::{Arc, Mutex};
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use slackline_game::arena::RUN_SPEED;
+use slackline_game::harness::{Event, Harness, Link, Player};
+use slackline_game::{Body, ClientId, Pilot, Policies, ServerConfig, Source};
+use slackline_throttle::{ClientTime, Micros, ServerTime};
+
+use crate::codec::Commands;
+use crate::heap;
+use crate::stage::*;
+
+#[test]
+fn no_mixture_of_faults_breaks_the_rules() {
+    let seeds = std::env::var("SLACKLINE_SEEDS").unwrap_or("0..120".into());
+    let (from, to) = seeds.split_once("..").expect("SLACKLINE_SEEDS is FROM..TO");
+    for seed in from.parse::<u64>().unwrap()..to.parse().unwrap() {
+        let held = catch_unwind(|| play(seed)).is_ok();
+        assert!(
+            held,
+            "seed {seed} fails; play it with SLACKLINE_SEEDS={seed}..{}",
+            seed + 1
+        );
+    }
+}
+
+/// What a player's link does at the moment.
+#[derive(Default)]
+struct Weather {
+    delay: Micros,
+    jitter_us: i64,
+    loss: f64,
+    spike_until: ServerTime,
+    cut_until: ServerTime,
+    held_until: ServerTime,
+    /// The longest that a packet has taken.
+    worst: Micros,
+    /// So many of the next packets are numbered an hour ahead.
+    forgeries: u32,
+    false_offset_us: i64,
+}
+
+fn weathered(weather: &Arc<Mutex<Weather>>, seed: u64) -> Link {
+    let (weather, mut rng) = (weather.clone(), ChaCha8Rng::seed_from_u64(seed));
+    Link::duplicating(move |now| {
+        let mut weather = weather.lock().unwrap();
+        let spike = ms(if now < weather.spike_until { 150 } else { 0 });
+        let least = weather.delay + spike + (weather.held_until - now).max(Micros::ZERO);
+        weather.worst = weather.worst.max(least + Micros::new(weather.jitter_us));
+        let comes = now >= weather.cut_until && !rng.random_bool(weather.loss);
+        [comes, comes && rng.random_bool(weather.loss / 2.0)].map(|comes| {
+            comes.then(|| least + Micros::new(rng.random_range(0..=weather.jitter_us)))
+        })
+    })
+}
+
+struct Actor {
+    id: ClientId,
+    weather: Arc<Mutex<Weather>>,
+    sent: Sent,
+    honest: bool,
+    /// The body after the last tick, and how many slots had been committed by then.
+    last: Option<(Body, usize)>,
+}
+
+fn any_policies(rng: &mut ChaCha8Rng) -> Policies {
+    let all = [&throttling()[..], &["none", "constant"]].concat();
+    let mut chosen = policies(all.choose(rng).unwrap());
+    chosen.world = all.choose(rng).unwrap().parse().unwrap();
+    chosen.deadline_pacing = rng.random_bool(0.25);
+    chosen
+}
+
+fn cast(game: &mut Harness, rng: &mut ChaCha8Rng) -> Actor {
+    let delay = ms(*[0, 20, 30, 150, 200].choose(rng).unwrap());
+    let weather = Arc::new(Mutex::new(Weather {
+        delay,
+        ..Weather::default()
+    }));
+    let mut pilot = Pilot::new(rng.random());
+    let mut player = Player::behind(delay, delay)
+        .at_fps(*[20, 30, 60, 60, 60, 144, 240, 500].choose(rng).unwrap())
+        .with_hands(move |now, _| pilot.input(ClientTime::new(now.get())));
+    player.clock_zero = ClientTime::new(rng.random_range(-1 << 50..1 << 50));
+    player.clock_rate = *[1.0, 1.0, 1.0, 0.995, 1.005, 1.005, 1.2]
+        .choose(rng)
+        .unwrap();
+    let sent = Sent::default();
+    let (lies, note) = (weather.clone(), sent.clone());
+    player.down = weathered(&weather, rng.random());
+    player.up = weathered(&weather, rng.random()).tapped(move |bytes| {
+        let Some(mut packet) = Commands::read(bytes) else {
+            return;
+        };
+        let mut lies = lies.lock().unwrap();
+        note.note(&packet);
+        if lies.forgeries > 0 || lies.false_offset_us != 0 {
+            packet.first += if lies.forgeries > 0 { 225_000 } else { 0 };
+            packet.offset += lies.false_offset_us;
+            lies.forgeries = lies.forgeries.saturating_sub(1);
+            *bytes = packet.write();
+        }
+    });
+    let honest = player.clock_rate < 1.1;
+    let id = game.join(player, &any_policies(rng)).unwrap();
+    Actor {
+        id,
+        weather,
+        sent,
+        honest,
+        last: None,
+    }
+}
+
+fn mishap(game: &mut Harness, actor: &mut Actor, rng: &mut ChaCha8Rng) {
+    let (now, mut weather) = (game.now(), actor.weather.lock().unwrap());
+    match rng.random_range(0..13) {
+        0 => weather.spike_until = now + ms(300),
+        1 => weather.delay = ms(rng.random_range(0..400)),
+        2 => (weather.loss, weather.jitter_us) = (0.2, 60_000),
+        3 => (weather.loss, weather.jitter_us) = (0.0, 2000),
+        4 => weather.cut_until = now + ms(rng.random_range(50..3000)),
+        5 => weather.held_until = now + ms(rng.random_range(50..5000)),
+        6 => game.pause(actor.id, ms(rng.random_range(50..1200))),
+        7 => game.pause(actor.id, ms(rng.random_range(1000..8000))),
+        8 => game.stall_server(ms(*[20, 250, 250, 900, 2500].choose(rng).unwrap())),
+        9 => game.set_policies(actor.id, &any_policies(rng)),
+        10 => game.set_recording(actor.id, rng.random()),
+        11 => (weather.forgeries, actor.honest) = (rng.random_range(1..40), false),
+        _ if rng.random_bool(0.3) => {
+            (weather.false_offset_us, actor.honest) = (rng.random_range(-200_000..200_000), false)
+        }
+        _ => {}
+    }
+}
+
+/// Lets time pass, checking after every tick that nobody has gained ground or an outlandish target.
+fn watch(game: &mut Harness, actors: &mut [Actor], span: Micros) {
+    let until = game.now() + span;
+    while let Some(event) = game.step(until) {
+        if event != Event::Tick {
+            continue;
+        }
+        for actor in &mut *actors {
+            let (body, slots) = (
+                game.server().body(actor.id).unwrap(),
+                game.log(actor.id).commits.len(),
+            );
+            if let Some((before, slots_before)) = actor.last.replace((body, slots)) {
+                let dash = 2.5 * f64::from(RUN_SPEED) * 0.016;
+                let most = dash * (slots - slots_before) as f64;
+                assert!(
+                    before.life != body.life || before.distance(&body) <= most,
+                    "{before:?} to {body:?}"
+                );
+            }
+            let now = game.now();
+            if let Some(target) = game.client(actor.id).target().filter(|_| actor.honest) {
+                let lead = (game.player(actor.id).clock(now) + target - now).ms();
+                // The bounds are 100 ms below the least recent delay and 500 above. The rest is for
+                // drift, and for a clock set from packets that waited through a stall.
+                let worst = actor.weather.lock().unwrap().worst.ms();
+                assert!(
+                    (-600.0..worst + 3200.0).contains(&lead),
+                    "{:?} is asked to lead by {lead} ms",
+                    actor.id
+                );
+            }
+        }
+    }
+}
+
+fn play(seed: u64) {
+    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+    let start = at(*[0, 1_040_000, 4_294_950_000, 4_320_000_000]
+        .choose(rng)
+        .unwrap());
+    let mut config = ServerConfig::default();
+    config.snapshot_ticks = rng.random_range(1..=4);
+    let mut game = Harness::new(config, start).unwrap();
+    let before = heap::bytes_held();
+    let mut actors: Vec<_> = (0..rng.random_range(1..=3))
+        .map(|_| cast(&mut game, rng))
+        .collect();
+    for _ in 0..25 {
+        let actor = rng.random_range(0..actors.len());
+        mishap(&mut game, &mut actors[actor], rng);
+        watch(&mut game, &mut actors, ms(rng.random_range(0..2000)));
+    }
+
+    // Whatever came before, a clean link and a plain policy bring every honest player back.
+    for actor in &actors {
+        let mut weather = actor.weather.lock().unwrap();
+        (weather.delay, weather.loss, weather.jitter_us) = (ms(20), 0.0, 0);
+        game.set_policies(actor.id, &policies("fixed:window=1s,margin=8"));
+    }
+    watch(&mut game, &mut actors, ms(22_000));
+    for actor in &actors {
+        game.set_recording(actor.id, false);
+        game.set_policies(actor.id, &policies("none"));
+        check(&game, actor);
+        game.take_log(actor.id);
+        actor.sent.0.lock().unwrap().clear();
+    }
+    let each = (heap::bytes_held() - before) / actors.len() as isize;
+    assert!(
+        each < 256 * 1024,
+        "{each} bytes a player, on the server, the client and the link"
+    );
+}
+
+fn check(game: &Harness, actor: &Actor) {
+    let log = game.log(actor.id);
+    check_rules(log);
+    actor.sent.check(log);
+    let total = log.total();
+    if let Some(&first) = log.exposures.first() {
+        let slots = (game.now() - first).get() / 16_000 + 1;
+        assert_eq!(
+            total.played_us + total.away_us,
+            slots as u64 * 16_000,
+            "each slot is in one row"
+        );
+    }
+    if actor.honest {
+        assert_eq!(log.flags, []);
+        for commit in log.commits.iter().rev().take(100) {
+            assert!(matches!(commit.source, Source::Player { .. }));
+            assert!(
+                waited_ms(commit).is_some_and(|waited| waited < 80.0),
+                "{commit:?}"
+            );
+        }
+    }
+}

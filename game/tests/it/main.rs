@@ -1,0 +1,13 @@
+//! The real server and real clients, in virtual time.
+
+mod agreement;
+mod chaos;
+mod cheats;
+mod codec;
+mod heap;
+mod links;
+mod machines;
+mod protocol;
+mod serving;
+mod stage;
+mod world;
