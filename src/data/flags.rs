@@ -66,6 +66,18 @@ impl DatabaseArgs {
         .map_err(failure)
     }
 
+    /// For a command that only reads, which should not answer a mistyped folder with "no rows".
+    pub async fn open_existing(&self) -> anyhow::Result<Database> {
+        if self.url.is_none() && !self.data.join("postgres").exists() {
+            return Err(bad_input(format!(
+                "there is no database in {}; give --data or --database-url, or run `slackline \
+                 demo` first",
+                self.data.display()
+            )));
+        }
+        self.open().await
+    }
+
     /// For a server, which must start even while its database is down.
     pub async fn open_lazily(&self) -> anyhow::Result<Database> {
         match &self.url {

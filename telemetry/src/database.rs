@@ -136,6 +136,8 @@ impl Database {
             let forget = sqlx::query_scalar::<_, i64>("SELECT forget_player($1)").bind(name);
             deleted += forget.fetch_one(&self.pool).await? as u64;
         }
+        // The pending totals now hold the player's windows, negated.
+        self.fold().await?;
         Ok(deleted)
     }
 

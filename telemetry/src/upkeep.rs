@@ -4,8 +4,9 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, types::Json};
 
 use crate::{Error, store::Store};
 
@@ -25,7 +26,7 @@ const READABLE_TABLES: [&str; 9] = [
 ];
 
 /// For how many whole UTC days data is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Retention {
     /// Windows, shadow scores, server health and totals by minute.
@@ -36,18 +37,55 @@ pub struct Retention {
     pub totals_days: u16,
 }
 
+/// What a database holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The server's version.
+    pub postgres: String,
+    /// The last migration.
+    pub schema: u32,
+    /// The whole database's size on disk.
+    pub bytes: u64,
+    /// Rows in `player_windows`.
+    pub windows: u64,
+    /// When the oldest of them began.
+    pub first: Option<DateTime<Utc>>,
+    /// When the newest did.
+    pub last: Option<DateTime<Utc>>,
+    /// Records that could not be stored.
+    pub set_aside: u64,
+    /// The ten commonest reasons, with their counts.
+    pub reasons: Vec<(String, u64)>,
+    /// For how long data is kept.
+    pub retention: Retention,
+}
+
+/// Quick at any size: it counts the windows from their totals.
+pub async fn status(pool: &PgPool) -> Result<Status, Error> {
+    let status = sqlx::query_scalar(
+        "SELECT json_build_object(
+            'postgres', current_setting('server_version'),
+            'schema', (SELECT max(version) FROM _sqlx_migrations),
+            'bytes', pg_database_size(current_database()),
+            'windows', (SELECT coalesce(sum(windows), 0) FROM time_totals
+                        WHERE grain = 'day' AND experiment = '' AND bucket >= date_bin('24 hours', first, 'epoch')),
+            'first', first, 'last', last,
+            'set_aside', (SELECT count(*) FROM set_aside),
+            'reasons', ARRAY(SELECT json_build_array(reason, count(*)) FROM set_aside
+                             GROUP BY reason ORDER BY count(*) DESC, reason LIMIT 10),
+            'retention', (SELECT to_json(retention) FROM retention))
+         FROM (SELECT min(time) AS first, max(time) AS last FROM windows) ends",
+    );
+    let Json(status) = status.fetch_one(pool).await?;
+    Ok(status)
+}
+
 /// The retention in force.
 pub async fn retention(pool: &PgPool) -> Result<Retention, Error> {
-    let read = sqlx::query_scalar(
-        "SELECT ARRAY[windows_days, recordings_days, totals_days] FROM retention",
-    );
-    let days: [i32; 3] = read.fetch_one(pool).await?;
-    let [windows_days, recordings_days, totals_days] = days.map(|days| days as u16);
-    Ok(Retention {
-        windows_days,
-        recordings_days,
-        totals_days,
-    })
+    let read = sqlx::query_scalar("SELECT to_json(retention) FROM retention");
+    let Json(retention) = read.fetch_one(pool).await?;
+    Ok(retention)
 }
 
 /// Changes the retention for every server. Nothing is deleted until the next [`expire`].

@@ -1,0 +1,218 @@
+use std::{io::Write, time::Duration};
+
+use axum::{Router, body::Bytes, extract::DefaultBodyLimit, http::HeaderMap, routing::post};
+use serde_json::{Value, json};
+use slackline_telemetry::{Database, Destination, Pipeline, ingest::Service};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    proxy::{Fault, Proxy},
+    support::*,
+};
+
+async fn listen() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1/rows", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+pub async fn serve(database: &Database) -> String {
+    let (listener, url) = listen().await;
+    let service = Service::new(database, &["the-token-being-replaced", TOKEN]).unwrap();
+    tokio::spawn(service.serve(listener, CancellationToken::new()));
+    url
+}
+
+pub async fn send(
+    url: &str,
+    token: &str,
+    encoding: &str,
+    body: impl Into<Vec<u8>>,
+) -> (u16, Value) {
+    let config = ureq::Agent::config_builder()
+        .http_status_as_error(false)
+        .proxy(None);
+    let request = (config.build().new_agent().post(url))
+        .header("authorization", format!("Bearer {token}"))
+        .header("content-encoding", encoding);
+    let body = body.into();
+    let exchange = move || {
+        let mut response = request.send(&body[..]).unwrap();
+        (
+            response.status().as_u16(),
+            response.body_mut().read_json().unwrap(),
+        )
+    };
+    tokio::task::spawn_blocking(exchange).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_route_needs_a_token_and_a_repeated_request_stores_nothing_twice() {
+    let database = Database::temporary().await.unwrap();
+    let (url, body) = (serve(&database).await, lines(&windows(0..3)));
+    for token in ["", "wrong", &TOKEN[1..], &format!("{TOKEN}x")] {
+        assert_eq!(send(&url, token, "identity", &*body).await.0, 401);
+    }
+    assert_stored(&database, []).await;
+
+    let receipt = |stored: u32, duplicates: u32| {
+        (
+            200,
+            json!({"stored": stored, "duplicates": duplicates, "refused": 0, "refused_windows": 0, "refusals": []}),
+        )
+    };
+    assert_eq!(send(&url, TOKEN, "identity", &*body).await, receipt(3, 0));
+    let from_windows = format!(
+        "\u{feff}{}\r\n",
+        lines(&windows(0..4)).replace('\n', "\r\n")
+    );
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(from_windows.as_bytes()).unwrap();
+    assert_eq!(
+        send(&url, TOKEN, "gzip", gzip.finish().unwrap()).await,
+        receipt(1, 3)
+    );
+    assert_stored(&database, 0..4).await;
+}
+
+#[tokio::test]
+async fn a_bad_line_is_refused_by_number_and_a_bad_body_as_a_whole() {
+    let database = Database::temporary().await.unwrap();
+    let url = serve(&database).await;
+    let good = |row: u32| lines(&windows(row..row + 1));
+    let numeric_id = good(1).replace("\"player-1\"", "76561198000000001");
+    let not_a_number = good(2).replace("\"played_us\":0", "\"played_us\":NaN");
+    let body = [
+        good(0),
+        numeric_id,
+        not_a_number,
+        "\"203.0.113.9\"\n".into(),
+        good(3),
+    ]
+    .concat();
+    for _twice in 0..2 {
+        let (status, receipt) = send(&url, TOKEN, "identity", &*body).await;
+        let refused: Vec<_> = receipt["refusals"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["line"])
+            .collect();
+        assert_eq!(
+            (status, json!(refused), &receipt["refused_windows"]),
+            (200, json!([2, 3, 4]), &json!(2))
+        );
+    }
+    assert_eq!(count(&database, "set_aside").await, 3);
+    assert_eq!(
+        count(
+            &database,
+            "set_aside s WHERE s::text ~ '76561198|203.0.113'"
+        )
+        .await,
+        0
+    );
+
+    let huge = zstd::bulk::compress(&vec![b' '; (32 << 20) + 1], 1).unwrap();
+    for (encoding, body, status) in [
+        ("zstd", huge, 413),
+        (
+            "zstd",
+            zstd::bulk::compress(&b"x\n".repeat(100_001), 1).unwrap(),
+            413,
+        ),
+        ("zstd", good(4).into_bytes(), 400),
+        ("br", good(4).into_bytes(), 415),
+        ("identity", serde_json::to_vec(&windows(4..6)).unwrap(), 400),
+        (
+            "identity",
+            serde_json::to_vec_pretty(&windows(4..5)[0]).unwrap(),
+            400,
+        ),
+        (
+            "identity",
+            good(4).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            400,
+        ),
+    ] {
+        assert_eq!(send(&url, TOKEN, encoding, body).await.0, status);
+    }
+    assert_stored(&database, [0, 3]).await;
+}
+
+#[tokio::test]
+async fn a_server_without_credentials_keeps_its_rows_through_a_wrong_token_and_an_outage() {
+    let (database, spool) = (
+        Database::temporary().await.unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
+    let proxy = Proxy::to(&database, Fault::Down).await;
+    let url = serve(&Database::open_lazily(&proxy.url).await.unwrap()).await;
+    let start = |token| {
+        Pipeline::start(
+            spool.path(),
+            Destination::ingest(&url, token).unwrap(),
+            quick(),
+        )
+        .unwrap()
+    };
+
+    let pipeline = start("not-the-token-at-all");
+    offer(&pipeline, windows(0..200));
+    until("it was turned away", || {
+        metric(&pipeline, "failures_total") > 0.0
+    })
+    .await;
+    assert_eq!(
+        tally(pipeline.finish(Duration::ZERO).await),
+        [200, 0, 200, 0]
+    );
+
+    let pipeline = start(TOKEN);
+    offer(&pipeline, vec![window_at("ann", 200, 0).into()]);
+    until("it was told to retry", || {
+        metric(&pipeline, "failures_total") > 0.0
+    })
+    .await;
+    proxy.set(Fault::CutAfterCommit);
+    assert_eq!(tally(pipeline.finish(PATIENCE).await), [201, 200, 0, 1]);
+    assert_stored(&database, 0..200).await;
+}
+
+#[tokio::test]
+async fn behind_a_proxy_with_a_small_limit_batches_are_split() {
+    let (database, spool) = (
+        Database::temporary().await.unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
+    let behind = serve(&database).await;
+    let forward = async move |headers: HeaderMap, body: Bytes| {
+        let encoding = headers["content-encoding"].to_str().unwrap();
+        send(&behind, TOKEN, encoding, body).await.1.to_string()
+    };
+    let front = Router::new()
+        .route("/v1/rows", post(forward))
+        .layer(DefaultBodyLimit::max(1_000));
+    let (listener, url) = listen().await;
+    tokio::spawn(axum::serve(listener, front).into_future());
+
+    let mut limits = quick();
+    limits.flush_interval = PATIENCE;
+    let pipeline = Pipeline::start(
+        spool.path(),
+        Destination::ingest(&url, TOKEN).unwrap(),
+        limits,
+    )
+    .unwrap();
+    let rows = windows(0..300);
+    assert!(
+        zstd::bulk::compress(lines(&rows).as_bytes(), 1)
+            .unwrap()
+            .len()
+            > 1_000
+    );
+    offer(&pipeline, rows);
+    assert_eq!(tally(pipeline.finish(PATIENCE).await), [300, 300, 0, 0]);
+    assert_stored(&database, 0..300).await;
+}

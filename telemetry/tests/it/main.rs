@@ -1,0 +1,14 @@
+//! The pipeline against a real Postgres, real sockets and real processes.
+
+mod bad_rows;
+mod crashes;
+mod formats;
+mod ingest;
+mod outages;
+mod privacy;
+mod private_database;
+mod proxy;
+mod schema;
+mod support;
+mod tls;
+mod totals;
