@@ -1,10 +1,30 @@
 //! Commands that study captures offline.
 
+mod inspect;
+mod model;
+mod print;
+mod reading;
+mod recorded;
+mod replay;
+mod source;
+mod sweep;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Replay policies on captures or recordings, and print what each would have cost
+    Replay(replay::Args),
+    /// Describe captures: counts, percentiles, and the kind of signal
+    Inspect(inspect::Args),
+    /// Find the best policy for captures, and write a report and an experiment for it
+    Sweep(sweep::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+        match self {
+            Self::Replay(args) => args.run(),
+            Self::Inspect(args) => args.run(),
+            Self::Sweep(args) => args.run(),
+        }
     }
 }

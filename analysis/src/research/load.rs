@@ -1,24 +1,28 @@
 //! Captures from files, folders and standard input.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::atomic::{AtomicUsize, Ordering},
 };
 
 use rayon::prelude::*;
 use slackline_replay::{
-    ReadError, Trace,
-    import::{self, Capture, Facts, FrameTimes, Options},
+    ReadError,
+    import::{self, Capture, FrameTimes, Options},
+    run::Strategy,
 };
-use slackline_rows::Subject;
 use slackline_throttle::PolicySpec;
 
+pub use super::named::NamedTrace;
 use super::parquet;
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
+/// The most rows in all the traces that are loaded together, at 12 bytes each.
+pub const MAX_TOTAL_ROWS: usize = 200_000_000;
 const MAX_MODEL_BYTES: u64 = 16 << 20;
 
 /// Why a file gave no trace. It is bad input, and its text begins with the file's name.
@@ -37,68 +41,6 @@ impl LoadError {
             problem: problem.to_string(),
         }
     }
-}
-
-/// A trace, and where it came from.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct NamedTrace {
-    /// The file's name, without its folder. A recording is named after its player and session.
-    pub name: String,
-    /// The kind of link: the name up to its first `-`.
-    pub kind: String,
-    /// The link.
-    pub trace: Trace,
-    /// Counts and extremes of the file.
-    pub facts: Facts,
-    /// What was assumed in reading it.
-    pub warnings: Vec<String>,
-    /// Who was recorded, if this is a recording.
-    pub subject: Option<Arc<Subject>>,
-}
-
-impl NamedTrace {
-    /// Names a capture that was read from the file `file_name`.
-    pub fn new(file_name: &str, mut capture: Capture) -> Result<Self, LoadError> {
-        let name = name_of(file_name, &capture);
-        let (facts, subject) = (capture.facts.clone(), capture.subject.clone());
-        let warnings = std::mem::take(&mut capture.warnings);
-        let trace = capture
-            .into_trace()
-            .map_err(|cause| LoadError::new(&name, cause))?;
-        Ok(Self {
-            kind: kind_of(&name),
-            name,
-            trace,
-            facts,
-            warnings,
-            subject,
-        })
-    }
-}
-
-/// What to call a capture from the file `file_name`.
-pub fn name_of(file_name: &str, capture: &Capture) -> String {
-    let Some(subject) = &capture.subject else {
-        return file_name.into();
-    };
-    let kind = if subject.connection.is_empty() {
-        "recording"
-    } else {
-        &subject.connection
-    };
-    format!(
-        "{}-{}-{}",
-        kind.replace('-', ""),
-        subject.player,
-        subject.session
-    )
-}
-
-/// The kind of link in a file's name: up to its first `-`, or else its first `.`.
-pub fn kind_of(name: &str) -> String {
-    let kind = name.split_once('-').or_else(|| name.split_once('.'));
-    kind.map_or(name, |(kind, _)| kind).to_lowercase()
 }
 
 /// The name of the file at `path`.
@@ -147,22 +89,44 @@ fn is_paperwork(name: &str) -> bool {
     name.ends_with(".md") || STARTS.iter().any(|start| name.starts_with(start))
 }
 
-/// Every trace in these files and folders, read on all cores.
+/// Every trace in these files and folders, read on all cores. A file that is named twice is read
+/// once, and traces that would share a name are called by their paths.
 pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
-    let read: Vec<_> = files(paths)?
-        .par_iter()
-        .map(|path| traces_in(path, options))
-        .collect();
-    Ok(read
-        .into_iter()
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .flatten()
-        .collect())
+    let mut files = files(paths)?;
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone())));
+    let rows = AtomicUsize::new(0);
+    let read = |path: &PathBuf| {
+        if rows.load(Ordering::Relaxed) > MAX_TOTAL_ROWS {
+            let problem = format!(
+                "with this file, the traces are past the limit of {MAX_TOTAL_ROWS} rows in all; take fewer"
+            );
+            return Err(LoadError::new(place(path), problem));
+        }
+        let traces = traces_in(path, options)?;
+        let count = traces.iter().map(|named| named.trace.len()).sum();
+        rows.fetch_add(count, Ordering::Relaxed);
+        Ok(traces)
+    };
+    // Collected first, so that the error is always that of the first bad file.
+    let read: Vec<_> = files.par_iter().with_max_len(1).map(read).collect();
+    let mut read = read.into_iter().collect::<Result<Vec<_>, _>>()?;
+
+    let mut seen = HashSet::new();
+    let names = read.iter().flatten().map(|named| named.name.clone());
+    let shared: HashSet<String> = names.filter(|name| !seen.insert(name.clone())).collect();
+    for (path, traces) in files.iter().zip(&mut read) {
+        for named in traces
+            .iter_mut()
+            .filter(|named| shared.contains(&named.name))
+        {
+            named.name = path.with_file_name(&named.name).display().to_string();
+        }
+    }
+    Ok(read.into_iter().flatten().collect())
 }
 
-/// The traces in one file: one, unless it holds recordings.
-pub fn traces_in(path: &Path, options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
+fn traces_in(path: &Path, options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
     let named = |capture| NamedTrace::new(&file_name(path), capture);
     captures_in(path, options)?.into_iter().map(named).collect()
 }
@@ -213,6 +177,14 @@ pub fn policy(text: &str) -> Result<PolicySpec, LoadError> {
         ));
     }
     spec.with_model(&bytes).map_err(|cause| failed(&cause))
+}
+
+/// As [`policy`], but the text may also be `hindsight`.
+pub fn strategy(text: &str) -> Result<Strategy, LoadError> {
+    match text.parse() {
+        Ok(Strategy::Hindsight) => Ok(Strategy::Hindsight),
+        _ => policy(text).map(Strategy::from),
+    }
 }
 
 fn place(path: &Path) -> String {

@@ -1,4 +1,11 @@
-//! Captures from files, sweeps, plots and their reports.
+//! Captures from files, comparisons of policies on them, sweeps, plots and their reports.
 
+pub mod compare;
+pub mod inspect;
 pub mod load;
+mod named;
 mod parquet;
+mod plot;
+pub mod results;
+pub mod sweep;
+pub mod timeline;

@@ -154,3 +154,59 @@ fn render(slice: &DataFrame) -> io::Result<Vec<u8>> {
     }
     Ok(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use polars::prelude::*;
+    use slackline_replay::import::{Format, Options};
+
+    use crate::research::load;
+
+    fn file(columns: Vec<Column>) -> Vec<u8> {
+        let mut frame = DataFrame::new(columns[0].len(), columns).unwrap();
+        let mut bytes = Vec::new();
+        ParquetWriter::new(&mut bytes)
+            .with_row_group_size(Some(2))
+            .finish(&mut frame)
+            .unwrap();
+        bytes
+    }
+
+    #[test]
+    fn timestamps_and_nulls_read_as_they_do_in_csv() {
+        let stamps = [0, 10_001_000, 20_000_000].map(|ns: i64| 1_750_000_000_000_000_000 + ns);
+        let dated = DataType::Datetime(TimeUnit::Nanoseconds, None);
+        let bytes = file(vec![
+            Column::new("note".into(), ["a,\"b\"", "", "c\nd"]),
+            Column::new("time".into(), stamps).cast(&dated).unwrap(),
+            Column::new("rtt_ms".into(), [Some(40.1_f32), None, Some(46.5)]),
+        ]);
+        let read =
+            |bytes: &[u8]| load::captures(bytes, &Options::default()).map(|mut all| all.remove(0));
+        let (parquet, csv) = (
+            read(&bytes).unwrap(),
+            read(b"time_ms,rtt_ms\n0,40.1\n10.001,\n20,46.5\n"),
+        );
+        assert_eq!(
+            (parquet.facts.format, parquet.facts.min_ms),
+            (Format::Parquet, Some(40.1))
+        );
+        assert_eq!(parquet.into_trace(), csv.unwrap().into_trace());
+
+        let cut = read(&bytes[..bytes.len() - 20]).unwrap_err().to_string();
+        assert!(cut.contains("Parquet file cannot be read"), "{cut}");
+    }
+
+    #[test]
+    fn a_bad_value_is_named_by_its_row() {
+        let times = Column::new("time_ms".into(), [0, 10, 20]);
+        let bytes = file(vec![
+            times,
+            Column::new("delay_ms".into(), [5.0, 6.0, -7.0]),
+        ]);
+        let message = load::captures(&bytes[..], &Options::default())
+            .unwrap_err()
+            .to_string();
+        assert!(message.starts_with("row 3: "), "{message}");
+    }
+}

@@ -7,7 +7,7 @@ use serde::{
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 
-use super::{Capture, Options, flent, irtt};
+use super::{Capture, Options, bounded::Bounded, flent, irtt};
 use crate::{ReadError, text::Text};
 
 pub(super) fn detect(head: &[u8]) -> bool {
@@ -28,7 +28,8 @@ pub(super) fn read(mut text: Text, options: &Options) -> Result<Capture, ReadErr
     let skipped = text.line();
     let mut irtt = irtt::Packets::new(options);
     let mut flent = flent::Series::new(options);
-    let mut json = serde_json::Deserializer::from_reader(BufReader::new(text));
+    let mut json =
+        serde_json::Deserializer::from_reader(BufReader::new(Bounded::new(text, usize::MAX)));
     let document = Document {
         irtt: &mut irtt,
         flent: &mut flent,

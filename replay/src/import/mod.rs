@@ -10,6 +10,7 @@
 //! # Ok::<(), slackline_replay::ReadError>(())
 //! ```
 
+mod bounded;
 mod capture;
 mod columns;
 mod delimited;

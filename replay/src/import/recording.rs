@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io::BufReader, sync::Arc};
 
 use slackline_rows::{Record, RecordedPacket, Recording, Subject};
 
-use super::{Capture, Format, Measure, capture::Builder, drift};
+use super::{Capture, Format, Measure, bounded::Bounded, capture::Builder, drift};
 use crate::{
     ReadError,
     text::Text,
@@ -15,6 +15,8 @@ use crate::{
 const ASSUMED_FLOOR_MS: f64 = 20.0;
 /// What is left of a time in which the client was away or nothing was recorded: a frame at 60 Hz.
 const SEAM_MS: f64 = 1e3 / 60.0;
+/// Twice what the fullest chunk takes with indentation.
+const MAX_RECORD_BYTES: usize = 32 << 20;
 
 /// Turns one session's chunks, in any order, into a capture with a row for each packet.
 ///
@@ -41,7 +43,10 @@ pub(super) fn detect(head: &[u8]) -> bool {
 pub(super) fn read(text: Text) -> Result<Vec<Capture>, ReadError> {
     let mut sessions: BTreeMap<(String, u64), Session> = BTreeMap::new();
     let mut packets = 0;
-    for record in serde_json::Deserializer::from_reader(BufReader::new(text)).into_iter() {
+    for record in
+        serde_json::Deserializer::from_reader(BufReader::new(Bounded::new(text, MAX_RECORD_BYTES)))
+            .into_iter()
+    {
         let damaged = |cause| ReadError::new(format!("the recording cannot be read: {cause}"));
         if let Record::Recording(chunk) = record.map_err(damaged)? {
             packets += chunk.packets.len() + 1;

@@ -1,0 +1,172 @@
+//! What a capture holds, what kind of signal it gives, and what the estimators make of it.
+
+mod picture;
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use slackline_replay::{
+    Trace,
+    import::{Capture, Facts},
+    run::{Observer, RunError, Settings, Strategy, run},
+    shape::{Rhythm, Shape, SignalKind},
+};
+use slackline_throttle::{Decision, Micros, Reason};
+
+use super::{
+    load::{LoadError, NamedTrace},
+    named::name_of,
+};
+
+/// The estimators are run over at most this much of a capture.
+const ESTIMATED_SPAN: Micros = Micros::millis(3_600_000);
+const ESTIMATORS: [&str; 3] = ["crossings", "acf", "psd"];
+
+/// One capture, described.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The file's name, or the recording's.
+    pub file: String,
+    /// Counts and extremes of the values as they stand in the file.
+    #[serde(flatten)]
+    pub facts: Facts,
+    /// The median of the delivered packets' delays, as they stand in the file.
+    pub p50_ms: Option<f64>,
+    /// Their 90th percentile.
+    pub p90_ms: Option<f64>,
+    /// Their 95th percentile.
+    pub p95_ms: Option<f64>,
+    /// Their 99th percentile.
+    pub p99_ms: Option<f64>,
+    /// Their 99.9th percentile.
+    pub p999_ms: Option<f64>,
+    /// The kind of signal.
+    pub kind: SignalKind,
+    /// A period of the link that chance does not explain.
+    pub period: Option<Rhythm>,
+    /// What each window estimator found; empty if the capture is too short to replay.
+    pub estimators: Vec<Estimate>,
+    /// What was assumed in reading the file.
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    named: Option<NamedTrace>,
+}
+
+/// What one estimator found at its default settings, as shares of the scored ticks.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The policy's name.
+    pub estimator: &'static str,
+    /// It found a period of the link.
+    pub link_share: f64,
+    /// It found the beat between frames and the quantum.
+    pub frame_beat_share: f64,
+    /// The median window while it found either.
+    pub window_ms: Option<f64>,
+}
+
+impl Inspection {
+    /// Describes a capture from the file `file_name`. `settings` give the client's frames.
+    pub fn of(file_name: &str, capture: Capture, settings: &Settings) -> Result<Self, LoadError> {
+        let percentiles = capture.percentiles([0.5, 0.9, 0.95, 0.99, 0.999]);
+        let [p50_ms, p90_ms, p95_ms, p99_ms, p999_ms] =
+            percentiles.map_or([None; 5], |all| all.map(Some));
+        let (facts, warnings) = (capture.facts.clone(), capture.warnings.clone());
+        let file = name_of(file_name, &capture);
+        let named = percentiles
+            .map(|_| NamedTrace::new(file_name, capture))
+            .transpose()?;
+        let shape = named.as_ref().map(|named| Shape::of(&named.trace));
+        let estimators = named
+            .as_ref()
+            .map(|named| estimates(named, settings))
+            .transpose();
+        Ok(Self {
+            estimators: estimators
+                .map_err(|cause| LoadError::new(&file, cause))?
+                .unwrap_or_default(),
+            file,
+            facts,
+            p50_ms,
+            p90_ms,
+            p95_ms,
+            p99_ms,
+            p999_ms,
+            kind: shape.map_or(SignalKind::Unknown, |shape| shape.kind),
+            period: shape.and_then(|shape| shape.period),
+            warnings,
+            named,
+        })
+    }
+
+    /// The capture as a trace, unless every packet was lost.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.named.as_ref().map(|named| &named.trace)
+    }
+}
+
+fn estimated_part(trace: &Trace) -> Cow<'_, Trace> {
+    let is_long = trace.end() > ESTIMATED_SPAN;
+    let start = is_long
+        .then(|| trace.cut(Micros::ZERO, ESTIMATED_SPAN).ok())
+        .flatten();
+    start.map_or(Cow::Borrowed(trace), Cow::Owned)
+}
+
+fn built_in(policy: &str) -> Strategy {
+    policy
+        .parse()
+        .expect("the policy is one of the throttle's own")
+}
+
+fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, RunError> {
+    let (trace, settings) = (estimated_part(&named.trace), named.settings(settings));
+    let estimate = |estimator: &&'static str| {
+        let mut picks = Picks {
+            from: settings.warm_up,
+            ..Picks::default()
+        };
+        run(&trace, &built_in(estimator), &settings, &mut picks)?;
+        picks.windows.sort_unstable();
+        let share = |count: usize| count as f64 / picks.ticks.max(1) as f64;
+        Ok(Estimate {
+            estimator,
+            link_share: share(picks.windows.len() - picks.beats),
+            frame_beat_share: share(picks.beats),
+            window_ms: picks
+                .windows
+                .get(picks.windows.len() / 2)
+                .map(|window| window.ms()),
+        })
+    };
+    match ESTIMATORS.par_iter().map(estimate).collect() {
+        Err(RunError::TooShort { .. }) => Ok(Vec::new()),
+        other => other,
+    }
+}
+
+#[derive(Default)]
+struct Picks {
+    from: Micros,
+    ticks: usize,
+    beats: usize,
+    windows: Vec<Micros>,
+}
+
+impl Observer for Picks {
+    fn tick(&mut self, time: Micros, decision: &Decision) {
+        if time < self.from {
+            return;
+        }
+        self.ticks += 1;
+        if let (Reason::Period | Reason::FrameBeat, Some(window)) =
+            (decision.reason, decision.window)
+        {
+            self.beats += usize::from(decision.reason == Reason::FrameBeat);
+            self.windows.push(window);
+        }
+    }
+}

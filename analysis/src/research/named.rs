@@ -1,0 +1,122 @@
+//! A trace with its name, and with what a recording says about its client.
+
+use std::{borrow::Cow, sync::Arc};
+
+use slackline_replay::{
+    Trace,
+    import::{Capture, Facts},
+    run::{Frames, RunError, Settings},
+};
+use slackline_rows::Subject;
+use slackline_throttle::{Micros, Pacing};
+
+use super::load::LoadError;
+
+/// A trace, and where it came from.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NamedTrace {
+    /// The file's name, without its folder. A recording is named after its player and session.
+    pub name: String,
+    /// The kind of link: the name up to its first `-`.
+    pub kind: String,
+    /// The link.
+    pub trace: Trace,
+    /// Counts and extremes of the file.
+    pub facts: Facts,
+    /// What was assumed in reading it.
+    pub warnings: Vec<String>,
+    /// Who was recorded, if this is a recording.
+    pub subject: Option<Arc<Subject>>,
+    /// A recorded client's own frames, which replace those of the settings.
+    pub frames: Option<Frames>,
+    /// A recorded client's own pacing, which replaces that of the settings.
+    pub pacing: Option<Pacing>,
+}
+
+impl NamedTrace {
+    /// Names a capture that was read from the file `file_name`.
+    pub fn new(file_name: &str, mut capture: Capture) -> Result<Self, LoadError> {
+        let name = name_of(file_name, &capture);
+        let (facts, subject) = (capture.facts.clone(), capture.subject.clone());
+        let warnings = std::mem::take(&mut capture.warnings);
+        let trace = capture
+            .into_trace()
+            .map_err(|cause| LoadError::new(&name, cause))?;
+        let is_paced = |subject: &Arc<Subject>| subject.pacing == "deadline";
+        let (frames, pacing) = match subject.as_ref().map(is_paced) {
+            None => (None, None),
+            Some(false) => (Some(Frames::Rows), None),
+            // Its packets left on deadlines, so they say nothing of its frames.
+            Some(true) => (None, Some(Pacing::Deadline)),
+        };
+        Ok(Self {
+            kind: kind_of(&name),
+            name,
+            trace,
+            facts,
+            warnings,
+            subject,
+            frames,
+            pacing,
+        })
+    }
+
+    /// `settings`, with a recorded client's own frames and pacing.
+    pub fn settings<'a>(&self, settings: &'a Settings) -> Cow<'a, Settings> {
+        let mut settings = Cow::Borrowed(settings);
+        if let Some(frames) = &self.frames {
+            settings.to_mut().frames = frames.clone();
+        }
+        if let Some(pacing) = self.pacing {
+            settings.to_mut().pacing = pacing;
+        }
+        settings
+    }
+
+    /// Refuses a trace that ends before its warm-up and tail are over, without running it.
+    pub fn check(&self, settings: &Settings) -> Result<(), LoadError> {
+        let (length, warm_up, tail) = (self.trace.end(), settings.warm_up, settings.tail);
+        if length < warm_up + tail {
+            return Err(LoadError::new(
+                &self.name,
+                RunError::TooShort {
+                    length,
+                    warm_up,
+                    tail,
+                },
+            ));
+        }
+        Ok(())
+    }
+
+    /// `None` if no packet arrived in that time.
+    pub(super) fn cut(&self, from: Micros, to: Micros, name: String) -> Option<Self> {
+        Some(Self {
+            name,
+            kind: self.kind.clone(),
+            trace: self.trace.cut(from, to).ok()?,
+            facts: self.facts.clone(),
+            warnings: Vec::new(),
+            subject: self.subject.clone(),
+            frames: self.frames.clone(),
+            pacing: self.pacing,
+        })
+    }
+}
+
+/// What to call a capture from the file `file_name`.
+pub(super) fn name_of(file_name: &str, capture: &Capture) -> String {
+    let Some(subject) = &capture.subject else {
+        return file_name.into();
+    };
+    let kind = subject.connection.replace('-', "");
+    let kind = if kind.is_empty() { "recording" } else { &kind };
+    format!("{kind}-{}-{}", subject.player, subject.session)
+}
+
+/// The kind of link in a file's name: up to its first `-`, or else its first `.`.
+fn kind_of(name: &str) -> String {
+    let kind = name.split_once('-').or_else(|| name.split_once('.'));
+    kind.map_or(name, |(kind, _)| kind).to_lowercase()
+}

@@ -1,0 +1,85 @@
+//! Which traces tune, and which are held out to report on.
+
+use rand::{SeedableRng, seq::SliceRandom};
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use slackline_replay::run::Settings;
+use slackline_throttle::Micros;
+
+use crate::research::load::{LoadError, NamedTrace};
+
+/// How the traces were divided.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Split {
+    /// Whole traces, drawn within each kind of link.
+    Traces,
+    /// The only trace was cut in two: the start tunes, and the end reports.
+    Time,
+    /// Every trace does both, which flatters the larger grids.
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Tune,
+    Report,
+    Both,
+}
+
+impl Part {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Tune => "tune",
+            Self::Report => "report",
+            Self::Both => "both",
+        }
+    }
+}
+
+/// Gives each trace its part. A lone trace is replaced by its two pieces.
+pub(super) fn split(
+    traces: &mut Vec<NamedTrace>,
+    holdout: f64,
+    seed: u64,
+    settings: &Settings,
+) -> Result<(Split, Vec<Part>), LoadError> {
+    if holdout == 0.0 {
+        return Ok((Split::None, vec![Part::Both; traces.len()]));
+    }
+    if let [only] = &traces[..] {
+        *traces = cut(only, holdout, settings)?.into();
+        return Ok((Split::Time, vec![Part::Tune, Part::Report]));
+    }
+    // By name first, so that the order of the arguments does not matter.
+    let mut order: Vec<usize> = (0..traces.len()).collect();
+    order.sort_by_key(|at| &traces[*at].name);
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+    order.sort_by_key(|at| &traces[*at].kind);
+    // Evenly spaced picks along the row of kinds give each kind its share.
+    let count = traces.len();
+    let held = ((holdout * count as f64).round() as usize).clamp(1, count - 1);
+    let mut parts = vec![Part::Tune; count];
+    for pick in 0..held {
+        parts[order[(2 * pick + 1) * count / (2 * held)]] = Part::Report;
+    }
+    Ok((Split::Traces, parts))
+}
+
+fn cut(only: &NamedTrace, holdout: f64, settings: &Settings) -> Result<[NamedTrace; 2], LoadError> {
+    only.check(settings)?;
+    let (middle, end) = (only.trace.end().scaled(1.0 - holdout), only.trace.end());
+    let piece = |from, to, which| {
+        let piece = only.cut(from, to, format!("{} ({which})", only.name));
+        piece.filter(|piece| piece.check(settings).is_ok()).ok_or_else(|| {
+            let problem = "one trace is cut in two, to tune on its start and report on its end, \
+                           and this one is too short for that; record for longer, or pass --holdout 0";
+            LoadError::new(&only.name, problem)
+        })
+    };
+    Ok([
+        piece(Micros::ZERO, middle, "start")?,
+        piece(middle + Micros::new(1), end, "end")?,
+    ])
+}

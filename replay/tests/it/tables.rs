@@ -1,0 +1,177 @@
+//! Tables as people save them.
+
+use slackline_replay::{
+    import::{self, Measure, Options},
+    table::{Decimal, Unit},
+};
+
+use crate::{read, refusal, resavings, rows};
+
+const CLEAN: &str = "time_ms,delay_ms\n0,20.5\n10,\n20,1234.5\n30,21\n";
+const ROWS: [(f64, Option<f64>); 4] = [
+    (0.0, Some(20.5)),
+    (10.0, None),
+    (20.0, Some(1234.5)),
+    (30.0, Some(21.0)),
+];
+
+#[test]
+fn every_way_to_write_a_table_gives_the_same_trace() {
+    let files = [
+        CLEAN,
+        "time_ms;delay_ms\n0;20,5\n10;\n20;1.234,5\n30;21\n",
+        "sep=;\ntime_ms;delay_ms\n0;20.5\n10;\n20;1234.5\n30;21\n",
+        "time_ms\tdelay_ms\n0\t20.5\n10\t\n20\t1234.5\n30\t21\n",
+        "time_ms  delay_ms\n0  20.5\n10  NaN\n20  1234.5\n30  21\n",
+        "\"time_ms\",\"delay_ms\"\n\"0\",\"20.5\"\n\"10\",\"\"\n\"20\",\"1,234.5\"\n\"30\",\"21\"\n",
+        "Delay over time, Tuesday\n,\n TIME_MS , Delay_MS \n0 , 20.5\n,\n10,lost\n20,1234.5\n30,21\n",
+        "host,delay_ms,note,time_ms\na,20.5,\"x,\ny\",0\na,,,10\na,1234.5,,20\na,21,,30\n",
+        "time_ms,delay_ms\n1030,21\n1000,20.5\n1020,1234.5\n1010,\n",
+        "Time (s),OWD (us)\n0,20500\n0.01,\n0.02,1.2345e6\n0.03,21000\n",
+        "time,delay\ns,ms\n0,20.5\n0.01,\n0.02,1234.5\n0.03,21\n",
+        "time,delay\n0 ms,20.5 ms\n10 ms,timeout\n20 ms,1.2345 s\n30 ms,21 ms\n",
+        "ts,delay_ms\n1750000000000,20.5\n1750000000010,\n1750000000020,1234.5\n1750000000030,21\n",
+        "time_ms,delay_ms\n0,20.5\n10,\ntime_ms,delay_ms\n20,1234.5\n30,21\n",
+        "recv_ms,delay_ms,lost\n20.5,20.5,0\n10,0,1\n1254.5,1234.5,0\n51,21,0\n",
+        "timestamp,delay_ms\n2025-03-01T23:59:59.990Z,20.5\n2025-03-02T01:00:00+01:00,\n\
+         2025-03-02T00:00:00.010Z,1234.5\n2025-03-02T00:00:00.020Z,21\n",
+        "Zeit;delay_ms\n01.02.2025 23:59:59,990;20,5\n02.02.2025 00:00:00,000;\n\
+         02.02.2025 00:00:00,010;1234,5\n02.02.2025 00:00:00,020;21\n",
+        "time,delay_ms\n2/1/2025 11:59:59.990 PM,20.5\n2/2/2025 12:00:00.000 AM,\n\
+         2/2/2025 12:00:00.010 AM,1234.5\n2/2/2025 12:00:00.020 AM,21\n",
+    ];
+    for file in files {
+        for (how, bytes) in [("nothing", file.into())]
+            .into_iter()
+            .chain(resavings(file))
+        {
+            let found = import::read(&bytes[..], &Options::default()).map(rows);
+            assert_eq!(found, Ok(ROWS.to_vec()), "{file:?} with {how}");
+        }
+    }
+}
+
+#[test]
+fn a_round_trip_loses_half_of_its_minimum() {
+    let capture = read("time_ms,rtt_ms\n0,40\n10,55\n20,\n");
+    assert_eq!(
+        (capture.facts.min_ms, capture.facts.max_ms),
+        (Some(40.0), Some(55.0))
+    );
+    assert_eq!(capture.percentiles([0.5, 0.51]), Some([40.0, 55.0]));
+    assert_eq!(
+        rows(capture),
+        [(0.0, Some(20.0)), (10.0, Some(35.0)), (20.0, None)]
+    );
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_the_flag_that_settles_it() {
+    type Answer = fn(&mut Options);
+    let cases: [(&str, &str, Answer); 6] = [
+        ("time_ms,latency_ms\n0,20\n10,21\n", "--measure", |o| {
+            o.measure = Some(Measure::OneWay)
+        }),
+        ("time,delay_ms\n0,20\n0.01,21\n", "--time-unit", |o| {
+            o.time_unit = Some(Unit::Seconds)
+        }),
+        ("time_ms,delay\n0,0.02\n10,0.021\n", "--delay-unit", |o| {
+            o.delay_unit = Some(Unit::Seconds)
+        }),
+        (
+            "time_ms\tdelay_ms\n0\t20,000\n10\t21,000\n",
+            "--decimal",
+            |o| o.decimal = Some(Decimal::Comma),
+        ),
+        ("delay_ms\n20\n21\n", "--interval", |o| {
+            o.interval_ms = Some(10.0)
+        }),
+        (
+            "time_ms,uplink_ms,downlink_ms\n0,20,5\n10,21,5\n",
+            "--delay-column",
+            |o| {
+                o.delay_column = Some("uplink_ms".into());
+            },
+        ),
+    ];
+    for (file, flag, answer) in cases {
+        assert!(refusal(file).contains(flag), "{file:?}: {}", refusal(file));
+        let mut options = Options::default();
+        answer(&mut options);
+        let found = import::read(file.as_bytes(), &options).map(rows);
+        assert_eq!(
+            found,
+            Ok(vec![(0.0, Some(20.0)), (10.0, Some(21.0))]),
+            "{file:?}"
+        );
+    }
+}
+
+#[test]
+fn a_bad_cell_is_named_with_its_line() {
+    for (row, cause) in [
+        ("40,fast", "\"fast\" in column \"delay_ms\" is not a number"),
+        ("40,-3", "is negative"),
+        ("40,inf", "is not a number"),
+        (",20", "is not a time"),
+        ("40,20,5", "has 3 cells"),
+        ("40,\"20", "never closed"),
+        ("40,1e12", "between 0 and 30 minutes"),
+    ] {
+        let message = refusal(format!("{CLEAN}{row}\n"));
+        assert!(
+            message.starts_with("line 6: ") && message.contains(cause),
+            "{message}"
+        );
+    }
+    assert!(refusal("").contains("empty"));
+    assert!(refusal("time_ms,delay_ms\n").contains("no rows"));
+}
+
+#[test]
+fn a_coarse_capture_is_warned_of_with_a_command_that_records_a_good_one() {
+    let warnings = read("time_s,delay_ms\n0,20\n1,20\n2,20\n").warnings;
+    assert!(warnings[0].contains("too coarse") && warnings[0].contains("ping -D -O -i 0.01"));
+    assert_eq!(read(CLEAN).warnings, [""; 0]);
+}
+
+#[test]
+fn frame_times_come_from_the_game_and_not_from_the_compositor() {
+    let file = "Application,ProcessID,SwapChainAddress,MsBetweenPresents\n\
+                dwm.exe,1,0x1,16.6\ngame.exe,2,0x2,7\ndwm.exe,1,0x1,16.7\ndwm.exe,1,0x1,16.8\n\
+                game.exe,2,0x2,9\nchat.exe,3,0x3,33\n";
+    let lengths = |file: &str, process: Option<&str>| {
+        let mut options = Options::default();
+        options.process = process.map(String::from);
+        let frames = import::read_frames(file.as_bytes(), &options);
+        frames.map(|frames| {
+            frames
+                .lengths
+                .iter()
+                .map(|length| length.ms())
+                .collect::<Vec<_>>()
+        })
+    };
+    assert_eq!(lengths(file, None), Ok(vec![7.0, 9.0]));
+    assert_eq!(lengths(file, Some("chat")), Ok(vec![33.0]));
+    assert!(
+        lengths(file, Some("other"))
+            .unwrap_err()
+            .to_string()
+            .contains("game.exe")
+    );
+    for column in [
+        "16.5\n17.25\n",
+        "frame_ms\n16,5\n17,25\n",
+        "frame_s\n0.0165\n0.01725\n",
+    ] {
+        assert_eq!(lengths(column, None), Ok(vec![16.5, 17.25]), "{column:?}");
+    }
+    assert!(lengths("fps\n60\n59\n", None).is_err());
+    assert!(
+        lengths("0.0165\n0.017\n", None)
+            .unwrap_err()
+            .to_string()
+            .contains("frame_s")
+    );
+}

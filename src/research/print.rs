@@ -1,0 +1,112 @@
+//! Tables, JSON, files, warnings and progress.
+
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+};
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::exit::bad_input;
+
+/// Prints rows in aligned columns; the first `labels` columns go left and the rest right.
+pub fn table(rows: &[Vec<String>], labels: usize) -> io::Result<()> {
+    let length = |row: &Vec<String>, column: usize| row[column].chars().count();
+    let width = |column| {
+        rows.iter()
+            .map(|row| length(row, column))
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let mut out = BufWriter::new(io::stdout().lock());
+    for row in rows {
+        let pad = |(column, (cell, &width)): (usize, (&String, &usize))| {
+            if column < labels {
+                format!("{cell:<width$}")
+            } else {
+                format!("{cell:>width$}")
+            }
+        };
+        let cells: Vec<_> = row.iter().zip(&widths).enumerate().map(pad).collect();
+        writeln!(out, "{}", printable(cells.join("  ").trim_end()))?;
+    }
+    out.flush()
+}
+
+/// As `println!`, but a closed pipe is an error and not a panic.
+pub fn line(text: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}")
+}
+
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(line(&serde_json::to_string_pretty(value)?)?)
+}
+
+pub fn warn(name: &str, warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("warning: {}", printable(&format!("{name}: {warning}")));
+    }
+}
+
+/// A file's or a player's name must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// Refuses to write over a file that the command reads.
+pub fn protect<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a Path>,
+) -> anyhow::Result<()> {
+    let Ok(target) = output.canonicalize() else {
+        return Ok(());
+    };
+    if inputs
+        .into_iter()
+        .any(|input| input.canonicalize().is_ok_and(|input| input == target))
+    {
+        let name = output.display();
+        return Err(bad_input(format!(
+            "{name} is one of the inputs; write to another file"
+        )));
+    }
+    Ok(())
+}
+
+pub fn create(path: &Path) -> anyhow::Result<BufWriter<File>> {
+    let refused = |cause| bad_input(format!("cannot write {}: {cause}", path.display()));
+    Ok(BufWriter::new(File::create(path).map_err(refused)?))
+}
+
+pub fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    let mut file = create(path)?;
+    let written = write(&mut file).and_then(|()| file.flush());
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Shown on a terminal's standard error only, and cleared when it is dropped.
+pub fn progress(runs: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:40} {pos} of {len} runs, {eta} left");
+    let bar = ProgressBar::new(runs as u64).with_finish(ProgressFinish::AndClear);
+    bar.with_style(style.expect("a valid template"))
+}
+
+/// Sets how many threads work; all cores by default.
+pub fn use_threads(threads: Option<u16>) -> anyhow::Result<()> {
+    if let Some(threads) = threads {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.into())
+            .build_global()?;
+    }
+    Ok(())
+}
+
+pub fn percent(share: f64, decimals: usize) -> String {
+    format!("{:.decimals$}%", 100.0 * share)
+}

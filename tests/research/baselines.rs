@@ -1,0 +1,112 @@
+//! The real traces, against the figures of a separate implementation of the model.
+
+use serde_json::Value;
+
+use crate::{Desk, items, number};
+
+/// The summaries over all kinds of link, in the order of the policies.
+fn overall(desk: &Desk, options: &str) -> Vec<Value> {
+    let rows = desk.json(&format!("replay traces --summary {options}"));
+    items(&rows)
+        .iter()
+        .filter(|row| row["kind"] == "all")
+        .cloned()
+        .collect()
+}
+
+#[test]
+fn the_reference_costs_are_met_within_a_tenth() {
+    let Some(desk) = Desk::with_real_traces() else {
+        return;
+    };
+    let references = [
+        ("fixed:window=400,margin=8", 42.8),
+        ("fixed:window=192,margin=12", 41.8),
+        ("ewma:gain=1/8,deviations=2,margin=8", 42.0),
+        ("quantile:window=800,quantile=0.9,margin=12", 43.2),
+        ("none", 133.3),
+    ];
+    let options = references
+        .map(|(policy, _)| format!("--policy {policy}"))
+        .join(" ");
+    let rows = overall(&desk, &options);
+    assert_eq!(rows.len(), references.len());
+    for (row, (policy, reference)) in rows.iter().zip(references) {
+        let cost = number(row, "cost_ms");
+        assert!(
+            (cost / reference - 1.0).abs() < 0.1,
+            "{policy} costs {cost}, not {reference}"
+        );
+    }
+}
+
+#[test]
+fn longer_windows_starve_less_and_buffer_more() {
+    let Some(desk) = Desk::with_real_traces() else {
+        return;
+    };
+    let options = [16, 96, 400, 4000]
+        .map(|ms| format!("--policy fixed:window={ms}"))
+        .join(" ");
+    let rows = overall(&desk, &options);
+    assert_eq!(rows.len(), 4);
+    for pair in rows.windows(2) {
+        assert!(number(&pair[0], "starved_share") > number(&pair[1], "starved_share"));
+        assert!(number(&pair[0], "buffering_ms") < number(&pair[1], "buffering_ms"));
+    }
+}
+
+#[test]
+fn under_every_window_no_prediction_lies_between_the_other_goals() {
+    let Some(desk) = Desk::with_real_traces() else {
+        return;
+    };
+    let rows = overall(&desk, "");
+    assert_eq!(rows.len(), 12);
+    for (rows, window) in rows.chunks(3).zip(["fixed", "crossings", "acf", "psd"]) {
+        let in_order = ["no-surplus", "no-prediction", "no-deficit"].map(|goal| {
+            rows.iter()
+                .find(|row| row["policy"] == format!("{window}:goal={goal}"))
+                .unwrap()
+        });
+        assert!(
+            in_order
+                .map(|row| number(row, "buffering_ms"))
+                .is_sorted_by(|a, b| a < b)
+        );
+        assert!(
+            in_order
+                .map(|row| number(row, "starved_share"))
+                .is_sorted_by(|a, b| a > b)
+        );
+    }
+}
+
+#[test]
+fn no_policy_beats_hindsight_on_any_trace() {
+    let Some(desk) = Desk::with_real_traces() else {
+        return;
+    };
+    let policies = [
+        "fixed:window=192,margin=12",
+        "fixed",
+        "ewma",
+        "speex",
+        "forecast",
+        "constant:margin=20",
+    ];
+    let options = policies
+        .map(|policy| format!("--policy {policy}"))
+        .join(" ");
+    let rows = desk.json(&format!("replay traces --hindsight {options}"));
+    assert!(items(&rows).len() >= 32 * 7);
+    for of_trace in items(&rows).chunks(7) {
+        assert_eq!(of_trace[6]["policy"], "hindsight");
+        for row in of_trace {
+            let distance = number(row, "cost_ms") - number(&of_trace[6], "cost_ms");
+            assert_eq!(number(row, "above_hindsight_ms"), distance);
+            // One step of slew is the grid on which hindsight plans.
+            assert!(distance > -1.67, "{row}");
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The command line of `slackline sweep`.
+
+use serde_json::Value;
+use slackline_experiments::Config;
+use slackline_replay::Profile;
+
+use crate::{Desk, items, number};
+
+const GRIDS: &str = "--policy fixed:window=48..192x2,margin=0|8 --policy ewma:margin=0..8+4";
+
+fn desk() -> Desk {
+    let desk = Desk::new();
+    for seed in 0..6 {
+        desk.generate(&format!("links/wifi-{seed}.csv"), Profile::Wifi, seed, 12);
+        desk.generate(
+            &format!("links/<i>-{seed}.csv"),
+            Profile::Cellular,
+            seed,
+            12,
+        );
+    }
+    desk
+}
+
+fn names(array: &Value) -> Vec<&str> {
+    items(array)
+        .iter()
+        .map(|name| name.as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
+    let desk = desk();
+    let sweep = desk.json(&format!("sweep links {GRIDS} --current none --out out"));
+    let (tuned, held) = (names(&sweep["tuned_on"]), names(&sweep["reported_on"]));
+    assert!(tuned.len() == 6 && held.len() == 6 && !held.iter().any(|name| tuned.contains(name)));
+    assert_eq!(
+        held.iter().filter(|name| name.starts_with("wifi")).count(),
+        3
+    );
+
+    let policies =
+        [48, 96, 192].map(|ms| [0, 8].map(|by| format!("fixed:window={ms},margin={by}")));
+    let policies = [
+        policies.concat(),
+        [0, 4, 8].map(|by| format!("ewma:margin={by}")).into(),
+    ]
+    .concat();
+    let cost = |traces: &[&str], policy: &str| {
+        let line = format!(
+            "replay links/{} --summary --policy {policy}",
+            traces.join(" links/")
+        );
+        number(&desk.json(&line)[0], "cost_ms")
+    };
+    let costs = policies.iter().map(|policy| (cost(&tuned, policy), policy));
+    let (_, best) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    let winner = &sweep["winner"];
+    assert_eq!(winner["policy"], **best);
+    assert!((number(winner, "cost_ms") - cost(&held, best)).abs() < 1e-9);
+    let difference = cost(&held, best) - cost(&held, "none");
+    assert!((number(winner, "difference_ms") - difference).abs() < 1e-9);
+    let [low, high] = [0, 1].map(|end| winner["difference_interval_ms"][end].as_f64().unwrap());
+    assert!(low < difference && difference < high && number(winner, "above_hindsight_ms") > 0.0);
+
+    assert_eq!(
+        desk.read("out/results.csv").lines().count(),
+        1 + 12 * (9 + 2)
+    );
+    let config: Config = desk.read("out/experiment.toml").parse().unwrap();
+    let arms: Vec<_> = config.policies().map(|policy| policy.to_string()).collect();
+    assert_eq!(
+        (arms, &*config.experiments()[0].control),
+        (vec!["none".into(), best.clone()], "current")
+    );
+
+    let page = desk.read("out/report.html");
+    assert_eq!(page.matches("<svg").count(), 1 + 2 + 3);
+    assert!(
+        page.contains("&lt;i&gt;")
+            && !["<i>", "<script", "src=", "href="]
+                .iter()
+                .any(|t| page.contains(t))
+    );
+}
+
+#[test]
+fn the_result_depends_on_the_seed_and_not_on_the_threads() {
+    let desk = desk();
+    let run = |options| desk.json(&format!("sweep links {GRIDS} --no-hindsight {options}"));
+    assert_eq!(run("--threads 1"), run("--threads 3"));
+    assert_ne!(run("")["tuned_on"], run("--seed 2")["tuned_on"]);
+    assert_eq!(items(&run("--holdout 0")["reported_on"]).len(), 12);
+}
+
+#[test]
+fn one_capture_is_cut_in_two_and_tried_with_every_family() {
+    let desk = Desk::new();
+    desk.generate("player.csv", Profile::Wifi, 1, 20);
+    let text = desk.text("sweep player.csv --results parquet");
+    assert!(
+        text.contains("on the start of the only trace") && text.contains("An interval needs 5")
+    );
+    for family in [
+        "fixed",
+        "crossings",
+        "acf",
+        "psd",
+        "forecast",
+        "ewma",
+        "cs2",
+        "hindsight",
+    ] {
+        assert!(text.contains(&format!("\n{family}")), "{family}");
+    }
+    assert!(text.ends_with(&desk.read("slackline-sweep/experiment.toml")));
+    assert!(
+        std::fs::read(desk.path("slackline-sweep/results.parquet"))
+            .unwrap()
+            .ends_with(b"PAR1")
+    );
+}
+
+#[test]
+fn a_bad_plan_is_refused_before_any_work() {
+    let desk = desk();
+    for (options, cause) in [
+        ("links --policy fixed:window=400..100", "from low to high"),
+        ("links --policy fixed:margin=0..16x2", "not a range"),
+        ("links --policy fixed:margin=0..16+0", "not a range"),
+        ("links --policy fixed:window=1..60s+1", "10000 settings"),
+        ("links --policy fixed:16,32", "has no key"),
+        ("links --policy fixed:margin=0,900", "from -100 to 500"),
+        ("links --policy acf --current acf", "other than acf"),
+        ("links --current hindsight", "only in replay"),
+        ("links --holdout 1", "--holdout"),
+        ("links --out links/wifi-0.csv", "--out"),
+        ("links/wifi-0.csv --holdout 0.1", "too short for that"),
+    ] {
+        desk.refuses(&format!("sweep {options}"), cause);
+    }
+}
