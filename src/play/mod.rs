@@ -1,10 +1,41 @@
 //! Commands that run a game.
 
+mod bots;
+mod demo;
+mod game;
+mod links;
+mod progress;
+mod pseudonyms;
+mod rules;
+mod serve;
+mod signals;
+mod values;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a live experiment on this machine: a database, a server, a dashboard and 100 bots
+    Demo(Box<demo::Args>),
+    /// Run the game server
+    Serve(Box<serve::Args>),
+    /// Run real clients behind simulated links against a game server
+    Bots(Box<bots::Args>),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
-        match self {}
+        let runtime = tokio::runtime::Runtime::new()?;
+        match self {
+            Self::Demo(args) => runtime.block_on(args.run()),
+            Self::Serve(args) => runtime.block_on(args.run()),
+            Self::Bots(args) => runtime.block_on(args.run()),
+        }
     }
 }

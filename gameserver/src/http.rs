@@ -1,0 +1,183 @@
+//! The server's HTTP routes: health, metrics, connect tokens and the current experiments.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, Request, State, rejection::JsonRejection},
+    http::{HeaderMap, StatusCode, header, uri::Authority},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use prometheus::TextEncoder;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use subtle::ConstantTimeEq;
+
+use crate::{
+    Player, Secret,
+    net::{Issuer, Roster},
+    server::Shared,
+};
+
+/// A player's description is at most 256 bytes before JSON's quoting.
+const MAX_BODY_BYTES: usize = 8 << 10;
+/// With no tick for this long, the server is not healthy.
+const STALLED_MICROS: i64 = 2_000_000;
+
+pub(crate) struct Routes {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) roster: Arc<Roster>,
+    pub(crate) issuer: Issuer,
+    pub(crate) secret: Option<Secret>,
+}
+
+/// The answer to `POST /token`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Granted {
+    /// A netcode connect token, in Base64.
+    pub(crate) token: String,
+    /// The UDP addresses inside it.
+    pub(crate) addresses: Vec<SocketAddr>,
+}
+
+impl Routes {
+    pub(crate) fn router(self) -> Router {
+        let routes = Arc::new(self);
+        Router::new()
+            .route("/token", post(token))
+            .route("/experiments", get(experiments))
+            .route_layer(middleware::from_fn_with_state(routes.clone(), guard))
+            .route("/healthz", get(health))
+            .route("/readyz", get(ready))
+            .route("/metrics", get(metrics))
+            .fallback(async || {
+                let routes = "GET /healthz, /readyz, /metrics and /experiments, and POST /token";
+                refuse(StatusCode::NOT_FOUND, format!("the routes are {routes}"))
+            })
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .with_state(routes)
+    }
+
+    fn status(&self) -> &'static str {
+        if self.shared.since_last_tick() > STALLED_MICROS {
+            "stalled"
+        } else if self.roster.is_draining() {
+            "draining"
+        } else if self.roster.is_full() {
+            "full"
+        } else {
+            "ok"
+        }
+    }
+
+    fn answer(&self, passes: impl Fn(&str) -> bool) -> Response {
+        let status = self.status();
+        let code = if passes(status) {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        };
+        let body =
+            json!({"status": status, "server": self.shared.name, "players": self.roster.players()});
+        (code, Json(body)).into_response()
+    }
+}
+
+fn refuse(code: StatusCode, why: impl ToString) -> Response {
+    (code, Json(json!({"error": why.to_string()}))).into_response()
+}
+
+async fn guard(State(routes): State<Arc<Routes>>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    match &routes.secret {
+        Some(secret) if !bears(headers, secret) => {
+            let why = "send the server's secret as \"Authorization: Bearer SECRET\"";
+            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+            (challenge, refuse(StatusCode::UNAUTHORIZED, why)).into_response()
+        }
+        // A web page can point its own name at 127.0.0.1, but it cannot change the name it sends.
+        None if !names_loopback(headers) => refuse(
+            StatusCode::FORBIDDEN,
+            "with no secret, the server answers only to localhost; start it with --secret-file",
+        ),
+        _ => next.run(request).await,
+    }
+}
+
+fn bears(headers: &HeaderMap, secret: &Secret) -> bool {
+    let given = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok());
+    given
+        .and_then(|value| value.split_once(' '))
+        .is_some_and(|(scheme, given)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && given
+                    .trim()
+                    .as_bytes()
+                    .ct_eq(secret.reveal().as_bytes())
+                    .into()
+        })
+}
+
+fn names_loopback(headers: &HeaderMap) -> bool {
+    let Some(host) = headers.get(header::HOST) else {
+        return true;
+    };
+    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
+        let host = authority.host().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost")
+            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    })
+}
+
+async fn health(State(routes): State<Arc<Routes>>) -> Response {
+    routes.answer(|status| status != "stalled")
+}
+
+async fn ready(State(routes): State<Arc<Routes>>) -> Response {
+    routes.answer(|status| status == "ok")
+}
+
+async fn metrics(State(routes): State<Arc<Routes>>) -> Response {
+    match TextEncoder::new().encode_to_string(&routes.shared.metrics.registry.gather()) {
+        Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
+        Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, error),
+    }
+}
+
+async fn experiments(State(routes): State<Arc<Routes>>) -> Response {
+    Json(&*routes.shared.rules().experiments).into_response()
+}
+
+async fn token(
+    State(routes): State<Arc<Routes>>,
+    body: Result<Json<Player>, JsonRejection>,
+) -> Response {
+    let player = match body {
+        Ok(Json(player)) => player,
+        Err(rejection) => return refuse(rejection.status(), rejection.body_text()),
+    };
+    let data = match player.to_user_data() {
+        Ok(data) => data,
+        Err(unfit) => return refuse(StatusCode::UNPROCESSABLE_ENTITY, unfit),
+    };
+    if let Err(closed) = routes.roster.check(&player.id) {
+        return refuse(StatusCode::SERVICE_UNAVAILABLE, closed);
+    }
+    match routes.issuer.issue(&data) {
+        Ok(token) => {
+            let token = BASE64_STANDARD.encode(token);
+            let addresses = routes.issuer.public_addresses().to_vec();
+            let granted = Json(Granted { token, addresses });
+            ([(header::CACHE_CONTROL, "no-store")], granted).into_response()
+        }
+        Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, error),
+    }
+}

@@ -1,0 +1,163 @@
+//! How a server is set up, and why it may not start.
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use slackline_throttle::PolicySpec;
+
+use crate::Secret;
+
+/// How a server is set up. By default it takes free ports on loopback.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Its name in rows.
+    pub name: String,
+    /// The first UDP socket. Each further 256 players take the next port.
+    pub udp: SocketAddr,
+    /// The address that players reach the sockets at, when it is not the one they are bound to.
+    pub public_ip: Option<IpAddr>,
+    /// Where the HTTP routes are.
+    pub http: SocketAddr,
+    /// Guards `/token` and `/experiments`; required when `http` is not on loopback.
+    pub secret: Option<Secret>,
+    /// Past this many players, tokens are refused. At most [`MAX_PLAYERS`](Self::MAX_PLAYERS).
+    pub max_players: usize,
+    /// Players in a match.
+    pub match_size: usize,
+    /// Ticks from one snapshot to the next.
+    pub snapshot_ticks: u32,
+    /// The time that one row covers.
+    pub window: Duration,
+    /// The share of connections that are recorded, from 0 to 1.
+    pub record_share: f64,
+    /// Ids of players who are always recorded.
+    pub record_players: Vec<String>,
+    /// A folder that gets each recording as a file, besides the sink.
+    pub record_dir: Option<PathBuf>,
+    /// The most bytes of recordings in that folder.
+    pub record_limit: u64,
+    /// Policies to run in shadow. At most [`MAX_SHADOWS`](Self::MAX_SHADOWS).
+    pub shadows: Vec<PolicySpec>,
+    /// The share of connections that they run on. The smaller of the two samples lies within the
+    /// larger, so a shadow's score can be checked against a recording.
+    pub shadow_share: f64,
+    /// Where metrics are registered; `/metrics` shows all that is in it.
+    pub registry: prometheus::Registry,
+}
+
+impl Options {
+    /// A connect token lists at most 32 sockets.
+    pub const MAX_PLAYERS: usize = 8_000;
+    /// The most policies that run in shadow at once.
+    pub const MAX_SHADOWS: usize = 8;
+
+    /// Finds what [`Server::start`](crate::Server::start) would refuse, without opening anything.
+    pub fn check(&self) -> Result<(), StartError> {
+        let require = |holds: bool, or: String| holds.then_some(()).ok_or(StartError::Options(or));
+        let Self {
+            name,
+            max_players,
+            udp,
+            http,
+            ..
+        } = self;
+        require(
+            (1..=64).contains(&name.len()) && !name.contains(char::is_control),
+            format!("--name {name:?}: must be 1 to 64 bytes of text with no control character"),
+        )?;
+        require(
+            (1..=Self::MAX_PLAYERS).contains(max_players),
+            format!(
+                "--max-players {max_players}: must be 1 to {}",
+                Self::MAX_PLAYERS
+            ),
+        )?;
+        for (flag, share) in [("record", self.record_share), ("shadow", self.shadow_share)] {
+            require(
+                (0.0..=1.0).contains(&share),
+                format!("--{flag}-share {share}: must be from 0 to 1; one in ten is 0.1"),
+            )?;
+        }
+        require(
+            self.shadows.len() <= Self::MAX_SHADOWS,
+            format!(
+                "--shadow: {} given; the limit is {}",
+                self.shadows.len(),
+                Self::MAX_SHADOWS
+            ),
+        )?;
+        for (position, policy) in self.shadows.iter().enumerate() {
+            require(
+                !self.shadows[..position].contains(policy),
+                format!("--shadow {policy} is given twice"),
+            )?;
+            require(
+                policy.missing_model().is_none(),
+                format!("--shadow {policy}: its model is not loaded"),
+            )?;
+        }
+        require(
+            http.ip().is_loopback() || self.secret.is_some(),
+            format!("--http {http} would let anyone play as any player; add --secret-file FILE"),
+        )?;
+        require(
+            !self.public_ip.unwrap_or(udp.ip()).is_unspecified(),
+            format!("--udp {udp} is no address that a player can dial; add --public-ip IP"),
+        )
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        Self {
+            name: "server".to_owned(),
+            udp: any_port,
+            public_ip: None,
+            http: any_port,
+            secret: None,
+            max_players: 1_000,
+            match_size: 8,
+            snapshot_ticks: 2,
+            window: Duration::from_secs(5),
+            record_share: 0.0,
+            record_players: Vec::new(),
+            record_dir: None,
+            record_limit: 1 << 30,
+            shadows: Vec::new(),
+            shadow_share: 0.1,
+            registry: prometheus::Registry::new(),
+        }
+    }
+}
+
+/// Why a server did not start. Options are named by their flags in `slackline serve`.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StartError {
+    /// An option is out of range, or unsafe without another.
+    #[error("{0}")]
+    Options(String),
+    /// An address is taken, or is not this machine's.
+    #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
+    #[non_exhaustive]
+    Bind {
+        /// `--udp` or `--http`.
+        flag: &'static str,
+        /// The address.
+        address: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The system gave no thread or no pipe.
+    #[error(transparent)]
+    System(#[from] io::Error),
+    /// The registry has this server's metrics already.
+    #[error("cannot register the server's metrics: {0}")]
+    Metrics(#[from] prometheus::Error),
+}

@@ -1,0 +1,164 @@
+use std::net::UdpSocket;
+
+use slackline_gameserver::StartError;
+
+use crate::support::{Hand, Live, TWO_ARMS, options, rules, wait_for};
+
+#[test]
+fn after_a_server_restart_a_player_is_back_in_the_same_arm() {
+    let first = Live::start(options());
+    let players = ["ada", "bo", "cy", "di"];
+    let bots = first.bots(&players);
+    let last_row = |live: &Live, player| {
+        wait_for("a row", || !live.windows(player).is_empty());
+        live.windows(player).pop().unwrap()
+    };
+    let before = players.map(|player| last_row(&first, player));
+
+    let mut same_address = options();
+    same_address.http = first.server.http_address();
+    first.stop();
+    let second = Live::start(same_address);
+    let after = players.map(|player| last_row(&second, player));
+
+    for (before, after) in before.iter().zip(&after) {
+        assert_eq!(before.subject.enrollments, after.subject.enrollments);
+        assert_ne!(before.subject.session, after.subject.session);
+        // The new server's clock began anew, and a clock kept from the old one would never be on time.
+        wait_for("commands on time", || {
+            last_row(&second, &after.subject.player)
+                .counters
+                .buffering_us
+                > 0
+        });
+    }
+    assert!(
+        before
+            .iter()
+            .any(|row| row.subject.enrollments != before[0].subject.enrollments)
+    );
+    assert_eq!(bots.status().disconnects, 4);
+}
+
+#[test]
+fn a_player_whose_address_changes_takes_their_seat_back_at_once() {
+    let mut one_seat = options();
+    one_seat.max_players = 1;
+    let live = Live::start(one_seat);
+    let mut at_home = Hand::new(&live.token("ada"), 0);
+    wait_for("a row", || {
+        at_home.frame().game.is_playing() && !live.windows("ada").is_empty()
+    });
+    let before = live.windows("ada").remove(0);
+
+    // The old socket stays open and silent, and the new clock is a day away from the old one.
+    let mut on_the_road = Hand::new(&live.token("ada"), 86_400_000_000);
+    assert_ne!(at_home.transport.port(), on_the_road.transport.port());
+    wait_for("commands on time from the new address", || {
+        on_the_road.frame();
+        let row = live.windows("ada").pop().unwrap();
+        row.subject.session != before.subject.session && row.counters.buffering_us > 0
+    });
+    assert_eq!(
+        live.windows("ada").pop().unwrap().subject.enrollments,
+        before.subject.enrollments
+    );
+    assert_eq!(live.server.players(), 1);
+    assert_eq!(
+        live.metric(r#"slackline_disconnects_total{reason="replaced"}"#),
+        1.0
+    );
+}
+
+#[test]
+fn a_full_or_draining_server_takes_nobody_new_and_keeps_its_players() {
+    let mut two_seats = options();
+    two_seats.max_players = 2;
+    let live = Live::start(two_seats);
+    let (early_token, ada, bo) = (live.token("cy"), live.bots(&["ada"]), live.bots(&["bo"]));
+    wait_for("two players", || {
+        ada.status().playing + bo.status().playing == 2
+    });
+    let (status, why) = live.ask_token("cy");
+    assert!(status == 503 && why.contains("--max-players"), "{why}");
+    assert_eq!(live.ask("/readyz", &[], None).0, 503);
+
+    drop(bo);
+    wait_for("room", || live.ask("/readyz", &[], None).0 == 200);
+    live.server.drain();
+    assert!(live.ask("/readyz", &[], None).1.contains("draining"));
+    assert_eq!(live.ask("/healthz", &[], None).0, 200);
+    assert!(live.ask_token("cy").1.contains("shutting down"));
+    let mut late = Hand::new(&early_token, 0);
+    wait_for("the refusal", || {
+        late.frame();
+        live.metric(r#"slackline_disconnects_total{reason="refused"}"#) > 0.0
+    });
+    let rows = live.windows("ada").len();
+    wait_for("more rows", || live.windows("ada").len() > rows);
+    assert_eq!((live.server.players(), ada.status().disconnects), (1, 0));
+}
+
+#[test]
+fn noise_and_malformed_packets_disturb_nobody() {
+    let live = Live::start(options());
+    let mut hand = Hand::new(&live.token("ada"), 0);
+    wait_for("a match", || hand.frame().game.is_playing());
+    let stray = UdpSocket::bind("127.0.0.1:0").unwrap();
+    for length in [0, 0, 1, 18, 1_078, 1_400] {
+        stray
+            .send_to(&vec![0; length], live.server.udp_addresses()[0])
+            .unwrap();
+    }
+    hand.transport
+        .send_packet(&[slackline_game::PROTOCOL_VERSION])
+        .unwrap();
+    hand.transport.send_packet(&[200, 1]).unwrap();
+    let refused = |reason| {
+        live.metric(&format!(
+            "slackline_packets_refused_total{{reason={reason:?}}}"
+        ))
+    };
+    let rows = live.windows("ada").len();
+    wait_for("both counts and more rows", || {
+        hand.frame();
+        (refused("malformed"), refused("version")) == (1.0, 1.0) && live.windows("ada").len() > rows
+    });
+    assert_eq!(live.server.players(), 1);
+}
+
+#[test]
+fn players_spread_over_several_sockets() {
+    let mut large = options();
+    large.max_players = 300;
+    let live = Live::start(large);
+    let mut hands = ["ada", "bo"].map(|player| Hand::new(&live.token(player), 0));
+    wait_for("a match", || {
+        hands
+            .iter_mut()
+            .map(|hand| hand.frame().game.is_playing())
+            .filter(|&is| is)
+            .count()
+            == 2
+    });
+    let mut used = hands.map(|hand| hand.transport.server_address().unwrap());
+    let mut bound = live.server.udp_addresses().to_vec();
+    used.sort();
+    bound.sort();
+    assert_eq!(bound, used);
+}
+
+#[test]
+fn a_taken_port_is_named_with_its_flag() {
+    let first = Live::start(options());
+    let (mut same_http, mut same_udp) = (options(), options());
+    same_http.http = first.server.http_address();
+    same_udp.udp = first.server.udp_addresses()[0];
+    for (options, expected) in [(same_http, "--http"), (same_udp, "--udp")] {
+        let error = Live::try_start(options, rules(TWO_ARMS)).err().unwrap();
+        assert!(
+            matches!(error, StartError::Bind { flag, .. } if flag == expected),
+            "{error}"
+        );
+    }
+}

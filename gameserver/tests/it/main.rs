@@ -1,0 +1,6 @@
+//! A real server on real sockets.
+
+mod connections;
+mod routes;
+mod rows;
+mod support;

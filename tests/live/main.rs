@@ -1,0 +1,6 @@
+//! `serve`, `bots` and `demo` as processes, with real sockets and a real Postgres.
+
+mod demo;
+mod fleet;
+mod serve;
+mod support;
