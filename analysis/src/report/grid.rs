@@ -1,0 +1,105 @@
+//! Aligned columns and wrapped sentences for a terminal.
+
+use std::fmt;
+
+use slackline_experiments::stats::Comparison;
+
+const WIDTH: usize = 100;
+
+/// Names come from players' rows and users' files, and must not steer the terminal.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// Rows of cells. The first `labels` columns are set to the left, and the others to the right.
+pub(super) struct Grid {
+    labels: usize,
+    rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    pub fn new(labels: &[&str], figures: &[&str]) -> Self {
+        let header = labels.iter().chain(figures).map(|name| (*name).to_owned());
+        Self {
+            labels: labels.len(),
+            rows: vec![header.collect()],
+        }
+    }
+
+    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows
+            .push(cells.into_iter().map(|cell| plain(&cell)).collect());
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |at| {
+            self.rows
+                .iter()
+                .filter_map(|row| Some(row.get(at)?.chars().count()))
+                .max()
+        };
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        for row in &self.rows {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .enumerate()
+                .map(|(at, (cell, &width))| {
+                    if at < self.labels {
+                        format!("{cell:<width$}")
+                    } else {
+                        format!("{cell:>width$}")
+                    }
+                });
+            writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes `text` as a paragraph whose later lines are indented.
+pub(super) fn paragraph(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    let mut used = 0;
+    for word in plain(text).split(' ') {
+        let length = word.chars().count();
+        let gap = match used {
+            0 => "",
+            _ if used + 1 + length > WIDTH => "\n  ",
+            _ => " ",
+        };
+        used = length + if gap.len() > 1 { 2 } else { used + gap.len() };
+        write!(f, "{gap}{word}")?;
+    }
+    writeln!(f)
+}
+
+pub(super) fn p_value(p: f64) -> String {
+    if p < 1e-4 {
+        "<0.0001".to_owned()
+    } else {
+        format!("{p:.4}")
+    }
+}
+
+pub(super) const COMPARISON: [&str; 5] = ["difference", "interval", "lift", "interval", "p (Holm)"];
+
+/// The cells under [`COMPARISON`]; `signed` writes a difference.
+pub(super) fn comparison(comparison: &Comparison, signed: impl Fn(f64) -> String) -> [String; 5] {
+    let percent = |share: f64| format!("{:+.1}%", share * 100.0);
+    let range = |low: Option<f64>, high: Option<f64>, write: &dyn Fn(f64) -> String| {
+        Some(format!("{} to {}", write(low?), write(high?)))
+    };
+    let note = comparison
+        .note
+        .map(|note| note.split(':').next().unwrap_or(note).to_owned());
+    let cells = [
+        comparison.difference.map(&signed),
+        range(comparison.ci_low, comparison.ci_high, &signed).or(note),
+        comparison.lift.map(percent),
+        range(comparison.lift_low, comparison.lift_high, &percent),
+        comparison.p_holm.map(p_value),
+    ];
+    cells.map(Option::unwrap_or_default)
+}
