@@ -2,7 +2,7 @@
 
 use axum::{
     extract::Path,
-    http::{StatusCode, header},
+    http::header,
     response::{Html, IntoResponse, Response},
 };
 
@@ -41,8 +41,7 @@ pub(crate) async fn file(Path(path): Path<String>) -> Response {
 
 pub(crate) async fn not_found() -> Problem {
     let pages = pages().collect::<Vec<_>>().join(", ");
-    Problem::new(
-        StatusCode::NOT_FOUND,
+    Problem::not_found(
         format!("no such address; the pages are {pages}"),
     )
 }

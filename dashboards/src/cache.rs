@@ -46,11 +46,11 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
         Self(Arc::default())
     }
 
-    /// What `work` gives, or gave a short while ago unless `fresh` is set.
+    /// What `work` gives, or gave a short while ago.
     pub async fn get(
         &self,
         key: K,
-        fresh: bool,
+        
         work: impl Future<Output = Result<Value, Problem>> + Send + 'static,
     ) -> Answer {
         let renewal = {
@@ -62,7 +62,7 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
             let kept = entry
                 .kept
                 .as_ref()
-                .filter(|kept| !fresh && kept.cost > QUICK && kept.made.elapsed() < OLDEST);
+                .filter(|kept|  kept.cost > QUICK && kept.made.elapsed() < OLDEST);
             if let Some(kept) = kept.filter(|kept| kept.made.elapsed() < kept.cost * REST) {
                 return Ok(kept.value.clone());
             }
@@ -149,7 +149,7 @@ mod tests {
         let cache = holding(json!("old"), QUICK / 2, Duration::ZERO);
         assert_eq!(
             *cache
-                .get(0, false, async { Ok(json!("new")) })
+                .get(0, async { Ok(json!("new")) })
                 .await
                 .unwrap(),
             "new"
@@ -162,19 +162,15 @@ mod tests {
         let (finish, finished) = oneshot::channel();
         assert_eq!(
             *cache
-                .get(0, false, async { Ok(finished.await.unwrap()) })
+                .get(0, async { Ok(finished.await.unwrap()) })
                 .await
                 .unwrap(),
             "old"
         );
         finish.send(json!("new")).unwrap();
-        assert_eq!(
-            *cache
-                .get(0, true, async { Ok(json!("a second task")) })
-                .await
-                .unwrap(),
-            "new"
-        );
+        let renewal = cache.0.lock().unwrap()[&0].renewal.clone();
+        assert_eq!(*cache.get(0, async { Ok(json!("a second task")) }).await.unwrap(), "old");
+        assert_eq!(*renewal.unwrap().await.unwrap(), "new");
     }
 
     #[tokio::test]
@@ -182,7 +178,7 @@ mod tests {
         let cache = Cache::new();
         for key in 0..=u8::MAX {
             cache
-                .get(key, false, async { Ok(Value::Null) })
+                .get(key, async { Ok(Value::Null) })
                 .await
                 .unwrap();
         }

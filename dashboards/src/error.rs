@@ -27,6 +27,10 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
     /// A limit on work at once was reached.
     pub fn busy(limit: usize, what: &str) -> Self {
         Self::new(
@@ -46,6 +50,12 @@ impl Problem {
 impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
         Self::failed(format!("the database did not answer: {error}"))
+    }
+}
+
+impl From<slackline_control::Error> for Problem {
+    fn from(error: slackline_control::Error) -> Self {
+        if error.is_bad_input() { Self::bad_input(error) } else { Self::failed(error) }
     }
 }
 

@@ -21,6 +21,7 @@ use std::{io, time::Duration};
 
 pub use access::{Access, AccessError};
 use axum::{Router, middleware, routing::get};
+use slackline_control::Store;
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -62,7 +63,8 @@ fn router(pool: PgPool, access: Access) -> Router {
         })
         .route("/", page)
         .route("/assets/{*path}", get(assets::file))
-        .nest("/api", api::router(pool, access.allows_changes()))
+        .merge(slackline_control::router(Store::new(pool.clone()), access.admin_token()))
+.nest("/api", api::router(pool, access.allows_changes()))
         .fallback(assets::not_found)
         .layer(middleware::from_fn_with_state(access, access::guard))
 }

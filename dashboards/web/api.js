@@ -3,7 +3,7 @@
 /** @typedef {{from: number, to: number, step: number}} Range seconds since 1970, in whole steps */
 /**
  * @typedef {object} Options what the filters offer
- * @property {{name: string, phases: number[], arms: string[]}[]} experiments the newest first
+ * @property {{name: string, arms: string[]}[]} experiments the newest first
  * @property {string[]} platform
  * @property {string[]} region
  * @property {string[]} connection

@@ -127,30 +127,30 @@ function timeFields(fallback, shown) {
  * @param {string} range what applies when the URL names no time
  * @param {import("./pages.js").View} view
  */
-export function drawFilters(form, options, range, { range: shown, experiment, filters: extra = [] }) {
-  /** @type {(values: string[], all?: boolean) => [string, string][]} */
-  const choices = (values, all = true) =>
-    (all ? ["", ...values.filter(Boolean)] : values).map((value) => [value, value || "All"]);
-  const set = SHARED.filter((key) => current().has(key));
+export function drawFilters(form, options, range, { range: shown, chosen = {}, filters: extra = [] }) {
+  /** @type {(key: string, values: string[], usual?: string) => HTMLElement} */
+  const among = (key, values, usual) => {
+    const choices = usual ? values : ["", ...values];
+    return picker(
+      key,
+      key[0].toUpperCase() + key.slice(1),
+      choices.map((value) => [value, value || "All"]),
+      usual,
+    );
+  };
+  const set = [...SHARED, "phase", "metric"].filter((key) => current().has(key));
+  const reset = () => change(Object.fromEntries(set.map((key) => [key, null])));
   fill(
     form,
     timeFields(range, shown),
-    picker(
+    among(
       "experiment",
-      "Experiment",
-      choices(
-        options.experiments.map(({ name }) => name),
-        !experiment,
-      ),
-      experiment,
+      options.experiments.map(({ name }) => name),
+      chosen.experiment,
     ),
     extra,
-    ATTRIBUTES.map((key) => picker(key, key[0].toUpperCase() + key.slice(1), choices(options[key]))),
-    (options.source.length > 1 || current().has("source")) &&
-      picker("source", "Source", choices(options.source)),
-    set.length > 0 &&
-      button("Reset", { "data-focus": "reset" }, () =>
-        change(Object.fromEntries([...set, "phase"].map((key) => [key, null]))),
-      ),
+    ATTRIBUTES.map((key) => among(key, options[key])),
+    (options.source.length > 1 || current().has("source")) && among("source", options.source, chosen.source),
+    set.length > 0 && button("Reset", { "data-focus": "reset" }, reset),
   );
 }

@@ -27,6 +27,6 @@ export const PAGES = { fleet, experiment, latency, player, replay };
  * @property {import("./dom.js").Child[]} content
  * @property {import("./api.js").Range} [range] the time that the figures cover
  * @property {boolean} [simulated] whether any of them come from simulated players
- * @property {string} [experiment] the one shown, on a page that always shows one
+ * @property {{experiment?: string, source?: string}} [chosen] for a page that never shows all at once
  * @property {HTMLElement[]} [filters] the page's own
  */

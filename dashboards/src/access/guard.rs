@@ -17,6 +17,9 @@ use crate::{assets::LOGIN_PAGE, error::Problem};
 const COOKIE: &str = "slackline_session";
 const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
 
+/// Routes that are posted to only for the size of their input.
+const CHANGES_NOTHING: [&str; 1] = ["/api/replay"];
+
 const ALWAYS: [(&str, &str); 6] = [
     (
         "content-security-policy",
@@ -72,8 +75,7 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map_or("", |(_, token)| token.trim());
-    // A replay is posted for the size of its capture; it changes nothing.
-    if api && !reads && path != "/api/replay" {
+    if api && !reads && !CHANGES_NOTHING.contains(&path) {
         // Never the cookie: a browser sends that by itself, and this header only when our page asks.
         return match &access.admin {
             Some(admin) if admin.is(bearer) => Ok(()),

@@ -2,7 +2,7 @@
 
 mod guard;
 
-use std::{fmt, net::SocketAddr};
+use std::{fmt, net::SocketAddr, sync::Arc};
 
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -92,6 +92,11 @@ impl Access {
         Ok(())
     }
 
+    /// Empty if there is none, which lets nobody in.
+    pub(crate) fn admin_token(&self) -> &str {
+        self.admin.as_ref().map_or("", |token| &token.0)
+    }
+
     pub(crate) fn allows_changes(&self) -> bool {
         self.admin.is_some()
     }
@@ -101,13 +106,12 @@ impl Access {
     }
 }
 
-/// A token's hash: every comparison then takes the same time, whatever the lengths.
 #[derive(Clone)]
-struct Token([u8; 32]);
+struct Token(Arc<str>);
 
 impl Token {
     fn of(text: &str) -> Self {
-        Self(Sha256::digest(text).into())
+        Self(text.into())
     }
 
     fn checked(text: &str, role: &'static str) -> Result<Self, AccessError> {
@@ -118,8 +122,10 @@ impl Token {
             .ok_or(AccessError::WeakToken(role))
     }
 
+    /// Compares hashes, which takes the same time whatever the two texts share.
     fn is(&self, text: &str) -> bool {
-        !text.is_empty() && bool::from(self.0[..].ct_eq(&Self::of(text).0[..]))
+ let (own, given) = (Sha256::digest(&*self.0), Sha256::digest(text));
+ !text.is_empty() && bool::from(own[..].ct_eq(&given[..]))
     }
 
     /// What a signed-in browser keeps. Cookies go to every port of a host, so this is not the token
@@ -127,7 +133,7 @@ impl Token {
     fn cookie(&self) -> String {
         let hash = Sha256::new()
             .chain_update("slackline dashboard session 1")
-            .chain_update(self.0)
+            .chain_update(&*self.0)
             .finalize();
         hash.iter().map(|byte| format!("{byte:02x}")).collect()
     }

@@ -4,6 +4,7 @@ mod experiment;
 mod fleet;
 mod options;
 mod player;
+mod recording;
 mod replay;
 mod timeline;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use axum::{Json, Router, routing::get};
 use serde_json::Value;
+use slackline_control::Store;
 use sqlx::PgPool;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -25,6 +27,7 @@ type KeptAnswer = Result<Json<Arc<Value>>, Problem>;
 #[derive(Clone)]
 struct Api {
     pool: PgPool,
+    store: Store,
     allows_changes: bool,
     /// By route and filter.
     cache: Cache<(&'static str, Filter)>,
@@ -61,11 +64,14 @@ pub(crate) fn router(pool: PgPool, allows_changes: bool) -> Router {
         .route("/fleet", get(fleet::fleet))
         .route("/latency", get(fleet::latency))
         .route("/experiment", get(experiment::experiment))
-        .route("/players", get(player::players))
+        .route("/report", get(experiment::report))
+.route("/players", get(player::players))
         .route("/player", get(player::player))
         .route("/recorded", get(player::recorded))
-        .route("/replay", get(replay::choices).post(replay::replay))
-        .with_state(Api {
+        .route("/recording", get(recording::ticks))
+.route("/recording/replay", get(recording::replay))
+.route("/replay", get(replay::choices).post(replay::replay))
+        .with_state(Api { store: Store::new(pool.clone()),
             pool,
             allows_changes,
             cache: Cache::new(),

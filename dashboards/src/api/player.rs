@@ -2,6 +2,7 @@
 
 use axum::{Json, extract::State};
 use serde_json::json;
+use slackline_telemetry::query::stored_names;
 
 use super::{Answer, Api, KeptAnswer};
 use crate::{
@@ -19,15 +20,21 @@ pub(super) async fn players(State(api): State<Api>, filter: Filter) -> KeptAnswe
         page["as_of"] = json!(reader.now);
         Ok(page)
     };
-    Ok(Json(api.cache.get(key, false, work).await?))
+    Ok(Json(api.cache.get(key, work).await?))
 }
 
 pub(super) async fn player(State(api): State<Api>, filter: Filter) -> Answer {
-    let mut reader = Reader::begin(&api.pool, filter).await?;
-    let pseudonym = identify(&mut reader).await?;
+    let given = filter.player.as_deref();
+    let given = given.ok_or_else(|| Problem::bad_input("name a player, as in ?player=ID"))?;
+    let pseudonym = identify(&api, given).await?;
+    // The read-only role may not see who is recorded.
+    let recording = api.store.current().await.ok().map(|now| now.config.records(&pseudonym));
+    let player = Some(pseudonym.clone());
+    let mut reader = Reader::begin(&api.pool, Filter { player, ..filter }).await?;
     reader.settle(Period::USUAL).await?;
     let mut page = reader.page(include_str!("sql/player.sql")).await?;
     page["pseudonym"] = json!(pseudonym);
+    page["recording"] = json!(recording);
     // The charts span the player's own play, in steps no shorter than a window.
     if let Ok((first, end, longest)) = serde_json::from_value(page["played"].take()) {
         let played = Range::covering(first, end, Grain::Raw, longest);
@@ -50,18 +57,15 @@ pub(super) async fn recorded(State(api): State<Api>, filter: Filter) -> Answer {
     Ok(Json(reader.page(include_str!("sql/recorded.sql")).await?))
 }
 
-/// Turns the filter's player, a real id or a pseudonym, into the pseudonym.
-pub(super) async fn identify(reader: &mut Reader) -> Result<String, Problem> {
-    let Some(given) = reader.filter.player.clone() else {
-        return Err(Problem::bad_input("name a player, as in ?player=ID"));
-    };
-    // Not by its looks: some platforms' real ids are 32 hex digits too.
-    let stored = "SELECT to_json(EXISTS (SELECT FROM player_totals WHERE player = $12))";
-    let may_hash = "SELECT to_json(has_table_privilege('pseudonym_key', 'SELECT'))";
-    if reader.json(stored).await? || !reader.json::<bool>(may_hash).await? {
-        return Ok(given);
+/// The pseudonym for a real id or a pseudonym.
+async fn identify(api: &Api, given: &str) -> Result<String, Problem> {
+    let may_hash = sqlx::query_scalar("SELECT has_table_privilege('pseudonym_key', 'SELECT')");
+    let may_hash: bool = may_hash.fetch_one(&api.pool).await?;
+    match stored_names(&api.pool, given).await {
+        Ok(mut names) => Ok(names.pop().unwrap_or_else(|| given.to_owned())),
+        Err(_) if !may_hash => Err(Problem::bad_input(
+            "this dashboard's database role cannot look up real ids; give the player's pseudonym",
+        )),
+        Err(cause) => Err(Problem::failed(cause)),
     }
-    let pseudonym: String = reader.json("SELECT to_json(pseudonym($12))").await?;
-    reader.filter.player = Some(pseudonym.clone());
-    Ok(pseudonym)
 }

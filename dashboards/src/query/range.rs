@@ -25,7 +25,7 @@ impl Grain {
     pub fn for_span(seconds: i64) -> Self {
         if seconds <= 6 * HOUR {
             Self::Minute
-        } else if seconds <= 14 * DAY {
+        } else if seconds <= 7 * DAY {
             Self::Hour
         } else {
             Self::Day

@@ -3,11 +3,12 @@ import { card, grid, nothing, section } from "../card.js";
 import { drawBars } from "../charts/bars.js";
 import { overTime } from "../charts/lines.js";
 import { drawPoints } from "../charts/points.js";
-import { armLook, named } from "../colours.js";
+import { armLook } from "../colours.js";
 import { html } from "../dom.js";
 import { picker } from "../filters.js";
-import { ms, msAxis, percent, shareAxis } from "../format.js";
+import { ms, msAxis, percent, period, shareAxis, time } from "../format.js";
 import { noRows } from "../parts/empty.js";
+import { armColumn, auditTrail, drawReport } from "../parts/report.js";
 import { COLUMNS } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
@@ -21,9 +22,6 @@ const MEASURES = [
   { id: "buffering", title: "Buffering", key: "buffering_ms", axis: msAxis("Buffering") },
 ];
 const PLATFORM = { key: "platform", label: "Platform" };
-
-/** @type {(looks: Looks) => import("../table.js").Column} */
-const armColumn = (looks) => ({ key: "arm", label: "Arm", cell: ({ arm }) => named(looks(arm)) });
 
 /** @type {(rows: Row[], looks: Looks, measure: Measure) => HTMLElement} */
 const sideBySide = (rows, looks, { id, title, key, axis }) =>
@@ -179,11 +177,12 @@ export default {
         ],
       };
     }
-    const phases = options.experiments.find(({ name }) => name === experiment)?.phases ?? [];
-    const latest = String(Math.max(1, ...phases));
     query.set("experiment", experiment);
-    query.set("phase", query.get("phase") || latest);
-    const data = await request("experiment", query);
+    const figures = new URLSearchParams([...query].filter(([key]) => key !== "metric"));
+    const [data, { report, range, as_of }] = await Promise.all([
+      request("experiment", figures),
+      request("report", figures),
+    ]);
 
     /** @type {Looks} */
     const looks = (arm) => armLook(options, experiment, arm);
@@ -192,33 +191,38 @@ export default {
     const inOrder = (a, b) =>
       (a.platform ?? "").localeCompare(b.platform ?? "") || order.indexOf(a.arm) - order.indexOf(b.arm);
     const [arms, platforms] = [data.arms.sort(inOrder), data.platforms.sort(inOrder)];
-    const figures = [
-      section("Arms side by side"),
-      grid(
-        MEASURES.map((measure) => sideBySide(platforms, looks, measure)),
-        MEASURES.map((measure) => armsOverTime(data, looks, measure)),
-        MEASURES.map((measure) => againstWindow(platforms, looks, measure)),
-        tradeOff(arms, looks, data.price),
-        shadows(data.shadows),
-        armTable(arms, looks),
-      ),
-    ];
+    const phases = data.phases.map((/** @type {number} */ phase) => [`${phase}`, `${phase}`]);
+    const filters =
+      phases.length > 1 || query.has("phase") ? [picker("phase", "Phase", phases, `${data.phase}`)] : [];
+    const view = { range: data.range, simulated: data.simulated, filters };
+    if (arms.length === 0 || !report) {
+      const empty = noRows(options, "Nobody played in this experiment in this time under these filters.");
+      return { ...view, chosen: { experiment }, content: [empty, auditTrail(data.audit)] };
+    }
+
+    const statistics = drawReport(
+      report,
+      looks,
+      query.get("metric"),
+      `${range ? period(range) : "The whole phase"}, as of ${time(as_of).slice(11)} UTC`,
+    );
     return {
-      experiment,
-      range: data.range,
-      simulated: data.simulated,
-      filters:
-        phases.length > 1 || query.get("phase") !== latest
-          ? [
-              picker(
-                "phase",
-                "Phase",
-                phases.map((phase) => [`${phase}`, `${phase}`]),
-                latest,
-              ),
-            ]
-          : [],
-      content: arms.length > 0 ? figures : [noRows(options)],
+      ...view,
+      chosen: { experiment, source: data.simulated ? "simulated" : "live" },
+      filters: [...filters, statistics.filter],
+      content: [
+        ...statistics.content,
+        section("Arms side by side"),
+        grid(
+          MEASURES.map((measure) => sideBySide(platforms, looks, measure)),
+          MEASURES.map((measure) => armsOverTime(data, looks, measure)),
+          MEASURES.map((measure) => againstWindow(platforms, looks, measure)),
+          tradeOff(arms, looks, data.price),
+          shadows(data.shadows),
+          armTable(arms, looks),
+          auditTrail(data.audit),
+        ),
+      ],
     };
   },
 };

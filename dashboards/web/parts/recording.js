@@ -24,7 +24,7 @@ export function recordingSwitch({ pseudonym, recording }, allowed) {
     try {
       await request(
         "control/record",
-        {},
+        { reason: "from the Player page" },
         {
           method: "POST",
           headers: {
@@ -52,7 +52,7 @@ export function recordingSwitch({ pseudonym, recording }, allowed) {
     cardHeader(
       "Recording",
       "Keeps every packet and tick of this player",
-      recording ? badge("On", "good") : badge("Off"),
+      recording != null && (recording ? badge("On", "good") : badge("Off")),
     ),
     allowed
       ? [controls, outcome]

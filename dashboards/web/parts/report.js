@@ -1,6 +1,6 @@
 // An experiment's statistics, as `slackline report` has them.
 
-import { badge, card, grid, notice, tiles } from "../card.js";
+import { badge, card, grid, notice, section, tiles } from "../card.js";
 import { drawBars, drawIntervals } from "../charts/bars.js";
 import { named } from "../colours.js";
 import { html } from "../dom.js";
@@ -191,8 +191,9 @@ function sampleRatio(report, looks) {
  * @param {Row} report
  * @param {Looks} looks
  * @param {string | null} metric the one to show intervals for, if not the experiment's own
+ * @param {string} scope the time that the report covers
  */
-export function drawReport(report, looks, metric) {
+export function drawReport(report, looks, metric, scope) {
   /** @type {Row[]} */
   const broken = report.cohorts.filter((/** @type {Row} */ cohort) => cohort.sample_ratio?.mismatch);
   /** @type {Row[]} */
@@ -212,6 +213,7 @@ export function drawReport(report, looks, metric) {
           `Do not trust these comparisons. In ${several(broken.length, "cohort")} (${broken.map(({ cohort }) => cohort).join(", ")}) the arms' sizes do not match their weights, so players or rows go missing unevenly.`,
         ),
       trust(report),
+      section("Verdict", scope),
       html(
         "div",
         { class: "verdicts", id: "verdicts" },

@@ -1,0 +1,95 @@
+"""The dashboards that read Postgres. Each needs only the read-only role."""
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.models.dashboard import VariableOption
+
+from panels import POSTGRES, board, sql_lines, sql_table, variable
+
+FILTERS = {
+    **{
+        name: f"coalesce(nullif({name}, ''), 'unknown')"
+        for name in ["platform", "region", "connection", "build"]
+    },
+    "source": "CASE WHEN simulated THEN 'simulated' ELSE 'live' END",
+}
+MATCHES = " AND ".join(f"{value} IN (${{{name}:sqlstring}})" for name, value in FILTERS.items())
+GRAIN = "CASE ${step:sqlstring} WHEN '1m' THEN 'minute' WHEN '1h' THEN 'hour' ELSE 'day' END"
+TOTALS = f"time_totals WHERE grain = {GRAIN} AND $__timeFilter(bucket) AND {MATCHES}"
+FLEET = f"{TOTALS} AND experiment = ''"
+ONE_PHASE = "experiment = ${experiment:sqlstring} AND phase = ${phase:sqlstring} AND NOT forced"
+ARMS = f"{TOTALS} AND {ONE_PHASE}"
+# NULL leaves a gap at a step with no rows.
+TIME = "$__timeGroupAlias(bucket, $step, NULL)"
+
+
+def per_command(value: str) -> str:
+    return f"sum({value})::float8 / nullif(sum(commands), 0)"
+
+
+BUFFERING = f"{per_command('buffering_us')} / 1000"
+MEASURES = f"""sum(commands) AS commands, {per_command("extrapolated")} AS extrapolated_share,
+    {per_command("predicted")} AS predicted_share, {BUFFERING} AS buffering_ms"""
+
+
+def over_time(columns: dict[str, str], rows: str = FLEET) -> str:
+    selected = ", ".join(f'{value} AS "{name}"' for name, value in columns.items())
+    return f"SELECT {TIME}, {selected} FROM {rows} GROUP BY 1 ORDER BY 1"
+
+
+def by_arm(value: str) -> str:
+    return f"SELECT {TIME}, arm AS metric, {value} AS value FROM {ARMS} GROUP BY 1, 2 ORDER BY 1"
+
+
+def filtered(made: dashboard.Dashboard) -> dashboard.Dashboard:
+    step = dashboard.CustomVariable("step").label("Step").values("1m,1h,1d")
+    made = made.with_variable(step.current(VariableOption(text="1m", value="1m")))
+    for name, value in FILTERS.items():
+        query = f"SELECT DISTINCT {value} FROM time_totals WHERE grain = 'day' AND experiment = ''"
+        made = made.with_variable(variable(name, POSTGRES, f"{query} ORDER BY 1", several=True))
+    return made
+
+
+def latency() -> dashboard.Dashboard:
+    percentile = "histogram_percentile(histogram_sum(histogram), {})".format
+    tail = {"median": percentile(0.5), "p95": percentile(0.95), "p99": percentile(0.99)}
+    fates = {fate: per_command(fate) for fate in ["extrapolated", "predicted"]}
+    blames = {cause: per_command(f"blamed_{cause}") for cause in ["network", "client", "server"]}
+    kinds = {
+        kind: f"sum({kind}_windows)::float8 / nullif(sum(windows), 0)"
+        for kind in ["steady", "noisy", "periodic", "spiky", "stepping", "drifting"]
+    }
+    groups = f"""SELECT platform, connection, simulated, {MEASURES}, {percentile(0.99)} AS p99_ms
+        FROM {FLEET} GROUP BY 1, 2, 3 ORDER BY buffering_ms DESC NULLS LAST"""
+    return (
+        filtered(board("Latency", "latency"))
+        .with_panel(sql_lines("Buffering", "ms", over_time({"mean": BUFFERING, **tail})))
+        .with_panel(sql_lines("Starved commands", "percentunit", over_time(fates)))
+        .with_panel(sql_lines("Blame for starved commands", "percentunit", over_time(blames)))
+        .with_panel(sql_lines("Kinds of signal", "percentunit", over_time(kinds)))
+        .with_panel(sql_table("For whom", groups))
+    )
+
+
+def experiment() -> dashboard.Dashboard:
+    days = "FROM time_totals WHERE grain = 'day' AND experiment"
+    names = f"SELECT experiment {days} <> '' GROUP BY 1 ORDER BY max(bucket) DESC, 1"
+    phases = f"SELECT phase::text {days} = ${{experiment:sqlstring}} GROUP BY phase ORDER BY max(phase) DESC"
+    dilation = "sum(offset_moved_us)::float8 / nullif(sum(played_us), 0)"
+    arms = f"""SELECT platform, arm, policy, simulated, {MEASURES}
+        FROM {ARMS} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2"""
+    sizes = f"""SELECT cohort, arm, count(DISTINCT unit) AS units FROM player_totals
+        WHERE grain = 'all' AND {ONE_PHASE} AND {MATCHES} GROUP BY 1, 2 ORDER BY 1, 2"""
+    made = board("Experiment", "experiment").description(
+        "Totals only. Intervals and the verdict are in `slackline report` and `slackline dashboard`."
+    )
+    made = made.with_variable(variable("experiment", POSTGRES, names, several=False))
+    made = made.with_variable(variable("phase", POSTGRES, phases, several=False))
+    return (
+        filtered(made)
+        .with_panel(sql_lines("Extrapolation", "percentunit", by_arm(per_command("extrapolated"))))
+        .with_panel(sql_lines("Buffering", "ms", by_arm(BUFFERING)))
+        .with_panel(sql_lines("Prediction", "percentunit", by_arm(per_command("predicted"))))
+        .with_panel(sql_lines("Dilation", "percentunit", by_arm(dilation)))
+        .with_panel(sql_table("Arms by platform", arms))
+        .with_panel(sql_table("Units in the whole phase", sizes))
+    )

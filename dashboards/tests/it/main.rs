@@ -1,0 +1,6 @@
+//! The dashboard over real HTTP, on a real Postgres. ../browser/ has the pages themselves.
+
+mod access;
+mod figures;
+mod replay;
+mod site;
