@@ -194,6 +194,7 @@ async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
 fn terminate_tls(folder: &Path, behind: String) -> String {
     let certificate = CertificateDer::from_pem_file(folder.join("server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
+    #[allow(deprecated, reason = "ring is the only provider in the build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = rustls::ServerConfig::builder_with_provider(provider);
     let config = config.with_safe_default_protocol_versions().unwrap();
