@@ -81,7 +81,7 @@ impl Rules {
     }
 
     /// The player's policies, and the labels of their rows but for the server and the session.
-    pub(crate) fn assign(
+    pub fn assign(
         &self,
         player: &Player,
         match_id: &str,

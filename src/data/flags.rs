@@ -66,9 +66,14 @@ impl DatabaseArgs {
         .map_err(failure)
     }
 
+    /// Whether there is a database to open without making one.
+    pub fn exists(&self) -> bool {
+        self.url.is_some() || self.data.join("postgres").exists()
+    }
+
     /// For a command that only reads, which should not answer a mistyped folder with "no rows".
     pub async fn open_existing(&self) -> anyhow::Result<Database> {
-        if self.url.is_none() && !self.data.join("postgres").exists() {
+        if !self.exists() {
             return Err(bad_input(format!(
                 "there is no database in {}; give --data or --database-url, or run `slackline \
                  demo` first",

@@ -6,10 +6,12 @@ mod game;
 mod links;
 mod progress;
 mod pseudonyms;
-mod rules;
+pub mod rules;
 mod serve;
 mod signals;
 mod values;
+
+pub use bots::usual_frame_rate;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

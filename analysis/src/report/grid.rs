@@ -34,7 +34,7 @@ impl Grid {
 
 impl fmt::Display for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = |at| {
+        let width = |at: usize| {
             self.rows
                 .iter()
                 .filter_map(|row| Some(row.get(at)?.chars().count()))

@@ -130,9 +130,9 @@ impl Store {
         let alike = || extents.iter().filter(|e| e.simulated == simulated);
         let own: Vec<_> = alike().filter(|e| e.phase == phase).collect();
         // Play in an earlier phase was under the same arms, so it would bias CUPED.
-        let related =
-            |e: &&Extent| e.phase == phase || !(is_simulation(phase) || is_simulation(e.phase));
-        let began = alike().filter(related).map(|e| e.first).min();
+        // So would that of an earlier simulation, whose players have the same names.
+        let live = |e: &&Extent| !is_simulation(phase) && !is_simulation(e.phase);
+        let began = alike().filter(live).map(|e| e.first).min();
         let (mut plays, earlier) = tokio::try_join!(
             self.plays(query, phase, simulated),
             self.earlier(name, phase, simulated, began)
