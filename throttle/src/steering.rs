@@ -81,11 +81,9 @@ impl Steering {
         }
         link.least[0] = link.least[0].min(from_anchor);
         link.need = link.need.max(need);
-        let need = need.map(|need| link.relative(need));
         self.policy.packet(&Arrival {
             at,
             delay: link.relative(delay),
-            need,
         });
     }
 

@@ -132,7 +132,7 @@ fn hindsight_finds_the_cheapest_of_all_paths() {
     (settings.frames, settings.timing.slew) = (Frames::Steady(50.0), 0.4);
     for seed in 0..12 {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let row = |frame| {
+        let row = |frame: i64| {
             (
                 Micros::millis(frame * 20),
                 Some(Micros::millis(rng.random_range(0..60))),

@@ -13,7 +13,6 @@ mod window;
 
 pub use keys::parse_duration;
 pub(crate) use keys::{Key, Range};
-pub(crate) use smoothed::Smoother;
 pub use spec::{PolicyError, PolicySpec, policy_help};
 
 use crate::{Micros, Reason, Timing};
@@ -58,8 +57,6 @@ pub(crate) trait Policy: Send {
 pub(crate) struct Arrival {
     pub at: Micros,
     pub delay: Micros,
-    /// `None` if it brought nothing new.
-    pub need: Option<Micros>,
 }
 
 /// One tick.
@@ -77,6 +74,7 @@ pub(crate) struct Seen {
 }
 
 /// A policy's answer: the target is `need + margin`.
+#[derive(Clone, Copy)]
 pub(crate) struct Choice {
     pub need: Micros,
     pub margin: Micros,

@@ -1,0 +1,176 @@
+//! The network, and its file.
+//!
+//! A file is `SLFC`, the format's version, each layer's weights (a row for each input, then the
+//! biases) and an FNV-1a hash of all that: little-endian `u32` and `f32` throughout.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use super::math::{decay, larger};
+use super::senses::{INPUTS, LEVELS, View};
+use crate::PolicyError;
+
+const MAGIC: [u8; 4] = *b"SLFC";
+const VERSION: u32 = 1;
+const FIRST: usize = 32;
+const SECOND: usize = 24;
+
+/// The output that sets the margin. Those before it score the levels.
+pub const MARGIN: usize = LEVELS;
+/// The output that sets the expected need.
+pub const NEED: usize = LEVELS + 1;
+/// The output that sets the risk.
+pub const RISK: usize = LEVELS + 2;
+/// The number of outputs, rounded up to whole vectors.
+pub const OUTPUTS: usize = 20;
+/// Each layer's inputs and outputs.
+pub const LAYERS: [(usize, usize); 3] = [(INPUTS, FIRST), (FIRST, SECOND), (SECOND, OUTPUTS)];
+/// The number of weights, biases included.
+pub const WEIGHTS: usize = (INPUTS + 1) * FIRST + (FIRST + 1) * SECOND + (SECOND + 1) * OUTPUTS;
+
+/// What the network says. Levels are milliseconds above the view's centre and ramp.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// The weight that each level got; they add up to 1.
+    pub shares: [f32; LEVELS],
+    /// The levels, so weighed.
+    pub level: f32,
+    /// That with the margin.
+    pub target: f32,
+    /// The median of the need when the target reaches the client.
+    pub need: f32,
+    /// The chance that a command made at the target then starves.
+    pub risk: f32,
+}
+
+impl Reading {
+    pub(super) fn is_finite(&self) -> bool {
+        (self.target + self.need + self.risk).is_finite()
+    }
+}
+
+/// From an output to milliseconds: fine near zero, and far-reaching.
+fn stretch(output: f32) -> f32 {
+    output * (4.0 + output.abs())
+}
+
+/// The derivative of the map from an output to milliseconds.
+pub fn stretch_slope(output: f32) -> f32 {
+    4.0 + 2.0 * output.abs()
+}
+
+/// Reads the network's outputs.
+#[inline]
+pub fn answer(outputs: &[f32; OUTPUTS], levels: &[f32; LEVELS]) -> Reading {
+    let best = outputs[..LEVELS].iter().copied().fold(f32::MIN, larger);
+    let scores: [f32; LEVELS] = std::array::from_fn(|level| decay(outputs[level] - best));
+    let scale = 1.0 / scores.iter().sum::<f32>();
+    let shares = scores.map(|score| score * scale);
+    let level = shares.iter().zip(levels).map(|(a, b)| a * b).sum();
+    let odds = decay(-outputs[RISK].abs());
+    Reading {
+        shares,
+        level,
+        target: level + stretch(outputs[MARGIN]),
+        need: levels[2] + stretch(outputs[NEED]),
+        risk: if outputs[RISK] < 0.0 { odds } else { 1.0 } / (1.0 + odds),
+    }
+}
+
+struct Layer<const IN: usize, const OUT: usize> {
+    rows: [[f32; OUT]; IN],
+    biases: [f32; OUT],
+}
+
+impl<const IN: usize, const OUT: usize> Layer<IN, OUT> {
+    fn take(weights: &mut impl Iterator<Item = f32>) -> Self {
+        let mut row = || std::array::from_fn(|_| weights.next().unwrap_or(0.0));
+        Self {
+            rows: std::array::from_fn(|_| row()),
+            biases: row(),
+        }
+    }
+
+    #[inline]
+    fn apply(&self, inputs: &[f32; IN]) -> [f32; OUT] {
+        let mut sums = self.biases;
+        for (row, input) in self.rows.iter().zip(inputs) {
+            for (sum, weight) in sums.iter_mut().zip(row) {
+                *sum += weight * input;
+            }
+        }
+        sums
+    }
+}
+
+/// One set of weights, shared by all the clients that use it.
+#[repr(align(64))]
+pub(crate) struct Model {
+    first: Layer<INPUTS, FIRST>,
+    second: Layer<FIRST, SECOND>,
+    last: Layer<SECOND, OUTPUTS>,
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Model")
+    }
+}
+
+impl Model {
+    pub(crate) fn shipped() -> Option<Arc<Self>> {
+        static SHIPPED: LazyLock<Option<Arc<Model>>> = LazyLock::new(|| {
+            let model = Model::from_bytes(include_bytes!("model.bin"));
+            model.ok().map(Arc::new)
+        });
+        SHIPPED.clone()
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, PolicyError> {
+        let refuse = |why: &str| Err(PolicyError(why.to_owned()));
+        let ([MAGIC, version, weights @ .., hash], rest) = bytes.as_chunks::<4>() else {
+            return refuse("this is not a forecast model; `slackline train` writes one");
+        };
+        let version = u32::from_le_bytes(*version);
+        if version != VERSION {
+            return refuse(&format!(
+                "the model has format {version} and this release reads {VERSION}; upgrade, or train it again"
+            ));
+        }
+        let is_whole = weights.len() == WEIGHTS && rest.is_empty();
+        let mut weights = weights.iter().map(|&word| f32::from_le_bytes(word));
+        if !is_whole
+            || u32::from_le_bytes(*hash) != fnv(&bytes[..bytes.len() - 4])
+            || !weights.clone().all(f32::is_finite)
+        {
+            return refuse(
+                "the model is damaged; copy it again as a binary file, or train it again",
+            );
+        }
+        Ok(Self {
+            first: Layer::take(&mut weights),
+            second: Layer::take(&mut weights),
+            last: Layer::take(&mut weights),
+        })
+    }
+
+    pub(super) fn read(&self, view: &View) -> Reading {
+        let rectify = |sum| larger(sum, 0.0);
+        let first = self.first.apply(&view.inputs).map(rectify);
+        let second = self.second.apply(&first).map(rectify);
+        answer(&self.last.apply(&second), &view.levels)
+    }
+}
+
+/// The file for these weights.
+pub fn encode(weights: &[f32]) -> Vec<u8> {
+    let mut bytes = [MAGIC, VERSION.to_le_bytes()].concat();
+    bytes.extend(weights.iter().flat_map(|weight| weight.to_le_bytes()));
+    bytes.extend(fnv(&bytes).to_le_bytes());
+    bytes
+}
+
+fn fnv(bytes: &[u8]) -> u32 {
+    let mix = |hash: u32, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    bytes.iter().fold(0x811c_9dc5, mix)
+}
