@@ -5,7 +5,6 @@ mod data;
 mod exit;
 mod play;
 mod research;
-mod train;
 mod trials;
 
 use std::process::ExitCode;
@@ -21,13 +20,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there is one, for the life of the process"
+)]
 enum Command {
     #[command(flatten)]
     Play(play::Command),
     #[command(flatten)]
     Research(research::Command),
-    #[command(flatten)]
-    Train(train::Command),
     #[command(flatten)]
     Trials(trials::Command),
     #[command(flatten)]
@@ -47,7 +48,6 @@ fn main() -> ExitCode {
     exit::code(match cli.command {
         Command::Play(command) => command.run(),
         Command::Research(command) => command.run(),
-        Command::Train(command) => command.run(),
         Command::Trials(command) => command.run(),
         Command::Dashboard(command) => command.run(),
         Command::Data(command) => command.run(),

@@ -24,7 +24,10 @@ const LOADS: usize = 7;
 /// The requests that each page makes at once, besides /api/options.
 const PAGES: [(&str, &[&str]); 5] = [
     ("Fleet", &["fleet?"]),
-    ("Experiment", &["experiment?experiment=lengths", "report?experiment=lengths"]),
+    (
+        "Experiment",
+        &["experiment?experiment=lengths", "report?experiment=lengths"],
+    ),
     ("Latency", &["latency?", "players?"]),
     ("Player, list", &["players?", "recorded?"]),
     ("Player, one", &["player?player=PLAYER"]),
@@ -61,18 +64,28 @@ impl Stored {
             None => Database::temporary().await?,
         };
         let pool = database.pool();
-        sqlx::raw_sql(include_str!("../tests/fleet.sql")).execute(pool).await?;
+        sqlx::raw_sql(include_str!("../tests/fleet.sql"))
+            .execute(pool)
+            .await?;
         let online = rows.div_ceil(hours * WINDOWS_AN_HOUR) as i32;
         let next = "SELECT extract(epoch FROM coalesce(max(time) + '1 s', now() - $1 * interval '1 h'))::float8,
                            extract(epoch FROM now())::float8 FROM windows";
         loop {
-            let (since, now): (f64, f64) = sqlx::query_as(next).bind(hours as i32).fetch_one(pool).await?;
+            let (since, now): (f64, f64) = sqlx::query_as(next)
+                .bind(hours as i32)
+                .fetch_one(pool)
+                .await?;
             if since > now - 30.0 {
                 break;
             }
             let until = now.min(since + 1e6 / f64::from(online));
             let play = sqlx::query("CALL play(to_timestamp($1), to_timestamp($2), $3, $4)");
-            play.bind(since).bind(until).bind(online).bind(players as i32).execute(pool).await?;
+            play.bind(since)
+                .bind(until)
+                .bind(online)
+                .bind(players as i32)
+                .execute(pool)
+                .await?;
             database.fold().await?;
             eprint!(".");
         }
@@ -80,7 +93,8 @@ impl Stored {
         sqlx::raw_sql("VACUUM ANALYZE").execute(pool).await?;
         let facts = "SELECT (SELECT count(*) FROM windows), (SELECT count(DISTINCT player) FROM player_totals WHERE grain = 'all'),
                             (SELECT player FROM windows ORDER BY time DESC LIMIT 1)";
-        let (rows, players, player): (i64, i64, String) = sqlx::query_as(facts).fetch_one(pool).await?;
+        let (rows, players, player): (i64, i64, String) =
+            sqlx::query_as(facts).fetch_one(pool).await?;
         eprintln!();
         println!("{rows} windows of {players} players over {hours} h");
         Ok(Self { database, player })
@@ -90,14 +104,31 @@ impl Stored {
     fn load(&self, runtime: &Runtime, requests: &[&str], range: &str) -> Outcome<Duration> {
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0"))?;
         let (address, stop) = (listener.local_addr()?, CancellationToken::new());
-        runtime.spawn(serve(listener, self.database.pool().clone(), Access::loopback(), stop.clone()));
-        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        runtime.spawn(serve(
+            listener,
+            self.database.pool().clone(),
+            Access::loopback(),
+            stop.clone(),
+        ));
+        let agent = ureq::Agent::config_builder()
+            .proxy(None)
+            .build()
+            .new_agent();
         let get = |request: &str| {
-            let url = format!("http://{address}/api/{}&range={range}", request.replace("PLAYER", &self.player));
-            let answer = agent.get(&url).call().and_then(|mut answer| answer.body_mut().read_to_string());
+            let url = format!(
+                "http://{address}/api/{}&range={range}",
+                request.replace("PLAYER", &self.player)
+            );
+            let answer = agent
+                .get(&url)
+                .call()
+                .and_then(|mut answer| answer.body_mut().read_to_string());
             let answer = answer.unwrap_or_else(|cause| panic!("{url}: {cause}"));
             let may_be_bare = request.starts_with("options") || request.starts_with("recorded");
-            assert!(may_be_bare || answer.contains("\"simulated\":true"), "{url} gave no figures");
+            assert!(
+                may_be_bare || answer.contains("\"simulated\":true"),
+                "{url} gave no figures"
+            );
         };
         let start = Instant::now();
         thread::scope(|scope| {
@@ -112,13 +143,27 @@ impl Stored {
 }
 
 fn main() -> Outcome<ExitCode> {
-    let Args { rows, players, more_players, keep, .. } = Args::parse();
+    let Args {
+        rows,
+        players,
+        more_players,
+        keep,
+        ..
+    } = Args::parse();
     let runtime = Runtime::new()?;
     let (longer, wider) = if more_players { (1, 10) } else { (10, 1) };
-    let large = runtime.block_on(Stored::fill(keep.get(1), 10 * rows, longer * SMALL_HOURS, wider * players))?;
+    let large = runtime.block_on(Stored::fill(
+        keep.get(1),
+        10 * rows,
+        longer * SMALL_HOURS,
+        wider * players,
+    ))?;
     let small = runtime.block_on(Stored::fill(keep.first(), rows, SMALL_HOURS, players))?;
 
-    println!("\n{:<14}{:<10}{:>10}{:>10}{:>8}", "page", "time", "small ms", "large ms", "ratio");
+    println!(
+        "\n{:<14}{:<10}{:>10}{:>10}{:>8}",
+        "page", "time", "small ms", "large ms", "ratio"
+    );
     let mut met = true;
     for (page, requests) in PAGES {
         for range in ["", "6h", "24h", "all"] {
@@ -133,10 +178,20 @@ fn main() -> Outcome<ExitCode> {
             });
             let within = many < 1000.0 && many <= 2.0 * few;
             met &= within;
-            let (range, mark) = (if range.is_empty() { "as opened" } else { range }, if within { "" } else { "  missed" });
-            println!("{page:<14}{range:<10}{few:>10.0}{many:>10.0}{:>8.2}{mark}", many / few);
+            let (range, mark) = (
+                if range.is_empty() { "as opened" } else { range },
+                if within { "" } else { "  missed" },
+            );
+            println!(
+                "{page:<14}{range:<10}{few:>10.0}{many:>10.0}{:>8.2}{mark}",
+                many / few
+            );
         }
     }
     println!("\nMedians of {LOADS}. The aim is under 1,000 ms, and a ratio of at most 2.");
-    Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

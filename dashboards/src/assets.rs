@@ -41,7 +41,5 @@ pub(crate) async fn file(Path(path): Path<String>) -> Response {
 
 pub(crate) async fn not_found() -> Problem {
     let pages = pages().collect::<Vec<_>>().join(", ");
-    Problem::not_found(
-        format!("no such address; the pages are {pages}"),
-    )
+    Problem::not_found(format!("no such address; the pages are {pages}"))
 }

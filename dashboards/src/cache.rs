@@ -50,7 +50,7 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
     pub async fn get(
         &self,
         key: K,
-        
+
         work: impl Future<Output = Result<Value, Problem>> + Send + 'static,
     ) -> Answer {
         let renewal = {
@@ -62,7 +62,7 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
             let kept = entry
                 .kept
                 .as_ref()
-                .filter(|kept|  kept.cost > QUICK && kept.made.elapsed() < OLDEST);
+                .filter(|kept| kept.cost > QUICK && kept.made.elapsed() < OLDEST);
             if let Some(kept) = kept.filter(|kept| kept.made.elapsed() < kept.cost * REST) {
                 return Ok(kept.value.clone());
             }
@@ -148,10 +148,7 @@ mod tests {
     async fn a_quick_answer_is_never_served_stale() {
         let cache = holding(json!("old"), QUICK / 2, Duration::ZERO);
         assert_eq!(
-            *cache
-                .get(0, async { Ok(json!("new")) })
-                .await
-                .unwrap(),
+            *cache.get(0, async { Ok(json!("new")) }).await.unwrap(),
             "new"
         );
     }
@@ -169,7 +166,13 @@ mod tests {
         );
         finish.send(json!("new")).unwrap();
         let renewal = cache.0.lock().unwrap()[&0].renewal.clone();
-        assert_eq!(*cache.get(0, async { Ok(json!("a second task")) }).await.unwrap(), "old");
+        assert_eq!(
+            *cache
+                .get(0, async { Ok(json!("a second task")) })
+                .await
+                .unwrap(),
+            "old"
+        );
         assert_eq!(*renewal.unwrap().await.unwrap(), "new");
     }
 
@@ -177,10 +180,7 @@ mod tests {
     async fn the_number_of_answers_kept_is_bounded() {
         let cache = Cache::new();
         for key in 0..=u8::MAX {
-            cache
-                .get(key, async { Ok(Value::Null) })
-                .await
-                .unwrap();
+            cache.get(key, async { Ok(Value::Null) }).await.unwrap();
         }
         assert_eq!(cache.0.lock().unwrap().len(), MOST_ENTRIES);
     }

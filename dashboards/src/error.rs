@@ -55,7 +55,11 @@ impl From<sqlx::Error> for Problem {
 
 impl From<slackline_control::Error> for Problem {
     fn from(error: slackline_control::Error) -> Self {
-        if error.is_bad_input() { Self::bad_input(error) } else { Self::failed(error) }
+        if error.is_bad_input() {
+            Self::bad_input(error)
+        } else {
+            Self::failed(error)
+        }
     }
 }
 

@@ -63,8 +63,11 @@ fn router(pool: PgPool, access: Access) -> Router {
         })
         .route("/", page)
         .route("/assets/{*path}", get(assets::file))
-        .merge(slackline_control::router(Store::new(pool.clone()), access.admin_token()))
-.nest("/api", api::router(pool, access.allows_changes()))
+        .merge(slackline_control::router(
+            Store::new(pool.clone()),
+            access.admin_token(),
+        ))
+        .nest("/api", api::router(pool, access.allows_changes()))
         .fallback(assets::not_found)
         .layer(middleware::from_fn_with_state(access, access::guard))
 }

@@ -26,7 +26,12 @@ pub struct Args {
     #[arg(long, env = "SLACKLINE_DASHBOARD_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// What a change needs, such as recording a player. Without it, nothing can be changed
-    #[arg(long, value_name = "TOKEN", env = "SLACKLINE_ADMIN_TOKEN", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "TOKEN",
+        env = "SLACKLINE_ADMIN_TOKEN",
+        hide_env_values = true
+    )]
     admin_token: Option<String>,
     #[command(flatten)]
     database: DatabaseArgs,
@@ -54,10 +59,16 @@ impl Command {
 impl Args {
     async fn serve(self) -> anyhow::Result<()> {
         // A token read from a file ends in a newline, and an unset variable is often left empty.
-        let given = |token: Option<String>| Some(token?.trim().to_owned()).filter(|token| !token.is_empty());
-        let access = Access::new(self.listen, given(self.token), given(self.admin_token)).map_err(bad_input)?;
+        let given = |token: Option<String>| {
+            Some(token?.trim().to_owned()).filter(|token| !token.is_empty())
+        };
+        let access = Access::new(self.listen, given(self.token), given(self.admin_token))
+            .map_err(bad_input)?;
         let listener = TcpListener::bind(self.listen).await.map_err(|cause| {
-            bad_input(format!("cannot listen on {} ({cause}); give another address with --listen", self.listen))
+            bad_input(format!(
+                "cannot listen on {} ({cause}); give another address with --listen",
+                self.listen
+            ))
         })?;
         let database = self.database.open().await?;
 
@@ -71,7 +82,8 @@ impl Args {
         }
         println!("http://{}/", listener.local_addr()?);
         eprintln!("The dashboard is running; Ctrl-C stops it.");
-        let result = slackline_dashboards::serve(listener, database.pool().clone(), access, stop).await;
+        let result =
+            slackline_dashboards::serve(listener, database.pool().clone(), access, stop).await;
         database.close().await;
         Ok(result?)
     }

@@ -8,6 +8,7 @@ mod recorded;
 mod replay;
 mod source;
 mod sweep;
+mod train;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -17,6 +18,8 @@ pub enum Command {
     Inspect(inspect::Args),
     /// Find the best policy for captures, and write a report and an experiment for it
     Sweep(sweep::Args),
+    /// Train a model for the forecast policy, or judge training by cross-validation
+    Train(train::Args),
 }
 
 impl Command {
@@ -25,6 +28,7 @@ impl Command {
             Self::Replay(args) => args.run(),
             Self::Inspect(args) => args.run(),
             Self::Sweep(args) => args.run(),
+            Self::Train(args) => args.run(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `slackline replay`.
 
 use std::{
+    fmt::Display,
     io::{self, Write},
     path::PathBuf,
 };
@@ -214,7 +215,7 @@ fn print_outcomes(outcomes: &[Outcome]) -> io::Result<()> {
 }
 
 /// Each policy has its summary over all kinds, then one for each kind.
-fn print_summaries(summaries: &[Vec<Summary>], price: f64) -> io::Result<()> {
+pub fn print_summaries(summaries: &[Vec<Summary>], price: impl Display) -> io::Result<()> {
     let mut kinds: Vec<_> = summaries
         .iter()
         .flat_map(|all| &all[1..])

@@ -6,6 +6,7 @@ mod recompute;
 mod recordings;
 mod replay;
 mod sweep;
+mod train;
 
 use std::{
     fs::{self, File},

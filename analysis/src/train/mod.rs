@@ -6,15 +6,13 @@ mod lesson;
 mod network;
 mod rollout;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use rayon::prelude::*;
-use slackline_replay::{
-    Trace,
-    run::{Score, Settings, run},
-};
+use slackline_replay::{Trace, run::Settings};
 use slackline_throttle::PolicySpec;
 
+use crate::research::compare::Outcome;
 use crate::research::load::{LoadError, NamedTrace};
 
 /// How to train. The same traces and options give the same model on the same machine.
@@ -59,48 +57,38 @@ pub fn folds(traces: &[NamedTrace], count: usize) -> Vec<Vec<usize>> {
     (0..count).map(fold).collect()
 }
 
-/// A trace's score under a model that was trained without it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct HeldOut {
-    /// The trace's place in the list.
-    pub trace: usize,
-    /// The score, at one of the prices.
-    pub score: Score,
-}
-
-/// For each fold, trains on all the other traces and replays the fold's own at each price.
-/// Folds run on all cores.
+/// For each fold, trains on all the other traces, then replays the fold's own at each price.
+///
+/// Folds run on all cores. Only the replays follow `settings`; training uses the default model.
 pub fn validate(
     traces: &[NamedTrace],
     folds: &[Vec<usize>],
-    prices: &[f64],
+    (settings, prices): (&Settings, &[f64]),
     options: Options,
     progress: impl Fn() + Sync,
-) -> Result<Vec<HeldOut>, LoadError> {
+) -> Result<Vec<Outcome>, LoadError> {
+    let refuse = |cause: &dyn Display| LoadError::new("validation", cause);
+    let policy = |price| format!("forecast:price={price}").parse::<PolicySpec>();
+    let policies: Result<Vec<_>, _> = prices.iter().map(policy).collect();
+    let policies = policies.map_err(|cause| refuse(&cause))?;
+    let mut held_out = folds.iter().flatten();
+    held_out.try_for_each(|&index| traces[index].check(settings))?;
     let judge = |fold: &Vec<usize>| {
         let others = (0..traces.len()).filter(|index| !fold.contains(index));
         let model = train(others.map(|index| &traces[index]), options, &progress);
-        let nothing = "every trace is held out, which leaves none to train on";
-        let model = model.ok_or_else(|| LoadError::new("validation", nothing))?;
-        let mut scores = Vec::new();
-        for &price in prices {
-            let policy = format!("forecast:price={price}").parse::<PolicySpec>();
-            let policy = policy.and_then(|policy| policy.with_model(&model));
-            let strategy = policy
-                .map_err(|cause| LoadError::new("validation", cause))?
-                .into();
-            let mut settings = Settings::default();
+        let model = model.ok_or_else(|| refuse(&"no trace is left to train on; add more"))?;
+        let mut outcomes = Vec::new();
+        for (policy, &price) in policies.iter().zip(prices) {
+            let policy = policy.clone().with_model(&model);
+            let strategy = policy.map_err(|cause| refuse(&cause))?.into();
+            let mut settings = settings.clone();
             settings.price = price;
-            for &trace in fold {
-                let named = &traces[trace];
-                let score = run(&named.trace, &strategy, &named.settings(&settings), &mut ());
-                let score = score.map_err(|cause| LoadError::new(&named.name, cause))?;
-                scores.push(HeldOut { trace, score });
+            for &index in fold {
+                outcomes.push(Outcome::of(&traces[index], &strategy, &settings, &mut ())?);
             }
         }
-        Ok(scores)
+        Ok(outcomes)
     };
-    let scores: Result<Vec<_>, _> = folds.par_iter().with_max_len(1).map(judge).collect();
-    Ok(scores?.concat())
+    let outcomes: Result<Vec<_>, _> = folds.par_iter().with_max_len(1).map(judge).collect();
+    Ok(outcomes?.concat())
 }

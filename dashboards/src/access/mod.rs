@@ -124,8 +124,8 @@ impl Token {
 
     /// Compares hashes, which takes the same time whatever the two texts share.
     fn is(&self, text: &str) -> bool {
- let (own, given) = (Sha256::digest(&*self.0), Sha256::digest(text));
- !text.is_empty() && bool::from(own[..].ct_eq(&given[..]))
+        let (own, given) = (Sha256::digest(&*self.0), Sha256::digest(text));
+        !text.is_empty() && bool::from(own[..].ct_eq(&given[..]))
     }
 
     /// What a signed-in browser keeps. Cookies go to every port of a host, so this is not the token

@@ -25,10 +25,16 @@ impl Scope {
     /// Fills in what the filter leaves open as `slackline report` does, so that the two agree.
     async fn choose(api: &Api, filter: Filter) -> Result<Self, Problem> {
         let Some(name) = filter.experiment.clone() else {
-            return Err(Problem::bad_input("name an experiment, as in ?experiment=NAME"));
+            return Err(Problem::bad_input(
+                "name an experiment, as in ?experiment=NAME",
+            ));
         };
         let stored = api.store.phases(Some(&name)).await?;
-        let stored_as = |number: i32| stored.iter().find(|phase| phase.phase.cast_signed() == number);
+        let stored_as = |number: i32| {
+            stored
+                .iter()
+                .find(|phase| phase.phase.cast_signed() == number)
+        };
         let mut reader = Reader::begin(&api.pool, filter).await?;
         let played: Vec<(i32, bool)> = reader
             .json(
@@ -37,24 +43,45 @@ impl Scope {
             )
             .await?;
         let with_rows = || played.iter().map(|(phase, _)| *phase);
-        let mut phases: Vec<_> = with_rows().chain(stored.iter().map(|phase| phase.phase.cast_signed())).collect();
+        let mut phases: Vec<_> = with_rows()
+            .chain(stored.iter().map(|phase| phase.phase.cast_signed()))
+            .collect();
         phases.sort_unstable();
         phases.dedup();
 
-        let on_the_fleet = with_rows().filter(|phase| !stored_as(*phase).is_some_and(|phase| phase.simulation));
+        let on_the_fleet =
+            with_rows().filter(|phase| !stored_as(*phase).is_some_and(|phase| phase.simulation));
         let filter = &mut reader.filter;
-        filter.phase = filter.phase.or(on_the_fleet.max()).or(phases.last().copied());
-        let kinds = played.iter().filter(|(phase, _)| Some(*phase) == filter.phase);
-        filter.simulated = filter.simulated.or(kinds.map(|(_, simulated)| *simulated).min());
-        let definition = filter.phase.and_then(stored_as).and_then(|phase| phase.definition.experiment(&name));
+        filter.phase = filter
+            .phase
+            .or(on_the_fleet.max())
+            .or(phases.last().copied());
+        let kinds = played
+            .iter()
+            .filter(|(phase, _)| Some(*phase) == filter.phase);
+        filter.simulated = filter
+            .simulated
+            .or(kinds.map(|(_, simulated)| *simulated).min());
+        let definition = filter
+            .phase
+            .and_then(stored_as)
+            .and_then(|phase| phase.definition.experiment(&name));
         reader.price = definition.map_or(reader.price, |experiment| experiment.price);
         reader.settle(Period::ALL).await?;
-        Ok(Self { reader, name, phases })
+        Ok(Self {
+            reader,
+            name,
+            phases,
+        })
     }
 }
 
 pub(super) async fn experiment(State(api): State<Api>, filter: Filter) -> Answer {
-    let Scope { mut reader, name, phases } = Scope::choose(&api, filter).await?;
+    let Scope {
+        mut reader,
+        name,
+        phases,
+    } = Scope::choose(&api, filter).await?;
     let mut page = reader.page(include_str!("sql/experiment.sql")).await?;
     for row in page["platforms"].as_array_mut().into_iter().flatten() {
         row["window_ms"] = json!(window_ms(&row["policy"]));
@@ -78,9 +105,16 @@ fn window_ms(policy: &Value) -> Option<f64> {
 pub(super) async fn report(State(api): State<Api>, filter: Filter) -> KeptAnswer {
     let (cache, key) = (api.cache.clone(), ("report", filter.clone()));
     let work = async move {
-        let Scope { reader, name, phases } = Scope::choose(&api, filter).await?;
+        let Scope {
+            reader,
+            name,
+            phases,
+        } = Scope::choose(&api, filter).await?;
         let (as_of, filter) = (reader.now, reader.filter.clone());
-        let range = filter.period.filter(|period| *period != Period::ALL).map(|_| reader.range_for_players());
+        let range = filter
+            .period
+            .filter(|period| *period != Period::ALL)
+            .map(|_| reader.range_for_players());
         drop(reader);
         if !filter.phase.is_some_and(|phase| phases.contains(&phase)) {
             return Ok(json!({ "report": null, "range": range, "as_of": as_of }));
@@ -92,7 +126,9 @@ pub(super) async fn report(State(api): State<Api>, filter: Filter) -> KeptAnswer
         (query.platform, query.region) = (filter.platform, filter.region);
         (query.connection, query.build) = (filter.connection, filter.build);
         query.simulated = filter.simulated;
-        let report = report::load(&api.pool, &query).await.map_err(Problem::failed)?;
+        let report = report::load(&api.pool, &query)
+            .await
+            .map_err(Problem::failed)?;
         Ok(json!({ "report": report, "range": range, "as_of": as_of }))
     };
     Ok(Json(cache.get(key, work).await?))

@@ -65,13 +65,14 @@ pub(crate) fn router(pool: PgPool, allows_changes: bool) -> Router {
         .route("/latency", get(fleet::latency))
         .route("/experiment", get(experiment::experiment))
         .route("/report", get(experiment::report))
-.route("/players", get(player::players))
+        .route("/players", get(player::players))
         .route("/player", get(player::player))
         .route("/recorded", get(player::recorded))
         .route("/recording", get(recording::ticks))
-.route("/recording/replay", get(recording::replay))
-.route("/replay", get(replay::choices).post(replay::replay))
-        .with_state(Api { store: Store::new(pool.clone()),
+        .route("/recording/replay", get(recording::replay))
+        .route("/replay", get(replay::choices).post(replay::replay))
+        .with_state(Api {
+            store: Store::new(pool.clone()),
             pool,
             allows_changes,
             cache: Cache::new(),

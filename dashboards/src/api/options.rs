@@ -23,7 +23,10 @@ fn note(list: &mut Vec<Experiment>, name: &str, arms: impl IntoIterator<Item = S
             own.push(arm);
         }
     }
-    list.push(Experiment { name: name.to_owned(), arms: own });
+    list.push(Experiment {
+        name: name.to_owned(),
+        arms: own,
+    });
 }
 
 pub(super) async fn options(State(api): State<Api>) -> KeptAnswer {
@@ -32,12 +35,21 @@ pub(super) async fn options(State(api): State<Api>) -> KeptAnswer {
         // Oldest first, so that an arm added in a later phase changes no other's colour.
         let phases = api.store.phases(None).await?;
         let mut experiments = Vec::new();
-        for stored in phases.iter().rev().flat_map(|phase| phase.definition.experiments()) {
-            note(&mut experiments, &stored.name, stored.arms.iter().map(|arm| arm.name.clone()));
+        for stored in phases
+            .iter()
+            .rev()
+            .flat_map(|phase| phase.definition.experiments())
+        {
+            note(
+                &mut experiments,
+                &stored.name,
+                stored.arms.iter().map(|arm| arm.name.clone()),
+            );
         }
         // Servers that are not ours send rows of experiments that were never stored here.
         let mut reader = Reader::begin(&api.pool, Filter::default()).await?;
-        let (mut options, played): (Value, Vec<Experiment>) = reader.json(include_str!("sql/options.sql")).await?;
+        let (mut options, played): (Value, Vec<Experiment>) =
+            reader.json(include_str!("sql/options.sql")).await?;
         for Experiment { name, arms } in played {
             note(&mut experiments, &name, arms);
         }

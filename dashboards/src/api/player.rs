@@ -28,7 +28,12 @@ pub(super) async fn player(State(api): State<Api>, filter: Filter) -> Answer {
     let given = given.ok_or_else(|| Problem::bad_input("name a player, as in ?player=ID"))?;
     let pseudonym = identify(&api, given).await?;
     // The read-only role may not see who is recorded.
-    let recording = api.store.current().await.ok().map(|now| now.config.records(&pseudonym));
+    let recording = api
+        .store
+        .current()
+        .await
+        .ok()
+        .map(|now| now.config.records(&pseudonym));
     let player = Some(pseudonym.clone());
     let mut reader = Reader::begin(&api.pool, Filter { player, ..filter }).await?;
     reader.settle(Period::USUAL).await?;

@@ -14,7 +14,10 @@ fn rows(list: &Value) -> &[Value] {
 }
 
 fn windows_in(range: &Value) -> String {
-    format!("FROM player_windows WHERE time >= to_timestamp({}) AND time < to_timestamp({})", range["from"], range["to"])
+    format!(
+        "FROM player_windows WHERE time >= to_timestamp({}) AND time < to_timestamp({})",
+        range["from"], range["to"]
+    )
 }
 
 /// Some of it folded, and a late part still pending.
@@ -35,24 +38,47 @@ fn every_range_and_filter_agrees_with_the_windows() {
     let filters = [
         ("range=5m", "true"),
         ("", "true"),
-        ("range=6h&platform=pc&region=eu", "platform = 'pc' AND region = 'eu'"),
-        ("range=7d&connection=wifi&experiment=lengths", "connection = 'wifi'"),
+        (
+            "range=6h&platform=pc&region=eu",
+            "platform = 'pc' AND region = 'eu'",
+        ),
+        (
+            "range=7d&connection=wifi&experiment=lengths",
+            "connection = 'wifi'",
+        ),
         ("range=all&build=1.0&source=simulated", "build = '1.0'"),
     ];
     for (query, condition) in filters {
         for route in ["fleet", "latency"] {
             let page = site.get(&format!("/api/{route}?{query}"));
             let windows = format!("{} AND {condition}", windows_in(&page["range"]));
-            assert_close(&page["total"]["buffering_ms"], site.number(&format!("SELECT {BUFFERING} {windows}")));
-            assert_close(&page["total"]["starved_share"], site.number(&format!("SELECT {STARVED} {windows}")));
-            let charted: f64 = rows(&page["series"]).iter().map(|step| step["commands"].as_f64().unwrap()).sum();
-            assert_eq!(charted, site.number(&format!("SELECT sum(commands) {windows}")), "{route}?{query}");
+            assert_close(
+                &page["total"]["buffering_ms"],
+                site.number(&format!("SELECT {BUFFERING} {windows}")),
+            );
+            assert_close(
+                &page["total"]["starved_share"],
+                site.number(&format!("SELECT {STARVED} {windows}")),
+            );
+            let charted: f64 = rows(&page["series"])
+                .iter()
+                .map(|step| step["commands"].as_f64().unwrap())
+                .sum();
+            assert_eq!(
+                charted,
+                site.number(&format!("SELECT sum(commands) {windows}")),
+                "{route}?{query}"
+            );
             assert_eq!(page["simulated"], true);
         }
     }
     let all = site.get("/api/latency?range=all");
-    assert_close(&all["total"]["commands"], site.number("SELECT sum(commands) FROM windows"));
-    let p99 = site.number("SELECT histogram_percentile(histogram_sum(histogram), 0.99) FROM windows");
+    assert_close(
+        &all["total"]["commands"],
+        site.number("SELECT sum(commands) FROM windows"),
+    );
+    let p99 =
+        site.number("SELECT histogram_percentile(histogram_sum(histogram), 0.99) FROM windows");
     assert_close(&all["total"]["p99_ms"], p99);
 }
 
@@ -61,46 +87,84 @@ fn arms_and_players_agree_with_the_windows() {
     let site = three_weeks();
     let page = site.get("/api/experiment?experiment=lengths");
     for row in rows(&page["platforms"]) {
-        let (arm, platform) = (row["arm"].as_str().unwrap(), row["platform"].as_str().unwrap());
+        let (arm, platform) = (
+            row["arm"].as_str().unwrap(),
+            row["platform"].as_str().unwrap(),
+        );
         let own = format!("FROM player_windows WHERE arm = '{arm}' AND platform = '{platform}'");
-        assert_close(&row["cost_ms"], site.number(&format!("SELECT {BUFFERING} + 500 * {STARVED} {own}")));
-        assert_eq!(row["window_ms"].as_f64(), arm.strip_prefix('w').map(|ms| ms.parse().unwrap()));
+        assert_close(
+            &row["cost_ms"],
+            site.number(&format!("SELECT {BUFFERING} + 500 * {STARVED} {own}")),
+        );
+        assert_eq!(
+            row["window_ms"].as_f64(),
+            arm.strip_prefix('w').map(|ms| ms.parse().unwrap())
+        );
     }
     assert_eq!(rows(&page["platforms"]).len(), 14);
 
     let report = &site.get("/api/report?experiment=lengths")["report"];
-    let arms = rows(&report["cohorts"]).iter().flat_map(|cohort| rows(&cohort["arms"]));
+    let arms = rows(&report["cohorts"])
+        .iter()
+        .flat_map(|cohort| rows(&cohort["arms"]));
     let units: f64 = arms.map(|arm| arm["units"].as_f64().unwrap()).sum();
-    assert_eq!(units, site.number("SELECT count(DISTINCT player) FROM windows"));
+    assert_eq!(
+        units,
+        site.number("SELECT count(DISTINCT player) FROM windows")
+    );
 
     let players = site.get("/api/players?range=6h");
-    let each = format!("(SELECT {BUFFERING} AS ms {} GROUP BY player) p", windows_in(&players["range"]));
-    let p95 = site.number(&format!("SELECT percentile_disc(0.95) WITHIN GROUP (ORDER BY ms) FROM {each}"));
+    let each = format!(
+        "(SELECT {BUFFERING} AS ms {} GROUP BY player) p",
+        windows_in(&players["range"])
+    );
+    let p95 = site.number(&format!(
+        "SELECT percentile_disc(0.95) WITHIN GROUP (ORDER BY ms) FROM {each}"
+    ));
     assert_close(&players["buffering_ms"][1], p95);
 
     let id = site.number("SELECT min(n) FROM generate_series(0, 99) n, windows WHERE player = pseudonym('player-' || n) AND sequence = 0");
     let by_id = site.get(&format!("/api/player?range=all&player=player-{id}"));
     let own = format!("FROM player_windows WHERE player = pseudonym('player-{id}')");
-    assert_close(&by_id["total"]["buffering_ms"], site.number(&format!("SELECT {BUFFERING} {own}")));
+    assert_close(
+        &by_id["total"]["buffering_ms"],
+        site.number(&format!("SELECT {BUFFERING} {own}")),
+    );
     assert_eq!(by_id["windows"][0]["reason"], "fixed-window");
-    let by_pseudonym = site.get(&format!("/api/player?range=all&player={}", by_id["pseudonym"].as_str().unwrap()));
+    let by_pseudonym = site.get(&format!(
+        "/api/player?range=all&player={}",
+        by_id["pseudonym"].as_str().unwrap()
+    ));
     assert_eq!(by_pseudonym["windows"], by_id["windows"]);
 }
 
 #[test]
 fn a_range_with_no_rows_has_no_figures_and_a_gap_has_no_steps() {
     let site = Site::new(Access::loopback());
-    let start = site.number("extract(epoch FROM date_trunc('hour', now() - '3 hours'::interval))") as i64;
+    let start =
+        site.number("extract(epoch FROM date_trunc('hour', now() - '3 hours'::interval))") as i64;
     let minutes = |from: i64, to: i64| {
-        let iso = |minute: i64| DateTime::from_timestamp(start + 60 * minute, 0).unwrap().format("%FT%TZ").to_string();
+        let iso = |minute: i64| {
+            DateTime::from_timestamp(start + 60 * minute, 0)
+                .unwrap()
+                .format("%FT%TZ")
+                .to_string()
+        };
         (iso(from), iso(to))
     };
     for (from, to) in [minutes(0, 2), minutes(40, 42)] {
         site.execute(&format!("CALL play('{from}', '{to}', 10, 100)"));
     }
-    let get = |route: &str, (from, to)| site.get(&format!("/api/{route}?experiment=lengths&from={from}&to={to}"));
+    let get = |route: &str, (from, to)| {
+        site.get(&format!(
+            "/api/{route}?experiment=lengths&from={from}&to={to}"
+        ))
+    };
     for route in ["fleet", "latency", "experiment"] {
-        let mut steps: Vec<_> = rows(&get(route, minutes(0, 60))["series"]).iter().map(|step| (step["time"].as_i64().unwrap() - start) / 60).collect();
+        let mut steps: Vec<_> = rows(&get(route, minutes(0, 60))["series"])
+            .iter()
+            .map(|step| (step["time"].as_i64().unwrap() - start) / 60)
+            .collect();
         steps.dedup();
         assert_eq!(steps, [0, 1, 40, 41], "{route}");
 
@@ -121,7 +185,10 @@ fn a_restarted_server_s_drops_are_counted_once() {
          FROM (SELECT time, rank() OVER (ORDER BY time) AS place FROM server_health WHERE server = 'server-0') n
          WHERE h.time = n.time AND server = 'server-0'",
     );
-    assert_close(&site.get("/api/fleet")["health"]["total"]["rows_dropped"], 10.0);
+    assert_close(
+        &site.get("/api/fleet")["health"]["total"]["rows_dropped"],
+        10.0,
+    );
 }
 
 #[test]
@@ -138,10 +205,29 @@ fn bad_filters_are_refused_by_name_and_odd_ones_match_nothing() {
         ("player", "name a player"),
         ("recording?player=a", "a session"),
     ] {
-        assert_refused(site.send("GET", &format!("/api/{query}"), &[], b""), 400, words);
+        assert_refused(
+            site.send("GET", &format!("/api/{query}"), &[], b""),
+            400,
+            words,
+        );
     }
-    for query in ["platform=O'Brien%22%3B%25", "from=2199-01-01", "to=1970-01-01", "range=4000000000d&build=none", "experiment=gone", "source=live"] {
-        for route in ["fleet", "latency", "experiment", "report", "players", "player", "recorded"] {
+    for query in [
+        "platform=O'Brien%22%3B%25",
+        "from=2199-01-01",
+        "to=1970-01-01",
+        "range=4000000000d&build=none",
+        "experiment=gone",
+        "source=live",
+    ] {
+        for route in [
+            "fleet",
+            "latency",
+            "experiment",
+            "report",
+            "players",
+            "player",
+            "recorded",
+        ] {
             let page = site.get(&format!("/api/{route}?experiment=lengths&player=a&{query}"));
             assert_eq!(page["total"]["commands"], Value::Null, "{route}?{query}");
         }

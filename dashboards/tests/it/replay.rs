@@ -13,7 +13,11 @@ use slackline_throttle::Micros;
 use crate::site::{Site, assert_close, assert_refused, json};
 
 fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().unwrap().iter().filter_map(Value::as_f64).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .filter_map(Value::as_f64)
+        .collect()
 }
 
 #[test]
@@ -33,7 +37,8 @@ fn an_uploaded_capture_scores_as_in_the_library() {
     let figure = |row: &Value, key: &str| row[key].as_f64().unwrap();
     assert!(frontier.len() > 3);
     assert!(frontier.is_sorted_by(|a, b| {
-        figure(a, "buffering_ms") <= figure(b, "buffering_ms") && figure(a, "starved_share") > figure(b, "starved_share")
+        figure(a, "buffering_ms") <= figure(b, "buffering_ms")
+            && figure(a, "starved_share") > figure(b, "starved_share")
     }));
 }
 
@@ -42,12 +47,25 @@ fn a_file_that_leaves_its_units_open_can_be_explained() {
     let site = Site::new(Access::loopback());
     let mut file = "\u{feff}a;b\r\n".to_owned();
     (0..1000).for_each(|row| write!(file, "{row}0;60\r\n").unwrap());
-    let send = |query: &str| site.send("POST", &format!("/api/replay?policy=none&{query}"), &[], file.as_bytes());
+    let send = |query: &str| {
+        site.send(
+            "POST",
+            &format!("/api/replay?policy=none&{query}"),
+            &[],
+            file.as_bytes(),
+        )
+    };
     assert_refused(send(""), 400, "--");
-    let answer = json(send("time-column=a&delay-column=b&time-unit=ms&delay-unit=ms&measure=round-trip"));
+    let answer = json(send(
+        "time-column=a&delay-column=b&time-unit=ms&delay-unit=ms&measure=round-trip",
+    ));
     assert_eq!(answer["floor_ms"], 30.0);
     // With no throttle, the offset stays at the floor + 32 ms.
-    assert!(numbers(&answer["runs"][0]["timeline"]["offset_ms"]).iter().all(|offset| *offset == 62.0));
+    assert!(
+        numbers(&answer["runs"][0]["timeline"]["offset_ms"])
+            .iter()
+            .all(|offset| *offset == 62.0)
+    );
 }
 
 #[test]
@@ -62,9 +80,22 @@ fn bad_replays_are_refused_with_the_cause() {
         ("policy=none&link=pigeon", "pigeon"),
         ("policy=none&link=wifi&price=NaN", "price"),
     ] {
-        assert_refused(site.send("POST", &format!("/api/replay?{query}"), &[], short), 400, words);
+        assert_refused(
+            site.send("POST", &format!("/api/replay?{query}"), &[], short),
+            400,
+            words,
+        );
     }
-    assert_refused(site.send("POST", "/api/replay?policy=none", &[], &vec![b'0'; (64 << 20) + 1]), 413, "64 MiB");
+    assert_refused(
+        site.send(
+            "POST",
+            "/api/replay?policy=none",
+            &[],
+            &vec![b'0'; (64 << 20) + 1],
+        ),
+        413,
+        "64 MiB",
+    );
 }
 
 #[test]
@@ -82,25 +113,60 @@ fn a_recording_shows_every_tick_and_replays_its_link() {
         (tick.signal_us, tick.starved) = (n * 1000, n == 500);
         (tick.offset_us, tick.target_us) = (3_600_050_000, 3_600_054_000);
         let arrival = tick.server_time_us + if n == 500 { 100_000 } else { 0 };
-        chunk.packets.push(RecordedPacket::new(n as u64, n * 16_000, Some(arrival), tick.offset_us));
+        chunk.packets.push(RecordedPacket::new(
+            n as u64,
+            n * 16_000,
+            Some(arrival),
+            tick.offset_us,
+        ));
         chunk.ticks.push(tick);
     }
-    site.runtime.block_on(site.database.store(&[Record::Recording(chunk)])).unwrap();
+    site.runtime
+        .block_on(site.database.store(&[Record::Recording(chunk)]))
+        .unwrap();
 
     let player = site.get("/api/player?player=ann");
-    assert_eq!(site.get("/api/recorded")["recorded"][0]["player"], player["pseudonym"]);
+    assert_eq!(
+        site.get("/api/recorded")["recorded"][0]["player"],
+        player["pseudonym"]
+    );
     let session = &player["sessions"][0];
-    let iso = |key: &str| DateTime::from_timestamp(session[key].as_i64().unwrap(), 0).unwrap().format("%FT%TZ");
-    let which = format!("player=ann&server=eu-1&session={}&from={}&to={}", session["session"].as_str().unwrap(), iso("from"), iso("to"));
+    let iso = |key: &str| {
+        DateTime::from_timestamp(session[key].as_i64().unwrap(), 0)
+            .unwrap()
+            .format("%FT%TZ")
+    };
+    let which = format!(
+        "player=ann&server=eu-1&session={}&from={}&to={}",
+        session["session"].as_str().unwrap(),
+        iso("from"),
+        iso("to")
+    );
 
     let timeline = &site.get(&format!("/api/recording?{which}"))["timeline"];
-    assert_eq!(numbers(&timeline["signal_ms"]), (0..1000).map(f64::from).collect::<Vec<_>>());
+    assert_eq!(
+        numbers(&timeline["signal_ms"]),
+        (0..1000).map(f64::from).collect::<Vec<_>>()
+    );
     assert_eq!(numbers(&timeline["target_ms"]), [4.0; 1000]);
-    assert_eq!(numbers(&timeline["starved"]).iter().position(|count| *count > 0.0), Some(500));
+    assert_eq!(
+        numbers(&timeline["starved"])
+            .iter()
+            .position(|count| *count > 0.0),
+        Some(500)
+    );
     let zoomed = site.get(&format!("/api/recording?{which}&start=8&end=8.032"));
-    assert_eq!(zoomed["timeline"]["signal_ms"], json!([500.0, 501.0, 502.0]));
+    assert_eq!(
+        zoomed["timeline"]["signal_ms"],
+        json!([500.0, 501.0, 502.0])
+    );
 
     let replayed = site.get(&format!("/api/recording/replay?{which}&policy=acf"));
-    let longest = numbers(&replayed["delay_ms"]).into_iter().fold(0.0, f64::max);
-    assert_close(&json!(longest), replayed["floor_ms"].as_f64().unwrap() + 100.0);
+    let longest = numbers(&replayed["delay_ms"])
+        .into_iter()
+        .fold(0.0, f64::max);
+    assert_close(
+        &json!(longest),
+        replayed["floor_ms"].as_f64().unwrap() + 100.0,
+    );
 }

@@ -20,8 +20,17 @@ impl Site {
         let database = runtime.block_on(Database::temporary()).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(serve(listener, database.pool().clone(), access, CancellationToken::new()));
-        let site = Self { database, address, runtime };
+        runtime.spawn(serve(
+            listener,
+            database.pool().clone(),
+            access,
+            CancellationToken::new(),
+        ));
+        let site = Self {
+            database,
+            address,
+            runtime,
+        };
         site.execute(include_str!("../fleet.sql"));
         site
     }
@@ -33,19 +42,36 @@ impl Site {
 
     pub fn number(&self, sql: &str) -> f64 {
         let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT ({sql})::float8")));
-        self.runtime.block_on(query.fetch_one(self.database.pool())).unwrap()
+        self.runtime
+            .block_on(query.fetch_one(self.database.pool()))
+            .unwrap()
     }
 
-    pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Response<String> {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.address));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Response<String> {
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .proxy(None);
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.address));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
         let agent = config.build().new_agent();
         let response = match method {
             "GET" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         };
-        response.unwrap().map(|mut body| body.read_to_string().unwrap())
+        response
+            .unwrap()
+            .map(|mut body| body.read_to_string().unwrap())
     }
 
     pub fn get(&self, path: &str) -> Value {
@@ -67,6 +93,8 @@ pub fn assert_refused(response: Response<String>, status: u16, words: &str) {
 
 #[track_caller]
 pub fn assert_close(shown: &Value, expected: f64) {
-    let close = shown.as_f64().is_some_and(|shown| (shown - expected).abs() <= 1e-9 * expected.abs());
+    let close = shown
+        .as_f64()
+        .is_some_and(|shown| (shown - expected).abs() <= 1e-9 * expected.abs());
     assert!(close, "{shown} is not {expected}");
 }

@@ -71,4 +71,6 @@ pub async fn query(
 }
 
 /// The text of `slackline report` for this run's phase of each experiment.
-pub async fn report(_: &PgPool, _: &Config) -> anyhow::Result<String> { Ok(String::new()) }
+pub async fn report(_: &PgPool, _: &Config) -> anyhow::Result<String> {
+    Ok(String::new())
+}

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod clocks;
+mod forecast;
 mod link;
 mod periods;
 mod policies;
