@@ -2,7 +2,8 @@
 
 use anyhow::Context;
 use serde::Serialize;
-use slackline_experiments::Config;
+use slackline_analysis::report::{self, Query};
+use slackline_experiments::{Config, State};
 use sqlx::PgPool;
 
 /// What `--format json` prints.
@@ -71,6 +72,14 @@ pub async fn query(
 }
 
 /// The text of `slackline report` for this run's phase of each experiment.
-pub async fn report(_: &PgPool, _: &Config) -> anyhow::Result<String> {
-    Ok(String::new())
+pub async fn report(pool: &PgPool, config: &Config) -> anyhow::Result<String> {
+    let mut texts = Vec::new();
+    let all = config.experiments().iter();
+    for experiment in all.filter(|experiment| experiment.state() == State::Running) {
+        let mut query = Query::new(&experiment.name);
+        query.phase = Some(experiment.phase);
+        let report = report::load(pool, &query).await?;
+        texts.extend(report.map(|report| report.summary().to_string()));
+    }
+    Ok(texts.join("\n").trim_end().to_owned())
 }
