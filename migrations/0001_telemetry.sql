@@ -115,7 +115,8 @@ BEGIN
             SELECT FROM pg_class JOIN pg_inherits ON inhrelid = oid
             WHERE relname = child AND inhparent = parent::regclass);
         -- Unlike CREATE TABLE … PARTITION OF, attaching blocks no reader and no writer.
-        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING DEFAULTS)', child, parent);
+        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING DEFAULTS INCLUDING CONSTRAINTS)',
+                       child, parent);
         EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)',
                        parent, child, day, day + interval '1 day');
     END LOOP;

@@ -271,7 +271,7 @@ fn decode(bytes: Vec<u8>) -> String {
     })
 }
 
-/// Digits and separators in UTF-16 have a zero in every other byte.
+/// Digits and separators in UTF-16 have a zero in every other byte. Other scripts' letters do not.
 fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     let zeros = |from| {
         head.iter()
@@ -280,8 +280,8 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
             .filter(|byte| **byte == 0)
             .count()
     };
-    let (even, odd, most) = (zeros(0), zeros(1), head.len() / 4);
-    match (even > most, odd > most) {
+    let (even, odd, least) = (zeros(0), zeros(1), head.len() / 16);
+    match (even > least.max(4 * odd), odd > least.max(4 * even)) {
         (false, true) => Some(UTF_16LE),
         (true, false) => Some(UTF_16BE),
         _ => None,

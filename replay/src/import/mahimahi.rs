@@ -47,10 +47,10 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
         span = Some((first, time));
         longest_gap = longest_gap.max(time - last);
         count += 1;
-        while next_packet <= time {
+        while first + next_packet <= time {
             capture.push(
                 next_packet as f64,
-                Some((time - next_packet + BASE_MS) as f64),
+                Some((time - first - next_packet + BASE_MS) as f64),
             )?;
             next_packet += INTERVAL_MS;
         }

@@ -10,7 +10,8 @@ use super::Rhythm;
 
 const REPEATS: usize = 3;
 const MIN_LAG: usize = 3;
-const MIN_SIGMAS: f64 = 2.5;
+/// Thousands of lags are tried, so a lower bar would let white noise through now and then.
+const MIN_SIGMAS: f64 = 3.0;
 /// A period that explains less of the variance than this is of no use to anyone.
 const MIN_STRENGTH: f64 = 0.02;
 /// Every multiple of a period scores as well as the period, so the first good lag wins.
@@ -69,7 +70,7 @@ impl Curve {
 
     fn comb(&self, lag: usize) -> Comb {
         let count = self.rho.len() as f64;
-        let (mut strength, mut last_peak) = (f64::INFINITY, lag);
+        let (mut strength, mut evidence, mut last_peak) = (f64::INFINITY, f64::INFINITY, lag);
         for repeat in 1..=REPEATS {
             // The true period lies within half a sample of `lag`.
             let (centre, slack) = (repeat * lag, repeat.div_ceil(2).min(lag / 2));
@@ -81,7 +82,10 @@ impl Curve {
             let from = centre - lag / 2 - 1;
             let around = (self.sums[from + lag] - self.sums[from]) / lag as f64;
             let overlap = 1.0 - centre as f64 / count;
-            strength = strength.min((f64::from(self.rho[last_peak]) - around) / overlap);
+            let height = f64::from(self.rho[last_peak]) - around;
+            strength = strength.min(height / overlap);
+            // Fewer pairs of samples lie behind a long lag.
+            evidence = evidence.min(height / overlap.sqrt());
         }
         // Bartlett's formula, for a signal whose memory ends before half of the lag. The first
         // square is ρ0's, which counts once.
@@ -89,7 +93,7 @@ impl Curve {
         Comb {
             lag: last_peak as f64 / REPEATS as f64,
             strength,
-            sigmas: strength / error,
+            sigmas: evidence / error,
         }
     }
 }

@@ -30,21 +30,25 @@ fn record(link: &Trace, drift: f64, session: u64) -> Vec<Recording> {
     packets.chunks(500).zip(0..).map(chunk).collect()
 }
 
-/// The largest difference between the two links' delays, which must lose the same packets.
+/// The largest difference between the two links' delays or lengths. They must lose the same packets.
 fn worst_error_ms(link: &Trace, chunks: &[Recording]) -> f64 {
     let found = import::from_recording(chunks)
         .unwrap()
         .into_trace()
         .unwrap();
     assert_eq!(found.len(), link.len());
-    assert!((found.end() - link.end()).abs() < Micros::millis(10));
+    let stretch = (found.end() - link.end()).abs().ms();
     let error = |((_, found), (_, true_delay)): ((_, Option<Micros>), (_, Option<Micros>))| {
         assert_eq!(found.is_some(), true_delay.is_some());
         found
             .zip(true_delay)
             .map_or(0.0, |(a, b)| (a - b).abs().ms())
     };
-    found.rows().zip(link.rows()).map(error).fold(0.0, f64::max)
+    found
+        .rows()
+        .zip(link.rows())
+        .map(error)
+        .fold(stretch, f64::max)
 }
 
 #[test]

@@ -176,7 +176,9 @@ async fn a_percentile_of_merged_histograms_is_within_a_bin_of_the_sorted_values(
             "SELECT histogram_percentile(histogram_sum(histogram), {share}) FROM player_windows"
         );
         let in_sql: f64 = value(&database, &sql).await;
-        assert!((in_sql - exact).abs() < 1.0, "{in_sql} for {exact}");
+        // The values end halfway through the bin from 384 to 416 ms, and fill the others evenly.
+        let limit = if exact < 384.0 { 1.0 } else { 16.0 };
+        assert!((in_sql - exact).abs() < limit, "{in_sql} for {exact}");
         assert!((in_sql - Histogram::percentile_ms(&merged, share).unwrap()).abs() < 1e-9);
     }
 }
