@@ -14,8 +14,8 @@ use crate::ReadError;
 /// The most bytes that a file may hold, after decompression.
 pub const MAX_BYTES: u64 = 4 << 30;
 pub(crate) const MAX_LINE: usize = 1 << 20;
-/// Real captures shrink 3 to 30 times, and a bomb about 1,000 times.
-const MAX_EXPANSION: u64 = 200;
+/// Real captures shrink 3 to 30 times, and a bomb up to 1,000 times.
+const MAX_EXPANSION: u64 = 100;
 /// Smaller files may expand as much as they like.
 const EXPANSION_CHECKED_FROM: u64 = 16 << 20;
 /// How much is read at a time, and looked at to tell the format.
@@ -280,7 +280,7 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
             .filter(|byte| **byte == 0)
             .count()
     };
-    let (even, odd, least) = (zeros(0), zeros(1), head.len() / 16);
+    let (even, odd, least) = (zeros(0), zeros(1), 2 + head.len() / 16);
     match (even > least.max(4 * odd), odd > least.max(4 * even)) {
         (false, true) => Some(UTF_16LE),
         (true, false) => Some(UTF_16BE),

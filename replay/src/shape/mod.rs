@@ -40,7 +40,7 @@ pub struct Rhythm {
     pub length_ms: f64,
     /// The share of the delay's variance that repeats, from 0 to 1.
     pub strength: f64,
-    /// How many standard errors the weakest of three repeats stands above chance; at least 3.
+    /// How many standard errors the weakest of three repeats stands above chance; at least 2.
     pub sigmas: f64,
 }
 

@@ -10,8 +10,8 @@ use super::Rhythm;
 
 const REPEATS: usize = 3;
 const MIN_LAG: usize = 3;
-/// Thousands of lags are tried, so a lower bar would let white noise through now and then.
-const MIN_SIGMAS: f64 = 3.0;
+/// The bar for a single lag. It rises with the number of independent ones: to 3 for a thousand.
+const MIN_SIGMAS: f64 = 2.0;
 /// A period that explains less of the variance than this is of no use to anyone.
 const MIN_STRENGTH: f64 = 0.02;
 /// Every multiple of a period scores as well as the period, so the first good lag wins.
@@ -20,7 +20,9 @@ const SHARE_OF_BEST: f64 = 0.6;
 pub(super) fn find(delays: &[f32], step: Micros) -> Option<Rhythm> {
     let curve = Curve::new(autocorrelation(delays));
     let lags = MIN_LAG..=delays.len() / (REPEATS + 1);
-    let is_real = |found: &Comb| found.strength >= MIN_STRENGTH && found.sigmas >= MIN_SIGMAS;
+    // Rare spikes are far from normal noise: one chance pair of them makes a peak.
+    let least = MIN_STRENGTH.max(2.5 * largest_pair(delays));
+    let is_real = |found: &Comb| found.strength >= least && found.sigmas >= found.bar;
     let real: Vec<Comb> = lags.map(|lag| curve.comb(lag)).filter(is_real).collect();
     let best = real.iter().map(|comb| comb.strength).reduce(f64::max)?;
     let first = real
@@ -37,12 +39,25 @@ pub(super) fn find(delays: &[f32], step: Micros) -> Option<Rhythm> {
     })
 }
 
+/// The most that one pair of samples can add to the autocorrelation.
+fn largest_pair(delays: &[f32]) -> f64 {
+    let mean = delays.iter().copied().map(f64::from).sum::<f64>() / delays.len() as f64;
+    let (mut first, mut second, mut squares) = (0.0_f64, 0.0_f64, f64::MIN_POSITIVE);
+    for size in delays.iter().map(|delay| (f64::from(*delay) - mean).abs()) {
+        (first, second) = (first.max(size), second.max(first.min(size)));
+        squares += size * size;
+    }
+    first * second / squares
+}
+
 /// How well a signal repeats after a lag.
 struct Comb {
     /// In samples, from the last of the peaks.
     lag: f64,
     strength: f64,
     sigmas: f64,
+    /// The sigmas that chance does not reach.
+    bar: f64,
 }
 
 /// An autocorrelation, with running sums of its values and of their squares.
@@ -90,10 +105,12 @@ impl Curve {
         // Bartlett's formula, for a signal whose memory ends before half of the lag. The first
         // square is ρ0's, which counts once.
         let error = ((2.0 * self.squares[lag / 2] - 1.0) / count).sqrt();
+        let independent_lags = error.powi(-2) / (REPEATS + 1) as f64;
         Comb {
             lag: last_peak as f64 / REPEATS as f64,
             strength,
             sigmas: evidence / error,
+            bar: MIN_SIGMAS + independent_lags.max(1.0).log10() / 3.0,
         }
     }
 }

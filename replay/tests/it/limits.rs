@@ -39,7 +39,7 @@ fn an_endless_file_is_refused_at_a_stated_limit() {
         (
             gzip(header.as_bytes()),
             gzip(&many(&format!("{:99}\n", ""))),
-            "200 times",
+            "100 times",
         ),
         (header.into(), many("9"), "1 MiB"),
         (b"{\"".into(), many("a,"), "16 MiB"),
