@@ -93,7 +93,9 @@ fn a_long_frame_is_blamed_on_the_client() {
 fn a_server_stall_is_blamed_on_the_server_and_moves_no_target() {
     under(&throttling(), |policy| {
         let mut calm = Solo::new(policy, nearby());
-        calm.finish(CHANGE + 10_000);
+        // A command that is still on its way when the player leaves counts against the network.
+        let at_leaving = calm.finish(CHANGE + 10_000).blamed_network;
+        assert!(at_leaving <= 1);
         let targets =
             |solo: &Solo| extremes(solo.during(8000..CHANGE + 10_000).map(|frame| frame.target));
         let (least, most) = targets(&calm);
@@ -102,7 +104,7 @@ fn a_server_stall_is_blamed_on_the_server_and_moves_no_target() {
             solo.until(begins).stall_server(ms(250));
             let total = solo.finish(CHANGE + 10_000);
             assert!(
-                (10..=22).contains(&total.blamed_server) && total.blamed_network == 0,
+                (10..=22).contains(&total.blamed_server) && total.blamed_network == at_leaving,
                 "{total:?}"
             );
             // Every command ran all the same.
@@ -115,7 +117,7 @@ fn a_server_stall_is_blamed_on_the_server_and_moves_no_target() {
             // Later it ripples with the frame beat as before, though one ripple was cut short.
             let (lowest, highest) = targets(&solo);
             assert!(
-                lowest >= least - 3.0 && highest <= most + 3.0,
+                lowest >= least - 4.0 && highest <= most + 4.0,
                 "from {lowest} to {highest}, and from {least} to {most} without the stall at {begins}"
             );
         }

@@ -128,17 +128,21 @@ fn bytes_per_client(policy: &PolicySpec) -> usize {
 pub fn compare() {
     println!("\n{CLIENTS} clients, a packet and a decision each; the median of {ROUNDS} rounds");
     println!("policy      ns a tick   x fixed   of a core   bytes");
-    let mut fixed_ns = None;
-    for name in POLICIES {
-        let policy = name.parse().expect("these are policies");
-        let mut fleet = Fleet::new(&policy);
+    let policies = POLICIES.map(|name| name.parse::<PolicySpec>().expect("these are policies"));
+    let mut fleets = policies.each_ref().map(Fleet::new);
+    for fleet in &mut fleets {
         fleet.play(WARM_UP_TICKS);
-        let mut rounds = [(); ROUNDS].map(|()| fleet.play(ROUND_TICKS));
+    }
+    // In turn, so that a busy moment on the machine does not fall on one policy.
+    let all = [(); ROUNDS].map(|()| fleets.each_mut().map(|fleet| fleet.play(ROUND_TICKS)));
+    let mut fixed_ns = None;
+    for (index, policy) in policies.iter().enumerate() {
+        let mut rounds = all.map(|round| round[index]);
         rounds.sort();
         let ns = rounds[ROUNDS / 2].as_nanos() as f64 / (ROUND_TICKS as f64 * CLIENTS as f64);
         let ratio = ns / *fixed_ns.get_or_insert(ns);
         let percent = ns * 1e-9 * CLIENTS as f64 * 62.5 * 100.0;
-        let bytes = bytes_per_client(&policy);
-        println!("{name:<11} {ns:>9.0} {ratio:>9.1} {percent:>10.1}% {bytes:>7}");
+        let bytes = bytes_per_client(policy);
+        println!("{policy:<11} {ns:>9.0} {ratio:>9.1} {percent:>10.1}% {bytes:>7}");
     }
 }
