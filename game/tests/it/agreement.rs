@@ -50,9 +50,16 @@ fn check(traces: &[(String, Arc<Trace>)], policies: &[&'static str], pacing: Pac
         let (_, buffering) = extremes(gaps.iter().map(|gap| gap.1.0));
         let (_, starved) = extremes(gaps.iter().map(|gap| gap.1.1));
         println!("{policy}, {pacing:?}: at most {buffering:.3} ms and {starved:.3} points apart");
+        // A live client starts a round trip later. A slow slew remembers that past the warm-up, and
+        // it shifts the ticks on which a period is estimated, which tells where half are starved.
+        let limit = match policy {
+            "cs2" => (3.0, 0.5),
+            "acf:goal=no-prediction" | "psd:goal=no-prediction" => (3.0, 3.0),
+            _ => (1.0, 0.5),
+        };
         let apart: Vec<_> = gaps
             .iter()
-            .filter(|(_, gap)| gap.0 > 1.0 || gap.1 > 0.5)
+            .filter(|(_, gap)| gap.0 > limit.0 || gap.1 > limit.1)
             .collect();
         assert!(apart.is_empty(), "{apart:?}");
     });

@@ -69,6 +69,8 @@ fn play(bot: &Bot, seconds: i64) -> Match {
 fn replay(trace: &Trace, policy: &str, frames: Frames, pacing: Pacing) -> Score {
     let mut settings = Settings::default();
     (settings.frames, settings.pacing) = (frames, pacing);
+    // The rows run to the end, so the replay must too.
+    settings.tail = Micros::ZERO;
     run(trace, &policy.parse().unwrap(), &settings, &mut ()).unwrap()
 }
 
