@@ -21,6 +21,7 @@ from gbstats.models.statistics import (
     RatioStatistic,
     SampleMeanStatistic,
 )
+from growthbook.core import gbhash
 from numpy.typing import NDArray
 from scipy import stats
 from statsmodels.stats.meta_analysis import combine_effects
@@ -213,6 +214,7 @@ def values(rng: np.random.Generator, rows: list[Json]) -> Json:
     control, arm = players(rng, 600, 1.0), players(rng, 600, 0.6)
     sizes = [(2, 2, 0.95), (3, 7, 0.95), (25, 12, 0.99), (60, 200, 0.9), (600, 600, 0.95)]
     p_values = [0.04, 0.001, 0.6, 0.011, 0.012, 0.3]
+    ids = ["7", "007", "7.0", "76561198000000001", "jos\u00e9", "jose\u0301", "用户", "😀🎮", " a "]
     return {
         "control": control.astype(int).tolist(),
         "arm": arm.astype(int).tolist(),
@@ -230,6 +232,7 @@ def values(rng: np.random.Generator, rows: list[Json]) -> Json:
             "corrected": list(multipletests(p_values, method="holm")[1]),
         },
         "sessions": analysis(rows),
+        "hashes": [[seed, id_, gbhash(seed, id_, 2)] for seed in ["e", "fenêtres"] for id_ in ids],
     }
 
 

@@ -1,0 +1,135 @@
+use slackline_control::Query;
+use slackline_experiments::{Metric, readout::Readout};
+
+use crate::{FILE, Fleet, Play, apply, arm};
+
+impl Fleet {
+    async fn read(&self, phase: Option<u32>) -> Readout {
+        let mut query = Query::new("e");
+        query.phase = phase;
+        self.store.evidence(&query).await.unwrap().unwrap().readout
+    }
+}
+
+/// Arm b minus arm a on consoles, and the standard error.
+fn starved(readout: &Readout) -> (f64, f64) {
+    let effect = &readout.cohorts[0].arms[1]
+        .reading(Metric::Starved, "mean")
+        .unwrap()
+        .comparison;
+    (effect.difference.unwrap(), effect.std_error.unwrap())
+}
+
+#[tokio::test]
+async fn phases_are_read_apart_and_bots_never_with_people() {
+    let fleet = Fleet::new().await;
+    fleet
+        .record(arm("a", "console", 0).chain(arm("b", "console", 3)))
+        .await;
+    fleet.make(apply(&FILE.replace("psd", "none"))).await;
+    let bots = arm("b", "console", 80).map(|mut play| {
+        play.subject.simulated = true;
+        play
+    });
+    let second = arm("a", "console", 1)
+        .chain(arm("b", "console", 0))
+        .chain(bots);
+    fleet.record(second.map(|play| play.in_phase(2))).await;
+    assert!((starved(&fleet.read(Some(1)).await).0 - 0.03).abs() < 1e-12);
+    assert!((starved(&fleet.read(None).await).0 + 0.01).abs() < 1e-12);
+    let mut query = Query::new("e");
+    query.phase = Some(9);
+    assert!(
+        fleet
+            .store
+            .evidence(&query)
+            .await
+            .unwrap_err()
+            .is_bad_input()
+    );
+    assert_eq!(fleet.store.evidence(&Query::new("f")).await.unwrap(), None);
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn play_from_before_the_experiment_narrows_the_interval() {
+    let fleet = Fleet::new().await;
+    let players = || arm("a", "console", 0).chain(arm("b", "console", 3));
+    fleet.record(players()).await;
+    let plain = fleet.read(None).await;
+    let yesterday = |(mut play, n): (Play, u32)| {
+        play.subject.enrollments.clear();
+        Play {
+            hours_ago: 24,
+            starved: n % 60 % 7 + n % 2,
+            ..play
+        }
+    };
+    fleet.record(players().zip(0..).map(yesterday)).await;
+    let adjusted = fleet.read(None).await;
+    assert_eq!((plain.cuped, adjusted.cuped), (false, true));
+    assert!((starved(&adjusted).0 - 0.03).abs() < 1e-12);
+    assert!(starved(&adjusted).1 < starved(&plain).1 / 2.0);
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn scenario_24_players_who_leave_no_rows_or_change_arms_are_counted() {
+    let fleet = Fleet::new().await;
+    let leaves = |(play, n): (Play, u32)| Play {
+        rows: u32::from(n < 15),
+        ..play
+    };
+    let turncoat = arm("b", "console", 0).take(1).map(|mut play| {
+        play.subject.player = "console-a-0".into();
+        play
+    });
+    fleet
+        .record(arm("a", "console", 0).chain(arm("b", "console", 0).zip(0..).map(leaves)))
+        .await;
+    fleet.record(turncoat).await;
+    let readout = fleet.read(None).await;
+    let console = &readout.cohorts[0];
+    assert_eq!(
+        (
+            readout.in_two_arms,
+            console.arms[0].units,
+            console.arms[1].without_rows
+        ),
+        (1, 59, 45)
+    );
+    assert!(console.sample_ratio.unwrap().mismatch);
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn a_guardrail_pauses_an_arm_only_where_the_fleets_rows_show_harm() {
+    let fleet = Fleet::new().await;
+    let both = |cohort, worse_by| arm("a", cohort, 0).chain(arm("b", cohort, worse_by));
+    fleet
+        .store
+        .begin_simulation(&FILE.parse().unwrap())
+        .await
+        .unwrap();
+    fleet
+        .record(both("console", 50).map(|play| play.in_phase(2)))
+        .await;
+    // Worse by exactly the limit of 5 points, which is tolerated.
+    fleet.record(both("console", 5)).await;
+    assert_eq!(fleet.store.enforce_guardrails().await.unwrap(), []);
+
+    fleet.record(both("pc", 20)).await;
+    let outcomes = fleet.store.enforce_guardrails().await.unwrap();
+    assert_eq!(
+        outcomes[0].config.experiments()[0].arms[1].paused_in,
+        ["pc"]
+    );
+    assert_eq!(fleet.store.enforce_guardrails().await.unwrap(), []);
+    let entry = fleet.store.audit(None, 1).await.unwrap().remove(0);
+    assert_eq!((entry.version, &*entry.actor), (2, "guardrail"));
+    assert!(
+        entry.reason.contains("b raises starved by 20.00 points"),
+        "{entry:?}"
+    );
+    fleet.database.close().await;
+}

@@ -1,0 +1,130 @@
+use proptest::prelude::*;
+use slackline_experiments::{Config, MAX_FILE_BYTES};
+
+use crate::text;
+
+const EVERY_KEY: &str = r#"
+record = ["0a1b"]
+
+[default]
+policy = "crossings"
+cohort = [{ name = "slow", connection = "satellite", policy = "fixed:window=1s" }]
+
+[[experiment]]
+name = "fenêtres"
+description = "Quotes \" and \\ and\na second line"
+seed = "x"
+coverage = "25%"
+unit = "match"
+layer = { name = "clock", range = [0.25, 0.5] }
+control = "b"
+metric = "starved"
+price = "300 ms"
+min_effect = 0.1
+min_units = 12
+state = "paused"
+phase = 3
+guardrail = [{ metric = "buffering", max_increase = "20 ms" }]
+cohort = [{ name = "eu", region = ["eu", "uk"], build = "2.*" }, { name = "rest" }]
+arm = [
+    { name = "a", weight = 0.7, policy = "acf", pacing = "deadline", forced = ["007"], paused_in = ["eu"] },
+    { name = "b", weight = 0.3, policy = "none", world_policy = "fixed:window=100" },
+]
+"#;
+
+#[test]
+fn scenario_21_bad_weights_are_refused_with_their_place() {
+    for (a, b, place, words) in [
+        ("-0.5", "1.5", "experiment.e.arm.a.weight", "-0.5"),
+        ("0.5", "'half'", "experiment.e.arm.b.weight", "half"),
+        ("nan", "0.5", "experiment.e.arm.a.weight", "nan"),
+        ("inf", "0.5", "experiment.e.arm.a.weight", "inf"),
+        ("0.5", "0.6", "experiment.e", "add up to 1.1"),
+        ("0", "0", "experiment.e", "add up to 0"),
+    ] {
+        let file = text(&format!(
+            "arm = [{{ name = 'a', weight = {a} }}, {{ name = 'b', weight = {b} }}]"
+        ));
+        let error = file.parse::<Config>().unwrap_err();
+        assert_eq!(error.place, place, "{error}");
+        assert!(
+            error.message.contains(words) && error.line.is_some(),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn mistakes_name_the_line_the_value_and_the_fix() {
+    for (line, words) in [
+        ("coverge = 0.5", ["coverge", "coverage"]),
+        ("coverage = 50", ["50", "%"]),
+        ("coverage = 0,5", ["0,5", "with a point"]),
+        ("control = “a”", ["“a”", "straight"]),
+        ("control = 'z'", ["z", "a or b"]),
+        ("unit = 'team'", ["team", "player or match"]),
+        (
+            "arm = [{ name = 'a', policy = 'fixed:windw=1' }, { name = 'b' }]",
+            ["windw", "window"],
+        ),
+        (
+            "arm = [{ name = 'a' }, { name = 'a' }]",
+            ["\"a\"", "rename"],
+        ),
+        (
+            "cohort = [{ name = 'all' }, { name = 'pc', platform = 'pc' }]",
+            ["\"all\"", "narrower"],
+        ),
+    ] {
+        let error = text(line).parse::<Config>().unwrap_err().to_string();
+        assert!(
+            error.starts_with("line 3: ") && words.iter().all(|w| error.contains(w)),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_configuration_is_the_same_after_being_written() {
+    let config: Config = EVERY_KEY.parse().unwrap();
+    let experiment = &config.experiments()[0];
+    assert_eq!((experiment.coverage, experiment.price), (0.25, 300.0));
+    assert_eq!(config.to_toml().parse(), Ok(config));
+}
+
+#[test]
+fn a_file_reads_the_same_as_windows_saves_it() {
+    let windows = format!("\u{feff}{}", EVERY_KEY.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [windows.as_bytes(), &utf16] {
+        assert_eq!(
+            Config::from_bytes(bytes).unwrap(),
+            EVERY_KEY.parse().unwrap()
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_too_large_or_too_new_is_refused() {
+    let large = Config::from_bytes(&vec![b'\n'; MAX_FILE_BYTES + 1]).unwrap_err();
+    assert!(large.message.contains("limit"), "{large}");
+    assert!(
+        "format = 2"
+            .parse::<Config>()
+            .unwrap_err()
+            .message
+            .contains("newer")
+    );
+}
+
+proptest! {
+    #[test]
+    fn a_damaged_file_is_refused_or_can_be_stored(at in 0..EVERY_KEY.len(), cut in 0..12_usize, put in "[-0-9a-z\"'.,%*= \n]{0,3}") {
+        let mut bytes = EVERY_KEY.as_bytes().to_vec();
+        bytes.splice(at..bytes.len().min(at + cut), put.bytes());
+        if let Ok(config) = Config::from_bytes(&bytes) {
+            let stored: Config = config.to_toml().parse().unwrap();
+            prop_assert_eq!(config.diff(&stored), Vec::<String>::new());
+        }
+    }
+}
