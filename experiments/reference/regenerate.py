@@ -8,6 +8,7 @@ import argparse
 import json
 import math
 import sys
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -254,13 +255,14 @@ def main() -> None:
     rng = np.random.default_rng(1)
     rows = sessions(rng)
     reference = values(rng, rows)
-    lines = [rows[0].keys(), *(row.values() for row in rows)]
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     csv = "".join(",".join(map(str, line)) + "\n" for line in lines)
+    exact = [{**row, "buffering_ms": Decimal(str(row["buffering_ms"]))} for row in rows]
     if check:
         fresh = {
             VALUES: close(json.loads(VALUES.read_text()), reference),
             SESSIONS_CSV: SESSIONS_CSV.read_text() == csv,
-            SESSIONS_PARQUET: pq.read_table(SESSIONS_PARQUET).to_pylist() == rows,
+            SESSIONS_PARQUET: pq.read_table(SESSIONS_PARQUET).to_pylist() == exact,
         }
         stale = [str(path.relative_to(ROOT)) for path, same in fresh.items() if not same]
         sys.exit(f"out of date: {', '.join(stale)}; run without --check" if stale else 0)
@@ -268,11 +270,11 @@ def main() -> None:
     entries = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in reference.items())
     VALUES.write_text("{\n" + ",\n".join(entries) + "\n}\n")
     SESSIONS_CSV.write_text(csv)
-    # The types that a data frame picks when it saves space: categories and short integers.
+    # The types that data frames and warehouses pick: categories, short integers and decimals.
     category = pa.dictionary(pa.int8(), pa.string())
-    types = [pa.string(), category, category, pa.int16(), pa.uint32(), pa.float64()]
+    types = [pa.string(), category, category, pa.int16(), pa.uint32(), pa.decimal128(9, 2)]
     schema = pa.schema(zip(rows[0], types, strict=True))
-    pq.write_table(pa.Table.from_pylist(rows, schema), SESSIONS_PARQUET, row_group_size=250)
+    pq.write_table(pa.Table.from_pylist(exact, schema), SESSIONS_PARQUET, row_group_size=250)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ fn assign_says_which_arm_and_why() {
 #[test]
 fn checking_a_file_makes_no_database_and_other_commands_want_one() {
     let folder = Folder::with("e.toml", FILE);
-    folder.says("experiment check e.toml", "would change: + default");
+    folder.says("experiment check e.toml", "would change: ~ default.policy");
     for line in ["experiment list", "experiment kill", "report", "power"] {
         folder.refuses(line, "there is no database");
     }

@@ -14,23 +14,30 @@ use crate::{PLATFORMS, config, play, read};
 
 /// Simulated players. A player's link sets the level of all of their rows, and both the links and
 /// the time played are skewed.
-struct Population(ChaCha8Rng);
+struct Population {
+    random: ChaCha8Rng,
+    /// Of the links' logarithm. At 1, the worst player in twenty starves five times the median.
+    spread: f64,
+}
 
 impl Population {
     fn new(seed: u64) -> Self {
-        Self(ChaCha8Rng::seed_from_u64(seed))
+        Self {
+            random: ChaCha8Rng::seed_from_u64(seed),
+            spread: 1.0,
+        }
     }
 
     /// Log-normal, with a mean of 1.
     fn skewed(&mut self, sigma: f64) -> f64 {
         LogNormal::new(-sigma * sigma / 2.0, sigma)
             .unwrap()
-            .sample(&mut self.0)
+            .sample(&mut self.random)
     }
 
     /// The share of commands that a player starves; 1% on average.
     fn link(&mut self) -> f64 {
-        0.01 * self.skewed(1.0)
+        0.01 * self.skewed(self.spread)
     }
 
     /// Starved and all commands, for each row of one player.
@@ -123,9 +130,12 @@ fn scenario_25_a_hundred_looks_keep_false_positives_under_the_level() {
 }
 
 /// Sizes the arms for a power of 80% from a large pilot, and counts how often `effect` is found.
-fn planted(effect: f64, method: Method, allowed: RangeInclusive<f64>) {
+fn planted(spread: f64, effect: f64, method: Method, allowed: RangeInclusive<f64>) {
     const RUNS: u64 = 500;
-    let mut population = Population::new(20_000);
+    let mut population = Population {
+        spread,
+        ..Population::new(20_000)
+    };
     let control = population.arm(40_000, 1.0);
     let pilot = population.arm(40_000, effect).against(&control, method);
     let difference = control.value().unwrap() * (1.0 - effect);
@@ -138,25 +148,26 @@ fn planted(effect: f64, method: Method, allowed: RangeInclusive<f64>) {
                 .against(&population.arm(each, 1.0), method),
         )
     };
-    let what = format!("power at a ratio of {effect}, {each} an arm, {method:?}");
+    let what =
+        format!("power at a spread of {spread} and a ratio of {effect}, {each} an arm, {method:?}");
     rate(&what, (0..RUNS).filter(run).count(), RUNS, allowed);
 }
 
 // Three standard errors of 500 runs are 5.4 points.
 #[test]
 fn a_planted_effect_is_found_at_the_predicted_power() {
-    planted(0.8, Method::fixed_horizon(), 74.6..=85.4);
+    planted(0.5, 0.88, Method::fixed_horizon(), 74.6..=85.4);
 }
 
 #[test]
 fn a_sequential_test_finds_it_at_its_predicted_power_too() {
-    planted(0.75, Method::sequential(), 74.6..=85.4);
+    planted(0.5, 0.85, Method::sequential(), 74.6..=85.4);
 }
 
-/// A small sample of skewed players usually lacks the worst, and so varies less than planned for.
+/// A sample that lacks the worst players shows a smaller effect, but also varies less.
 #[test]
-fn with_few_players_the_prediction_is_cautious() {
-    planted(0.6, Method::fixed_horizon(), 80.0..=92.0);
+fn with_a_heavy_tail_the_prediction_is_cautious() {
+    planted(1.0, 0.75, Method::fixed_horizon(), 80.0..=92.0);
 }
 
 #[test]

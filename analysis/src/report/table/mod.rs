@@ -3,6 +3,7 @@
 mod columns;
 mod findings;
 mod parquet;
+mod plain;
 mod units;
 
 use std::io::{Cursor, Read};

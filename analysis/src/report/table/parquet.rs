@@ -1,14 +1,14 @@
 //! The wanted columns of a Parquet table, a slice at a time.
 
 use std::{
-    io::{Cursor, Read},
+    io::Read,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use polars::prelude::{DataType, ParquetReader, PolarsResult, SerReader};
+use polars::prelude::{DataType, PolarsResult, SerReader};
 use slackline_replay::ReadError;
 
-use super::{Request, columns::Columns, units::Units};
+use super::{Request, columns::Columns, plain::Plain, units::Units};
 
 /// Parquet's index is at its end, so the whole file is held in memory.
 const MAX_GIB: u64 = 2;
@@ -26,8 +26,8 @@ pub(super) fn read(reader: impl Read, request: &Request) -> Result<Units, ReadEr
     if file.len() as u64 > MAX_GIB << 30 {
         return Err(too_large());
     }
-    let open = || ParquetReader::new(Cursor::new(&file[..]));
-    let (rows, schema) = attempt(|| Ok((open().num_rows()?, open().schema()?)))?;
+    let plain = attempt(|| Plain::new(&file))?;
+    let (rows, schema) = attempt(|| Ok((plain.open().num_rows()?, plain.open().schema()?)))?;
     if rows > MAX_ROWS {
         return Err(too_large());
     }
@@ -42,14 +42,14 @@ pub(super) fn read(reader: impl Read, request: &Request) -> Result<Units, ReadEr
     for start in (0..rows).step_by(SLICE_ROWS) {
         let (mut texts, mut figures) = (vec![None; names.len()], vec![None; names.len()]);
         let height = attempt(|| {
-            let slice = open()
+            let slice = plain
+                .open()
                 .with_projection(Some(wanted.clone()))
                 .with_slice(Some((start, SLICE_ROWS)));
             let slice = slice.set_rechunk(true).finish()?;
             let cast = |at: usize, kind| {
-                slice
-                    .column(&names[at])?
-                    .as_materialized_series()
+                plain
+                    .restore(at, slice.column(&names[at])?)?
                     .strict_cast(&kind)
             };
             for &at in &labels {
