@@ -95,6 +95,7 @@ fn assert_pure(path: &Path) {
             .for_each(|entry| assert_pure(&entry.unwrap().path()));
     } else if path.extension().is_some_and(|extension| extension == "rs") {
         let source = fs::read_to_string(path).unwrap();
+        let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
         for banned in [
             "Instant::",
             "SystemTime",

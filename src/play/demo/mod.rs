@@ -79,7 +79,9 @@ impl Args {
             Some(path) => rules::read(path)?,
             None => FOUR_WINDOWS.parse()?,
         };
-        main_experiment(&config)?;
+        if let (Some(path), Err(cause)) = (&self.experiments, main_experiment(&config)) {
+            return Err(bad_input(format!("{}: {cause}", path.display())));
+        }
         let mut options = Options::default();
         let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
         options.name = format!("demo-{now}-{}", std::process::id());
@@ -267,11 +269,7 @@ fn main_experiment(config: &Config) -> anyhow::Result<&Experiment> {
         .iter()
         .find(|experiment| experiment.state() == State::Running);
     let running = running.filter(|_| !config.killed());
-    running.ok_or_else(|| {
-        bad_input(
-            "--experiments: the file has no running experiment; see examples/four-windows.toml",
-        )
-    })
+    running.context("the file has no running experiment; see examples/four-windows.toml")
 }
 
 /// Waits until no row is waiting, and returns how many this run produced.
