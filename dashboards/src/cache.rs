@@ -22,7 +22,8 @@ const MOST_ENTRIES: usize = 64;
 const QUICK: Duration = Duration::from_millis(100);
 /// A slow answer rests for this many times its cost, so an open page uses a tenth of a core.
 const REST: u32 = 10;
-const OLDEST: Duration = Duration::from_secs(15 * 60);
+/// An answer this long past its rest was on no open page, so its next reader waits for a new one.
+const OVERDUE: Duration = Duration::from_secs(30);
 
 type Answer = Result<Arc<Value>, Problem>;
 
@@ -59,10 +60,9 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
                 make_room(&mut entries)?;
             }
             let entry = entries.entry(key.clone()).or_default();
-            let kept = entry
-                .kept
-                .as_ref()
-                .filter(|kept| kept.cost > QUICK && kept.made.elapsed() < OLDEST);
+            let kept = entry.kept.as_ref().filter(|kept| {
+                kept.cost > QUICK && kept.made.elapsed() < kept.cost * REST + OVERDUE
+            });
             if let Some(kept) = kept.filter(|kept| kept.made.elapsed() < kept.cost * REST) {
                 return Ok(kept.value.clone());
             }
@@ -174,6 +174,15 @@ mod tests {
             "old"
         );
         assert_eq!(*renewal.unwrap().await.unwrap(), "new");
+    }
+
+    #[tokio::test]
+    async fn an_answer_that_nobody_watched_is_not_served() {
+        let cache = holding(json!("old"), QUICK * 2, QUICK * 3 * REST + OVERDUE);
+        assert_eq!(
+            *cache.get(0, async { Ok(json!("new")) }).await.unwrap(),
+            "new"
+        );
     }
 
     #[tokio::test]

@@ -2,7 +2,7 @@
 
 import { html, styled } from "./dom.js";
 
-/** @typedef {{label: string, colour: string, dashed?: boolean}} Look */
+/** @typedef {{label: string, colour: string, dashed?: boolean, joined?: boolean}} Look `joined` draws a line for a swatch */
 
 const COLOURS = 8;
 
@@ -32,8 +32,9 @@ export function armLook(options, experiment, arm) {
  * A name behind its colour.
  * @param {Look} look
  */
-export function named({ label, colour, dashed }) {
-  const swatch = styled(html("span", { class: dashed ? "swatch dashed" : "swatch" }), { "--colour": colour });
+export function named({ label, colour, dashed, joined }) {
+  const kind = ["swatch", dashed && "dashed", joined && "line"].filter(Boolean).join(" ");
+  const swatch = styled(html("span", { class: kind }), { "--colour": colour });
   return html("span", { class: "name", title: label }, swatch, html("span", {}, label));
 }
 

@@ -40,7 +40,7 @@ export const pValue = (p) => (p < 0.001 ? "< 0.001" : fixed(p, 3));
 
 /** @type {Format} */
 export function duration(seconds) {
-  if (seconds < 90) return `${fixed(seconds, seconds < 10 && seconds % 1 ? 1 : 0)} s`;
+  if (seconds < 120) return `${fixed(seconds, seconds < 10 && seconds % 1 ? 1 : 0)} s`;
   if (seconds < 5400) return `${count(seconds / 60)} min`;
   return seconds < 172800 ? `${count(seconds / 3600)} h` : `${count(seconds / 86400)} days`;
 }

@@ -94,7 +94,8 @@ describe("with data", () => {
   });
 
   test("a gap in the middle is a gap, and a range with no rows is no data", async (t) => {
-    const page = await tab(t, browser, address);
+    // Chromium remarks on this test's own reading of pixels.
+    const page = await tab(t, browser, address, { expected: /willReadFrequently/ });
     await visit(page, "/fleet?range=1h");
     const rows = await csv(page, "buffering");
     assert.match(

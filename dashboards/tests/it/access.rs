@@ -60,7 +60,7 @@ fn off_loopback_pages_and_api_need_a_token() {
         "/api/players",
         "/api/replay",
     ] {
-        let status = |headers: &[_]| site.send("GET", path, headers, b"").status();
+        let status = |headers: &[(&str, &str)]| site.send("GET", path, headers, b"").status();
         assert_eq!(status(&[]), 401, "{path}");
         assert_eq!(status(&[("authorization", "Bearer wrong")]), 401, "{path}");
         assert_eq!(status(&[("cookie", "slackline_session=")]), 401, "{path}");
@@ -83,11 +83,9 @@ fn off_loopback_pages_and_api_need_a_token() {
 #[test]
 fn a_change_needs_the_admin_token_and_our_own_site() {
     let site = Site::new(public(Some(VIEW), Some(ADMIN)).unwrap());
-    let kill = |headers: &[_]| site.send("POST", "/api/control/kill", headers, KILL);
-    let killed = || {
-        json(site.send("GET", "/api/control/experiments", &[AS_ADMIN], b""))["config"]["killed"]
-            == true
-    };
+    let kill = |headers: &[(&str, &str)]| site.send("POST", "/api/control/kill", headers, KILL);
+    let killed =
+        || json(site.send("GET", "/api/control/experiments", &[AS_ADMIN], b""))["killed"] == true;
 
     assert_refused(kill(&[]), 401, "admin token");
     assert_refused(kill(&[AS_VIEWER]), 401, "admin token");

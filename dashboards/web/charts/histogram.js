@@ -11,8 +11,10 @@ const HEIGHT = 250;
  * @param {{label: string, value: number}[]} marks from left to right
  */
 export function drawHistogram(bins, marks) {
+  // A few commands far out would squeeze the rest into a corner; the table has them.
+  const reach = 1.5 * Math.max(...marks.map(({ value }) => value));
   const bars = bins
-    .filter(({ share }) => share > 0)
+    .filter(({ share, from_ms }) => share > 0 && from_ms <= reach)
     .map((bin) => {
       const end = bin.to_ms ?? bin.from_ms + 32;
       return { ...bin, end, height: bin.share / (end - bin.from_ms) };

@@ -18,6 +18,7 @@ import uPlot from "../vendor/uplot.js";
  * @property {Axis} y
  * @property {Axis} [x] UTC time when absent
  * @property {number} [height]
+ * @property {boolean} [legend] even for a single line
  * @property {string} [sync] charts with the same name share one cursor
  * @property {(from: number, to: number) => void} [zoom]
  */
@@ -90,7 +91,8 @@ function axes({ x, y }) {
       ...common,
       label: x?.label ?? "Time (UTC)",
       size: 26,
-      space: 76,
+      // Times with seconds need more room.
+      space: (_plot, _axis, from, to) => (!x && to - from < 240 ? 80 : 56),
       grid: { show: false },
       values: x ? ticks(x) : timeTicks,
     },
@@ -159,7 +161,7 @@ export function drawLines(spec) {
   const options = (width) => ({
     width,
     height,
-    padding: [10, 24, 0, 0],
+    padding: [10, 32, 0, 0],
     legend: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: {
@@ -206,7 +208,12 @@ export function drawLines(spec) {
       },
     ),
   );
-  return html("div", {}, frame, lines.length > 1 && html("div", { class: "legend" }, legend));
+  return html(
+    "div",
+    {},
+    frame,
+    (lines.length > 1 || spec.legend) && html("div", { class: "legend" }, legend),
+  );
 }
 
 /**

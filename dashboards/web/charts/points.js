@@ -7,7 +7,7 @@ import { drawAxes, linear, logarithmic } from "./axes.js";
 /** @typedef {import("../colours.js").Look} Look */
 /** @typedef {import("../format.js").Axis} Axis */
 /** @typedef {{x: number, y: number, name: string, colour?: string, labelled?: boolean}} Point */
-/** @typedef {Look & {points: Point[], joined?: boolean}} Group */
+/** @typedef {Look & {points: Point[]}} Group */
 
 const HEIGHT = 270;
 const LABEL_LETTERS = 18;

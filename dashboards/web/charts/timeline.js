@@ -21,10 +21,15 @@ const zoom = (prefix) => (start, end) =>
  * @param {TickAxis} axis
  * @param {import("../format.js").Axis} y
  * @param {(import("./lines.js").Line & {key: string})[]} lines `key` names the CSV's column
- * @param {{height?: number, prefix?: string}} [options] `prefix` tells a page's timelines apart in the URL
+ * @param {{height?: number, prefix?: string, legend?: boolean}} [options] `prefix` tells a page's timelines apart in the URL
  * @returns {import("../card.js").Figure}
  */
-export function overTicks({ start_us, step_us, points }, y, lines, { height = 190, prefix = "" } = {}) {
+export function overTicks(
+  { start_us, step_us, points },
+  y,
+  lines,
+  { height = 190, prefix = "", legend } = {},
+) {
   const xs = Array.from({ length: points }, (_, i) => (start_us + i * step_us) / 1e6);
   const shown = lines.filter(({ values }) => values.some((value) => value != null));
   return {
@@ -40,7 +45,16 @@ export function overTicks({ start_us, step_us, points }, y, lines, { height = 19
             ...Object.fromEntries(shown.map(({ key, values }) => [key, values[i]])),
           })),
     chart: () =>
-      drawLines({ xs, lines: shown, x: SECONDS, y, height, sync: `${prefix}ticks`, zoom: zoom(prefix) }),
+      drawLines({
+        xs,
+        lines: shown,
+        x: SECONDS,
+        y,
+        height,
+        legend,
+        sync: `${prefix}ticks`,
+        zoom: zoom(prefix),
+      }),
   };
 }
 

@@ -59,7 +59,7 @@ function headline({ recent: { total, range }, health: { now, total: sums } }) {
       label: "Players",
       value: now.players,
       format: count,
-      detail: `on ${several(now.servers, "server")}`,
+      detail: now.servers > 0 ? `on ${several(now.servers, "server")}` : "no server is reporting",
     },
     {
       id: "starved",
@@ -123,10 +123,10 @@ function play({ range, series: rows, recent }) {
         columns: [
           { key: "platform", label: "Platform" },
           { key: "connection", label: "Connection" },
-          { key: "region", label: "Region" },
-          { key: "build", label: "Build" },
           COLUMNS.starved,
           COLUMNS.buffering,
+          { key: "region", label: "Region" },
+          { key: "build", label: "Build" },
         ],
         rows: recent.groups,
       },

@@ -34,28 +34,28 @@ function headline(total, players) {
     },
     {
       id: "p95",
-      label: "Worst 5% of commands",
+      label: "Commands: worst 5%",
       value: total.p95_ms,
       format: ms,
       detail: "wait this long or more",
     },
     {
       id: "p99",
-      label: "Worst 1% of commands",
+      label: "Commands: worst 1%",
       value: total.p99_ms,
       format: ms,
       detail: "wait this long or more",
     },
     {
       id: "player-p95",
-      label: "Worst 5% of players",
+      label: "Players: worst 5%",
       value: p95,
       format: ms,
       detail: "average this or more",
     },
     {
       id: "player-p99",
-      label: "Worst 1% of players",
+      label: "Players: worst 1%",
       value: p99,
       format: ms,
       detail: "average this or more",
@@ -79,7 +79,11 @@ function distribution({ histogram, total }) {
     { label: "p99", value: total.p99_ms },
   ];
   return card(
-    { id: "distribution", title: "Distribution of buffering", note: "A starved command counts as 0 ms" },
+    {
+      id: "distribution",
+      title: "Distribution of buffering",
+      note: "A starved command counts as 0 ms; the table has the far tail",
+    },
     {
       columns: [
         { key: "from_ms", label: "From", format: ms },

@@ -70,9 +70,9 @@ function headline(total) {
       format: percent,
       detail: total.loss_share == null ? "" : `${percent(total.loss_share)} of packets lost`,
     },
-    blame("network", "Blamed on the network"),
-    blame("client", "On the client's frame"),
-    blame("server", "On a server hitch"),
+    blame("network", "Blame: network"),
+    blame("client", "Blame: client's frame"),
+    blame("server", "Blame: server hitch"),
   ]);
 }
 

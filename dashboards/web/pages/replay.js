@@ -100,7 +100,10 @@ function settings(query, help, failed) {
       "div",
       { class: "controls" },
       field("Another policy", input("another", { placeholder: "fixed:window=1s,goal=no-prediction" }), true),
-      field("Price", input("price", { value: query.get("price"), placeholder: "500", inputmode: "decimal" })),
+      field(
+        "Price of starving (ms)",
+        input("price", { value: query.get("price"), placeholder: "500", inputmode: "decimal" }),
+      ),
       html("button", { class: "primary", "data-focus": "replay" }, "Replay"),
     ),
     html(

@@ -20,19 +20,19 @@ export const playerColumn = {
 
 /** @param {import("../table.js").Row} data the answer of /api/players */
 export function worstPlayers({ players, worst, range }) {
-  const note = `By cost, among ${several(players, "player")} with at least 10 s of play from ${period(range)}`;
+  const note = `By cost (buffering plus a price on starving), among ${several(players, "player")} with at least 10 s of play from ${period(range)}`;
   return card(
     { id: "worst", title: "Players who fare worst", note, wide: true },
     {
       columns: [
         playerColumn,
+        COLUMNS.cost,
+        COLUMNS.starved,
+        COLUMNS.buffering,
         { key: "platform", label: "Platform" },
         { key: "connection", label: "Connection" },
         timeColumn("last_seen", "Last seen"),
         { key: "played_s", label: "Played", format: duration },
-        COLUMNS.starved,
-        COLUMNS.buffering,
-        COLUMNS.cost,
       ],
       rows: worst,
     },

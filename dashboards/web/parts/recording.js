@@ -51,7 +51,7 @@ export function recordingSwitch({ pseudonym, recording }, allowed) {
     { class: "card", id: "recording" },
     cardHeader(
       "Recording",
-      "Keeps every packet and tick of this player",
+      "Keeps every packet and tick from now on; servers may also record a sample",
       recording != null && (recording ? badge("On", "good") : badge("Off")),
     ),
     allowed

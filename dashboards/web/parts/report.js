@@ -5,7 +5,7 @@ import { drawBars, drawIntervals } from "../charts/bars.js";
 import { named } from "../colours.js";
 import { html } from "../dom.js";
 import { picker } from "../filters.js";
-import { count, decimal, duration, ms, percent, pValue, sentence, several } from "../format.js";
+import { count, decimal, ms, percent, pValue, several } from "../format.js";
 import { timeColumn } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
@@ -40,13 +40,15 @@ function trust(report) {
   const checks = report.cohorts.flatMap((/** @type {Row} */ cohort) => cohort.sample_ratio ?? []);
   const failed = checks.some(({ mismatch }) => mismatch);
   const least = checks.length > 0 ? Math.min(...checks.map(({ p_value }) => p_value)) : null;
+  // A simulation's phase is stored as ended, so that no server runs it, even while its bots play.
+  const state = report.simulated && report.state === "stopped" ? "simulated" : report.state;
   return tiles([
     {
       id: "units",
       label: report.unit === "match" ? "Matches" : "Players",
       value: total("units"),
       format: count,
-      detail: [report.state, `phase ${report.phase}`].filter(Boolean).join(", "),
+      detail: [state, `phase ${report.phase}`].filter(Boolean).join(", "),
     },
     {
       id: "ratio",
@@ -85,13 +87,12 @@ function trust(report) {
 function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, looks) {
   const [label, tone] = DECISIONS[decision] ?? [decision, undefined];
   const harms = arms.filter((/** @type {Row} */ each) => each.harm || each.paused);
-  const left = plan?.seconds_left > 0 ? `, about ${duration(plan.seconds_left)} more` : "";
   return html(
     "section",
     { class: "card verdict" },
     html("h2", {}, html("span", {}, `Cohort: ${cohort}`), badge(label, tone)),
     arm != null && html("strong", {}, named(looks(arm))),
-    html("p", {}, sentence(reason)),
+    html("p", {}, reason),
     harms.map((/** @type {Row} */ each) =>
       html(
         "p",
@@ -105,7 +106,7 @@ function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, loo
     ),
     decision === "keep_running" &&
       plan?.units_needed > plan?.units &&
-      html("p", {}, `It has ${count(plan.units)} of the ${count(plan.units_needed)} that it needs${left}.`),
+      html("progress", { value: plan.units, max: plan.units_needed, "aria-label": "Sample collected" }),
   );
 }
 
@@ -219,7 +220,8 @@ export function drawReport(report, looks, metric, scope) {
         { class: "verdicts", id: "verdicts" },
         report.cohorts.map((/** @type {Row} */ cohort) => verdict(cohort, looks)),
       ),
-      differing.length > 0 && notice("warn", differing.map(({ summary }) => summary).join("\n")),
+      differing.length > 0 &&
+        notice("warn", `Across cohorts: ${differing.map(({ summary }) => summary).join(" ")}`),
       grid(intervals(report, looks, metric || report.metric), sampleRatio(report, looks)),
     ],
   };

@@ -1,9 +1,11 @@
 // What a replay gave: scores, the frontier and timelines.
 
 import { card, grid, notice } from "../card.js";
+import { drawBars } from "../charts/bars.js";
 import { drawPoints } from "../charts/points.js";
 import { overTicks, zoomBar } from "../charts/timeline.js";
 import { look, named } from "../colours.js";
+import { html } from "../dom.js";
 import { countAxis, duration, ms, msAxis, sentence, shareAxis } from "../format.js";
 import { COLUMNS } from "../table.js";
 
@@ -52,6 +54,21 @@ function frontier(runs, fixed) {
   );
 }
 
+/** @param {Row[]} runs */
+const costs = (runs) =>
+  card(
+    { id: "costs", title: "Cost", note: "Buffering plus the price of starving; lower is better" },
+    {
+      columns: [COLUMNS.policy, COLUMNS.cost],
+      rows: runs,
+      chart: () =>
+        drawBars(
+          runs.map((run) => ({ look: run.look, value: run.cost_ms })),
+          ms,
+        ),
+    },
+  );
+
 /**
  * @param {Row} result the answer of /api/replay
  * @param {string} [prefix]
@@ -74,6 +91,7 @@ export function drawRuns(result, prefix = "") {
     values: result.delay_ms,
     style: "thin",
   };
+  const ranked = runs.toSorted((a, b) => a.cost_ms - b.cost_ms);
   const scores = card(
     {
       id: "scores",
@@ -88,12 +106,12 @@ export function drawRuns(result, prefix = "") {
         COLUMNS.starved,
         COLUMNS.dilation,
       ],
-      rows: runs.toSorted((a, b) => a.cost_ms - b.cost_ms),
+      rows: ranked,
     },
   );
   return [
     ...result.warnings.map((/** @type {string} */ warning) => notice("warn", sentence(warning))),
-    grid(scores, frontier(runs, result.frontier)),
+    grid(html("div", { class: "stack" }, scores, costs(ranked)), frontier(runs, result.frontier)),
     zoomBar(axis, prefix),
     card(
       {
@@ -107,7 +125,7 @@ export function drawRuns(result, prefix = "") {
       {
         id: "replay-starved",
         title: "Starved commands",
-        note: "Counted from the left edge; a step is a burst",
+        note: "Counted from the left edge; a step is a burst. Scores leave out the first 5 s and the last second",
       },
       overTicks(
         axis,
@@ -118,7 +136,7 @@ export function drawRuns(result, prefix = "") {
     ),
     card(
       { id: "replay-windows", title: "Window length", empty: "None of these policies uses a window." },
-      overTicks(axis, msAxis("Window"), lines("window_ms"), { prefix }),
+      overTicks(axis, msAxis("Window"), lines("window_ms"), { prefix, legend: true }),
     ),
   ];
 }
