@@ -27,7 +27,7 @@ def p99(histogram: str) -> str:
 def fleet() -> dashboard.Dashboard:
     platform, server, arm = "{{platform}}", "{{instance}}", "{{experiment}} {{arm}}"
     arm_starved = per_command("arm_starved_commands_total", "experiment, arm", "arm_commands_total")
-    blame = f"{rate('blamed_commands_total', 'blame')} / on () group_left ({rate('commands_total')} > 0)"
+    blame = f"{rate('blamed_commands_total', 'blame')} / on () group_left () ({rate('commands_total')} > 0)"
     spool = f"{gauge('pipeline_spool_bytes', 'instance')} / {gauge('pipeline_spool_limit_bytes', 'instance')}"
     flow = {step: rate(f"pipeline_{step}_total") for step in ["produced", "stored", "dropped"]}
     rows = {
