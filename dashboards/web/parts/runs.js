@@ -29,7 +29,12 @@ export const POLICIES = [
 function frontier(runs, fixed) {
   /** @type {(row: Row) => import("../charts/points.js").Point} */
   const point = (row) => ({ x: row.buffering_ms, y: row.starved_share, name: row.policy });
-  const best = { label: "best fixed windows", colour: "var(--edge)", joined: true, points: fixed.map(point) };
+  // The frontier's far ends would squeeze the picked policies into a corner; the table has them.
+  /** @type {(row: Row, key: string) => boolean} */
+  const within = (row, key) => runs.some((run) => row[key] <= 2 * run[key]);
+  const near = fixed.filter((row) => within(row, "buffering_ms") && within(row, "starved_share"));
+  const shown = near.length >= 3 ? near : fixed;
+  const best = { label: "best fixed windows", colour: "var(--edge)", joined: true, points: shown.map(point) };
   const groups = [best, ...runs.map((run) => ({ ...run.look, points: [{ ...point(run), labelled: true }] }))];
   return card(
     {
