@@ -98,7 +98,11 @@ pub(super) fn comparison(comparison: &Comparison, signed: impl Fn(f64) -> String
         comparison.difference.map(&signed),
         range(comparison.ci_low, comparison.ci_high, &signed).or(note),
         comparison.lift.map(percent),
-        range(comparison.lift_low, comparison.lift_high, &percent),
+        // Beside a control that is hardly told from zero, the upper end is astronomical.
+        match comparison.lift_high {
+            Some(high) if high > 1e3 => Some("too wide".to_owned()),
+            high => range(comparison.lift_low, high, &percent),
+        },
         comparison.p_holm.map(p_value),
     ];
     cells.map(Option::unwrap_or_default)

@@ -117,6 +117,23 @@ fn a_file_that_is_too_large_or_too_new_is_refused() {
     );
 }
 
+#[test]
+fn the_manuals_example_is_valid() {
+    let manual = include_str!("../../../docs/experiments.md");
+    let example = manual
+        .split("```")
+        .find_map(|block| block.strip_prefix("toml"));
+    let config: Config = example.unwrap().parse().unwrap();
+    assert_eq!(config.experiments()[0].weights(), [0.7, 0.3]);
+}
+
+#[test]
+fn an_empty_list_turns_the_usual_guardrail_off_for_good() {
+    let stored: Config = crate::config("guardrail = []").to_toml().parse().unwrap();
+    assert_eq!(stored.experiments()[0].guardrails, []);
+    assert_eq!(crate::config("").experiments()[0].guardrails.len(), 1);
+}
+
 proptest! {
     #[test]
     fn a_damaged_file_is_refused_or_can_be_stored(at in 0..EVERY_KEY.len(), cut in 0..12_usize, put in "[-0-9a-z\"'.,%*= \n]{0,3}") {
