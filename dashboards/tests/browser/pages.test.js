@@ -159,6 +159,21 @@ describe("with data", () => {
     assert.equal(new Set(colours).size, 1);
   });
 
+  test("the read-only role draws the same cards", async (t) => {
+    stack.run("database", "reader", "reader");
+    const url = stack.url.replace("user=slackline", "user=reader");
+    assert.equal(stack.sql("SELECT current_user", url), "reader");
+    const pages = [await tab(t, browser, address), await tab(t, browser, await stack.dashboard({}, url))];
+    for (const view of views.filter((view) => !view.startsWith("/replay"))) {
+      await Promise.all(pages.map((page) => visit(page, view)));
+      const [owner, reader] = await Promise.all(
+        pages.map((page) => page.locator(".card:has(canvas, svg, .rows, table) h2").allTextContents()),
+      );
+      assert.ok(owner.length > 0, view);
+      assert.deepEqual(reader, owner, view);
+    }
+  });
+
   test("names with HTML, quotes or a leading = stay text, on pages and in CSV", async (t) => {
     const [markup, formula] = [`<b class="made">it's, "x"</b>`, "=1+1"];
     stack.sql(`INSERT INTO windows (time, session, server, player, experiment, phase, arm, cohort, platform, region, policy,
