@@ -190,7 +190,7 @@ impl Store {
             "SELECT unit, player, arm, cohort, platform, forced, {sums} FROM (
                  SELECT unit, {labels}, {columns} FROM player_totals_between($1, $2, $3)
                  UNION ALL
-                 SELECT CASE WHEN by_match THEN match_id ELSE player END, {labels}, {zeros} FROM exposures
+                 SELECT DISTINCT CASE WHEN by_match THEN match_id ELSE player END, {labels}, {zeros} FROM exposures
                  WHERE experiment = $1 AND time >= coalesce($2, '-infinity') AND time < coalesce($3, 'infinity')
              ) seen
              WHERE phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
