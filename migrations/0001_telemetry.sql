@@ -212,9 +212,10 @@ FROM pending_player_totals p, scopes({enrollment: p.@}, other_enrollments) e,
      (VALUES ('hour'), ('all')) g(grain);
 
 -- A deleted row is subtracted from the totals over time. A player's own totals are deleted whole,
--- by forget_player.
+-- by forget_player. With no statistics on `changed`, the planner would sort it to find few groups.
 CREATE FUNCTION roll_up_windows() RETURNS trigger
-LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off SET work_mem = '64MB'
+SET enable_sort = off AS $$
 DECLARE
     sign constant bigint := CASE TG_OP WHEN 'DELETE' THEN -1 ELSE 1 END;
 BEGIN
@@ -226,11 +227,11 @@ BEGIN
            ARRAY[{bins: sign * coalesce(sum(histogram[@]), 0)}]
     FROM changed GROUP BY minute, {enrollment}, other_enrollments, {attributes};
 
+    -- A batch seldom has two windows of one player, so grouping would cost much and save nothing.
     INSERT INTO pending_player_totals
-    SELECT date_bin('1 hour', time, 'epoch') AS hour, player, match_id, {enrollment},
-           other_enrollments, {attributes}, min(time), max(time), sign * count(*),
-           {counts: sign * sum(@)::bigint}
-    FROM changed GROUP BY hour, player, match_id, {enrollment}, other_enrollments, {attributes};
+    SELECT date_bin('1 hour', time, 'epoch'), player, match_id, {enrollment}, other_enrollments,
+           {attributes}, time, time, sign, {counts: sign * @}
+    FROM changed;
     RETURN NULL;
 END $$;
 CREATE TRIGGER added AFTER INSERT ON windows REFERENCING NEW TABLE AS changed

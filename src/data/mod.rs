@@ -2,13 +2,11 @@
 
 mod database;
 mod export;
-#[allow(dead_code)]
 mod flags;
 mod ingest;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-#[allow(unused_imports)]
 pub use flags::{DatabaseArgs, IngestArgs, SpoolArgs, failure, parse_time};
 
 #[derive(clap::Subcommand)]

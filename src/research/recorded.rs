@@ -81,7 +81,7 @@ impl RecordedArgs {
         filter.player = self.player.clone();
         (filter.since, filter.until) = (self.since, self.until);
         filter.sessions = self.sessions;
-        let database = self.database.open().await?;
+        let database = self.database.open_existing().await?;
         let sessions = query::recordings(database.pool(), &filter).await;
         database.close().await;
         sessions.map_err(failure)
