@@ -48,7 +48,9 @@ def text(x: float, y: float, words: str, anchor: str = "middle", fill: str = "#4
 def axes() -> Iterable[str]:
     for percent in range(0, STARVED_PERCENT[1] + 1, 2):
         x, y = place(BUFFERING_MS[0], percent)
-        yield f'<path d="M{x} {y}H620" stroke="#e4e4e4"/>' + text(x - 8, y + 4, f"{percent}%", "end")
+        yield f'<path d="M{x} {y}H620" stroke="#e4e4e4"/>' + text(
+            x - 8, y + 4, f"{percent}%", "end"
+        )
     for ms in range(BUFFERING_MS[0], BUFFERING_MS[1] + 1, 5):
         yield text(place(ms, 0)[0], 308, str(ms))
     yield text(342, 330, "mean buffering, ms")
@@ -59,7 +61,11 @@ def main(results: str, validation: str) -> None:
     rivals = list(csv.DictReader(Path(results).read_text().splitlines()))
     others = [row for row in rivals if row["family"] not in {*WINDOWS, "forecast"}]
     lines = [
-        ("forecast, on traces it was not trained on", "#0072b2", json.loads(Path(validation).read_text())),
+        (
+            "forecast, on traces it was not trained on",
+            "#0072b2",
+            json.loads(Path(validation).read_text()),
+        ),
         ("the best of all windows", "#d55e00", [row for row in rivals if row["family"] in WINDOWS]),
         ("the best of all other rivals", "#777", others),
     ]
