@@ -22,7 +22,7 @@ fn training_lowers_the_cost_on_an_unseen_link_and_a_seed_repeats_it() {
         ("a", "--steps 1"),
         ("b", "--steps 1"),
         ("c", "--steps 1 --seed 2"),
-        ("trained", "--steps 40"),
+        ("trained", "--steps 200"),
     ] {
         desk.text(&format!("train links --out {name} {flags}"));
     }

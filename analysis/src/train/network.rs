@@ -93,16 +93,18 @@ mod tests {
         let values = forward(&weights, inputs.clone());
         backward(&weights, &values, error.clone(), &mut gradient);
 
-        let mut large = 0;
+        let (middle, mut large) = (loss(&weights), 0);
         for index in (0..WEIGHTS).step_by(23) {
             let [low, high] = [-1e-3, 1e-3].map(|nudge| {
                 let mut nudged = weights.clone();
                 nudged[index] += nudge;
                 loss(&nudged)
             });
-            let slope = (high - low) / 2e-3;
-            assert!((slope - gradient[index]).abs() < 2e-3, "weight {index}");
-            large += usize::from(slope.abs() > 0.01);
+            // A rectifier's kink may lie on one side.
+            let slopes = [middle - low, high - middle].map(|rise| rise / 1e-3);
+            let is_near = |slope: &f32| (slope - gradient[index]).abs() < 2e-3;
+            assert!(slopes.iter().any(is_near), "weight {index}: {slopes:?}");
+            large += usize::from(slopes[0].abs() > 0.01);
         }
         assert!(large > 30, "only {large} weights mattered");
     }

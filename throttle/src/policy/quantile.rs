@@ -90,8 +90,11 @@ impl Policy for Ranked {
                 let each = factor / count as i64;
                 let cost = |&late: &usize| self.by_size[count - 1 - late] + each * late as i64;
                 // Giving up on more than half would starve the player for a steady gain.
+                let most = count.div_ceil(2);
+                let most_gain = self.by_size[count - 1] - self.by_size[count - most];
+                let may_pay = |&late: &usize| each * late as i64 <= most_gain;
                 (
-                    (0..count.div_ceil(2)).min_by_key(cost).unwrap_or(0),
+                    (0..most).take_while(may_pay).min_by_key(cost).unwrap_or(0),
                     Reason::Priced,
                 )
             }
