@@ -49,7 +49,7 @@ wait
 "#;
 
 /// No TCP, and the socket inside the cluster's own folder.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 10] = [
     "listen_addresses=",
     "port=5432",
     "unix_socket_directories=.",
@@ -57,6 +57,9 @@ const SETTINGS: [&str; 8] = [
     // A container's /dev/shm is 64 MB.
     "dynamic_shared_memory_type=mmap",
     "max_connections=200",
+    // A large fleet's rows land all over their indexes. Memory and disk are taken only when used.
+    "shared_buffers=512MB",
+    "max_wal_size=4GB",
     "log_checkpoints=off",
     "jit=off",
 ];

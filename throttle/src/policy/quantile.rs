@@ -40,6 +40,7 @@ pub(super) const fn share(default: &'static str) -> Key {
 fn ranked(spec: &PolicySpec, timing: &Timing, pick: Pick) -> Box<dyn Policy> {
     let ticks = timing.ticks_in(spec.duration("window"));
     Box::new(Ranked {
+        origin: Micros::ZERO,
         by_age: VecDeque::with_capacity(ticks),
         by_size: Vec::with_capacity(ticks),
         ticks,
@@ -54,9 +55,11 @@ enum Pick {
     Cheapest(Micros),
 }
 
+/// Needs are kept as 32-bit microseconds above `origin`, to touch less memory.
 struct Ranked {
-    by_age: VecDeque<Micros>,
-    by_size: Vec<Micros>,
+    origin: Micros,
+    by_age: VecDeque<i32>,
+    by_size: Vec<i32>,
     ticks: usize,
     window: Micros,
     pick: Pick,
@@ -65,15 +68,35 @@ struct Ranked {
 
 impl Ranked {
     fn push(&mut self, need: Micros) {
-        if self.by_age.len() == self.ticks
-            && let Some(oldest) = self.by_age.pop_front()
-        {
-            self.by_size
-                .remove(self.by_size.partition_point(|&other| other < oldest));
-        }
+        let need = i32::try_from((need - self.origin).get()).unwrap_or_else(|_| {
+            // The two clocks have drifted apart by half an hour.
+            self.reset();
+            self.origin = need;
+            0
+        });
+        let oldest = (self.by_age.len() == self.ticks).then(|| self.by_age.pop_front());
         self.by_age.push_back(need);
-        self.by_size
-            .insert(self.by_size.partition_point(|&other| other < need), need);
+        // Counting streams through memory, where a binary search would wait for it at each step.
+        let rank = |of: i32| -> usize {
+            let below = self.by_size.iter().map(|&other| u32::from(other < of));
+            below.sum::<u32>() as usize
+        };
+        let to = rank(need);
+        let Some(from) = oldest.flatten().map(rank) else {
+            return self.by_size.insert(to, need);
+        };
+        if from < to {
+            self.by_size.copy_within(from + 1..to, from);
+            self.by_size[to - 1] = need;
+        } else {
+            self.by_size.copy_within(to..from, to + 1);
+            self.by_size[to] = need;
+        }
+    }
+
+    /// The need that leaves the `late` largest uncovered.
+    fn need(&self, late: usize) -> Micros {
+        self.origin + Micros::new(self.by_size[self.by_size.len() - 1 - late].into())
     }
 }
 
@@ -88,10 +111,10 @@ impl Policy for Ranked {
             ),
             Pick::Cheapest(factor) => {
                 let each = factor / count as i64;
-                let cost = |&late: &usize| self.by_size[count - 1 - late] + each * late as i64;
+                let cost = |&late: &usize| self.need(late) + each * late as i64;
                 // Giving up on more than half would starve the player for a steady gain.
                 let most = count.div_ceil(2);
-                let most_gain = self.by_size[count - 1] - self.by_size[count - most];
+                let most_gain = self.need(0) - self.need(most - 1);
                 let may_pay = |&late: &usize| each * late as i64 <= most_gain;
                 (
                     (0..most).take_while(may_pay).min_by_key(cost).unwrap_or(0),
@@ -102,7 +125,7 @@ impl Policy for Ranked {
         Choice {
             window: Some(self.window),
             risk: Some(late as f32 / count as f32),
-            ..Choice::new(self.by_size[count - 1 - late], self.margin, reason)
+            ..Choice::new(self.need(late), self.margin, reason)
         }
     }
 
