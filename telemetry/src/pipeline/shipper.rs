@@ -18,9 +18,8 @@ use crate::{
     upkeep,
 };
 
-/// Segments on their way at once: one is encoded while Postgres works on another, and a third
-/// waits for its commit.
-pub(super) const LANES: usize = 3;
+/// Segments on their way at once: one can be encoded while Postgres works on another.
+pub(super) const LANES: usize = 2;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const WARN_EVERY: Duration = Duration::from_secs(60);
