@@ -80,7 +80,6 @@ CREATE TABLE exposures (
     {subject columns}, {attribute columns}, {enrollment columns},
     PRIMARY KEY (player, time, server, session, experiment)
 );
-CREATE INDEX ON exposures (experiment, phase);
 CREATE INDEX ON exposures (time);
 $sql$);
 
@@ -191,6 +190,29 @@ CREATE TABLE shadow_totals (
     shadow_policy text NOT NULL, windows bigint NOT NULL, {scores: @ bigint NOT NULL},
     key bytea NOT NULL, PRIMARY KEY (experiment, bucket, key)
 ) WITH (fillfactor = 85);
+
+-- `exposures` grows with every connection, and this only with the players.
+CREATE TABLE exposed_players (
+    {enrollment columns}, unit text COLLATE "C" NOT NULL, player text COLLATE "C" NOT NULL,
+    {attribute columns}, first_time timestamptz NOT NULL, last_time timestamptz NOT NULL,
+    key bytea NOT NULL, PRIMARY KEY (experiment, key)
+) WITH (fillfactor = 85);
+CREATE INDEX ON exposed_players (player);
+
+CREATE FUNCTION roll_up_exposures() RETURNS trigger
+LANGUAGE plpgsql SET search_path FROM CURRENT SET jit = off AS $$ BEGIN
+    INSERT INTO exposed_players AS t
+    SELECT {enrollment}, unit, player, {attributes}, min(time), max(time),
+           key_of(ROW({enrollment}, unit, player, {attributes})::text) AS key
+    FROM (SELECT *, CASE WHEN by_match THEN match_id ELSE player END AS unit FROM changed) c
+    GROUP BY {enrollment}, unit, player, {attributes} ORDER BY experiment, key
+    ON CONFLICT (experiment, key) DO UPDATE
+    SET first_time = least(t.first_time, excluded.first_time),
+        last_time = greatest(t.last_time, excluded.last_time);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER added AFTER INSERT ON exposures REFERENCING NEW TABLE AS changed
+FOR EACH STATEMENT EXECUTE FUNCTION roll_up_exposures();
 
 CREATE VIEW time_totals AS
 SELECT grain, bucket, {enrollment}, {attributes}, {sums}, {tallies}, histogram
@@ -417,6 +439,7 @@ BEGIN
     DELETE FROM shadow_scores WHERE player = who;
     DELETE FROM recordings WHERE player = who;
     DELETE FROM exposures WHERE player = who;
+    DELETE FROM exposed_players WHERE player = who;
     DELETE FROM set_aside WHERE player = who;
     RETURN deleted;
 END $$;
@@ -446,6 +469,7 @@ BEGIN
     DELETE FROM folded_player_totals WHERE last_time < current_date - keep.totals_days;
     DELETE FROM shadow_totals WHERE bucket < current_date - keep.totals_days;
     DELETE FROM exposures WHERE time < current_date - keep.totals_days;
+    DELETE FROM exposed_players WHERE last_time < current_date - keep.totals_days;
     DELETE FROM forgotten_players WHERE forgotten_at < current_date - keep.totals_days;
     DELETE FROM set_aside WHERE stored_at < current_date - keep.windows_days;
     -- Dropping waits for every reader, and all writers queue behind it: better to try again later.

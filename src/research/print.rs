@@ -51,6 +51,18 @@ pub fn warn(name: &str, warnings: &[String]) {
     }
 }
 
+/// `--price` only scores a run, which is easily taken for `forecast`'s own key.
+pub fn warn_of_price(policies: &[String], price: f64) {
+    let is_unpriced = |text: &&String| {
+        let text = text.trim().to_lowercase();
+        text.starts_with("forecast") && !text.contains("price")
+    };
+    if let Some(policy) = policies.iter().find(is_unpriced).filter(|_| price != 500.0) {
+        let advice = format!("it steers for price 500 and is scored at {price}; add price={price}");
+        warn(policy, &[advice]);
+    }
+}
+
 /// A file's or a player's name must not steer the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")

@@ -72,6 +72,7 @@ impl Args {
             self.source.protect(output)?;
         }
         let (traces, settings) = self.source.load()?;
+        print::warn_of_price(&self.policy, settings.price);
         let is_watched = self.timeline.is_some() || self.plot.is_some();
         let is_one = self.as_recorded || self.policy.len() == 1;
         if is_watched && !(is_one && traces.len() == 1) {

@@ -60,6 +60,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let (traces, settings) = self.source.load()?;
+        print::warn_of_price(&self.policy, settings.price);
         let plan = self.plan(&traces, &settings).map_err(bad_input)?;
         let results = self.out.join(match self.results {
             ResultsFormat::Csv => "results.csv",

@@ -65,6 +65,16 @@ impl Args {
         for named in &traces {
             named.check(&settings).map_err(bad_input)?;
         }
+        let minutes = traces
+            .iter()
+            .map(|named| named.trace.end().ms())
+            .sum::<f64>()
+            / 60e3;
+        if minutes < 60.0 {
+            eprintln!(
+                "warning: {minutes:.1} minutes of traces is little; the shipped model may do better"
+            );
+        }
         let mut options = Options::default();
         (options.seed, options.steps) = (self.seed, self.steps);
 

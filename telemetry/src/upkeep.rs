@@ -13,9 +13,10 @@ use crate::{Error, store::Store};
 const FOLD_EVERY: Duration = Duration::from_secs(10);
 
 /// What the read-only role may read besides the views. None holds a real id or the key.
-const READABLE_TABLES: [&str; 9] = [
+const READABLE_TABLES: [&str; 10] = [
     "windows",
     "exposures",
+    "exposed_players",
     "shadow_scores",
     "shadow_totals",
     "recordings",

@@ -147,3 +147,35 @@ fn bad_input_exits_with_2_and_names_the_cause() {
     assert!(!desk.path("run.csv").exists() && !desk.path(".slackline").exists());
     assert_eq!(desk.read("links/wifi-1.csv"), original);
 }
+
+#[test]
+fn flags_that_do_less_than_they_seem_to_are_warned_of() {
+    let desk = Desk::new();
+    desk.generate("wired.csv", Profile::Wired, 1, 10);
+    let warnings = |flags| {
+        let output = desk.run(&format!("replay wired.csv {flags}"));
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(warnings("--policy forecast --price 100").contains("add price=100"));
+    assert!(warnings("--policy fixed --delay-unit s").contains("--delay-unit is ignored"));
+    assert_eq!(
+        warnings("--policy forecast:price=100 --price 100 --delay-unit ms"),
+        ""
+    );
+}
+
+#[test]
+fn a_round_trip_of_zero_is_a_loss_unless_the_link_is_that_fast() {
+    let desk = Desk::new();
+    for (others, lost, least) in [(40, 1, 40.0), (1, 0, 0.0)] {
+        desk.write(
+            "log.csv",
+            format!("time_ms,rtt_ms\n0,{others}\n10,0\n20,{others}\n"),
+        );
+        let facts = &desk.json("inspect log.csv")[0];
+        assert_eq!(
+            (&facts["lost"], number(facts, "min_ms")),
+            (&lost.into(), least)
+        );
+    }
+}

@@ -141,3 +141,12 @@ fn a_bad_plan_is_refused_before_any_work() {
         desk.refuses(&format!("sweep {options}"), cause);
     }
 }
+
+#[test]
+fn when_nothing_beats_the_current_policy_it_says_to_keep_it() {
+    let desk = Desk::new();
+    desk.generate("wired.csv", Profile::Wired, 1, 30);
+    let line = "sweep wired.csv --no-hindsight --policy fixed:margin=8,60";
+    assert!(desk.text(line).contains("Keep the current policy"));
+    assert_eq!(desk.json(line)["winner"]["policy"], "fixed:margin=60");
+}

@@ -82,6 +82,10 @@ pub struct Evidence {
     pub readout: Readout,
 }
 
+/// Grouping players by hash, in memory, is several times as fast as sorting their texts.
+const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL work_mem = '64MB'; SET LOCAL enable_sort = off;
+    SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_custom_plan";
+
 /// The rows of one arm in one phase, from one kind of player.
 struct Extent {
     phase: u32,
@@ -184,19 +188,25 @@ impl Store {
 
     /// A player who was exposed and left no rows comes back with sums of zero.
     async fn plays(&self, query: &Query, phase: u32, simulated: bool) -> Result<Vec<Play>, Error> {
-        let labels =
-            "player, arm, cohort, forced, phase, simulated, platform, region, connection, build";
+        let labels = "unit, player, arm, cohort, platform, forced";
+        let wanted = "phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
+             AND region = coalesce($7, region) AND connection = coalesce($8, connection)
+             AND build = coalesce($9, build)";
+        // Single exposures are read only for a player who has some on both sides of the range.
         let sql = format!(
-            "SELECT unit, player, arm, cohort, platform, forced, {sums} FROM (
-                 SELECT unit, {labels}, {columns} FROM player_totals_between($1, $2, $3)
+            "SELECT {labels}, {sums} FROM (
+                 SELECT {labels}, {columns} FROM player_totals_between($1, $2, $3) WHERE {wanted}
                  UNION ALL
-                 SELECT DISTINCT CASE WHEN by_match THEN match_id ELSE player END, {labels}, {zeros} FROM exposures
-                 WHERE experiment = $1 AND time >= coalesce($2, '-infinity') AND time < coalesce($3, 'infinity')
-             ) seen
-             WHERE phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
-                 AND region = coalesce($7, region) AND connection = coalesce($8, connection)
-                 AND build = coalesce($9, build)
-             GROUP BY unit, player, arm, cohort, platform, forced",
+                 SELECT {labels}, {zeros} FROM exposed_players p
+                 WHERE experiment = $1 AND {wanted}
+                     AND last_time >= coalesce($2, '-infinity') AND first_time < coalesce($3, 'infinity')
+                     AND ($2 IS NULL OR $3 IS NULL OR first_time >= $2 OR last_time < $3 OR (
+                         SELECT true FROM exposures e
+                         WHERE (e.player, e.experiment, e.arm, e.cohort, e.platform, e.forced)
+                                 = (p.player, $1, p.arm, p.cohort, p.platform, p.forced)
+                             AND (NOT e.by_match OR e.match_id = p.unit)
+                             AND time >= $2 AND time < $3 AND {wanted} LIMIT 1))
+             ) seen GROUP BY {labels}",
             sums = sums(),
             columns = Totals::COLUMNS.join(", "),
             zeros = vec!["0"; Totals::COLUMNS.len()].join(", "),
@@ -216,12 +226,13 @@ impl Store {
             .bind(since)
             .bind(until);
         let request = request.bind(phase as i32).bind(simulated);
+        let mut transaction = self.pool.begin_with(BEGIN).await?;
         let mut rows = request
             .bind(platform)
             .bind(region)
             .bind(connection)
             .bind(build)
-            .fetch(&self.pool);
+            .fetch(&mut *transaction);
         let mut plays = Vec::new();
         while let Some(row) = rows.try_next().await? {
             if plays.len() == MAX_PLAYS {

@@ -133,3 +133,32 @@ async fn a_guardrail_pauses_an_arm_only_where_the_fleets_rows_show_harm() {
     );
     fleet.database.close().await;
 }
+
+#[tokio::test]
+async fn a_range_holds_only_the_players_who_were_exposed_in_it() {
+    let fleet = Fleet::new().await;
+    let hours: [&[i64]; 5] = [&[9], &[1], &[9, 1], &[9, 5, 1], &[5]];
+    let mut plays = Vec::new();
+    for (player, hours) in arm("a", "pc", 0).zip(hours) {
+        plays.extend(hours.iter().map(|&hours_ago| Play {
+            subject: player.subject.clone(),
+            hours_ago,
+            rows: 0,
+            starved: 0,
+        }));
+    }
+    fleet.record(plays).await;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+    let ago = |hours: i64| chrono::DateTime::from_timestamp(now - hours * 3600, 0);
+    for (since, until, players) in [
+        (None, None, 5),
+        (ago(7), None, 4),
+        (None, ago(7), 3),
+        (ago(7), ago(3), 2),
+    ] {
+        let mut query = Query::new("e");
+        (query.since, query.until) = (since, until);
+        let evidence = fleet.store.evidence(&query).await.unwrap().unwrap();
+        assert_eq!(evidence.plays.len(), players, "{since:?} to {until:?}");
+    }
+}

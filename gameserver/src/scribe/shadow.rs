@@ -66,7 +66,8 @@ impl Shadows {
         let Some(mut run) = going.or_else(|| Run::start(&held, closed, policies, pacing)) else {
             return Vec::new();
         };
-        let is_warm = run.elapsed >= WARM_UP;
+        // Not by the packets played, which lag by up to a second while a lost one is waited for.
+        let is_warm = closed.start - run.began >= WARM_UP;
         if !held.iter().all(|packet| run.play(packet, closed.end)) {
             return Vec::new();
         }

@@ -148,3 +148,15 @@ fn shadows_follow_a_clock_that_drifts_past_the_replay_models_bounds() {
     );
     assert_eq!(played.shadows[0].starved(), 0);
 }
+
+#[test]
+fn a_loss_at_the_end_of_the_first_row_costs_the_shadows_no_row() {
+    let row = |time: i64| {
+        let delay = (!(4_300..4_350).contains(&time)).then_some(Micros::millis(20));
+        (Micros::millis(time), delay)
+    };
+    let trace = Trace::from_rows((0..=30_000).step_by(10).map(row)).unwrap();
+    let bot = Bot::new(Player::new("p"), Link::playing(Arc::new(trace)), 1);
+    let played = play(&bot, 16);
+    assert_eq!(played.beside_shadows, played.stored);
+}

@@ -147,7 +147,23 @@ impl Builder {
         }
     }
 
+    /// Many loggers write 0 for a timeout. Where every other round trip is well above 0, it is one.
+    fn lose_zeros(&mut self) {
+        let real = self.rows.iter().map(|row| row.delay);
+        let least = real.filter(|delay| ![0, Row::LOST].contains(delay)).min();
+        let least_ms = least.map(|least| f64::from(least) / 1e3);
+        if let (Some((min @ 0.0, _)), Some(least_ms @ 3.0..)) = (&mut self.extremes, least_ms) {
+            *min = least_ms;
+            let zeros = self.rows.iter_mut().filter(|row| row.delay == 0);
+            zeros.for_each(|row| row.delay = Row::LOST);
+            self.warn("a round trip of 0 is read as a lost packet, since no other comes near it");
+        }
+    }
+
     pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
+        if measure == Measure::RoundTrip && matches!(format, Format::Table | Format::Parquet) {
+            self.lose_zeros();
+        }
         Row::arrange(&mut self.rows)?;
         let interval_ms = Row::interval(&self.rows).ms();
         let gaps = self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);

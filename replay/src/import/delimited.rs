@@ -25,6 +25,16 @@ pub(super) fn read(text: Text, options: &Options) -> Result<Capture, ReadError> 
     let delay_unit = table.unit(columns.delay).or(options.delay_unit);
     let mut stamps = Stamps::default();
     let mut capture = Builder::default();
+    for (flag, given, used) in [
+        ("--time-unit", options.time_unit, time_unit),
+        ("--delay-unit", options.delay_unit, delay_unit),
+    ] {
+        if given.is_some() && given != used {
+            capture.warn(format!(
+                "{flag} is ignored, since the header states another unit"
+            ));
+        }
+    }
     while let Some(row) = table.next_row()? {
         let time = match columns.time {
             Some(column) => time_ms(&row, column, &mut time_unit, &mut stamps, delay_unit)?,

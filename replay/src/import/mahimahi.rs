@@ -57,7 +57,8 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
     }
     capture.warn(format!(
         "read as a mahimahi trace, which holds delivery times and no delays: a packet sent every \
-         {INTERVAL_MS} ms waits for the next delivery, plus {BASE_MS} ms"
+         {INTERVAL_MS} ms waits for the next delivery, plus {BASE_MS} ms. Its min and max \
+         are the first and last delivery time"
     ));
     let mut capture = capture.finish(Format::Mahimahi, Measure::OneWay)?;
     let facts = &mut capture.facts;

@@ -174,7 +174,7 @@ impl Args {
         let links = if links.are_generated {
             "simulated links"
         } else {
-            "links that play your traces"
+            "links that play your traces, each kind in turn (100 bots in 4 arms play 13)"
         };
         let arms: Vec<_> = experiment
             .arms

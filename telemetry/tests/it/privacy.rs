@@ -79,7 +79,7 @@ async fn a_forgotten_player_is_gone_from_every_table_and_their_waiting_rows_stay
     let name = async |id| query::pseudonym(database.pool(), id).await.unwrap();
     let (zoe, bob) = (name("zoë-7").await, name("bob-8").await);
     assert!(tables_with(&database, "zoë-7").await.is_empty());
-    assert_eq!(tables_with(&database, &zoe).await.len(), 7);
+    assert_eq!(tables_with(&database, &zoe).await.len(), 8);
 
     assert_eq!(database.forget("zoë-7").await.unwrap(), 2);
     assert_eq!(

@@ -6,8 +6,9 @@ use super::{Lag, noise_ceiling, sum_pairs};
 
 /// The most by which the cycles' lengths may spread, as a share of their mean.
 const MAX_SPREAD: f32 = 0.25;
-/// Half the width of the band that a crossing must pass, as a share of the signal's swing.
-const BAND: f32 = 0.38;
+/// Half the width of the band that a crossing must pass, as a share of the signal's swing. A
+/// slow wave needs a wide one against noise, which the few samples of a fast wave may not reach.
+const BANDS: [f32; 2] = [0.38, 0.2];
 
 /// How far the signal usually goes on one side of zero. Far samples weigh more than noise does.
 fn level(signal: &[f32], side: f32) -> f32 {
@@ -26,11 +27,13 @@ fn level(signal: &[f32], side: f32) -> f32 {
 /// A crossing counts once the signal has gone well past zero, so that noise on a slope is one
 /// crossing and not ten. Gaps are taken in whole cycles, since a spike's two halves differ.
 pub(super) fn period(signal: &[f32], lags: &RangeInclusive<f32>) -> Option<Lag> {
-    let energy = sum_pairs(signal, signal, |a, b| a * b);
     // Spikes and dips hardly go past zero on their other side, so the band leans their way.
     let (above, below) = (level(signal, 1.0), -level(signal, -1.0));
-    let (middle, band) = ((above + below) / 2.0, BAND * (above - below));
+    let through = |band| rhythm(signal, (above + below) / 2.0, band * (above - below), lags);
+    BANDS.into_iter().find_map(through)
+}
 
+fn rhythm(signal: &[f32], middle: f32, band: f32, lags: &RangeInclusive<f32>) -> Option<Lag> {
     let (mut high, mut last_rise) = (true, None);
     let (mut cycles, mut sum, mut squares) = (0.0, 0.0, 0.0);
     for (at, &sample) in signal.iter().enumerate() {
@@ -51,6 +54,7 @@ pub(super) fn period(signal: &[f32], lags: &RangeInclusive<f32>) -> Option<Lag> 
     if !(regular && lags.contains(&samples)) {
         return None;
     }
+    let energy = sum_pairs(signal, signal, |a, b| a * b);
     let rho = |lag: f32| sum_pairs(signal, &signal[lag as usize..], |a, b| a * b) / energy;
     let strength = rho(samples.floor()).max(rho(samples.ceil()));
     (strength >= noise_ceiling(signal.len())).then_some(Lag { samples, strength })

@@ -220,7 +220,13 @@ impl Runs {
                 .map(|at| self.traces[at].name.clone())
                 .collect()
         };
-        let winner = ranked.iter().find(|index| **index != 0);
+        // The current policy may be in the grid under another spelling.
+        let others = || ranked.iter().filter(|index| **index != 0);
+        let is_alike =
+            |index: usize| costs[index] == costs[0] && entry(&index).figures == entry(&0).figures;
+        let winner = others()
+            .find(|index| !is_alike(**index))
+            .or(others().next());
         Sweep {
             split,
             tuned_on: names(Part::Tune),

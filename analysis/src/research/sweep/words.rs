@@ -42,8 +42,13 @@ impl Sweep {
                 )
             }
         };
+        let advice = match winner.difference_ms < 0.0 {
+            true => "",
+            false => "Keep the current policy: nothing that was tried beats it. The best other, ",
+        };
+        let comma = if advice.is_empty() { "" } else { "," };
         format!(
-            "{} costs {:.1} ms, against {:.1} ms for the current {}. {sureness}",
+            "{advice}{}{comma} costs {:.1} ms, against {:.1} ms for the current {}. {sureness}",
             winner.policy, winner.figures.cost_ms, current.figures.cost_ms, current.policy
         )
     }
@@ -126,7 +131,7 @@ impl Sweep {
         let (winner, current) = (&self.winner, &self.current);
         format!(
             "[[experiment]]\nname = \"{}-against-current\"\n\
-             description = \"In replay the winner cost {:.1} ms and the current policy {:.1} ms.\"\n\
+             description = \"In replay the best other policy cost {:.1} ms and the current policy {:.1} ms.\"\n\
              control = \"current\"\nprice = {:?}\n{}{}",
             winner.family,
             winner.figures.cost_ms,
