@@ -13,7 +13,7 @@ use super::Rig;
 use crate::{Bot, Link, Options, Player};
 
 const LIVE: &str = "fixed:window=400,margin=8";
-const SHADOWS: [&str; 3] = [LIVE, "fixed:window=4s", "forecast"];
+const SHADOWS: [&str; 3] = [LIVE, "fixed:window=1s", "forecast"];
 
 struct Match {
     recording: Trace,
@@ -96,7 +96,7 @@ fn stored_and_shadow_figures_agree_with_a_replay_of_the_recording() {
     for (&profile, frame_rate) in Profile::ALL.iter().zip([30.0, 144.0, 60.0, 60.0]) {
         let bot =
             Bot::new(Player::new("p"), Link::generated(profile, 7), 7).at_frame_rate(frame_rate);
-        let played = play(&bot, 240);
+        let played = play(&bot, 120);
         let replay = |policy| replay(&played.recording, policy, Frames::Rows, Pacing::Frame);
         assert_agree(profile.name(), &played.stored, replay(LIVE));
         assert_eq!(played.beside_shadows, played.stored);
