@@ -20,8 +20,23 @@ pub enum Error {
     #[error("the stored experiments cannot be read ({0}); upgrade Slackline")]
     Unreadable(slackline_experiments::Error),
     /// The database failed.
-    #[error("the database failed: {0}")]
+    #[error("{}", describe(.0))]
     Database(sqlx::Error),
+}
+
+fn describe(error: &sqlx::Error) -> String {
+    let Some(said) = error.as_database_error() else {
+        return format!("the database failed: {error}");
+    };
+    match said.code().as_deref() {
+        // A missing right, and a read-only session.
+        Some("42501" | "25006") => format!(
+            "this database role may not do that ({}); a read-only role can list experiments and read \
+             their history and reports, and the rest needs the owner's database URL",
+            said.message()
+        ),
+        _ => format!("the database failed: {}", said.message()),
+    }
 }
 
 impl Error {

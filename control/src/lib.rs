@@ -15,5 +15,5 @@ pub use error::Error;
 pub use file::read_file;
 pub use follow::{FollowOptions, Follower};
 pub use store::{
-    AuditEntry, Author, Evidence, Outcome, Phase, Query, ServerVersion, Snapshot, Store,
+    AuditEntry, Author, Evidence, Outcome, Phase, PhaseState, Query, ServerVersion, Snapshot, Store,
 };

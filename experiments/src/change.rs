@@ -3,6 +3,7 @@
 use crate::{
     CohortDefault, Config, Error, Experiment, Origin, Settings, State,
     error::one_of,
+    file::check_recorded,
     phase::{leans_on, starts_phase},
 };
 
@@ -141,7 +142,10 @@ impl Config {
 
     fn change(&mut self, change: &Change) -> Result<(), Error> {
         match change {
-            Change::Apply(file) => self.merge(file),
+            Change::Apply(file) => {
+                check_recorded(file)?;
+                self.merge(file);
+            }
             Change::Ramp {
                 experiment,
                 coverage,

@@ -26,8 +26,8 @@ fn require(holds: bool, why: impl FnOnce() -> String) -> Result<(), Unusable> {
 
 impl Record {
     /// Mends what can be mended without changing a count: a NUL in a name becomes U+FFFD, an
-    /// overlong name is cut, and a risk that is no probability is left out. Returns whether
-    /// anything changed.
+    /// overlong name is cut, a risk that is no probability is left out, and the attributes that
+    /// cohorts match are trimmed and put in lower case. Returns whether anything changed.
     pub fn repair(&mut self) -> Result<bool, Unusable> {
         let time = self.time_us();
         require(TIMES_US.contains(&time), || {
@@ -141,12 +141,13 @@ fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
         })?;
     }
 
+    let folded = fold_attributes(shared);
     // Copying a shared subject costs a dozen allocations, so look before mending.
     macro_rules! mend_fields {
         ($($field:ident)*) => {{
             let clean = |e: &Enrollment| [&e.experiment, &e.arm, &e.cohort].into_iter().all(|t| is_clean(t));
             if $(is_clean(&shared.$field) &&)* shared.enrollments.iter().all(clean) {
-                return Ok(false);
+                return Ok(folded);
             }
             let subject = Arc::make_mut(shared);
             $(mend(&mut subject.$field);)*
@@ -159,6 +160,23 @@ fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
         mend_enrollment(enrollment);
     }
     Ok(true)
+}
+
+/// Cohorts take `PC` and `pc` for one platform, so totals must too.
+fn fold_attributes(shared: &mut Arc<Subject>) -> bool {
+    let is_folded =
+        |text: &str| text.trim() == text && text.chars().all(|c| c.to_lowercase().eq([c]));
+    let mut changed = false;
+    macro_rules! fold {
+        ($($field:ident)*) => {$(
+            if !is_folded(&shared.$field) {
+                Arc::make_mut(shared).$field = shared.$field.trim().to_lowercase();
+                changed = true;
+            }
+        )*};
+    }
+    fold!(platform region connection build);
+    changed
 }
 
 fn mend_enrollment(enrollment: &mut Enrollment) -> bool {

@@ -9,7 +9,10 @@ use std::{
 use anyhow::Context;
 use chrono::{DateTime, Utc};
 use clap::builder::PossibleValuesParser;
-use slackline_analysis::parquet::{self, ExportError};
+use slackline_analysis::{
+    parquet::{self, ExportError},
+    report,
+};
 use slackline_rows::Record;
 use slackline_telemetry::{
     Database,
@@ -20,6 +23,9 @@ use super::{DatabaseArgs, asked_to_stop, failure, parse_time};
 use crate::exit::bad_input;
 
 const RECORDINGS: &str = "recordings";
+/// Endings of a file's name that promise a format which is never written.
+const OTHER_FORMATS: &str = "csv tsv txt xls xlsx ods arrow feather ipc avro orc sql db sqlite duckdb \
+                             xml html yaml toml pcap pcapng gz zst bz2 xz zip tar";
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -59,12 +65,13 @@ impl Export {
                 "--since ({since}) must be before --until ({until})"
             )));
         }
+        self.check_name()?;
         let output = Output::create(&self.file)?;
         let stop = asked_to_stop()?;
         let database = self.database.open_existing().await?;
         let mut file = BufWriter::new(&output.file);
         let written = tokio::select! {
-            written = self.write(&database, &mut file) => written,
+            written = self.write_known(&database, &mut file) => written,
             () = stop => Err(anyhow::anyhow!("stopped before the export was complete")),
         };
         database.close().await;
@@ -76,7 +83,43 @@ impl Export {
             .keep()
             .with_context(|| format!("cannot write {place}"))?;
         eprintln!("Wrote {count} rows of {} to {place}", self.table);
+        if count == 0 {
+            tracing::warn!("no row matched; check --since, --until, --experiment and --player");
+        }
         Ok(())
+    }
+
+    /// Refuses a name that says another format than the one written.
+    fn check_name(&self) -> anyhow::Result<()> {
+        let (format, right, wrong) = if self.table == RECORDINGS {
+            ("JSON lines", "jsonl", "parquet pq")
+        } else {
+            ("Parquet", "parquet", "json jsonl ndjson")
+        };
+        let ending = self.file.extension().unwrap_or_default();
+        let mut others = OTHER_FORMATS.split(' ').chain(wrong.split(' '));
+        if !others.any(|other| ending.eq_ignore_ascii_case(other)) {
+            return Ok(());
+        }
+        Err(bad_input(format!(
+            "{}: {} is exported only as {format}; end the name in .{right}",
+            self.file.display(),
+            self.table
+        )))
+    }
+
+    /// Writes the rows, and refuses a misspelt experiment if that is why there are none.
+    async fn write_known(&self, database: &Database, file: &mut impl Write) -> anyhow::Result<u64> {
+        let count = self.write(database, file).await?;
+        if let (0, Some(name)) = (count, &self.experiment) {
+            let names = report::experiments(database.pool()).await?;
+            if !names.contains(name) {
+                return Err(bad_input(format!(
+                    "--experiment: unknown experiment {name:?}; there are {names:?}"
+                )));
+            }
+        }
+        Ok(count)
     }
 
     async fn write(&self, database: &Database, file: &mut impl Write) -> anyhow::Result<u64> {

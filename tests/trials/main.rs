@@ -2,6 +2,7 @@
 
 mod analyze;
 mod operate;
+mod outside;
 mod simulate;
 #[allow(dead_code, reason = "the live tests use the rest")]
 #[path = "../live/support.rs"]

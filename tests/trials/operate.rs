@@ -47,6 +47,10 @@ fn checking_a_file_makes_no_database_and_other_commands_want_one() {
     for line in ["experiment list", "experiment kill", "report", "power"] {
         folder.refuses(line, "there is no database");
     }
+    folder.put("empty.toml", "# Only a comment");
+    for line in ["experiment check empty.toml", "experiment apply empty.toml"] {
+        folder.refuses(line, "empty.toml: there is nothing in it to apply");
+    }
     assert!(!folder.0.path().join(".slackline").exists());
 }
 
@@ -79,10 +83,17 @@ fn an_experiment_goes_from_a_file_to_a_promotion() {
     says("pause e --arm two --cohort pc", "Version 3:");
     says("list", "running, phase 1, coverage 25%");
     says("list", "two 80.0% psd (paused in pc)");
+    says(
+        "resume e",
+        "Still paused: arm two in pc. To resume an arm, name it with --arm",
+    );
     says("kill", "The kill switch is on");
+    folder.says("report", "phase 1 (killed).");
     says("kill --off", "Version 5:");
     says("promote e two --cohort console", "Version 6:");
     says("stop e", "stopped");
+    folder.says("report", "phase 1 (stopped).");
+    folder.says("report", "Verdict for console: undecided.");
     says("history e", "apply by ada: first");
     assert_eq!(folder.json("experiment history")[0]["action"], "stop");
 

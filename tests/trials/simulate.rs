@@ -15,6 +15,7 @@ fn the_window_length_study_is_stored_as_simulated_and_reported_with_verdicts() {
     let folder = Folder::with("w.toml", WINDOW_LENGTHS);
     let postgres = folder.postgres();
     let report = &folder.json("simulate w.toml --players 800 --seconds 15")[0];
+    assert_eq!(report["state"], "simulated");
     assert_eq!(*report, folder.json("report window-lengths"));
     assert_eq!(
         postgres.count("SELECT count(*) FROM player_windows WHERE simulated"),

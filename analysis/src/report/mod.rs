@@ -6,9 +6,9 @@ pub mod table;
 mod text;
 
 use serde::Serialize;
-pub use slackline_control::Query;
 use slackline_control::Store;
-use slackline_experiments::{State, readout::Readout};
+pub use slackline_control::{PhaseState, Query};
+use slackline_experiments::readout::Readout;
 use sqlx::PgPool;
 
 pub use self::platforms::PlatformTotals;
@@ -24,7 +24,7 @@ pub struct Report {
     /// All of its phases.
     pub phases: Vec<u32>,
     /// `None` when the experiment is known only from its rows.
-    pub state: Option<State>,
+    pub state: Option<PhaseState>,
     /// Whether the players are bots or simulated.
     pub simulated: bool,
     /// Totals for each platform and arm, without testers.
@@ -59,20 +59,13 @@ pub async fn load(pool: &PgPool, query: &Query) -> Result<Option<Report>, Error>
         return Ok(None);
     };
     let experiment = query.experiment.clone();
-    let state = evidence
-        .stored
-        .as_ref()
-        .and_then(|phase| match phase.ended_at {
-            Some(_) => Some(State::Stopped),
-            None => Some(phase.definition.experiment(&experiment)?.state()),
-        });
     let report = tokio::task::spawn_blocking(move || {
         let platforms = platforms::totals(&evidence.plays, &evidence.readout);
         Ok(Some(Report {
             experiment,
             phase: evidence.phase,
             phases: evidence.phases,
-            state,
+            state: evidence.state,
             simulated: evidence.simulated,
             platforms: platforms.map_err(|cause| Error::Totals(cause.to_string()))?,
             readout: evidence.readout,

@@ -8,7 +8,7 @@ use slackline_experiments::{
 };
 
 use super::{
-    Report,
+    PhaseState, Report,
     grid::{self, COMPARISON, Grid, p_value, paragraph},
 };
 
@@ -62,12 +62,16 @@ impl Report {
             text += &format!(" of {}", phases.last().unwrap_or(phase));
         }
         text += &match self.state {
-            _ if self.simulated => " (simulated players).".to_owned(),
+            None | Some(PhaseState::Simulated) if self.simulated => {
+                " (simulated players).".to_owned()
+            }
+            Some(state) if self.simulated => format!(" ({state}; simulated players)."),
             Some(state) => format!(" ({state})."),
             None => ".".to_owned(),
         };
         if self.state.is_none() {
-            text += " It is not stored, so its arms are taken from its rows, and their weights are unknown.";
+            text += " It is not stored, so its arms are taken from its rows, their weights are unknown, \
+                     and its control is a guess. Run `slackline experiment apply FILE` to store it.";
         }
         paragraph(f, &text)
     }

@@ -2,6 +2,8 @@
 
 mod request;
 
+use std::fmt::Display;
+
 use axum::{
     Json, Router,
     body::Bytes,
@@ -73,7 +75,7 @@ async fn authenticate(
 }
 
 async fn list(State(store): State<Store>) -> Answer<Value> {
-    let mut answer = json!(store.current().await?);
+    let mut answer = json!(store.current_without_testers().await?);
     answer["servers"] = json!(store.servers().await?);
     Ok(Json(answer))
 }
@@ -120,7 +122,19 @@ async fn audit(State(store): State<Store>, trail: Parameters<Trail>) -> Answer<V
 }
 
 fn file(body: Body) -> Result<[Change; 1], Problem> {
-    let file = Config::from_bytes(&body?).map_err(Problem::bad)?;
+    let body = body?;
+    let hint = if body.trim_ascii().contains(&b'\n') {
+        ""
+    } else {
+        "; send the file with `curl --data-binary @FILE`, since -d strips its line breaks"
+    };
+    let refuse = |cause: &dyn Display| Problem::bad(format!("{cause}{hint}"));
+    let file = Config::from_bytes(&body).map_err(|cause| refuse(&cause))?;
+    if file == Config::default() {
+        return Err(refuse(
+            &"the body has no [[experiment]] and no [default] to apply",
+        ));
+    }
     Ok([Change::Apply(Box::new(file))])
 }
 

@@ -101,6 +101,21 @@ impl Fields {
     }
 }
 
+/// `0.25` or `"25%"`, as in a file. The change itself checks the range.
+fn share(value: &Value) -> Result<f64, Problem> {
+    let written = |text: &str| {
+        let text = text.trim();
+        let (digits, whole) = text.strip_suffix('%').map_or((text, 1.0), |d| (d, 100.0));
+        Some(digits.trim().parse::<f64>().ok()? / whole).filter(|share| share.is_finite())
+    };
+    let share = value.as_f64().or_else(|| written(value.as_str()?));
+    share.ok_or_else(|| {
+        Problem::bad(format!(
+            "coverage is {value}; expected a share from 0 to 1, such as 0.25 or \"25%\""
+        ))
+    })
+}
+
 pub(super) fn change(
     experiment: Option<String>,
     action: &str,
@@ -129,7 +144,7 @@ pub(super) fn change(
         },
         (Some(experiment), "ramp") => Change::Ramp {
             experiment,
-            coverage: fields.required("coverage")?,
+            coverage: share(&fields.required("coverage")?)?,
         },
         (Some(experiment), "pause") => Change::Pause {
             experiment,

@@ -11,7 +11,7 @@ use slackline_experiments::{
 };
 use sqlx::{AssertSqlSafe, Row};
 
-use super::{Phase, Store};
+use super::{Phase, PhaseState, Store};
 use crate::Error;
 
 /// The most players in one readout; each takes about 700 bytes.
@@ -29,7 +29,7 @@ pub struct Query {
     pub since: Option<DateTime<Utc>>,
     /// Windows that began before this time.
     pub until: Option<DateTime<Utc>>,
-    /// One platform.
+    /// One platform. Here and in the next three, letter case is ignored.
     pub platform: Option<String>,
     /// One region.
     pub region: Option<String>,
@@ -74,6 +74,8 @@ pub struct Evidence {
     pub phases: Vec<u32>,
     /// Its stored record. Without one, arms and cohorts are taken from the rows.
     pub stored: Option<Phase>,
+    /// Where the stored phase stands now.
+    pub state: Option<PhaseState>,
     /// Whether the players are bots or simulated.
     pub simulated: bool,
     /// Each player's sums.
@@ -150,14 +152,20 @@ impl Store {
             Some(stored) => stored.definition.clone(),
             None => infer(name, phase, &extents, &plays),
         };
+        let state = match &stored {
+            Some(stored) => Some(self.state(stored).await?),
+            None => None,
+        };
         let query = query.clone();
-        let read = move || read(&config, &query, elapsed, &plays).map(|readout| (readout, plays));
+        let read =
+            move || read(&config, &query, state, elapsed, &plays).map(|readout| (readout, plays));
         let finished = tokio::task::spawn_blocking(read).await;
         let (readout, plays) = finished.map_err(|cause| sqlx::Error::Io(cause.into()))??;
         Ok(Some(Evidence {
             phase,
             phases,
             stored,
+            state,
             simulated,
             plays,
             readout,
@@ -227,11 +235,13 @@ impl Store {
             .bind(until);
         let request = request.bind(phase as i32).bind(simulated);
         let mut transaction = self.pool.begin_with(BEGIN).await?;
+        // Rows are stored trimmed and in lower case.
+        let folded = |value: &Option<String>| value.as_ref().map(|it| it.trim().to_lowercase());
         let mut rows = request
-            .bind(platform)
-            .bind(region)
-            .bind(connection)
-            .bind(build)
+            .bind(folded(platform))
+            .bind(folded(region))
+            .bind(folded(connection))
+            .bind(folded(build))
             .fetch(&mut *transaction);
         let mut plays = Vec::new();
         while let Some(row) = rows.try_next().await? {
@@ -314,6 +324,7 @@ fn infer(name: &str, phase: u32, extents: &[Extent], plays: &[Play]) -> Config {
 fn read(
     config: &Config,
     query: &Query,
+    state: Option<PhaseState>,
     elapsed: Option<f64>,
     plays: &[Play],
 ) -> Result<Readout, Error> {
@@ -331,5 +342,6 @@ fn read(
     study.control = query.control.as_deref().unwrap_or(study.control);
     study.method = query.method;
     study.elapsed_seconds = elapsed;
+    study.halted = state.and_then(PhaseState::halted);
     study.read(plays).ok_or_else(unknown)
 }

@@ -118,12 +118,14 @@ impl Store {
     }
 
     /// Every experiment that is stored or has rows, the latest to have rows or to begin first.
+    /// Rows from a clock that is ahead do not count as the latest.
     pub async fn names(&self) -> Result<Vec<String>, Error> {
         let sql = "SELECT experiment FROM (
                        SELECT experiment, started_at AS time FROM experiment_phases
                        UNION ALL
                        SELECT experiment, bucket FROM time_totals WHERE grain = 'hour' AND experiment <> ''
-                   ) seen GROUP BY experiment ORDER BY max(time) DESC, experiment";
+                   ) seen GROUP BY experiment
+                   ORDER BY max(time) FILTER (WHERE time < now() + interval '5 minutes') DESC NULLS LAST, experiment";
         Ok(sqlx::query_scalar(sql).fetch_all(&self.pool).await?)
     }
 

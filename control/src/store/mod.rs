@@ -2,6 +2,8 @@
 
 mod evidence;
 mod history;
+mod recorded;
+mod state;
 mod write;
 
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use sqlx::{PgExecutor, PgPool};
 pub use self::{
     evidence::{Evidence, Query},
     history::{AuditEntry, Phase, ServerVersion},
+    state::PhaseState,
     write::{Author, Outcome},
 };
 use crate::Error;

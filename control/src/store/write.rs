@@ -6,7 +6,7 @@ use serde::Serialize;
 use slackline_experiments::{Change, Config, State};
 use sqlx::{PgConnection, Postgres, Transaction};
 
-use super::{Snapshot, Store, newest};
+use super::{Snapshot, Store, newest, recorded::by_pseudonym};
 use crate::Error;
 
 const MAX_ACTOR_BYTES: usize = 256;
@@ -66,6 +66,9 @@ pub struct Outcome {
     pub version: i64,
     /// One line for each difference; none if there is none.
     pub changes: Vec<String>,
+    /// What the change leaves undone that its author may have meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// The resulting configuration.
     #[serde(skip)]
     pub config: Arc<Config>,
@@ -164,7 +167,11 @@ async fn foresee(
     before: &Snapshot,
     changes: &[Change],
 ) -> Result<Outcome, Error> {
-    let next = before.config.changed_by_all(changes)?;
+    let mut pseudonymous = Vec::new();
+    for change in changes {
+        pseudonymous.push(by_pseudonym(connection, &before.config, change).await?);
+    }
+    let next = before.config.changed_by_all(&pseudonymous)?;
     let mut config = next.clone();
     for experiment in next.experiments() {
         let name = &experiment.name;
@@ -183,7 +190,33 @@ async fn foresee(
     Ok(Outcome {
         version: before.version,
         changes: before.config.diff(&config),
+        note: changes
+            .iter()
+            .find_map(|change| still_paused(&config, change)),
         config: Arc::new(config),
+    })
+}
+
+/// Resuming an experiment leaves its arms as they are, since a guardrail may have paused them.
+fn still_paused(config: &Config, change: &Change) -> Option<String> {
+    let Change::Resume {
+        experiment,
+        arm: None,
+        ..
+    } = change
+    else {
+        return None;
+    };
+    let arms = config.experiment(experiment)?.arms.iter();
+    let paused: Vec<_> = arms
+        .filter(|arm| !arm.paused_in.is_empty())
+        .map(|arm| format!("arm {} in {}", arm.name, arm.paused_in.join(", ")))
+        .collect();
+    (!paused.is_empty()).then(|| {
+        format!(
+            "Still paused: {}. To resume an arm, name it with --arm, or with \"arm\" in the API.",
+            paused.join("; ")
+        )
     })
 }
 

@@ -50,7 +50,7 @@ async fn the_api_does_what_the_commands_do() {
         ("apply?actor=ada&reason=first", FILE, "+ experiment.e"),
         (
             "experiments/e/ramp?if_version=1",
-            r#"{"coverage": 0.5}"#,
+            r#"{"coverage": "50%"}"#,
             "coverage: 1 -> 0.5",
         ),
         (
@@ -66,7 +66,7 @@ async fn the_api_does_what_the_commands_do() {
         ),
         ("experiments/e/demote", "", "- default.cohort"),
         ("kill", "", "killed"),
-        ("record", r#"{"player": "0a1b"}"#, "0a1b"),
+        ("record", r#"{"player": "bot-3"}"#, "+ record: "),
         ("experiments/e/stop", "", "stopped"),
     ];
     for (version, (path, body, change)) in steps.into_iter().enumerate() {
@@ -91,6 +91,7 @@ async fn the_api_does_what_the_commands_do() {
         (&first["actor"], &first["reason"]),
         (&json!("ada (admin API)"), &json!("first"))
     );
+    assert!(!client.ask("audit", None).1.to_string().contains("bot-3"));
     let second = client.ask("config?version=2", None).1;
     assert_eq!(coverage(&second.as_str().unwrap().parse().unwrap()), 0.5);
     fleet.database.close().await;
@@ -113,7 +114,28 @@ async fn a_wrong_token_or_a_bad_request_changes_nothing() {
         }
     }
     let uneven = FILE.replacen("0.5", "0.9", 1);
+    let (joined, commented) = (
+        FILE.replace('\n', ""),
+        format!("# An experiment{}", FILE.replace('\n', "")),
+    );
     for (path, body, status, words) in [
+        ("apply", &*joined, 400, "--data-binary"),
+        ("apply", &*commented, 400, "--data-binary"),
+        ("check", "", 400, "no [[experiment]]"),
+        (
+            "apply",
+            "record = ['bot-3']",
+            400,
+            "entry 1 is not a pseudonym",
+        ),
+        ("record", r#"{"player": ""}"#, 400, "not empty"),
+        ("experiments/e/ramp", r#"{"coverage": "all"}"#, 400, "25%"),
+        (
+            "experiments/e/ramp",
+            r#"{"coverage": "101%"}"#,
+            400,
+            "experiment.e.coverage",
+        ),
         ("apply", &*uneven, 400, "add up to 1.4"),
         (
             "experiments/e/ramp",

@@ -1,5 +1,8 @@
-use slackline_control::Query;
-use slackline_experiments::{Metric, readout::Readout};
+use slackline_control::{PhaseState, Query};
+use slackline_experiments::{
+    Change, Metric,
+    readout::{Decision, Readout},
+};
 
 use crate::{FILE, Fleet, Play, apply, arm};
 
@@ -161,4 +164,131 @@ async fn a_range_holds_only_the_players_who_were_exposed_in_it() {
         let evidence = fleet.store.evidence(&query).await.unwrap().unwrap();
         assert_eq!(evidence.plays.len(), players, "{since:?} to {until:?}");
     }
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn only_a_phase_that_enrols_players_is_told_to_keep_running() {
+    let fleet = Fleet::new().await;
+    let stands = async |phase, state, decision, words: &str| {
+        let mut query = Query::new("e");
+        query.phase = Some(phase);
+        let evidence = fleet.store.evidence(&query).await.unwrap().unwrap();
+        let verdict = &evidence.readout.cohorts[0].verdict;
+        assert_eq!((evidence.state, verdict.decision), (Some(state), decision));
+        assert!(verdict.reason.contains(words), "{verdict:?}");
+    };
+    let e = || "e".to_owned();
+    let pause = Change::Pause {
+        experiment: e(),
+        arm: None,
+        cohort: None,
+    };
+    let resume = Change::Resume {
+        experiment: e(),
+        arm: None,
+        cohort: None,
+    };
+    let promote = |cohort: &str| Change::Promote {
+        experiment: e(),
+        arm: "b".into(),
+        cohort: Some(cohort.into()),
+    };
+    let (waits, over) = (Decision::KeepRunning, Decision::Undecided);
+    for (change, phase, state, decision, words) in [
+        (
+            Change::Kill { on: true },
+            1,
+            PhaseState::Killed,
+            over,
+            "kill switch",
+        ),
+        (
+            Change::Kill { on: false },
+            1,
+            PhaseState::Running,
+            waits,
+            "too little",
+        ),
+        (pause, 1, PhaseState::Paused, over, "is paused"),
+        (
+            apply(&FILE.replace("psd", "none")),
+            1,
+            PhaseState::Replaced,
+            over,
+            "later phase",
+        ),
+        (
+            Change::Stop { experiment: e() },
+            2,
+            PhaseState::Stopped,
+            over,
+            "was stopped",
+        ),
+        (resume, 3, PhaseState::Running, waits, "too little"),
+        (
+            promote("console"),
+            3,
+            PhaseState::Running,
+            over,
+            "b has been promoted",
+        ),
+        (
+            promote("pc"),
+            3,
+            PhaseState::Stopped,
+            over,
+            "b has been promoted",
+        ),
+    ] {
+        fleet.make(change).await;
+        stands(phase, state, decision, words).await;
+    }
+    fleet
+        .store
+        .begin_simulation(&FILE.parse().unwrap())
+        .await
+        .unwrap();
+    stands(4, PhaseState::Simulated, waits, "too little").await;
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn a_player_is_recorded_by_pseudonym_however_they_are_named() {
+    let fleet = Fleet::new().await;
+    let like_a_pseudonym = "0123456789abcdef0123456789abcdef";
+    let mut play = arm("a", "pc", 0).next().unwrap();
+    play.subject.player = like_a_pseudonym.into();
+    fleet.record([play]).await;
+    for id in ["bot-3", like_a_pseudonym] {
+        let pseudonym = slackline_telemetry::query::pseudonym(fleet.database.pool(), id);
+        let pseudonym = pseudonym.await.unwrap();
+        for (player, on) in [
+            (id, true),
+            (&pseudonym, false),
+            (&pseudonym, true),
+            (id, false),
+        ] {
+            let outcome = fleet
+                .make(Change::Record {
+                    player: player.into(),
+                    on,
+                })
+                .await;
+            let sign = if on { '+' } else { '-' };
+            assert_eq!(outcome.changes, [format!("{sign} record: {pseudonym}")]);
+        }
+    }
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn rows_from_a_clock_that_is_ahead_do_not_make_their_experiment_the_latest() {
+    let fleet = Fleet::new().await;
+    let mut play = arm("a", "pc", 0).next().unwrap();
+    play.subject.enrollments[0].experiment = "ahead".into();
+    play.hours_ago = -12;
+    fleet.record([play]).await;
+    assert_eq!(fleet.store.names().await.unwrap(), ["e", "ahead"]);
+    fleet.database.close().await;
 }

@@ -56,14 +56,14 @@ async fn changes_made_at_once_all_count() {
     let fleet = Fleet::new().await;
     let record = |n| {
         fleet.make(Change::Record {
-            player: format!("p{n}"),
+            player: format!("{n:032x}"),
             on: true,
         })
     };
     join_all((0..12).map(record)).await;
     let now = fleet.store.current().await.unwrap();
     assert_eq!(now.version, 13);
-    assert!((0..12).all(|n| now.config.records(&format!("p{n}"))));
+    assert!((0..12).all(|n| now.config.records(&format!("{n:032x}"))));
     fleet.database.close().await;
 }
 

@@ -12,7 +12,12 @@ import { timeColumn } from "../table.js";
 /** @typedef {(arm: string) => import("../colours.js").Look} Looks */
 
 /** @type {Record<string, [string, import("../card.js").Tone]>} */
-const DECISIONS = { ship: ["Ship", "good"], keep_running: ["Keep running", "warn"], stop: ["Stop", "bad"] };
+const DECISIONS = {
+  ship: ["Ship", "good"],
+  keep_running: ["Keep running", "warn"],
+  stop: ["Stop", "bad"],
+  undecided: ["Undecided", "warn"],
+};
 /** @type {Record<string, string>} */
 const STATISTICS = { p95: ", 95th percentile player", p99: ", 99th percentile player" };
 
@@ -40,15 +45,13 @@ function trust(report) {
   const checks = report.cohorts.flatMap((/** @type {Row} */ cohort) => cohort.sample_ratio ?? []);
   const failed = checks.some(({ mismatch }) => mismatch);
   const least = checks.length > 0 ? Math.min(...checks.map(({ p_value }) => p_value)) : null;
-  // A simulation's phase is stored as ended, so that no server runs it, even while its bots play.
-  const state = report.simulated && report.state === "stopped" ? "simulated" : report.state;
   return tiles([
     {
       id: "units",
       label: report.unit === "match" ? "Matches" : "Players",
       value: total("units"),
       format: count,
-      detail: [state, `phase ${report.phase}`].filter(Boolean).join(", "),
+      detail: [report.state, `phase ${report.phase}`].filter(Boolean).join(", "),
     },
     {
       id: "ratio",

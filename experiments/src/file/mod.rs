@@ -9,7 +9,7 @@ use std::{borrow::Cow, str::FromStr};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-pub(crate) use self::write::entries;
+pub(crate) use self::{rules::check_recorded, write::entries};
 use crate::{Config, Error};
 
 /// The version of the file format, which a file may state as `format`.

@@ -71,3 +71,17 @@ fn conflict(config: &Config, a: &Experiment, b: &Experiment) -> Option<String> {
         )
     })
 }
+
+/// A real id in `record` would match nobody, and would stand in the audit trail for ever.
+pub(crate) fn check_recorded(file: &Config) -> Result<(), Error> {
+    let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    let is_id = |player: &String| player.len() != 32 || !player.bytes().all(is_hex);
+    let Some(index) = file.recorded.iter().position(is_id) else {
+        return Ok(());
+    };
+    let message = format!(
+        "entry {} is not a pseudonym; `slackline database pseudonym ID` prints a player's",
+        index + 1
+    );
+    Err(Error::new("record", message))
+}

@@ -3,6 +3,7 @@
 mod cohort;
 mod infer;
 mod play;
+mod prose;
 mod units;
 mod verdict;
 
@@ -30,6 +31,8 @@ pub struct Study<'a> {
     pub method: Method,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
     pub elapsed_seconds: Option<f64>,
+    /// Why the phase enrols nobody now, such as "The experiment is paused".
+    pub halted: Option<&'a str>,
 }
 
 /// What a phase shows.
@@ -72,6 +75,7 @@ impl<'a> Study<'a> {
             control: &experiment.control,
             method: Method::sequential(),
             elapsed_seconds: None,
+            halted: None,
         })
     }
 

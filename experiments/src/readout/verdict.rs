@@ -4,7 +4,10 @@ use std::{cmp::Ordering, fmt};
 
 use serde::Serialize;
 
-use super::{ArmReadout, Study};
+use super::{
+    ArmReadout, Study,
+    prose::{clauses, span},
+};
 use crate::{
     Unit,
     stats::{CohortDifference, Comparison, SampleRatio},
@@ -24,6 +27,8 @@ pub enum Decision {
     KeepRunning,
     /// No arm can win, or the data cannot be trusted.
     Stop,
+    /// There is nothing to compare, or the question is open and no more players are coming.
+    Undecided,
 }
 
 impl fmt::Display for Decision {
@@ -32,6 +37,7 @@ impl fmt::Display for Decision {
             Self::Ship => "ship",
             Self::KeepRunning => "keep running",
             Self::Stop => "stop",
+            Self::Undecided => "undecided",
         })
     }
 }
@@ -99,6 +105,18 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Why this cohort enrols nobody now.
+    fn halted(&self) -> Option<String> {
+        let promotion = |arm| format!("{arm} has been promoted here");
+        let promoted = self
+            .study
+            .config
+            .promoted(&self.study.experiment.name, self.cohort);
+        promoted
+            .map(promotion)
+            .or(self.study.halted.map(str::to_owned))
+    }
+
     pub fn plan(&self) -> Option<Plan> {
         let method = self.study.method.among(self.arms.len() - 1);
         let growth = |arm| {
@@ -122,6 +140,7 @@ impl<'a> Judge<'a> {
             seconds_left: self
                 .study
                 .elapsed_seconds
+                .filter(|_| self.halted().is_none())
                 .map(|so_far| so_far * (growth - 1.0).max(0.0)),
         })
     }
@@ -132,9 +151,11 @@ impl<'a> Judge<'a> {
             arm: arm.map(str::to_owned),
             reason,
         };
-        let Study {
-            config, experiment, ..
-        } = *self.study;
+        if self.rivals().next().is_none() {
+            let only = &self.control.arm;
+            let reason = format!("The only arm is {only}, so there is nothing to compare it with.");
+            return verdict(Decision::Undecided, None, reason);
+        }
         if let Some(ratio) = self.sample_ratio.filter(|ratio| ratio.mismatch) {
             return verdict(Decision::Stop, None, self.mismatch(ratio));
         }
@@ -147,15 +168,18 @@ impl<'a> Judge<'a> {
             });
         let mut winners: Vec<_> = wins.collect();
         winners.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let promoted = config.promoted(&experiment.name, self.cohort);
-        let promoted = promoted
-            .map(|arm| format!(" {arm} has been promoted here."))
-            .unwrap_or_default();
+        let halted = self
+            .halted()
+            .map(|why| format!(" {why}, so no more players are enrolled."));
+        let (waiting, halted) = match halted {
+            Some(why) => (Decision::Undecided, why),
+            None => (Decision::KeepRunning, String::new()),
+        };
         if let Some(reason) = self.false_difference() {
             return verdict(Decision::Stop, None, reason);
         }
         if let Some(((best, _), others)) = winners.split_first() {
-            let reason = self.case_for(best, others.first().map(|next| next.0)) + &promoted;
+            let reason = self.case_for(best, others.first().map(|next| next.0)) + &halted;
             return verdict(Decision::Ship, Some(&best.arm), reason);
         }
         let (mut open, mut out) = (Vec::new(), Vec::new());
@@ -167,17 +191,17 @@ impl<'a> Judge<'a> {
             }
         }
         if open.is_empty() {
-            let reason = format!("Keep {}: {}.{promoted}", self.control.arm, clauses(&out));
+            let reason = format!("Keep {}: {}.{halted}", self.control.arm, clauses(&out));
             return verdict(Decision::Stop, None, reason);
         }
         open.extend(out);
         let outlook = plan.map(|plan| self.outlook(plan)).unwrap_or_default();
         let reason = format!(
-            "No arm is ready to replace {}: {}.{outlook}{promoted}",
+            "No arm is ready to replace {}: {}.{outlook}{halted}",
             self.control.arm,
             clauses(&open)
         );
-        verdict(Decision::KeepRunning, None, reason)
+        verdict(waiting, None, reason)
     }
 
     fn standing(&self, arm: &'a ArmReadout) -> Standing {
@@ -342,31 +366,4 @@ impl<'a> Judge<'a> {
             time.unwrap_or_default()
         )
     }
-}
-
-/// "a is paused; each of b, c has no weight".
-fn clauses(arms: &[(&str, &str)]) -> String {
-    let mut groups: Vec<(Vec<&str>, &str)> = Vec::new();
-    for &(arm, why) in arms {
-        match groups.iter_mut().find(|group| group.1 == why) {
-            Some(group) => group.0.push(arm),
-            None => groups.push((vec![arm], why)),
-        }
-    }
-    let clause = |(names, why): &(Vec<&str>, &str)| match names.split_last() {
-        Some((last, rest)) if !rest.is_empty() => {
-            format!("each of {} and {last} {why}", rest.join(", "))
-        }
-        _ => format!("{} {why}", names.concat()),
-    };
-    groups.iter().map(clause).collect::<Vec<_>>().join("; ")
-}
-
-fn span(seconds: f64) -> String {
-    let units = [(86_400.0, "days"), (3_600.0, "hours"), (60.0, "minutes")];
-    let (length, name) = units
-        .into_iter()
-        .find(|unit| seconds >= 2.0 * unit.0)
-        .unwrap_or((1.0, "seconds"));
-    format!("{:.0} {name}", (seconds / length).max(2.0))
 }

@@ -1,10 +1,10 @@
 //! The subcommands that change the fleet's configuration.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use slackline_experiments::Change;
+use slackline_experiments::{Change, Config};
 
-use crate::{play::rules, trials::values};
+use crate::{exit::bad_input, play::rules, trials::values};
 
 #[derive(Clone, clap::Subcommand)]
 pub enum Edit {
@@ -56,8 +56,8 @@ pub enum Edit {
     },
     /// Have the servers record one player's packets
     Record {
-        /// From the dashboard, or from `slackline database pseudonym ID`
-        pseudonym: String,
+        /// The player's id or pseudonym; only the pseudonym is stored
+        player: String,
         /// Stop recording
         #[arg(long)]
         off: bool,
@@ -76,10 +76,22 @@ pub struct Part {
     cohort: Option<String>,
 }
 
+/// The change that applies `file`, which must have something in it.
+pub fn apply(file: &Path) -> anyhow::Result<Change> {
+    let config = rules::read(file)?;
+    if config == Config::default() {
+        return Err(bad_input(format!(
+            "{}: there is nothing in it to apply; expected an [[experiment]] or a [default]",
+            file.display()
+        )));
+    }
+    Ok(Change::Apply(Box::new(config)))
+}
+
 impl Edit {
     pub fn change(&self) -> anyhow::Result<Change> {
         Ok(match self.clone() {
-            Self::Apply { file } => Change::Apply(Box::new(rules::read(&file)?)),
+            Self::Apply { file } => apply(&file)?,
             Self::Ramp {
                 experiment,
                 coverage,
@@ -109,10 +121,7 @@ impl Edit {
             },
             Self::Demote { experiment, cohort } => Change::Demote { experiment, cohort },
             Self::Kill { off } => Change::Kill { on: !off },
-            Self::Record { pseudonym, off } => Change::Record {
-                player: pseudonym,
-                on: !off,
-            },
+            Self::Record { player, off } => Change::Record { player, on: !off },
         })
     }
 }

@@ -11,7 +11,7 @@ use slackline_experiments::{Change, Config};
 
 use self::edit::Edit;
 use super::{Format, failure};
-use crate::{data::DatabaseArgs, exit::bad_input, play::rules};
+use crate::{data::DatabaseArgs, exit::bad_input};
 
 #[derive(clap::Args)]
 #[command(mut_args(|arg| arg.global(true)))]
@@ -82,7 +82,7 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         // A file is read first, so that a bad one starts no database.
         let change = match &self.action {
-            Action::Check { file } => Some(Change::Apply(Box::new(rules::read(file)?))),
+            Action::Check { file } => Some(edit::apply(file)?),
             Action::Edit(edit) => Some(edit.change()?),
             _ => None,
         };
@@ -115,7 +115,8 @@ impl Args {
                 self.format.print(&outcome, text::made(&outcome))
             }
             Action::List => {
-                let (now, servers) = (store.current().await?, store.servers().await?);
+                let now = store.current_without_testers().await?;
+                let servers = store.servers().await?;
                 let mut answer = json!(now);
                 answer["servers"] = json!(servers);
                 self.format.print(&answer, text::list(&now, &servers))

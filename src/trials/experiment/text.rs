@@ -29,6 +29,9 @@ pub fn made(outcome: &Outcome) -> impl Display {
             writeln!(f, "Version {version}:")?;
             indented(f, &outcome.changes)?;
         }
+        if let Some(note) = &outcome.note {
+            writeln!(f, "{note}")?;
+        }
         kill_switch(f, outcome.config.killed())
     })
 }

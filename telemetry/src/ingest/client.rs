@@ -8,7 +8,7 @@ use ureq::{
     tls::{PemItem, RootCerts, TlsConfig, parse_pem},
 };
 
-use super::{ROUTE, check_token};
+use super::{ROUTE, UNKNOWN_KEYS, check_token};
 use crate::{Error, Receipt};
 
 #[derive(Clone)]
@@ -87,6 +87,7 @@ impl Client {
         let body = zstd::bulk::compress(lines, 1).map_err(|cause| unreachable(cause.into()))?;
         let mut request = (self.agent.post(url))
             .header("authorization", &self.authorization)
+            .header(UNKNOWN_KEYS, "ignore")
             .header("content-type", "application/x-ndjson")
             .header("content-encoding", "zstd");
         // A refusal that comes while a large body is still going out looks like a broken pipe.

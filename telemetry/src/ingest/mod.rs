@@ -24,11 +24,14 @@ use crate::{
     Database, Error, Receipt,
     error::blocking,
     spool::{MAX_BATCH_BYTES, unpack},
+    store::UnknownKeys,
     upkeep,
 };
 pub(crate) use client::Client;
 
 const ROUTE: &str = "/v1/rows";
+/// With the value `ignore`, this header lets a later version's records in, less their new keys.
+const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
 const SHORTEST_TOKEN: usize = 16;
 /// A full segment of the smallest records has about 35,000.
 const MAX_LINES: usize = 100_000;
@@ -159,6 +162,11 @@ async fn receive(
         .unwrap_or("identity")
         .to_ascii_lowercase();
 
+    let unknown = match head.headers.get(UNKNOWN_KEYS) {
+        Some(value) if value == "ignore" => UnknownKeys::Ignore,
+        _ => UnknownKeys::Refuse,
+    };
+
     let (mut bytes, mut room) = (Vec::new(), Vec::new());
     let read = async {
         let mut chunks = body.into_data_stream();
@@ -185,7 +193,7 @@ async fn receive(
     let turn = timeout(TURN_TIMEOUT, service.writers.acquire()).await;
     let _turn = turn.map_err(|_| unavailable("the database is busy"))?;
     let lines = blocking(move || decode(bytes, &encoding)).await?;
-    match service.database.writer().lines(lines).await {
+    match service.database.writer().lines(lines, unknown).await {
         Ok(receipt) => Ok(Json(receipt)),
         Err(error) => {
             // The sender is not told where the database is.

@@ -14,7 +14,7 @@ use crate::{
     error::blocking,
     ingest::Client,
     spool::{Contents, Segment, Tally},
-    store::Store,
+    store::{Store, UnknownKeys},
     upkeep,
 };
 
@@ -58,7 +58,7 @@ impl Destination {
 
     async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
         match &self.0 {
-            Kind::Database { store, .. } => store.lines(lines).await,
+            Kind::Database { store, .. } => store.lines(lines, UnknownKeys::Ignore).await,
             Kind::Ingest(client) => {
                 let client = client.clone();
                 blocking(move || client.send(&lines)).await

@@ -12,12 +12,15 @@ use sha2::Sha256;
 use slackline_rows::Record;
 use sqlx::PgConnection;
 
-use super::tables::{self, Table};
+use super::{
+    keys::{self, UnknownKeys},
+    tables::{self, Table},
+};
 use crate::Error;
 
 const DAY_US: i64 = 86_400_000_000;
-/// Retention would never reach a row from a clock that is further ahead.
-const FURTHEST_AHEAD_US: i64 = 3_660 * DAY_US;
+/// Allows for a clock in the wrong time zone. A row further ahead would long pass for the latest.
+const FURTHEST_AHEAD_US: i64 = DAY_US;
 /// How much of a refused record is kept.
 const KEPT_BYTES: usize = 8_192;
 
@@ -83,18 +86,19 @@ impl Batch {
     pub(super) fn of_records(records: Vec<Record>, key: &Key) -> Self {
         let mut batch = Self::new(key);
         for (line, record) in (1..).zip(records) {
-            batch.push(line, record);
+            batch.push(line, record, Ok(()));
         }
         batch
     }
 
-    pub(super) fn of_lines(lines: &[u8], key: &Key) -> Self {
+    pub(super) fn of_lines(lines: &[u8], unknown: UnknownKeys, key: &Key) -> Self {
         let mut batch = Self::new(key);
         let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
         let lines = (1..).zip(lines.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
         for (line, text) in lines.filter(|(_, text)| !text.is_empty()) {
             match serde_json::from_slice(text) {
-                Ok(record) => batch.push(line, record),
+                Ok(record) if unknown == UnknownKeys::Ignore => batch.push(line, record, Ok(())),
+                Ok(record) => batch.push(line, record, keys::check(text)),
                 // The text is not kept: who knows where in it the player's id or address is.
                 Err(error) => batch.set_aside.push(SetAside {
                     line,
@@ -109,12 +113,12 @@ impl Batch {
         batch
     }
 
-    fn push(&mut self, line: usize, mut record: Record) {
-        let mut outcome = record.repair().map_err(|unusable| unusable.to_string());
+    fn push(&mut self, line: usize, mut record: Record, keys: Result<(), String>) {
+        let mut outcome = keys.and(record.repair().map_err(|unusable| unusable.to_string()));
         let time_us = record.time_us();
         if outcome.is_ok() && time_us > self.latest_us {
             outcome = Err(format!(
-                "time_us is {time_us}, over ten years ahead; set the clock"
+                "time_us is {time_us}, over a day ahead; set the clock"
             ));
         }
         let player = record

@@ -6,6 +6,7 @@
 mod batch;
 mod binary;
 pub(crate) mod body;
+mod keys;
 mod receipt;
 mod tables;
 
@@ -19,6 +20,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, postgres::PgConnec
 
 use crate::{Error, database, error::blocking, schema};
 use batch::{Batch, Key, Row, SetAside};
+pub(crate) use keys::UnknownKeys;
 pub use receipt::{Receipt, Refusal};
 use tables::Table;
 
@@ -65,8 +67,13 @@ impl Store {
     }
 
     /// Stores JSON records, one a line.
-    pub(crate) async fn lines(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
-        self.store(move |key| Batch::of_lines(&lines, key)).await
+    pub(crate) async fn lines(
+        &self,
+        lines: Vec<u8>,
+        unknown: UnknownKeys,
+    ) -> Result<Receipt, Error> {
+        self.store(move |key| Batch::of_lines(&lines, unknown, key))
+            .await
     }
 
     pub(crate) async fn records(&self, records: Vec<Record>) -> Result<Receipt, Error> {

@@ -122,3 +122,17 @@ async fn the_largest_values_that_pass_the_checks_fit_every_index_and_sum() {
         9 * 3
     );
 }
+
+#[tokio::test]
+async fn a_row_over_a_day_ahead_is_set_aside() {
+    let database = Database::temporary().await.unwrap();
+    let ahead =
+        |days: u32| window_at("ann", days, yesterday_us() + i64::from(days + 1) * DAY_US).into();
+    let receipt = database
+        .store(&[ahead(1), ahead(3), ahead(500)])
+        .await
+        .unwrap();
+    assert_eq!((receipt.stored, receipt.refused), (1, 2));
+    assert!(receipt.refusals[0].reason.contains("over a day ahead"));
+    assert_stored(&database, [1]).await;
+}

@@ -166,3 +166,25 @@ async fn recordings_come_back_by_session_newest_first_and_by_filter() {
         "[]"
     );
 }
+
+#[tokio::test]
+async fn a_spool_with_a_later_versions_fields_is_stored_by_either_route() {
+    let line = lines(&windows(0..1)).replace("\"commands\"", "\"new_counter\":1,\"commands\"");
+    let body = zstd::bulk::compress(line.as_bytes(), 1).unwrap();
+    let segment = [
+        &slackline_rows::frame::Header::new(&body, 1, 0).encode()[..],
+        &body,
+    ]
+    .concat();
+    for over_http in [false, true] {
+        let (database, spool) = (Database::temporary().await.unwrap(), spool_with(&segment));
+        let destination = if over_http {
+            Destination::ingest(&crate::ingest::serve(&database).await, TOKEN).unwrap()
+        } else {
+            Destination::database(&database)
+        };
+        let pipeline = Pipeline::start(spool.path(), destination, quick()).unwrap();
+        assert_eq!(tally(pipeline.finish(PATIENCE).await), [1, 1, 0, 0]);
+        assert_stored(&database, [0]).await;
+    }
+}

@@ -216,3 +216,32 @@ async fn behind_a_proxy_with_a_small_limit_batches_are_split() {
     assert_eq!(tally(pipeline.finish(PATIENCE).await), [300, 300, 0, 0]);
     assert_stored(&database, 0..300).await;
 }
+
+#[tokio::test]
+async fn an_unknown_key_is_refused_by_name_at_any_depth() {
+    let database = Database::temporary().await.unwrap();
+    let url = serve(&database).await;
+    let mut objects = 0;
+    for line in include_str!("../fixtures/v1.jsonl").lines() {
+        for (at, _) in line.match_indices('{').skip(1) {
+            let body = format!(r#"{}"extrapolatd":2,{}"#, &line[..=at], &line[at + 1..]);
+            let receipt = send(&url, TOKEN, "identity", body).await.1;
+            let reason = receipt["refusals"][0]["reason"].as_str().unwrap();
+            assert!(
+                receipt["stored"] == 0 && reason.starts_with(r#"unknown key "extrapolatd" in "#),
+                "{receipt}"
+            );
+            objects += 1;
+        }
+        assert_eq!(send(&url, TOKEN, "identity", line).await.1["stored"], 1);
+    }
+    assert!(objects > 20);
+    assert_eq!(
+        count(&database, "set_aside WHERE reason LIKE 'unknown key%'").await,
+        5
+    );
+    assert_eq!(
+        send(&url, TOKEN, "identity", lines(&windows(0..1))).await.1["stored"],
+        1
+    );
+}

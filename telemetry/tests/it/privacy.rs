@@ -91,7 +91,7 @@ async fn a_forgotten_player_is_gone_from_every_table_and_their_waiting_rows_stay
     assert_stored(&database, [1]).await;
     assert_eq!(database.forget(&bob).await.unwrap(), 1);
 
-    let back_again = window_at("zoë-7", 4, yesterday_us() + 3 * DAY_US);
+    let back_again = window_at("zoë-7", 4, yesterday_us() + 2 * DAY_US);
     assert_eq!(
         database.store(&[back_again.into()]).await.unwrap().stored,
         1
