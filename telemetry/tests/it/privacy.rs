@@ -87,7 +87,7 @@ async fn a_forgotten_player_is_gone_from_every_table_and_their_waiting_rows_stay
         5
     );
     assert_eq!(tables_with(&database, &zoe).await, ["forgotten_players"]);
-    assert_eq!(tables_with(&database, &bob).await.len(), 6);
+    assert_eq!(tables_with(&database, &bob).await.len(), 7);
     assert_stored(&database, [1]).await;
     assert_eq!(database.forget(&bob).await.unwrap(), 1);
 
