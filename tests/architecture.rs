@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 
 use serde_json::Value;
 
-const PURE: [&str; 5] = ["throttle", "experiments", "game", "rows", "replay"];
+const PURE: [&str; 6] = ["throttle", "experiments", "game", "rows", "replay", "lab"];
 const EDGE: [&str; 5] = [
     "gameserver",
     "telemetry",

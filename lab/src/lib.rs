@@ -1,0 +1,1 @@
+//! Measures what players feel, with the real client and server in virtual time.
