@@ -9,4 +9,4 @@ pub use body::Body;
 pub(crate) use body::FIELDS;
 pub use combat::{aim, can_see};
 pub use map::{HALF_SIDE, RADIUS, WALLS, Wall};
-pub use movement::RUN_SPEED;
+pub use movement::{RUN_SPEED, head};

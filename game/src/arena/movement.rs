@@ -100,6 +100,14 @@ pub(crate) fn coast(body: &mut Body, time: Micros) {
     body.y = map::slide(body.y, over(body.vy, time), body.x, false);
 }
 
+/// Where on the ground a body's head is drawn, when an animation puts it `lead` ahead of the eye
+/// (or behind, below zero). It stays within the body's radius, so a shot at it is a shot at the body.
+pub fn head(body: &Body, lead: Micros) -> (i32, i32) {
+    let lead = lead.clamp(Micros::millis(-1000), Micros::millis(1000));
+    let (x, y) = at_most(over(body.vx, lead), over(body.vy, lead), map::RADIUS);
+    (body.x + x, body.y + y)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -129,6 +137,17 @@ mod tests {
                 "{input:?}: {metres_a_second}"
             );
         }
+    }
+
+    #[test]
+    fn a_head_leads_or_lags_within_the_body() {
+        let body = Body {
+            vx: 3000,
+            vy: -4000,
+            ..Body::default()
+        };
+        assert_eq!(head(&body, Micros::millis(20)), (60, -80));
+        assert_eq!(head(&body, Micros::millis(-500)), (-240, 320));
     }
 
     #[test]

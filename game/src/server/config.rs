@@ -24,6 +24,10 @@ pub struct ServerConfig {
     pub hitch: Micros,
     /// How far back a shot may be judged: 600 ms, at most 2 s.
     pub max_rewind: Micros,
+    /// Whether a shot is judged against its target's stance of then, and not of now: on.
+    pub rewind_stance: bool,
+    /// Whether others see a player go on while its commands are missing: on.
+    pub show_extrapolation: bool,
 }
 
 impl Default for ServerConfig {
@@ -37,6 +41,8 @@ impl Default for ServerConfig {
             first_match: 1,
             hitch: Micros::millis(8),
             max_rewind: Micros::millis(600),
+            rewind_stance: true,
+            show_extrapolation: true,
         }
     }
 }

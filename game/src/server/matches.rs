@@ -128,6 +128,7 @@ impl Match {
                 .enumerate()
                 .filter_map(|(index, (seat, then))| {
                     let (now, then) = (&seat.as_ref()?.body, then?);
+                    let then = rewind::posed(then, now, config);
                     let target = index != shot.seat && now.health > 0 && now.life == then.life;
                     Some((
                         index,
@@ -157,6 +158,9 @@ impl Match {
         for (shown, seat) in snapshot.bodies.iter_mut().zip(&self.seats) {
             *shown = seat.as_ref().map(|seat| {
                 let (mut body, (input, slots)) = (seat.body, seat.session.outstanding());
+                if slots > 0 && !config.show_extrapolation {
+                    return body;
+                }
                 (0..slots).for_each(|_| movement::step(&mut body, input, timing.quantum));
                 if into_quantum > Micros::ZERO {
                     movement::coast(&mut body, into_quantum);

@@ -23,3 +23,14 @@ pub(super) fn bodies(
     let as_drawn = allowed.then(|| history.bodies(seen)).flatten();
     as_drawn.or_else(|| history.bodies(history.around(time)?))
 }
+
+/// The body that a shot is tested against, of a target that was drawn as `then` and is `now`.
+pub(super) fn posed(then: Body, now: &Body, config: &ServerConfig) -> Body {
+    match config.rewind_stance {
+        true => then,
+        false => Body {
+            height: now.height,
+            ..then
+        },
+    }
+}
