@@ -1,4 +1,4 @@
-//! The wire format, the server and client state machines, and the arena.
+//! The wire format, the server and client state machines, the arena and the vehicles.
 //!
 //! Nothing here reads a clock or opens a socket. A host feeds a [`Server`] or a [`Client`] the time
 //! and the packets that came, and sends what comes out. [`harness`] is such a host in virtual time:
@@ -22,18 +22,21 @@ pub mod arena;
 mod client;
 pub mod harness;
 mod input;
+mod mode;
 mod pilot;
 mod server;
 mod snapshot;
+pub mod vehicles;
 mod wire;
 
 pub use arena::Body;
 pub use client::{Client, View};
 pub use input::{Input, Stance};
+pub use mode::{Mode, UnknownMode};
 pub use pilot::Pilot;
 pub use server::{
-    Cheat, ClientId, Commit, ConfigError, Host, JoinError, MatchId, Policies, Refused, Server,
-    ServerConfig, Source, Tick, Window,
+    Cheat, ClientId, Commit, ConfigError, Host, JoinError, MatchId, Picture, Policies, Refused,
+    Server, ServerConfig, Source, Tick, Window,
 };
 pub use snapshot::MAX_SEATS;
 pub use wire::{MAX_PACKET, PROTOCOL_VERSION, WireError};

@@ -6,7 +6,10 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_throttle::{ClientTime, Micros};
 
+use crate::client::View;
 use crate::input::{Input, Stance};
+use crate::mode::Mode;
+use crate::vehicles::{Circle, Vehicle, jet_car, sailing};
 
 /// Plays roughly as a person does: holds a direction for a while, sweeps its aim, and now and then
 /// ducks, dashes or fires. How often it changes its mind does not depend on the frame rate.
@@ -19,6 +22,8 @@ pub struct Pilot {
     /// Angle units a second.
     sweep: i64,
     yaw: u16,
+    /// The obstacle on the screen, and when it came there.
+    obstacle: Option<(Circle, ClientTime)>,
 }
 
 impl Pilot {
@@ -31,10 +36,31 @@ impl Pilot {
             chosen: None,
             sweep: 0,
             yaw: 0,
+            obstacle: None,
         }
     }
 
-    /// The controls at `now`.
+    /// The controls at `now` in any mode, from what the last frame drew. It races a boat to its
+    /// buoy, and takes 250 ms to swerve a car from an obstacle; in both it wanders a little.
+    pub fn drive(&mut self, now: ClientTime, view: &View) -> Input {
+        let input = self.input(now);
+        let wander = f64::from(input.x) / 127.0;
+        match (view.mode, view.own.map(Vehicle::from)) {
+            (Mode::Arena, _) => input,
+            (_, None) => Input::default(),
+            (Mode::Sailing, Some(boat)) => sailing::helm(&boat, view.weather, 0.05 * wander),
+            (Mode::JetCar, Some(car)) => {
+                let known = self
+                    .obstacle
+                    .filter(|&(known, _)| Some(known) == car.obstacle);
+                self.obstacle = known.or(car.obstacle.map(|new| (new, now)));
+                let noticed = known.is_some_and(|(_, since)| now - since >= jet_car::REACTION);
+                jet_car::drive(&car, 4.0 * wander, noticed)
+            }
+        }
+    }
+
+    /// The controls at `now` in the arena.
     pub fn input(&mut self, now: ClientTime) -> Input {
         if let Some((since, _)) = self.chosen.filter(|&(since, span)| now - since < span) {
             let turned = ((now - since) * self.sweep).get() / 1_000_000;

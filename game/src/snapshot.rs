@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 
 use slackline_throttle::{Micros, ServerTime};
 
-use crate::arena::{Body, FIELDS, movement};
+use crate::arena::{Body, FIELDS};
+use crate::mode::Mode;
 
 /// The most players in one match. A full snapshot of that many fits one packet.
 pub const MAX_SEATS: usize = 16;
@@ -40,16 +41,18 @@ pub(crate) struct History {
     snapshots: VecDeque<Snapshot>,
     capacity: usize,
     tick: Micros,
+    mode: Mode,
 }
 
 impl History {
     /// Room for at least `span` of snapshots that come every `interval`.
-    pub fn new(tick: Micros, interval: Micros, span: Micros) -> Self {
+    pub fn new(mode: Mode, tick: Micros, interval: Micros, span: Micros) -> Self {
         let capacity = BASELINES.max((span.get() / interval.get()) as usize + 4);
         Self {
             snapshots: VecDeque::with_capacity(capacity),
             capacity,
             tick,
+            mode,
         }
     }
 
@@ -117,7 +120,7 @@ impl History {
                 Some(next) if span > Micros::ZERO && next.life == body.life => {
                     blend(&mut body, &next, elapsed.min(span), span);
                 }
-                _ => movement::coast(&mut body, elapsed.min(MAX_EXTRAPOLATION)),
+                _ => self.mode.coast(&mut body, elapsed.min(MAX_EXTRAPOLATION)),
             }
             Some(body)
         }))
@@ -145,7 +148,12 @@ mod tests {
     use super::*;
 
     fn history(bodies: &[(i64, Body)]) -> History {
-        let mut history = History::new(Micros::millis(10), Micros::millis(10), Micros::ZERO);
+        let mut history = History::new(
+            Mode::Arena,
+            Micros::millis(10),
+            Micros::millis(10),
+            Micros::ZERO,
+        );
         for &(tick, body) in bodies {
             let mut snapshot = Snapshot {
                 tick,

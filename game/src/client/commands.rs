@@ -6,13 +6,16 @@ use std::collections::VecDeque;
 use slackline_throttle::{ClientTime, CommandClock, CommandNumber, Micros, Timing};
 
 use super::View;
-use crate::arena::{Body, combat, movement};
+use crate::arena::{Body, combat};
 use crate::input::Input;
+use crate::mode::Mode;
 use crate::snapshot::Seen;
+use crate::vehicles::Weather;
 use crate::wire::{Command, Commands, MAX_COMMANDS, Own, Settings, Writer};
 
 pub(super) struct Outbox {
     timing: Timing,
+    mode: Mode,
     /// The newest commands, consecutive and ending before `end`.
     commands: VecDeque<Command>,
     end: CommandNumber,
@@ -23,6 +26,10 @@ pub(super) struct Outbox {
     /// What the pending shot was aimed at.
     seen: Seen,
     usual_frame: Option<Micros>,
+    /// The server's last word on the player, and on the weather, which is taken to hold.
+    confirmed: Option<Body>,
+    weather: Weather,
+    compensation: bool,
     /// The server's word, with every later command played on top.
     predicted: Option<Own>,
     /// Millimetres by which the server has moved the prediction since the last frame.
@@ -33,6 +40,10 @@ impl Outbox {
     pub fn new(settings: &Settings) -> Self {
         Self {
             timing: settings.timing,
+            mode: settings.mode,
+            confirmed: None,
+            weather: Weather::default(),
+            compensation: true,
             commands: VecDeque::with_capacity(MAX_COMMANDS),
             end: CommandNumber::default(),
             wanted: CommandNumber::default(),
@@ -123,7 +134,8 @@ impl Outbox {
     }
 
     /// Starts the prediction again from the server's word.
-    pub fn reconcile(&mut self, own: &Own) {
+    pub fn reconcile(&mut self, own: &Own, weather: Weather, compensation: bool) {
+        (self.confirmed, self.weather, self.compensation) = (Some(own.body), weather, compensation);
         let before = self.predicted.replace(*own);
         self.predict();
         if let (Some(before), Some(after)) = (before, self.predicted)
@@ -134,18 +146,28 @@ impl Outbox {
     }
 
     fn predict(&mut self) {
-        let Some(own) = &mut self.predicted else {
+        let Some(own) = self.predicted.as_mut().filter(|_| self.compensation) else {
             return;
         };
         let behind = (self.end - own.next).clamp(0, self.commands.len() as i64) as usize;
         for command in self.commands.range(self.commands.len() - behind..) {
-            step(&mut own.body, command.input, self.timing.quantum);
+            self.mode.step(
+                &mut own.body,
+                command.input,
+                self.weather,
+                self.timing.quantum,
+            );
+            if self.mode == Mode::Arena {
+                combat::pull_trigger(&mut own.body, command.input);
+            }
         }
         own.next = own.next.max(self.end);
     }
 
     pub fn draw(&mut self, view: &mut View) {
         view.own = self.predicted.map(|own| own.body).or(view.own);
+        (view.mode, view.weather, view.confirmed) = (self.mode, self.weather, self.confirmed);
+        view.command = (!self.commands.is_empty()).then(|| self.end + -1);
         view.correction = std::mem::take(&mut self.correction);
     }
 
@@ -162,9 +184,4 @@ impl Outbox {
             count -= count.div_ceil(16);
         }
     }
-}
-
-fn step(body: &mut Body, input: Input, quantum: Micros) {
-    movement::step(body, input, quantum);
-    combat::pull_trigger(body, input);
 }

@@ -32,6 +32,7 @@ pub struct Client {
     last_sent: Option<ClientTime>,
     writer: Writer,
     view: View,
+    compensation: bool,
 }
 
 enum Phase {
@@ -72,7 +73,14 @@ impl Client {
             last_sent: None,
             writer: Writer::new(),
             view: View::default(),
+            compensation: true,
         }
+    }
+
+    /// Switches delay compensation, which is on at first. Without it the player is drawn where the
+    /// server last said, and answers the controls a round trip late.
+    pub fn set_compensation(&mut self, on: bool) {
+        self.compensation = on;
     }
 
     /// Takes a packet from the server, which came at `now`.
@@ -80,7 +88,7 @@ impl Client {
         // What queued up during a pause is stale, and the new epoch shuts it out.
         self.notice_pause(now);
         match Down::read(bytes)? {
-            Down::Settings(settings) => self.adopt(&settings)?,
+            Down::Settings(settings) => self.adopt(&settings),
             Down::Start(start) => {
                 let waiting = matches!(self.phase, Phase::Probing) && self.game.is_some();
                 if waiting && start.epoch == self.epoch {
@@ -147,10 +155,7 @@ impl Client {
         &self.view
     }
 
-    fn adopt(&mut self, settings: &Settings) -> Result<(), WireError> {
-        if settings.mode != 0 {
-            return Err(WireError::OutOfRange("mode"));
-        }
+    fn adopt(&mut self, settings: &Settings) {
         match &mut self.game {
             Some(game) if settings.revision <= game.revision => {}
             Some(game) => {
@@ -168,7 +173,6 @@ impl Client {
                 });
             }
         }
-        Ok(())
     }
 
     fn update(
@@ -191,7 +195,8 @@ impl Client {
         if let Some(mut reader) = snapshot
             && let Some(own) = game.world.receive(now, update.tick, &mut reader)?
         {
-            game.outbox.reconcile(&own);
+            game.outbox
+                .reconcile(&own, game.world.weather(), self.compensation);
         }
         if update.tick > *tick {
             *tick = update.tick;

@@ -1,10 +1,12 @@
 //! The other players, drawn between snapshots at the time of the throttled world clock.
 
-use slackline_throttle::{ClientTime, Micros, PolicySpec, ServerTime, WorldClock};
+use slackline_throttle::{ClientTime, CommandNumber, Micros, PolicySpec, ServerTime, WorldClock};
 
 use crate::arena::Body;
+use crate::mode::Mode;
 use crate::server::default_world_policy;
 use crate::snapshot::{History, MAX_SEATS, Seen};
+use crate::vehicles::Weather;
 use crate::wire::{Own, Reader, Report, Settings, WireError, read_snapshot};
 
 /// What a client draws on one frame.
@@ -23,6 +25,14 @@ pub struct View {
     pub time: Option<ServerTime>,
     /// How far the newest snapshot is ahead of `time`; below zero the others are extrapolated.
     pub buffered: Micros,
+    /// What is being played.
+    pub mode: Mode,
+    /// As of the newest snapshot.
+    pub weather: Weather,
+    /// The player as the server last said, with nothing predicted.
+    pub confirmed: Option<Body>,
+    /// The newest command made.
+    pub command: Option<CommandNumber>,
 }
 
 pub(super) struct World {
@@ -48,7 +58,7 @@ impl World {
             seat: settings.seat,
             clock: WorldClock::new(timing, &policy, interval),
             policy,
-            history: History::new(timing.tick, interval, timing.headroom),
+            history: History::new(settings.mode, timing.tick, interval, timing.headroom),
             seen: Seen::default(),
             drawn: None,
             report: Report::default(),
@@ -76,6 +86,11 @@ impl World {
 
     pub fn newest(&self) -> Option<i64> {
         self.history.newest().map(|snapshot| snapshot.tick)
+    }
+
+    pub fn weather(&self) -> Weather {
+        let scene = self.history.newest().map(|snapshot| &snapshot.scene);
+        scene.map(Weather::from_scene).unwrap_or_default()
     }
 
     /// The picture last drawn.

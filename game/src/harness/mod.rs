@@ -212,6 +212,7 @@ impl Harness {
             next_frame,
             ..
         } = self.network.machine(id);
+        client.set_compensation(player.compensation);
         let input = (player.hands)(now, client.view());
         let packet = if frame {
             *next_frame = now + (player.frames)().max(Micros::new(1));

@@ -70,6 +70,8 @@ pub struct Player {
     pub clock_zero: ClientTime,
     /// How fast the player's wall clock runs; the server's runs at 1.
     pub clock_rate: f64,
+    /// See [`Client::set_compensation`](crate::Client::set_compensation).
+    pub compensation: bool,
 }
 
 impl Player {
@@ -80,9 +82,10 @@ impl Player {
             up: Link::steady(up),
             down: Link::steady(down),
             frames: steady_frames(60),
-            hands: Box::new(move |now, _| pilot.input(ClientTime::new(now.get()))),
+            hands: Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view)),
             clock_zero: ClientTime::ZERO,
             clock_rate: 1.0,
+            compensation: true,
         }
     }
 

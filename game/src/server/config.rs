@@ -2,7 +2,9 @@
 
 use slackline_throttle::{Micros, PolicySpec, Timing};
 
+use crate::mode::Mode;
 use crate::snapshot::MAX_SEATS;
+use crate::vehicles::sailing;
 
 /// A server's settings. Start from `default()` and set fields.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,15 +12,19 @@ use crate::snapshot::MAX_SEATS;
 pub struct ServerConfig {
     /// The quantum and the tick (each from 4 to 100 ms) and the throttle's limits.
     pub timing: Timing,
+    /// What is played: the arena.
+    pub mode: Mode,
+    /// Whether the server steers a jet car clear when its player could not react in time: off.
+    pub contingency: bool,
     /// Every [`ClientId`](crate::ClientId) is below this: 1,024, at most a million.
     pub max_players: usize,
-    /// Players in a match: 8, at most [`MAX_SEATS`].
+    /// Players in a match: 8, at most [`MAX_SEATS`], and one fewer in sailing.
     pub match_size: usize,
     /// Ticks from one snapshot to the next: 2, at most 60. Targets go out on every tick.
     pub snapshot_ticks: u32,
     /// The length of a telemetry window: 5 s, from 100 ms to an hour.
     pub window: Micros,
-    /// The first [`MatchId`](crate::MatchId).
+    /// The first [`MatchId`](crate::MatchId). A match's id seeds its weather and obstacles.
     pub first_match: u64,
     /// A tick later than this is a server hitch: 8 ms, from 1 ms to 1 s.
     pub hitch: Micros,
@@ -34,6 +40,8 @@ impl Default for ServerConfig {
     fn default() -> Self {
         Self {
             timing: Timing::default(),
+            mode: Mode::Arena,
+            contingency: false,
             max_players: 1024,
             match_size: 8,
             snapshot_ticks: 2,
@@ -60,6 +68,11 @@ pub struct ConfigError {
 
 impl ServerConfig {
     pub(super) fn check(&self) -> Result<(), ConfigError> {
+        let seats = if self.mode == Mode::Sailing {
+            sailing::RIVAL_SEAT
+        } else {
+            MAX_SEATS
+        };
         for (name, value, least, most, unit) in [
             ("the quantum", self.timing.quantum.ms(), 4.0, 100.0, " ms"),
             ("the tick", self.timing.tick.ms(), 4.0, 100.0, " ms"),
@@ -68,7 +81,7 @@ impl ServerConfig {
                 "the match size",
                 self.match_size as f64,
                 1.0,
-                MAX_SEATS as f64,
+                seats as f64,
                 "",
             ),
             (

@@ -3,6 +3,7 @@
 use slackline_rows::{Counters, LastDecision, RecordedPacket, RecordedTick, SignalKind};
 use slackline_throttle::{CommandNumber, Micros, ServerTime};
 
+use crate::arena::Body;
 use crate::input::Input;
 use crate::wire::WireError;
 
@@ -72,6 +73,8 @@ pub struct Commit {
     pub source: Source,
     /// The tick's time.
     pub at: ServerTime,
+    /// The player as this slot left it.
+    pub body: Body,
 }
 
 /// Where a committed input came from.

@@ -3,9 +3,11 @@
 use slackline_throttle::{Micros, ServerTime};
 
 use super::clock::Hitch;
+use super::course::{Course, Picture};
 use super::session::{Reply, Session};
 use super::{ClientId, Host, MatchId, ServerConfig, rewind};
-use crate::arena::{Body, HALF_SIDE, combat, movement};
+use crate::arena::{Body, combat};
+use crate::mode::Mode;
 use crate::snapshot::{History, Seen, Snapshot};
 use crate::wire::{Own, Settings, Writer, write_snapshot};
 
@@ -26,6 +28,8 @@ struct Shot {
 pub(super) struct Match {
     pub id: MatchId,
     pub seats: Box<[Option<Seat>]>,
+    mode: Mode,
+    course: Course,
     history: History,
     shots: Vec<Shot>,
     /// The last life given out, so that a seat's new holder is not taken for the old one.
@@ -37,7 +41,10 @@ impl Match {
         Self {
             id,
             seats: (0..config.match_size).map(|_| None).collect(),
+            mode: config.mode,
+            course: Course::new(id, config.mode),
             history: History::new(
+                config.mode,
                 config.timing.tick,
                 config.snapshot_interval(),
                 config.max_rewind,
@@ -58,7 +65,7 @@ impl Match {
     }
 
     pub fn seat(&mut self, index: usize, client: ClientId, session: Session) {
-        let body = movement::spawn(index, self.next_life());
+        let body = self.mode.spawn(index, self.next_life());
         self.seats[index] = Some(Seat {
             client,
             session,
@@ -69,14 +76,15 @@ impl Match {
     pub fn place(&mut self, index: usize, x: i32, y: i32) {
         let life = self.next_life();
         if let Some(seat) = &mut self.seats[index] {
-            let [x, y] = [x, y].map(|along| along.clamp(-HALF_SIDE, HALF_SIDE));
+            let [east, north] = self.mode.half_size().map(|metres| (metres * 1e3) as i32);
+            let (x, y) = (x.clamp(-east, east), y.clamp(-north, north));
             let Body { hits, score, .. } = seat.body;
             seat.body = Body {
                 x,
                 y,
                 hits,
                 score,
-                ..movement::spawn(index, life)
+                ..self.mode.spawn(index, life)
             };
         }
     }
@@ -89,17 +97,24 @@ impl Match {
         hitch: Option<Hitch>,
         host: &mut impl Host,
     ) {
+        self.course.step(at, config.timing.tick);
+        let (mode, weather) = (self.mode, self.course.weather);
         for (index, seat) in self.seats.iter_mut().enumerate() {
             let Some(seat) = seat else { continue };
-            while let Some((commit, seen)) = seat.session.poll(at, host) {
-                movement::step(&mut seat.body, commit.input, config.timing.quantum);
-                if combat::pull_trigger(&mut seat.body, commit.input) {
+            seat.session.commit(at, host, |input, seen| {
+                mode.step(&mut seat.body, input, weather, config.timing.quantum);
+                if mode == Mode::Arena && combat::pull_trigger(&mut seat.body, input) {
                     self.shots.push(Shot {
                         seat: index,
                         shooter: seat.body,
                         seen,
                     });
                 }
+                seat.body
+            });
+            if mode == Mode::JetCar {
+                self.course
+                    .obstruct(at, (index, &mut seat.body), seat.session.lag(), config);
             }
             if seat.body.health == 0 && seat.body.fire_wait == 0 {
                 self.life = self.life.wrapping_add(1);
@@ -107,7 +122,7 @@ impl Match {
                 seat.body = Body {
                     hits,
                     score,
-                    ..movement::spawn(index, self.life)
+                    ..self.mode.spawn(index, self.life)
                 };
             }
             seat.session.decide(at, hitch, host);
@@ -147,13 +162,26 @@ impl Match {
         }
     }
 
+    pub fn picture(&self) -> Picture {
+        let mut bodies = self.course.bodies();
+        for (body, seat) in bodies.iter_mut().zip(&self.seats) {
+            *body = seat.as_ref().map(|seat| seat.body);
+        }
+        Picture {
+            bodies,
+            weather: self.course.weather,
+        }
+    }
+
     /// Keeps what others see of each player at `tick`.
     pub fn take_snapshot(&mut self, tick: i64, config: &ServerConfig) {
         let (timing, at) = (config.timing, self.history.time(tick));
         let into_quantum = at - timing.due(timing.command_at(at));
+        let (mode, weather) = (self.mode, self.course.weather);
         let mut snapshot = Snapshot {
             tick,
-            ..Snapshot::default()
+            bodies: self.course.bodies(),
+            scene: weather.to_scene(),
         };
         for (shown, seat) in snapshot.bodies.iter_mut().zip(&self.seats) {
             *shown = seat.as_ref().map(|seat| {
@@ -161,9 +189,9 @@ impl Match {
                 if slots > 0 && !config.show_extrapolation {
                     return body;
                 }
-                (0..slots).for_each(|_| movement::step(&mut body, input, timing.quantum));
+                (0..slots).for_each(|_| mode.step(&mut body, input, weather, timing.quantum));
                 if into_quantum > Micros::ZERO {
-                    movement::coast(&mut body, into_quantum);
+                    mode.coast(&mut body, into_quantum);
                 }
                 body
             });
@@ -196,7 +224,7 @@ impl Match {
                 let settings = Settings {
                     revision: session.revision,
                     seat: index,
-                    mode: 0,
+                    mode: self.mode,
                     timing: config.timing,
                     snapshot_ticks: config.snapshot_ticks,
                     deadline_pacing: session.policies.deadline_pacing,

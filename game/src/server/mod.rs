@@ -3,6 +3,7 @@
 mod blame;
 mod clock;
 mod config;
+mod course;
 mod guard;
 mod host;
 mod ledger;
@@ -19,6 +20,7 @@ use slackline_throttle::{Micros, Offset, ServerTime};
 use self::clock::Clock;
 pub(crate) use self::config::default_world_policy;
 pub use self::config::{ConfigError, Policies, ServerConfig};
+pub use self::course::Picture;
 pub use self::host::{
     Cheat, ClientId, Commit, Host, JoinError, MatchId, Refused, Source, Tick, Window,
 };
@@ -179,6 +181,12 @@ impl Server {
     pub fn body(&self, client: ClientId) -> Option<Body> {
         let (index, seat) = (*self.places.get(client.0 as usize)?)?;
         Some(self.matches[index].as_ref()?.seats[seat].as_ref()?.body)
+    }
+
+    /// The committed state of a player's whole match.
+    pub fn picture(&self, client: ClientId) -> Option<Picture> {
+        let (index, _) = (*self.places.get(client.0 as usize)?)?;
+        Some(self.matches[index].as_ref()?.picture())
     }
 
     /// Puts a player at rest, in full health, so many millimetres east and north of the centre.

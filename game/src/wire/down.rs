@@ -3,6 +3,7 @@
 use slackline_throttle::{CommandNumber, Micros, Offset, Timing};
 
 use super::{Reader, SETTINGS, START, UPDATE, WireError, Writer, begin, open};
+use crate::mode::Mode;
 use crate::snapshot::MAX_SEATS;
 
 const DEADLINE_PACING: u8 = 1;
@@ -22,7 +23,7 @@ pub(crate) enum Down<'a> {
 pub(crate) struct Settings<'a> {
     pub revision: u32,
     pub seat: usize,
-    pub mode: u8,
+    pub mode: Mode,
     pub timing: Timing,
     pub snapshot_ticks: u32,
     pub deadline_pacing: bool,
@@ -86,7 +87,7 @@ impl<'a> Settings<'a> {
         });
         writer.unsigned(self.revision.into());
         writer.byte(self.seat as u8);
-        writer.byte(self.mode);
+        writer.byte(self.mode as u8);
         writer.unsigned(self.timing.quantum.get() as u64);
         writer.unsigned(self.timing.tick.get() as u64);
         writer.unsigned((self.timing.slew * 1e6).round() as u64);
@@ -117,7 +118,7 @@ impl<'a> Settings<'a> {
         Ok(Self {
             revision,
             seat,
-            mode,
+            mode: Mode::from_byte(mode).ok_or(WireError::OutOfRange("mode"))?,
             timing,
             snapshot_ticks,
             deadline_pacing: flags & DEADLINE_PACING != 0,

@@ -74,7 +74,8 @@ impl Play {
                 .frame
                 .max((elapsed as f64 * self.frame_rate / 1e6) as u64)
                 + 1;
-            if let Some(packet) = self.client.frame(wall, self.pilot.input(wall)) {
+            let input = self.pilot.drive(wall, self.client.view());
+            if let Some(packet) = self.client.frame(wall, input) {
                 self.up.send(now, self.link.up(elapsed), packet.to_vec());
             }
         }
@@ -82,7 +83,8 @@ impl Play {
             .client
             .next_deadline()
             .is_some_and(|deadline| deadline <= wall)
-            && let Some(packet) = self.client.deadline(wall, self.pilot.input(wall))
+            && let input = self.pilot.drive(wall, self.client.view())
+            && let Some(packet) = self.client.deadline(wall, input)
         {
             self.up.send(now, self.link.up(elapsed), packet.to_vec());
         }

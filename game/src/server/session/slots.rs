@@ -4,6 +4,7 @@ use slackline_rows::RecordedTick;
 use slackline_throttle::{CommandNumber, Fate, Micros, ServerTime, Step};
 
 use super::{Phase, Session};
+use crate::arena::Body;
 use crate::input::Input;
 use crate::server::clock::Hitch;
 use crate::server::{Commit, Host, Source};
@@ -22,10 +23,16 @@ impl Session {
         self.buffer.restart(next);
     }
 
-    /// The next slot to simulate on the tick at `at`, with the picture that a shot in it was aimed at.
-    pub fn poll(&mut self, at: ServerTime, host: &mut impl Host) -> Option<(Commit, Seen)> {
-        loop {
-            let (number, input, source, seen) = match self.buffer.poll(at)? {
+    /// Commits every slot that is ready on the tick at `at`. `simulate` takes its input, with the
+    /// picture that a shot in it was aimed at, and gives the body that results.
+    pub fn commit(
+        &mut self,
+        at: ServerTime,
+        host: &mut impl Host,
+        mut simulate: impl FnMut(Input, Seen) -> Body,
+    ) {
+        while let Some(step) = self.buffer.poll(at) {
+            let (number, input, source, seen) = match step {
                 Step::Due { number, fate } => {
                     self.count(at, number, fate, host);
                     continue;
@@ -61,9 +68,9 @@ impl Session {
                 input,
                 source,
                 at,
+                body: simulate(input, seen),
             };
             host.committed(self.id, &commit);
-            return Some((commit, seen));
         }
     }
 
@@ -86,6 +93,17 @@ impl Session {
     /// The input to extrapolate with, and the slots that are due but not committed.
     pub fn outstanding(&self) -> (Input, u32) {
         (self.last_input.held(), self.buffer.pending())
+    }
+
+    /// From the newest snapshot that the client has to the slot that it is about to fill: how long
+    /// after something happens the player's answer can first take effect.
+    pub fn lag(&self) -> Micros {
+        match (self.phase, self.baseline) {
+            (Phase::Playing { wanted, .. }, Some(tick)) if (0..1 << 40).contains(&tick) => {
+                self.timing.due(wanted) - (ServerTime::ZERO + self.timing.tick * tick)
+            }
+            _ => Micros::ZERO,
+        }
     }
 
     pub fn next_commit(&self) -> CommandNumber {
