@@ -2,6 +2,7 @@
 
 mod experiment;
 mod fleet;
+mod lab;
 mod options;
 mod player;
 mod recording;
@@ -32,6 +33,7 @@ struct Api {
     /// By route and filter.
     cache: Cache<(&'static str, Filter)>,
     turns: Arc<Semaphore>,
+    seats: lab::Seats,
 }
 
 impl Api {
@@ -71,11 +73,13 @@ pub(crate) fn router(pool: PgPool, allows_changes: bool) -> Router {
         .route("/recording", get(recording::ticks))
         .route("/recording/replay", get(recording::replay))
         .route("/replay", get(replay::choices).post(replay::replay))
+        .nest("/lab", lab::router())
         .with_state(Api {
             store: Store::new(pool.clone()),
             pool,
             allows_changes,
             cache: Cache::new(),
             turns: Arc::new(Semaphore::new(MOST_REPLAYS)),
+            seats: lab::Seats::default(),
         })
 }

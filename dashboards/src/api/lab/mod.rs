@@ -1,0 +1,90 @@
+//! The Lab page: stored results, films of scripted runs, and games that a person plays.
+
+mod seats;
+
+use std::ops::RangeInclusive;
+
+use axum::{
+    Json, Router,
+    extract::State,
+    routing::{get, post},
+};
+use serde_json::{Value, json};
+use slackline_lab::film::{Conditions, Film, Noise, SCENES};
+use slackline_throttle::{Micros, PolicySpec};
+
+pub(super) use self::seats::Seats;
+use super::{Answer, Api};
+use crate::{error::Problem, query::Params};
+
+const DELAYS_MS: RangeInclusive<f64> = 0.0..=500.0;
+
+pub(super) fn router() -> Router<Api> {
+    Router::new()
+        .route("/choices", get(choices))
+        .route("/film", get(film))
+        .route("/sit", post(seats::sit))
+        .route("/play", post(seats::play))
+        .route("/leave", post(seats::leave))
+}
+
+fn required<T>(value: Option<T>, key: &str) -> Result<T, Problem> {
+    value.ok_or_else(|| Problem::bad_input(format!("{key} is missing; give it a value")))
+}
+
+/// The one of `all` that `key` names; by default the first.
+fn one_of<T>(
+    params: &Params,
+    key: &str,
+    all: impl IntoIterator<Item = T>,
+    name: impl Fn(&T) -> &'static str,
+) -> Result<T, Problem> {
+    let mut all: Vec<T> = all.into_iter().collect();
+    let names: Vec<_> = all.iter().map(name).collect();
+    let expected = format!("one of {}", names.join(", "));
+    let index = params.read(key, &expected, |text| {
+        names.iter().position(|name| *name == text)
+    })?;
+    Ok(all.swap_remove(index.unwrap_or(0)))
+}
+
+/// The request's link, under the policy that `key` names.
+fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
+    let delay = |key| {
+        let expected = format!("milliseconds from 0 to {}", DELAYS_MS.end());
+        let ms = params.read(key, &expected, |text| {
+            text.parse().ok().filter(|ms| DELAYS_MS.contains(ms))
+        })?;
+        required(ms, key).map(Micros::from_ms)
+    };
+    let policy: PolicySpec = (required(params.text(key), key)?.trim().parse())
+        .map_err(|cause| Problem::bad_input(format!("{key}: {cause}")))?;
+    if policy.missing_model().is_some() {
+        return Err(Problem::bad_input(format!(
+            "{key}: a page cannot load a model file; use `slackline lab` for that"
+        )));
+    }
+    let mut conditions = Conditions::new(delay("up")?, delay("down")?, policy);
+    conditions.noise = one_of(params, "link", Noise::all(), |noise| noise.name())?;
+    let seed = params.read("seed", "a whole number", |text| text.parse().ok())?;
+    conditions.seed = seed.unwrap_or(conditions.seed);
+    Ok(conditions)
+}
+
+async fn choices() -> Json<Value> {
+    let scenes: Vec<_> = SCENES.iter().map(|scene| scene.name).collect();
+    let links: Vec<_> = Noise::all().map(Noise::name).collect();
+    Json(json!({ "scenes": scenes, "links": links }))
+}
+
+async fn film(State(api): State<Api>, params: Params) -> Answer {
+    let scene = one_of(&params, "scene", SCENES, |scene| scene.name)?;
+    let conditions = conditions(&params, "policy")?;
+    let shoot = move || {
+        let mut film = json!(Film::shoot(scene, &conditions).map_err(Problem::bad_input)?);
+        film["story"] = json!(scene.story);
+        film["roles"] = json!(scene.roles);
+        Ok(film)
+    };
+    api.turn()?.run(shoot).await
+}

@@ -1,0 +1,61 @@
+use slackline_replay::Profile;
+use slackline_throttle::Micros;
+
+use super::*;
+
+fn conditions(up: i64, down: i64) -> Conditions {
+    let policy = "fixed:window=1s,margin=2".parse().unwrap();
+    Conditions::new(Micros::millis(up), Micros::millis(down), policy)
+}
+
+fn film(name: &str, conditions: &Conditions) -> Film {
+    let scene = SCENES.iter().find(|scene| scene.name == name).unwrap();
+    Film::shoot(scene, conditions).unwrap()
+}
+
+#[track_caller]
+fn times(film: &Film, words: &str) -> [f64; 3] {
+    let moment = film.moments.iter().find(|one| one.what.contains(words));
+    let moment = moment.unwrap();
+    moment.ms.map(|ms| ms.unwrap_or_else(|| panic!("{moment:?}")))
+}
+
+#[test]
+fn a_move_takes_the_uplink_to_the_server_and_the_downlink_from_there() {
+    for (up, down) in [(20, 200), (200, 20)] {
+        let [shooter, server, victim] = times(&film("drop-shot", &conditions(up, down)), "drop");
+        // On top of a link come at most a frame and a tick, or the wait for a snapshot.
+        let extra = [server - victim - up as f64, shooter - server - down as f64];
+        assert!(extra.iter().all(|ms| (0.0..60.0).contains(ms)), "{extra:?}");
+    }
+}
+
+#[test]
+fn on_a_slow_link_the_victim_is_hit_in_cover_and_the_shooter_fired_in_the_open() {
+    let film = film("behind-wall", &conditions(100, 100));
+    let (covered, dead) = (times(&film, "behind the wall"), times(&film, "dies"));
+    assert!(times(&film, "fires")[0] < covered[0]);
+    assert!(covered[1] < dead[1] && covered[2] + 200.0 < dead[2]);
+}
+
+#[test]
+fn the_peeker_sees_first_by_more_than_the_round_trip() {
+    let [shooter, _, victim] = times(&film("peek", &conditions(60, 60)), "see each other");
+    assert!((120.0..220.0).contains(&(victim - shooter)));
+}
+
+#[test]
+fn a_seed_picks_the_noise() {
+    let mut rough = conditions(30, 30);
+    rough.noise = Noise::Like(Profile::Cellular);
+    let first = film("peek", &rough);
+    assert!(first == film("peek", &rough));
+    rough.seed += 1;
+    assert!(first != film("peek", &rough));
+}
+
+#[test]
+fn a_link_too_slow_to_join_is_an_error() {
+    let result = Film::shoot(&SCENES[0], &conditions(4000, 4000));
+    assert!(matches!(result, Err(StageError::TooSlow)));
+}
