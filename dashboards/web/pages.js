@@ -2,12 +2,13 @@
 
 import experiment from "./pages/experiment.js";
 import fleet from "./pages/fleet.js";
+import lab from "./pages/lab.js";
 import latency from "./pages/latency.js";
 import player from "./pages/player.js";
 import replay from "./pages/replay.js";
 
 /** @type {Record<string, Page>} */
-export const PAGES = { fleet, experiment, latency, player, replay };
+export const PAGES = { fleet, experiment, latency, player, replay, lab };
 
 /**
  * @typedef {object} Page

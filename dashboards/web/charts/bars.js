@@ -26,6 +26,12 @@ function grouped(items, draw) {
 /** @type {(kind: string, styles: Record<string, string>) => HTMLElement} */
 const mark = (kind, styles) => styled(html("div", { class: kind }), styles);
 
+/** @type {(part: (length: number) => string, dot: number, from: number, length: number) => HTMLElement[]} */
+const interval = (part, dot, from, length) => [
+  mark("span", { left: part(from), width: part(length) }),
+  mark("dot", { left: part(dot) }),
+];
+
 /**
  * Bars from zero, on one scale for all groups.
  * @param {{group?: string, look: Look, value: number | null, expected?: number | null}[]} items
@@ -64,11 +70,7 @@ export function drawIntervals(items, format) {
     const zero = mark("zero", { left: part(-least) });
     if (value == null || low == null || high == null) return [[zero], [html("small", {}, "too little data")]];
     return [
-      [
-        zero,
-        mark("span", { left: part(low - least), width: part(high - low) }),
-        mark("dot", { left: part(value - least) }),
-      ],
+      [zero, ...interval(part, value - least, low - least, high - low)],
       [signed(value), " ", html("small", {}, `(${signed(low)} to ${signed(high)})`)],
     ];
   });
@@ -78,4 +80,25 @@ export function drawIntervals(items, format) {
     rows,
     html("div", { class: "ends" }, html("span", {}, "← better"), html("span", {}, "worse →")),
   );
+}
+
+/**
+ * Means between their least and greatest values, on one scale that includes zero.
+ * @param {{group?: string, look: Look, value: number | null, low: number, high: number}[]} items
+ * @param {Format} format
+ */
+export function drawRanges(items, format) {
+  const ends = [0, ...items.flatMap(({ low, high }) => [low ?? 0, high ?? 0])];
+  const [least, span] = [Math.min(...ends), Math.max(...ends) - Math.min(...ends) || 1];
+  /** @type {(length: number) => string} */
+  const part = (length) => `${(100 * length) / span}%`;
+  const rows = grouped(items, ({ value, low, high }) =>
+    value == null
+      ? [[], ["no data"]]
+      : [
+          [mark("zero", { left: part(-least) }), ...interval(part, value - least, low - least, high - low)],
+          [format(value)],
+        ],
+  );
+  return html("div", { class: "rows" }, rows);
 }

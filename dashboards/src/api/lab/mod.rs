@@ -18,10 +18,12 @@ use super::{Answer, Api};
 use crate::{error::Problem, query::Params};
 
 const DELAYS_MS: RangeInclusive<f64> = 0.0..=500.0;
+const MOST_RESULTS: i64 = 200;
 
 pub(super) fn router() -> Router<Api> {
     Router::new()
         .route("/choices", get(choices))
+        .route("/results", get(results))
         .route("/film", get(film))
         .route("/sit", post(seats::sit))
         .route("/play", post(seats::play))
@@ -75,6 +77,12 @@ async fn choices() -> Json<Value> {
     let scenes: Vec<_> = SCENES.iter().map(|scene| scene.name).collect();
     let links: Vec<_> = Noise::all().map(Noise::name).collect();
     Json(json!({ "scenes": scenes, "links": links }))
+}
+
+async fn results(State(api): State<Api>, params: Params) -> Answer {
+    let query = sqlx::query_scalar(include_str!("../sql/lab.sql"));
+    let query = query.bind(params.text("test")).bind(MOST_RESULTS);
+    Ok(Json(query.fetch_one(&api.pool).await?))
 }
 
 async fn film(State(api): State<Api>, params: Params) -> Answer {

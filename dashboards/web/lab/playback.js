@@ -1,0 +1,172 @@
+// A scripted run, played back at any speed.
+
+import { explain, remembering, request } from "../api.js";
+import { card, cardHeader, notice } from "../card.js";
+import { downloadCsv } from "../csv.js";
+import { button, fill, html } from "../dom.js";
+import { count, ms, sentence } from "../format.js";
+import { following, screens, shownAt } from "./screens.js";
+import { choice, linkFields, policyField, setup, withUsual } from "./setup.js";
+
+/** @typedef {import("./screens.js").Picture} Picture */
+/**
+ * @typedef {object} Film
+ * @property {string} story
+ * @property {string[]} roles
+ * @property {import("./screens.js").Course} course
+ * @property {number} length_ms
+ * @property {Picture[][]} views
+ * @property {{what: string, ms: (number | null)[]}[]} moments
+ */
+
+const SPEEDS = [1, 4, 10, 30];
+const FRAME_MS = 1000 / 60;
+
+const shoot = remembering("lab/film");
+/** How many times slower than life; kept from film to film. */
+let slower = 4;
+
+/** In the arena the camera stands still, in the middle of the action. @param {Film} film */
+function camera({ course, views: [, server] }) {
+  const middle = (/** @type {number} */ axis) => {
+    const all = server.flatMap(({ figures }) =>
+      figures.flatMap((figure) => (figure?.health ? figure.at[axis] : [])),
+    );
+    return (Math.min(...all) + Math.max(...all)) / 2;
+  };
+  /** @type {import("./screens.js").Point} */
+  const still = [middle(0), middle(1)];
+  return (/** @type {number} */ now) => {
+    const [figure] = shownAt(server, now).figures;
+    return figure?.vehicle ? following(course, figure) : still;
+  };
+}
+
+/** @type {(film: Film, titles: string[]) => unknown[][]} */
+const csvOf = ({ views, roles }, titles) => [
+  [
+    "view",
+    "time_ms",
+    "player",
+    "east_mm",
+    "north_mm",
+    "heading",
+    "height_mm",
+    "health",
+    "includes_simulated",
+  ],
+  ...views.flatMap((pictures, view) =>
+    pictures.flatMap(({ ms: at, figures }) =>
+      figures.flatMap((one, seat) =>
+        one ? [[titles[view], at, roles[seat], ...one.at, one.heading, one.height, one.health, true]] : [],
+      ),
+    ),
+  ),
+];
+
+/** @param {Film} film */
+function projector(film) {
+  const titles = [film.roles[0], "Server", film.roles[1]];
+  const [stage, centre] = [screens(film.course, titles), camera(film)];
+  const slider = html("input", {
+    type: "range",
+    max: Math.floor(film.length_ms),
+    "aria-label": "Time (ms)",
+  });
+  const clock = html("output", { id: "lab-clock", "aria-live": "off" });
+  let [now, request] = [0, 0];
+
+  /** @param {number} time */
+  const show = (time) => {
+    now = Math.min(Math.max(time, 0), film.length_ms);
+    stage.show(film.views, now, centre(now));
+    slider.value = String(now);
+    fill(clock, `${count(now)} ms`);
+  };
+  /** @param {boolean} on */
+  const run = (on) => {
+    cancelAnimationFrame(request);
+    fill(toggle, on ? "Pause" : "Play");
+    /** @type {number | undefined} */
+    let last;
+    /** @param {number} time */
+    const frame = (time) => {
+      if (last !== undefined && !clock.isConnected) return;
+      show((now + Math.min(time - (last ?? time), 250) / slower) % film.length_ms);
+      [last, request] = [time, requestAnimationFrame(frame)];
+    };
+    request = on ? requestAnimationFrame(frame) : 0;
+  };
+  /** @param {number} time */
+  const stopAt = (time) => (run(false), show(time));
+  const toggle = button("", { class: "toggle" }, () => run(!request));
+  slider.addEventListener("input", () => stopAt(slider.valueAsNumber));
+  const speeds = SPEEDS.map((by) =>
+    button(
+      by === 1 ? "Full speed" : `1/${by}`,
+      { class: "quiet", "aria-pressed": String(by === slower) },
+      (own) => {
+        slower = by;
+        for (const other of speeds) other.setAttribute("aria-pressed", String(other === own));
+      },
+    ),
+  );
+  const steps = [-1, 1].map((by) =>
+    button(by < 0 ? "‹ Frame" : "Frame ›", { class: "quiet" }, () => stopAt(now + by * FRAME_MS)),
+  );
+  show(0);
+  run(!matchMedia("(prefers-reduced-motion)").matches);
+
+  const csv = button("CSV", { class: "quiet", "aria-label": "CSV of the playback" }, () =>
+    downloadCsv("slackline-lab-film", csvOf(film, titles)),
+  );
+  /** @type {import("../table.js").Column[]} */
+  const columns = titles.map((label, view) => {
+    const key = `${label.toLowerCase()}_ms`;
+    return {
+      key,
+      label,
+      format: ms,
+      cell: ({ ms: times }) =>
+        times[view] == null
+          ? "never"
+          : button(`${count(times[view])} ms`, { class: "quiet jump" }, () => stopAt(times[view])),
+    };
+  });
+  const rows = film.moments.map((moment) => ({
+    ...moment,
+    ...Object.fromEntries(columns.map(({ key }, view) => [key, moment.ms[view]])),
+  }));
+  return [
+    html(
+      "section",
+      { class: "card", id: "lab-film" },
+      cardHeader(
+        film.story,
+        "One instant in three views. An outline is where the server has that player",
+        csv,
+      ),
+      stage.element,
+      html("div", { class: "transport" }, toggle, steps, slider, clock, speeds),
+    ),
+    card(
+      { id: "lab-moments", title: "Who sees what, when", note: "Choose a time to go there" },
+      { columns: [{ key: "what", label: "Moment" }, ...columns], rows },
+    ),
+  ];
+}
+
+/** @param {URLSearchParams} query */
+export async function drawPlayback(query) {
+  const { scenes, links } = await request("lab/choices");
+  const inputs = setup("playback", "Run", [
+    choice(withUsual(query), "scene", "Scene", scenes),
+    ...linkFields(query, links),
+    policyField(query, "policy", "Policy"),
+  ]);
+  try {
+    return { simulated: true, content: [inputs, ...projector(await shoot(query))] };
+  } catch (error) {
+    return { content: [inputs, notice("bad", sentence(explain(error)))] };
+  }
+}
