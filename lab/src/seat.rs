@@ -1,13 +1,13 @@
 //! A game against a bot, in which a person's keys work the real client, a frame at a time.
 
 use serde::Serialize;
-use slackline_game::Stance;
+use slackline_game::{Input, Mode, Stance};
 use slackline_game::harness::Hands;
 use slackline_throttle::Micros;
 
 use crate::film::scenes::{aiming, reacting, to_and_fro};
-use crate::film::stage::{PLAYERS, Stage};
-use crate::film::{Conditions, Picture, Prop, StageError};
+use crate::film::stage::{PLAYERS, Stage, driving};
+use crate::film::{Conditions, Picture, StageError};
 
 /// On either side of the middle wall.
 const PLACES: [(i32, i32); 2] = [(0, -3500), (0, 3000)];
@@ -18,13 +18,13 @@ const BOT_REACTION: Micros = Micros::millis(700);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Keys {
-    /// To the west, or to port.
+    /// To the west, or steer left.
     pub left: bool,
-    /// To the east, or to starboard.
+    /// To the east, or steer right.
     pub right: bool,
-    /// To the north, or more sail or throttle.
+    /// To the north, or let the sail out, or thrust.
     pub up: bool,
-    /// To the south, or less.
+    /// To the south, or haul in, or brake.
     pub down: bool,
     /// Fires whenever the weapon is ready.
     pub fire: bool,
@@ -37,9 +37,13 @@ pub struct Keys {
 }
 
 impl Keys {
-    fn hands(self) -> Hands {
+    fn hands(self, mode: Mode) -> Hands {
         let axis = |less: bool, more: bool| 127 * (i8::from(more) - i8::from(less));
-        aiming(move |_, _, input| {
+        if mode != Mode::Arena {
+let input = Input::moving(axis(self.right, self.left), axis(self.down, self.up));
+return Box::new(move |_, _| input);
+}
+aiming(move |_, _, input| {
             (input.x, input.y) = (axis(self.left, self.right), axis(self.down, self.up));
             (input.fire, input.dash) = (self.fire, self.dash);
             input.stance = match (self.prone, self.crouch) {
@@ -67,7 +71,7 @@ pub struct Tally {
 
 /// One person's game. Its time moves only when it is played.
 pub struct Seat {
-    stage: Stage,
+    stage: Stage, mode: Mode,
     tally: Tally,
     dead: [bool; 2],
 }
@@ -77,30 +81,23 @@ impl Seat {
     pub const FRAMES_A_SECOND: u32 = 60;
 
     /// A game whose clocks have settled.
-    pub fn new(conditions: &Conditions) -> Result<Self, StageError> {
-        let mut stage = Stage::new(conditions, PLACES)?;
+    pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, StageError> { let on_foot = mode == Mode::Arena;
+ let mut stage = Stage::new(mode, conditions, on_foot.then_some(PLACES))?;
         let mut ready = reacting(BOT_REACTION);
         let bot = aiming(move |now, duel, input| {
             // Half a leg in, so that it swings as far to either side.
             input.x = to_and_fro(now.get() + 1_000_000, 2_000_000);
             input.fire = ready(now, duel) && now.get() % 600_000 < 50_000;
         });
-        stage.direct(1, bot);
-        Ok(Self {
-            stage,
+        stage.direct(1, if on_foot { bot } else { driving(conditions.seed) }); Ok(Self { stage, mode,
             tally: Tally::default(),
             dead: [false; 2],
         })
     }
 
-    /// What never moves.
-    pub fn ground(&self) -> Vec<Prop> {
-        Prop::walls()
-    }
-
     /// Holds `keys` for so many frames. Gives the person's view, the server's and the bot's.
     pub fn play(&mut self, keys: Keys, frames: u32) -> [Picture; 3] {
-        self.stage.direct(0, keys.hands());
+        self.stage.direct(0, keys.hands(self.mode));
         let (mut left, mut correction) = (frames, 0.0);
         while left > 0
             && let Some((view, picture)) = self.stage.next(self.played() + Micros::millis(1000))
@@ -109,7 +106,7 @@ impl Seat {
                 left -= 1;
                 correction += picture.correction;
                 self.tally.corrections += u64::from(picture.correction > 0.0);
-            } else if view == 1 {
+            } else if view == 1 && self.mode == Mode::Arena {
                 self.bring_back(&picture);
             }
         }
@@ -154,7 +151,7 @@ mod tests {
         let delay = Micros::millis(delay);
         let mut conditions = Conditions::new(delay, delay, policy.parse().unwrap());
         conditions.noise = noise;
-        Seat::new(&conditions).unwrap()
+        Seat::new(Mode::Arena, &conditions).unwrap()
     }
 
     fn holding(press: impl FnOnce(&mut Keys)) -> Keys {
@@ -192,7 +189,20 @@ mod tests {
     }
 
     #[test]
-    fn the_bot_can_be_killed_and_comes_back_near() {
+fn the_left_key_turns_a_vehicle_to_its_left() {
+let conditions = Conditions::new(Micros::ZERO, Micros::ZERO, "none".parse().unwrap());
+for mode in [Mode::Sailing, Mode::JetCar] {
+let mut seat = Seat::new(mode, &conditions).unwrap();
+let [before, after] = [false, true].map(|left| {
+let [own, ..] = seat.play(holding(|keys| (keys.up, keys.left) = (true, left)), 30);
+own.figures[0].as_ref().unwrap().heading
+});
+let turned = (after - before).rem_euclid(360.0);
+assert!((2.0..90.0).contains(&turned), "{mode}: {turned}");
+}
+}
+
+#[test] fn the_bot_can_be_killed_and_comes_back_near() {
         let mut seat = seat(20, Noise::Steady, "fixed:margin=2");
         let mut score = 0;
         for _ in 0..40 {

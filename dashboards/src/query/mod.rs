@@ -23,7 +23,7 @@ pub(crate) const DEFAULT_PRICE: f64 = 500.0;
 
 // Plans are made afresh because most filters are NULL in any one request. Compiling them, or
 // starting workers for them, takes longer than these queries do.
-const BEGIN: &str =
+pub(crate) const BEGIN: &str =
     "BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ; SET LOCAL statement_timeout = '30s';
     SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; SET LOCAL work_mem = '64MB';
     SET LOCAL max_parallel_workers_per_gather = 0";

@@ -2,5 +2,6 @@
 
 mod access;
 mod figures;
+mod lab;
 mod replay;
 mod site;

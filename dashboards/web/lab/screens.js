@@ -15,14 +15,13 @@ import { fill, html, svg } from "../dom.js";
  * @property {number} hits
  * @property {number} score
  * @property {number | null} shot
- * @property {{speed: number, boom: number | null, collisions: number, assisted: boolean} | null} vehicle
+ * @property {{speed: number, boom: number | null, collisions: number, assisted: boolean, ahead: Prop | null} | null} vehicle
  */
 /**
  * @typedef {object} Picture
  * @property {number} ms
  * @property {(Figure | null)[]} figures
  * @property {Figure | null} rival
- * @property {Prop[]} props
  * @property {Point} wind
  * @property {number} correction
  */
@@ -31,7 +30,7 @@ import { fill, html, svg } from "../dom.js";
 /** A view's size in its own units. */
 const [WIDE, HIGH] = [400, 300];
 /** How many millimetres a view spans, and how far ahead of the player it looks. @type {Record<string, number[]>} */
-const CAMERAS = { arena: [18_000, 0], sailing: [60_000, 0], "jet-car": [70_000, 18_000] };
+const CAMERAS = { arena: [18_000, 0], sailing: [60_000, 0], "jet-car": [84_000, 18_000] };
 /** Outlines of radius 1, pointing east. @type {Record<string, string>} */
 const HULLS = {
   sailing: "M1.5 0Q.5 .8 -1.1 .55V-.55Q.5 -.8 1.5 0Z",
@@ -199,10 +198,10 @@ function screen(course, title, view) {
       "transform",
       `translate(${WIDE / 2} ${HIGH / 2}) scale(${scale} ${-scale}) translate(${-x} ${-y})`,
     );
-    const { figures, props, rival } = picture;
+    const { figures, rival } = picture;
     fill(
       moving,
-      props.map(drawProp),
+      figures.map((one, seat) => one?.vehicle?.ahead && svg("g", { class: `seat-${seat}` }, drawProp(one.vehicle.ahead))),
       rival && drawFigure(course, rival, "rival"),
       view !== 1 &&
         truth.figures.map((figure, seat) => figure && drawFigure(course, figure, `ghost seat-${seat}`)),

@@ -18,8 +18,9 @@ pub(crate) mod stage;
 mod tests;
 
 use serde::Serialize;
+pub use slackline_game::Mode;
 
-pub use self::picture::{Figure, Picture, Prop};
+pub use self::picture::{Course, Craft, Figure, Picture, Prop};
 use self::scenes::Sign;
 pub use self::scenes::{SCENES, Scene};
 use self::stage::Stage;
@@ -32,7 +33,7 @@ pub struct Film {
     /// How long it runs.
     pub length_ms: f64,
     /// What never moves.
-    pub ground: Vec<Prop>,
+    pub course: Course,
     /// The pictures of each view, in order of time.
     pub views: [Vec<Picture>; 3],
     /// The turns of the story.
@@ -52,11 +53,11 @@ pub struct Moment {
 impl Film {
     /// Plays a scene with the real clients and server. The same conditions give the same film.
     pub fn shoot(scene: &Scene, conditions: &Conditions) -> Result<Self, StageError> {
-        let mut stage = Stage::new(conditions, scene.places)?;
+        let mut stage = Stage::new(scene.mode, conditions, scene.places)?;
         for (player, hands) in (scene.hands)().into_iter().enumerate() {
             stage.direct(player, hands);
         }
-        // The dead come back 2 s later, by when the story is over.
+        
         let length = scene.length + conditions.up + conditions.down;
         let mut views = [0, 1, 2].map(|view| vec![stage.picture(view)]);
         while let Some((view, picture)) = stage.next(length) {
@@ -68,7 +69,7 @@ impl Film {
         };
         Ok(Self {
             length_ms: length.ms(),
-            ground: Prop::walls(),
+            course: Course::of(scene.mode),
             moments: scene.signs.iter().map(moment).collect(),
             views,
         })

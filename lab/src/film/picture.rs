@@ -3,8 +3,9 @@
 use std::f64::consts::TAU;
 
 use serde::Serialize;
-use slackline_game::arena::{WALLS, can_see};
-use slackline_game::{Body, Server, View};
+use slackline_game::arena::{self, Wall, can_see};
+use slackline_game::vehicles::{Circle, Vehicle, Weather, jet_car, sailing};
+use slackline_game::{Body, MAX_SEATS, Mode, Server, View};
 use slackline_throttle::Micros;
 
 use super::stage::PLAYERS;
@@ -19,7 +20,7 @@ const SHOT_STEP: usize = 100;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Prop {
-    /// What it is.
+    /// `floor` and `wall` are oblongs; `island`, `buoy` and `obstacle` are round.
     pub kind: &'static str,
     /// Its centre.
     pub at: [i32; 2],
@@ -27,19 +28,102 @@ pub struct Prop {
     pub reach: [i32; 2],
 }
 
+fn millimetres(metres: f64) -> i32 {
+    (metres * 1e3).round() as i32
+}
+
 impl Prop {
-    pub(crate) fn walls() -> Vec<Self> {
-        let prop = |wall: &slackline_game::arena::Wall| Self {
+    fn wall(wall: &Wall) -> Self {
+        Self {
             kind: "wall",
             at: [(wall.west + wall.east) / 2, (wall.south + wall.north) / 2],
             reach: [(wall.east - wall.west) / 2, (wall.north - wall.south) / 2],
+        }
+    }
+
+    fn round(kind: &'static str, circle: Circle) -> Self {
+        Self {
+            kind,
+            at: [circle.x, circle.y].map(millimetres),
+            reach: [millimetres(circle.radius); 2],
+        }
+    }
+}
+
+/// What never moves in a mode.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Course {
+    /// The mode's name.
+    pub mode: &'static str,
+    /// A player's radius.
+    pub radius: i32,
+    /// The floor, then what stands on it.
+    pub ground: Vec<Prop>,
+}
+
+impl Course {
+    /// The course of `mode`.
+    pub fn of(mode: Mode) -> Self {
+        let mut ground = vec![Prop {
+            kind: "floor",
+            at: [0, 0],
+            reach: mode.half_size().map(millimetres),
+        }];
+        let radius = match mode {
+            Mode::Sailing => {
+                ground.extend(sailing::ISLANDS.iter().map(|&at| Prop::round("island", at)));
+                millimetres(sailing::RADIUS)
+            }
+            Mode::JetCar => millimetres(jet_car::RADIUS),
+            _ => {
+                ground.extend(arena::WALLS.iter().map(Prop::wall));
+                arena::RADIUS
+            }
         };
-        WALLS.iter().map(prop).collect()
+        Self {
+            mode: mode.name(),
+            radius,
+            ground,
+        }
+    }
+}
+
+/// What only a boat or a car has.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Craft {
+    /// Metres a second.
+    pub speed: f32,
+    /// From −127 to 127, which is hard to the left.
+    pub steering: i8,
+    /// Where a boat's sail points, as a heading.
+    pub boom: Option<f32>,
+    /// Islands or obstacles hit, wrapping.
+    pub collisions: u8,
+    /// Whether the server is steering.
+    pub assisted: bool,
+    /// The boat's next buoy, or the obstacle in the car's way.
+    pub ahead: Option<Prop>,
+}
+
+impl Craft {
+    fn of(vehicle: &Vehicle, mode: Mode, weather: Weather) -> Self {
+        let sails = mode == Mode::Sailing;
+        let buoy = sails.then(|| Prop::round("buoy", sailing::buoy(vehicle)));
+        Self {
+            speed: vehicle.speed as f32,
+            steering: vehicle.steering,
+            boom: sails.then(|| sailing::boom(vehicle, weather).to_degrees() as f32),
+            collisions: vehicle.collisions,
+            assisted: vehicle.assisted,
+            ahead: buoy.or(vehicle.obstacle.map(|at| Prop::round("obstacle", at))),
+        }
     }
 }
 
 /// A player as one view has it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Figure {
     /// Where it is.
@@ -54,15 +138,25 @@ pub struct Figure {
     pub health: u8,
     /// Its shots that hit, wrapping.
     pub hits: u8,
-    /// Its kills, wrapping.
+    /// Its kills, buoys or runs, wrapping.
     pub score: u16,
     /// How far the shot that it has just fired can go before a wall.
     pub shot: Option<i32>,
+/// In a vehicle; pitch, height, health and hits are then 0.
+pub vehicle: Option<Craft>,
 }
 
 impl Figure {
-    fn of(body: Body) -> Self {
-        let turns = f64::from(body.yaw) / 65_536.0;
+    fn of(body: Body, mode: Mode, weather: Weather) -> Self {
+let turns = f64::from(body.yaw) / 65_536.0;
+let placed = Self {
+at: [body.x, body.y],
+heading: (turns * 360.0) as f32,
+score: body.score,
+vehicle: (mode != Mode::Arena).then(|| Craft::of(&body.into(), mode, weather)),
+..Self::default()
+};
+if placed.vehicle.is_some() { return placed; }
         let (north, east) = (turns * TAU).sin_cos();
         let clear = |&reach: &i32| {
             let along = |part: f64| (part * f64::from(reach)) as i32;
@@ -71,14 +165,12 @@ impl Figure {
         let firing = body.health > 0 && body.fire_wait > FLASH_MS;
         let reaches = (0..=SHOT_REACH).step_by(SHOT_STEP);
         Self {
-            at: [body.x, body.y],
-            heading: (turns * 360.0) as f32,
             pitch: f32::from(body.pitch) / 65_536.0 * 360.0,
             height: body.height,
             health: body.health,
             hits: body.hits,
-            score: body.score,
             shot: firing.then(|| reaches.take_while(clear).last().unwrap_or(0)),
+..placed
         }
     }
 }
@@ -91,28 +183,37 @@ pub struct Picture {
     pub ms: f64,
     /// The two players.
     pub figures: [Option<Figure>; 2],
-    /// How far the server's word moved this screen's own player since the frame before.
+    /// The server's own boat.
+pub rival: Option<Figure>,
+/// Millimetres a second, toward the east and the north.
+pub wind: [i32; 2],
+/// How far the server's word moved this screen's own player since the frame before.
     pub correction: f64,
 }
 
 impl Picture {
-    pub(super) fn on_screen(at: Micros, view: &View) -> Self {
-        let body = |seat| match seat == view.seat {
-            true => view.own,
-            false => view.others[seat],
-        };
+    fn new(at: Micros, bodies: &[Option<Body>; MAX_SEATS], mode: Mode, weather: Weather) -> Self {
+        let figure = |seat: usize| bodies[seat].map(|body| Figure::of(body, mode, weather));
         Self {
             ms: at.ms(),
-            figures: [0, 1].map(|seat| body(seat).map(Figure::of)),
-            correction: view.correction,
+            figures: [0, 1].map(figure),
+            rival: figure(sailing::RIVAL_SEAT),
+            wind: weather.wind,
+            correction: 0.0,
         }
     }
 
-    pub(super) fn on_server(at: Micros, server: &Server) -> Self {
+    pub(super) fn on_screen(at: Micros, view: &View) -> Self {
+        let mut bodies = view.others;
+        bodies[view.seat] = view.own;
         Self {
-            ms: at.ms(),
-            figures: PLAYERS.map(|id| server.body(id).map(Figure::of)),
-            correction: 0.0,
+            correction: view.correction,
+            ..Self::new(at, &bodies, view.mode, view.weather)
         }
+    }
+
+    pub(super) fn on_server(at: Micros, server: &Server, mode: Mode) -> Self {
+        let all = server.picture(PLAYERS[0]).expect("a stage's players never leave");
+        Self::new(at, &all.bodies, mode, all.weather)
     }
 }

@@ -1,9 +1,9 @@
 //! Two players behind a link, with their clocks settled.
 
 use slackline_game::harness::{Event, Hands, Harness, Link, Player};
-use slackline_game::{ClientId, ConfigError, Input, JoinError, Policies, ServerConfig};
+use slackline_game::{ClientId, ConfigError, Input, JoinError, Mode, Pilot, Policies, ServerConfig};
 use slackline_replay::Profile;
-use slackline_throttle::{Micros, PolicySpec, ServerTime};
+use slackline_throttle::{ClientTime, Micros, PolicySpec, ServerTime};
 
 use super::picture::Picture;
 
@@ -71,19 +71,23 @@ pub struct Conditions {
     pub noise: Noise,
     /// Steers the command clocks.
     pub policy: PolicySpec,
-    /// Picks the noise.
-    pub seed: u64,
+    /// Whether each client draws its own player ahead of the server's word.
+pub compensation: bool,
+/// Whether the server steers a jet car clear when its player could not react in time.
+pub contingency: bool,
+/// Picks the noise, the weather and the obstacles.
+pub seed: u64,
 }
 
 impl Conditions {
-    /// Steady links.
+    /// Steady links, with compensation and without contingency control.
     pub fn new(up: Micros, down: Micros, policy: PolicySpec) -> Self {
         Self {
             up,
             down,
             noise: Noise::Steady,
             policy,
-            seed: 1,
+            compensation: true, contingency: false, seed: 1,
         }
     }
 }
@@ -103,26 +107,35 @@ pub enum StageError {
     TooSlow,
 }
 
-pub(crate) struct Stage {
-    pub game: Harness,
-    start: ServerTime,
+/// A bot at the controls of a vehicle.
+pub(crate) fn driving(seed: u64) -> Hands {
+let mut pilot = Pilot::new(seed);
+Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view))
 }
 
+pub(crate) struct Stage {
+    pub game: Harness,
+    mode: Mode, start: ServerTime, }
+
 impl Stage {
-    pub fn new(conditions: &Conditions, places: [(i32, i32); 2]) -> Result<Self, StageError> {
+    /// Without `places`, the players start where the mode puts them.
+pub fn new(mode: Mode, conditions: &Conditions, places: Option<[(i32, i32); 2]>) -> Result<Self, StageError> {
         let mut config = ServerConfig::default();
         config.window = Micros::millis(200);
+(config.mode, config.contingency) = (mode, conditions.contingency);
+config.first_match = conditions.seed % (1 << 32);
         let mut game = Harness::new(config, ServerTime::ZERO)?;
         let Conditions {
             up, down, noise, ..
         } = *conditions;
-        for (index, (x, y)) in (0..).zip(places) {
-            let seed = conditions.seed.wrapping_mul(4).wrapping_add(2 * index);
+        for index in 0..PLAYERS.len() {
+            let seed = conditions.seed.wrapping_mul(4).wrapping_add(2 * index as u64);
             let mut player = Player::behind(up, down).with_hands(|_, _| Input::default());
-            player.up = noise.link(up, true, seed);
+            player.compensation = conditions.compensation;
+player.up = noise.link(up, true, seed);
             player.down = noise.link(down, false, seed + 1);
             let id = game.join(player, &Policies::new(conditions.policy.clone()))?;
-            game.place(id, x, y);
+            if let Some((x, y)) = places.map(|places| places[index]) { game.place(id, x, y); }
         }
         game.run_for(WARM_UP);
         if PLAYERS.iter().any(|&id| game.client(id).view().own.is_none()) {
@@ -130,7 +143,7 @@ impl Stage {
         }
         PLAYERS.into_iter().for_each(|id| drop(game.take_log(id)));
         let start = game.now();
-        Ok(Self { game, start })
+        Ok(Self { game, mode, start })
     }
 
     /// Gives a player its hands, for which time counts from the end of the warm-up.
@@ -159,7 +172,7 @@ impl Stage {
 
     pub fn picture(&self, view: usize) -> Picture {
         match view {
-            1 => Picture::on_server(self.elapsed(), self.game.server()),
+            1 => Picture::on_server(self.elapsed(), self.game.server(), self.mode),
             _ => Picture::on_screen(self.elapsed(), self.game.client(PLAYERS[view / 2]).view()),
         }
     }

@@ -59,3 +59,24 @@ fn a_link_too_slow_to_join_is_an_error() {
     let result = Film::shoot(&SCENES[0], &conditions(4000, 4000));
     assert!(matches!(result, Err(StageError::TooSlow)));
 }
+
+#[test]
+fn without_compensation_the_skipper_waits_a_round_trip_for_the_rudder() {
+let mut slow = conditions(100, 100);
+let [at_once, ..] = times(&film("sailing", &slow), "rudder");
+slow.compensation = false;
+let [late, ..] = times(&film("sailing", &slow), "rudder");
+assert!((200.0..300.0).contains(&(late - at_once)), "{at_once} {late}");
+}
+
+#[test]
+fn the_server_steers_only_under_contingency_control() {
+for contingency in [false, true] {
+let mut slow = conditions(250, 250);
+slow.contingency = contingency;
+let film = film("jet-car", &slow);
+let [driver, server, _] = times(&film, "appears");
+assert!(driver - server >= 250.0);
+assert_eq!(film.moments[2].ms[1].is_some(), contingency);
+}
+}

@@ -10,11 +10,11 @@ use std::{
 use axum::{Json, extract::State, http::StatusCode};
 use serde_json::{Value, json};
 use slackline_lab::{
-    film::Conditions,
+    film::{Conditions, Course, Mode},
     seat::{Keys, Seat},
 };
 
-use super::{conditions, required};
+use super::{conditions, one_of, required};
 use crate::{
     api::{Answer, Api},
     error::Problem,
@@ -88,9 +88,9 @@ fn random() -> u64 {
 }
 
 impl Session {
-    fn new(sides: &[Conditions]) -> Result<Self, Problem> {
+    fn new(mode: Mode, sides: &[Conditions]) -> Result<Self, Problem> {
         let side = |conditions: &Conditions| {
-            let seat = Seat::new(conditions).map_err(Problem::bad_input)?;
+            let seat = Seat::new(mode, conditions).map_err(Problem::bad_input)?;
             Ok((conditions.policy.to_string(), seat))
         };
         let mut sides = sides.iter().map(side).collect::<Result<Vec<_>, Problem>>()?;
@@ -145,16 +145,16 @@ fn read_keys(text: &str) -> Option<Keys> {
 
 /// Starts a game under `policy`; with a `rival`, one under each, and says nothing of which is which.
 pub(super) async fn sit(State(api): State<Api>, params: Params) -> Answer {
-    let mut sides = vec![conditions(&params, "policy")?];
+    let mode = *one_of(&params, "mode", Mode::ALL, |mode| mode.name())?;
+let mut sides = vec![conditions(&params, "policy")?];
     if params.text("rival").is_some() {
         sides.push(conditions(&params, "rival")?);
     }
     let turn = api.turn()?;
     turn.run(move || {
-        let session = Session::new(&sides)?;
-        let ground = session.sides[0].1.ground();
+        let session = Session::new(mode, &sides)?;
         Ok(json!({
-            "game": api.seats.add(Instant::now(), session)?, "sides": SIDES[..sides.len()], "ground": ground,
+            "game": api.seats.add(Instant::now(), session)?, "sides": SIDES[..sides.len()], "course": Course::of(mode),
             "frames_a_second": Seat::FRAMES_A_SECOND, "most_frames": MOST_FRAMES_A_REQUEST,
         }))
     })
@@ -163,7 +163,7 @@ pub(super) async fn sit(State(api): State<Api>, params: Params) -> Answer {
 
 /// Runs the client for some frames, and gives the three views.
 pub(super) async fn play(State(api): State<Api>, params: Params) -> Answer {
-    let side = super::one_of(&params, "side", 0..SIDES.len(), |&side| SIDES[side])?;
+    let side = one_of(&params, "side", 0..SIDES.len(), |&side| SIDES[side])?;
     let a_list = "a list of left, right, up, down, fire, dash, crouch and prone";
     let keys = params.read("keys", a_list, read_keys)?.unwrap_or_default();
     let frames = params.read("frames", &format!("1 to {MOST_FRAMES_A_REQUEST}"), |text| {
@@ -190,7 +190,7 @@ mod tests {
     use super::*;
 
     fn empty() -> Session {
-        Session::new(&[]).unwrap()
+        Session::new(Mode::Arena, &[]).unwrap()
     }
 
     #[test]
@@ -209,7 +209,7 @@ mod tests {
     #[test]
     fn a_game_ends_after_its_last_frame() {
         let conditions = Conditions::new(Micros::ZERO, Micros::ZERO, "none".parse().unwrap());
-        let mut session = Session::new(&[conditions]).unwrap();
+        let mut session = Session::new(Mode::Arena, &[conditions]).unwrap();
         session.frames = MOST_FRAMES - 1;
         assert!(session.play(0, Keys::default(), 1).is_ok());
         assert_eq!(session.play(0, Keys::default(), 1).unwrap_err().status, 410);
