@@ -23,3 +23,6 @@ pub use measure::{Histogram, Measure, Unit};
 pub use setup::{LabError, Setup};
 pub use stage::Moment;
 pub use test::{Test, run, watch};
+
+pub mod film;
+pub mod seat;

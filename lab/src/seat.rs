@@ -1,8 +1,8 @@
 //! A game against a bot, in which a person's keys work the real client, a frame at a time.
 
 use serde::Serialize;
-use slackline_game::{Input, Mode, Stance};
 use slackline_game::harness::Hands;
+use slackline_game::{Input, Mode, Stance};
 use slackline_throttle::Micros;
 
 use crate::film::scenes::{aiming, reacting, to_and_fro};
@@ -40,10 +40,10 @@ impl Keys {
     fn hands(self, mode: Mode) -> Hands {
         let axis = |less: bool, more: bool| 127 * (i8::from(more) - i8::from(less));
         if mode != Mode::Arena {
-let input = Input::moving(axis(self.right, self.left), axis(self.down, self.up));
-return Box::new(move |_, _| input);
-}
-aiming(move |_, _, input| {
+            let input = Input::moving(axis(self.right, self.left), axis(self.down, self.up));
+            return Box::new(move |_, _| input);
+        }
+        aiming(move |_, _, input| {
             (input.x, input.y) = (axis(self.left, self.right), axis(self.down, self.up));
             (input.fire, input.dash) = (self.fire, self.dash);
             input.stance = match (self.prone, self.crouch) {
@@ -71,7 +71,8 @@ pub struct Tally {
 
 /// One person's game. Its time moves only when it is played.
 pub struct Seat {
-    stage: Stage, mode: Mode,
+    stage: Stage,
+    mode: Mode,
     tally: Tally,
     dead: [bool; 2],
 }
@@ -81,15 +82,26 @@ impl Seat {
     pub const FRAMES_A_SECOND: u32 = 60;
 
     /// A game whose clocks have settled.
-    pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, StageError> { let on_foot = mode == Mode::Arena;
- let mut stage = Stage::new(mode, conditions, on_foot.then_some(PLACES))?;
+    pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, StageError> {
+        let on_foot = mode == Mode::Arena;
+        let mut stage = Stage::new(mode, conditions, on_foot.then_some(PLACES))?;
         let mut ready = reacting(BOT_REACTION);
         let bot = aiming(move |now, duel, input| {
             // Half a leg in, so that it swings as far to either side.
             input.x = to_and_fro(now.get() + 1_000_000, 2_000_000);
             input.fire = ready(now, duel) && now.get() % 600_000 < 50_000;
         });
-        stage.direct(1, if on_foot { bot } else { driving(conditions.seed) }); Ok(Self { stage, mode,
+        stage.direct(
+            1,
+            if on_foot {
+                bot
+            } else {
+                driving(conditions.seed)
+            },
+        );
+        Ok(Self {
+            stage,
+            mode,
             tally: Tally::default(),
             dead: [false; 2],
         })
@@ -189,20 +201,21 @@ mod tests {
     }
 
     #[test]
-fn the_left_key_turns_a_vehicle_to_its_left() {
-let conditions = Conditions::new(Micros::ZERO, Micros::ZERO, "none".parse().unwrap());
-for mode in [Mode::Sailing, Mode::JetCar] {
-let mut seat = Seat::new(mode, &conditions).unwrap();
-let [before, after] = [false, true].map(|left| {
-let [own, ..] = seat.play(holding(|keys| (keys.up, keys.left) = (true, left)), 30);
-own.figures[0].as_ref().unwrap().heading
-});
-let turned = (after - before).rem_euclid(360.0);
-assert!((2.0..90.0).contains(&turned), "{mode}: {turned}");
-}
-}
+    fn the_left_key_turns_a_vehicle_to_its_left() {
+        let conditions = Conditions::new(Micros::ZERO, Micros::ZERO, "none".parse().unwrap());
+        for mode in [Mode::Sailing, Mode::JetCar] {
+            let mut seat = Seat::new(mode, &conditions).unwrap();
+            let [before, after] = [false, true].map(|left| {
+                let [own, ..] = seat.play(holding(|keys| (keys.up, keys.left) = (true, left)), 30);
+                own.figures[0].as_ref().unwrap().heading
+            });
+            let turned = (after - before).rem_euclid(360.0);
+            assert!((2.0..90.0).contains(&turned), "{mode}: {turned}");
+        }
+    }
 
-#[test] fn the_bot_can_be_killed_and_comes_back_near() {
+    #[test]
+    fn the_bot_can_be_killed_and_comes_back_near() {
         let mut seat = seat(20, Noise::Steady, "fixed:margin=2");
         let mut score = 0;
         for _ in 0..40 {

@@ -18,7 +18,12 @@ const COOKIE: &str = "slackline_session";
 const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
 
 /// Routes that store nothing: they are posted to for the size of their input, or to play a game in memory.
-const CHANGES_NOTHING: [&str; 4] = ["/api/replay", "/api/lab/sit", "/api/lab/play", "/api/lab/leave"];
+const CHANGES_NOTHING: [&str; 4] = [
+    "/api/replay",
+    "/api/lab/sit",
+    "/api/lab/play",
+    "/api/lab/leave",
+];
 
 const ALWAYS: [(&str, &str); 6] = [
     (

@@ -26,7 +26,10 @@ fn results_are_those_of_one_test_newest_first() {
     assert_eq!(newest["tests"], json!(["input", "trade"]));
     assert_eq!(newest["results"].as_array().unwrap().len(), 200);
     assert_eq!(newest["results"][0]["label"], "203");
-    assert_eq!(site.get("/api/lab/results?test=trade")["results"][0]["label"], "1");
+    assert_eq!(
+        site.get("/api/lab/results?test=trade")["results"][0]["label"],
+        "1"
+    );
 }
 
 #[test]
@@ -60,13 +63,20 @@ fn a_blind_game_names_its_policies_only_at_the_end_and_names_them_truly() {
     let mut firsts = BTreeSet::new();
     // The same order 30 times over would come by chance once in 500 million runs.
     for _ in 0..30 {
-        let sat = post(&site, &format!("sit?{LINK}&link=bursts&policy=none&rival=fixed:window=1s"));
+        let sat = post(
+            &site,
+            &format!("sit?{LINK}&link=bursts&policy=none&rival=fixed:window=1s"),
+        );
         let game = sat["game"].as_str().unwrap();
         let mut said = sat.to_string();
         for side in ["A", "B"].repeat(4) {
             said += &post(&site, &format!("play?game={game}&side={side}&frames=15")).to_string();
         }
-        assert!(["none", "fixed", "buffering"].iter().all(|word| !said.contains(word)));
+        assert!(
+            ["none", "fixed", "buffering"]
+                .iter()
+                .all(|word| !said.contains(word))
+        );
         let sides = post(&site, &format!("leave?game={game}"));
         for side in sides.as_array().unwrap() {
             let starves = side["starved_share"].as_f64().unwrap() > 0.5;
@@ -108,11 +118,18 @@ fn a_game_needs_a_reader_on_this_site_and_no_admin() {
     let address = "127.0.0.1:0".parse().unwrap();
     let site = Site::new(Access::new(address, Some(token.into()), None).unwrap());
     let bearer = format!("Bearer {token}");
-    let (reader, foreign) = (("authorization", &*bearer), ("sec-fetch-site", "cross-site"));
+    let (reader, foreign) = (
+        ("authorization", &*bearer),
+        ("sec-fetch-site", "cross-site"),
+    );
     for (route, status) in [("sit", 200), ("play", 404), ("leave", 404)] {
         let path = format!("/api/lab/{route}?{LINK}&policy=none&game=0");
         assert_refused(site.send("POST", &path, &[], b""), 401, "sign in");
-        assert_refused(site.send("POST", &path, &[reader, foreign], b""), 403, "other sites");
+        assert_refused(
+            site.send("POST", &path, &[reader, foreign], b""),
+            403,
+            "other sites",
+        );
         assert_eq!(site.send("POST", &path, &[reader], b"").status(), status);
     }
 }

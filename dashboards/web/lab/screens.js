@@ -201,7 +201,10 @@ function screen(course, title, view) {
     const { figures, rival } = picture;
     fill(
       moving,
-      figures.map((one, seat) => one?.vehicle?.ahead && svg("g", { class: `seat-${seat}` }, drawProp(one.vehicle.ahead))),
+      figures.map(
+        (one, seat) =>
+          one?.vehicle?.ahead && svg("g", { class: `seat-${seat}` }, drawProp(one.vehicle.ahead)),
+      ),
       rival && drawFigure(course, rival, "rival"),
       view !== 1 &&
         truth.figures.map((figure, seat) => figure && drawFigure(course, figure, `ghost seat-${seat}`)),

@@ -57,7 +57,7 @@ impl Film {
         for (player, hands) in (scene.hands)().into_iter().enumerate() {
             stage.direct(player, hands);
         }
-        
+
         let length = scene.length + conditions.up + conditions.down;
         let mut views = [0, 1, 2].map(|view| vec![stage.picture(view)]);
         while let Some((view, picture)) = stage.next(length) {
@@ -82,5 +82,7 @@ fn first_shown(view: &[Picture], (_, happened): &Sign) -> Option<f64> {
         Some((picture.ms, [a.as_ref()?, b.as_ref()?]))
     });
     let (_, first) = whole.next()?;
-    whole.find(|&(_, now)| happened(first, now)).map(|(ms, _)| ms)
+    whole
+        .find(|&(_, now)| happened(first, now))
+        .map(|(ms, _)| ms)
 }

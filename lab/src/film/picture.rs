@@ -142,25 +142,30 @@ pub struct Figure {
     pub score: u16,
     /// How far the shot that it has just fired can go before a wall.
     pub shot: Option<i32>,
-/// In a vehicle; pitch, height, health and hits are then 0.
-pub vehicle: Option<Craft>,
+    /// In a vehicle; pitch, height, health and hits are then 0.
+    pub vehicle: Option<Craft>,
 }
 
 impl Figure {
     fn of(body: Body, mode: Mode, weather: Weather) -> Self {
-let turns = f64::from(body.yaw) / 65_536.0;
-let placed = Self {
-at: [body.x, body.y],
-heading: (turns * 360.0) as f32,
-score: body.score,
-vehicle: (mode != Mode::Arena).then(|| Craft::of(&body.into(), mode, weather)),
-..Self::default()
-};
-if placed.vehicle.is_some() { return placed; }
+        let turns = f64::from(body.yaw) / 65_536.0;
+        let placed = Self {
+            at: [body.x, body.y],
+            heading: (turns * 360.0) as f32,
+            score: body.score,
+            vehicle: (mode != Mode::Arena).then(|| Craft::of(&body.into(), mode, weather)),
+            ..Self::default()
+        };
+        if placed.vehicle.is_some() {
+            return placed;
+        }
         let (north, east) = (turns * TAU).sin_cos();
         let clear = |&reach: &i32| {
             let along = |part: f64| (part * f64::from(reach)) as i32;
-            can_see((body.x, body.y), (body.x + along(east), body.y + along(north)))
+            can_see(
+                (body.x, body.y),
+                (body.x + along(east), body.y + along(north)),
+            )
         };
         let firing = body.health > 0 && body.fire_wait > FLASH_MS;
         let reaches = (0..=SHOT_REACH).step_by(SHOT_STEP);
@@ -170,7 +175,7 @@ if placed.vehicle.is_some() { return placed; }
             health: body.health,
             hits: body.hits,
             shot: firing.then(|| reaches.take_while(clear).last().unwrap_or(0)),
-..placed
+            ..placed
         }
     }
 }
@@ -184,10 +189,10 @@ pub struct Picture {
     /// The two players.
     pub figures: [Option<Figure>; 2],
     /// The server's own boat.
-pub rival: Option<Figure>,
-/// Millimetres a second, toward the east and the north.
-pub wind: [i32; 2],
-/// How far the server's word moved this screen's own player since the frame before.
+    pub rival: Option<Figure>,
+    /// Millimetres a second, toward the east and the north.
+    pub wind: [i32; 2],
+    /// How far the server's word moved this screen's own player since the frame before.
     pub correction: f64,
 }
 
@@ -213,7 +218,9 @@ impl Picture {
     }
 
     pub(super) fn on_server(at: Micros, server: &Server, mode: Mode) -> Self {
-        let all = server.picture(PLAYERS[0]).expect("a stage's players never leave");
+        let all = server
+            .picture(PLAYERS[0])
+            .expect("a stage's players never leave");
         Self::new(at, &all.bodies, mode, all.weather)
     }
 }

@@ -28,7 +28,7 @@ pub struct Scene {
     pub roles: [&'static str; 2],
     pub(super) length: Micros,
     pub(super) mode: Mode,
-pub(super) places: Option<[(i32, i32); 2]>,
+    pub(super) places: Option<[(i32, i32); 2]>,
     pub(super) hands: fn() -> [Hands; 2],
     pub(super) signs: &'static [Sign],
 }
@@ -48,7 +48,7 @@ pub const SCENES: &[Scene] = &[
         roles: ["Shooter", "Victim"],
         length: Micros::millis(2400),
         mode: Mode::Arena,
-places: Some([(1000, -4000), (8000, 1500)]),
+        places: Some([(1000, -4000), (8000, 1500)]),
         hands: behind_wall,
         signs: &[
             MOVES,
@@ -64,7 +64,7 @@ places: Some([(1000, -4000), (8000, 1500)]),
         roles: ["Shooter", "Victim"],
         length: Micros::millis(1800),
         mode: Mode::Arena,
-places: Some([(-4000, -3000), (4000, -3000)]),
+        places: Some([(-4000, -3000), (4000, -3000)]),
         hands: drop_shot,
         signs: &[
             ("The victim starts to drop", |first, now| {
@@ -84,7 +84,7 @@ places: Some([(-4000, -3000), (4000, -3000)]),
         roles: ["Shooter", "Victim"],
         length: Micros::millis(2400),
         mode: Mode::Arena,
-places: Some([(1000, -2500), (2500, 2500)]),
+        places: Some([(1000, -2500), (2500, 2500)]),
         hands: peek,
         signs: &[
             ("They can see each other", |_, now| in_sight(now)),
@@ -101,45 +101,57 @@ places: Some([(1000, -2500), (2500, 2500)]),
         roles: ["Shooter", "Victim"],
         length: Micros::millis(6000),
         mode: Mode::Arena,
-places: Some([(0, -7000), (-4000, -2500)]),
+        places: Some([(0, -7000), (-4000, -2500)]),
         hands: strafe,
         signs: &[
             MOVES,
             ("The victim passes the middle", |_, now| now[1].at[0] > 0),
         ],
     },
-Scene {
-name: "sailing",
-story: "The skipper puts the rudder hard over, then races on",
-roles: ["Skipper", "Rival"],
-length: Micros::millis(8000),
-mode: Mode::Sailing,
-places: None,
-hands: sailing,
-signs: &[
-("The rudder goes over", |_, now| first_craft(now, |boat| boat.steering > 0)),
-("The boat has turned by 20°", |first, now| (20.0..180.0).contains(&(now[0].heading - first[0].heading).rem_euclid(360.0))),
-],
-},
-Scene {
-name: "jet-car",
-story: "An obstacle appears in the driver's way, who swerves 250 ms after seeing it",
-roles: ["Driver", "Rival"],
-length: Micros::millis(8000),
-mode: Mode::JetCar,
-places: None,
-hands: || [1, 2].map(driving),
-signs: &[
-("The car starts", |_, now| first_craft(now, |car| car.speed > 0.0)),
-("An obstacle appears", |_, now| first_craft(now, |car| car.ahead.is_some())),
-("The server steers", |_, now| first_craft(now, |car| car.assisted)),
-("The car hits an obstacle", |_, now| first_craft(now, |car| car.collisions > 0)),
-],
-},
+    Scene {
+        name: "sailing",
+        story: "The skipper puts the rudder hard over, then races on",
+        roles: ["Skipper", "Rival"],
+        length: Micros::millis(8000),
+        mode: Mode::Sailing,
+        places: None,
+        hands: sailing,
+        signs: &[
+            ("The rudder goes over", |_, now| {
+                first_craft(now, |boat| boat.steering > 0)
+            }),
+            ("The boat has turned by 20°", |first, now| {
+                (20.0..180.0).contains(&(now[0].heading - first[0].heading).rem_euclid(360.0))
+            }),
+        ],
+    },
+    Scene {
+        name: "jet-car",
+        story: "An obstacle appears in the driver's way, who swerves 250 ms after seeing it",
+        roles: ["Driver", "Rival"],
+        length: Micros::millis(8000),
+        mode: Mode::JetCar,
+        places: None,
+        hands: || [1, 2].map(driving),
+        signs: &[
+            ("The car starts", |_, now| {
+                first_craft(now, |car| car.speed > 0.0)
+            }),
+            ("An obstacle appears", |_, now| {
+                first_craft(now, |car| car.ahead.is_some())
+            }),
+            ("The server steers", |_, now| {
+                first_craft(now, |car| car.assisted)
+            }),
+            ("The car hits an obstacle", |_, now| {
+                first_craft(now, |car| car.collisions > 0)
+            }),
+        ],
+    },
 ];
 
 fn first_craft([first, _]: [&Figure; 2], test: fn(&Craft) -> bool) -> bool {
-first.vehicle.as_ref().is_some_and(test)
+    first.vehicle.as_ref().is_some_and(test)
 }
 
 fn in_sight([a, b]: [&Figure; 2]) -> bool {
@@ -235,11 +247,11 @@ fn strafe() -> [Hands; 2] {
 }
 
 fn sailing() -> [Hands; 2] {
-let mut helm = driving(1);
-let skipper: Hands = Box::new(move |now, view| match now.get() - CUE {
-..0 => Input::default(),
-0..1_500_000 => Input::moving(127, 0),
-_ => helm(now, view),
-});
-[skipper, driving(2)]
+    let mut helm = driving(1);
+    let skipper: Hands = Box::new(move |now, view| match now.get() - CUE {
+        ..0 => Input::default(),
+        0..1_500_000 => Input::moving(127, 0),
+        _ => helm(now, view),
+    });
+    [skipper, driving(2)]
 }

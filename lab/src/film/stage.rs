@@ -1,7 +1,9 @@
 //! Two players behind a link, with their clocks settled.
 
 use slackline_game::harness::{Event, Hands, Harness, Link, Player};
-use slackline_game::{ClientId, ConfigError, Input, JoinError, Mode, Pilot, Policies, ServerConfig};
+use slackline_game::{
+    ClientId, ConfigError, Input, JoinError, Mode, Pilot, Policies, ServerConfig,
+};
 use slackline_replay::Profile;
 use slackline_throttle::{ClientTime, Micros, PolicySpec, ServerTime};
 
@@ -72,11 +74,11 @@ pub struct Conditions {
     /// Steers the command clocks.
     pub policy: PolicySpec,
     /// Whether each client draws its own player ahead of the server's word.
-pub compensation: bool,
-/// Whether the server steers a jet car clear when its player could not react in time.
-pub contingency: bool,
-/// Picks the noise, the weather and the obstacles.
-pub seed: u64,
+    pub compensation: bool,
+    /// Whether the server steers a jet car clear when its player could not react in time.
+    pub contingency: bool,
+    /// Picks the noise, the weather and the obstacles.
+    pub seed: u64,
 }
 
 impl Conditions {
@@ -87,7 +89,9 @@ impl Conditions {
             down,
             noise: Noise::Steady,
             policy,
-            compensation: true, contingency: false, seed: 1,
+            compensation: true,
+            contingency: false,
+            seed: 1,
         }
     }
 }
@@ -109,36 +113,50 @@ pub enum StageError {
 
 /// A bot at the controls of a vehicle.
 pub(crate) fn driving(seed: u64) -> Hands {
-let mut pilot = Pilot::new(seed);
-Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view))
+    let mut pilot = Pilot::new(seed);
+    Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view))
 }
 
 pub(crate) struct Stage {
     pub game: Harness,
-    mode: Mode, start: ServerTime, }
+    mode: Mode,
+    start: ServerTime,
+}
 
 impl Stage {
     /// Without `places`, the players start where the mode puts them.
-pub fn new(mode: Mode, conditions: &Conditions, places: Option<[(i32, i32); 2]>) -> Result<Self, StageError> {
+    pub fn new(
+        mode: Mode,
+        conditions: &Conditions,
+        places: Option<[(i32, i32); 2]>,
+    ) -> Result<Self, StageError> {
         let mut config = ServerConfig::default();
         config.window = Micros::millis(200);
-(config.mode, config.contingency) = (mode, conditions.contingency);
-config.first_match = conditions.seed % (1 << 32);
+        (config.mode, config.contingency) = (mode, conditions.contingency);
+        config.first_match = conditions.seed % (1 << 32);
         let mut game = Harness::new(config, ServerTime::ZERO)?;
         let Conditions {
             up, down, noise, ..
         } = *conditions;
         for index in 0..PLAYERS.len() {
-            let seed = conditions.seed.wrapping_mul(4).wrapping_add(2 * index as u64);
+            let seed = conditions
+                .seed
+                .wrapping_mul(4)
+                .wrapping_add(2 * index as u64);
             let mut player = Player::behind(up, down).with_hands(|_, _| Input::default());
             player.compensation = conditions.compensation;
-player.up = noise.link(up, true, seed);
+            player.up = noise.link(up, true, seed);
             player.down = noise.link(down, false, seed + 1);
             let id = game.join(player, &Policies::new(conditions.policy.clone()))?;
-            if let Some((x, y)) = places.map(|places| places[index]) { game.place(id, x, y); }
+            if let Some((x, y)) = places.map(|places| places[index]) {
+                game.place(id, x, y);
+            }
         }
         game.run_for(WARM_UP);
-        if PLAYERS.iter().any(|&id| game.client(id).view().own.is_none()) {
+        if PLAYERS
+            .iter()
+            .any(|&id| game.client(id).view().own.is_none())
+        {
             return Err(StageError::TooSlow);
         }
         PLAYERS.into_iter().for_each(|id| drop(game.take_log(id)));

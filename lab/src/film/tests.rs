@@ -17,7 +17,9 @@ fn film(name: &str, conditions: &Conditions) -> Film {
 fn times(film: &Film, words: &str) -> [f64; 3] {
     let moment = film.moments.iter().find(|one| one.what.contains(words));
     let moment = moment.unwrap();
-    moment.ms.map(|ms| ms.unwrap_or_else(|| panic!("{moment:?}")))
+    moment
+        .ms
+        .map(|ms| ms.unwrap_or_else(|| panic!("{moment:?}")))
 }
 
 #[test]
@@ -62,21 +64,24 @@ fn a_link_too_slow_to_join_is_an_error() {
 
 #[test]
 fn without_compensation_the_skipper_waits_a_round_trip_for_the_rudder() {
-let mut slow = conditions(100, 100);
-let [at_once, ..] = times(&film("sailing", &slow), "rudder");
-slow.compensation = false;
-let [late, ..] = times(&film("sailing", &slow), "rudder");
-assert!((200.0..300.0).contains(&(late - at_once)), "{at_once} {late}");
+    let mut slow = conditions(100, 100);
+    let [at_once, ..] = times(&film("sailing", &slow), "rudder");
+    slow.compensation = false;
+    let [late, ..] = times(&film("sailing", &slow), "rudder");
+    assert!(
+        (200.0..300.0).contains(&(late - at_once)),
+        "{at_once} {late}"
+    );
 }
 
 #[test]
 fn the_server_steers_only_under_contingency_control() {
-for contingency in [false, true] {
-let mut slow = conditions(250, 250);
-slow.contingency = contingency;
-let film = film("jet-car", &slow);
-let [driver, server, _] = times(&film, "appears");
-assert!(driver - server >= 250.0);
-assert_eq!(film.moments[2].ms[1].is_some(), contingency);
-}
+    for contingency in [false, true] {
+        let mut slow = conditions(250, 250);
+        slow.contingency = contingency;
+        let film = film("jet-car", &slow);
+        let [driver, server, _] = times(&film, "appears");
+        assert!(driver - server >= 250.0);
+        assert_eq!(film.moments[2].ms[1].is_some(), contingency);
+    }
 }

@@ -15,11 +15,18 @@ use slackline_throttle::{Micros, PolicySpec};
 
 pub(super) use self::seats::Seats;
 use super::{Answer, Api};
-use crate::{error::Problem, query::{BEGIN, Params}};
+use crate::{
+    error::Problem,
+    query::{BEGIN, Params},
+};
 
 const DELAYS_MS: RangeInclusive<f64> = 0.0..=500.0;
 /// By name: whether there is compensation, and whether there is contingency control.
-const HELP: [(&str, bool, bool); 3] = [("prediction", true, false), ("contingency", true, true), ("none", false, false)];
+const HELP: [(&str, bool, bool); 3] = [
+    ("prediction", true, false),
+    ("contingency", true, true),
+    ("none", false, false),
+];
 const MOST_RESULTS: i64 = 200;
 
 pub(super) fn router() -> Router<Api> {
@@ -71,8 +78,8 @@ fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
     let mut conditions = Conditions::new(delay("up")?, delay("down")?, policy);
     conditions.noise = one_of(params, "link", Noise::all(), |noise| noise.name())?;
     let help = one_of(params, "help", HELP, |help| help.0)?;
-(_, conditions.compensation, conditions.contingency) = help;
-let seed = params.read("seed", "a whole number", |text| text.parse().ok())?;
+    (_, conditions.compensation, conditions.contingency) = help;
+    let seed = params.read("seed", "a whole number", |text| text.parse().ok())?;
     conditions.seed = seed.unwrap_or(conditions.seed);
     Ok(conditions)
 }
@@ -81,14 +88,14 @@ async fn choices() -> Json<Value> {
     let scenes: Vec<_> = SCENES.iter().map(|scene| scene.name).collect();
     let links: Vec<_> = Noise::all().map(Noise::name).collect();
     let modes: Vec<_> = Mode::ALL.iter().map(|mode| mode.name()).collect();
-Json(json!({ "scenes": scenes, "modes": modes, "links": links }))
+    Json(json!({ "scenes": scenes, "modes": modes, "links": links }))
 }
 
 async fn results(State(api): State<Api>, params: Params) -> Answer {
     let query = sqlx::query_scalar(include_str!("../sql/lab.sql"));
     let query = query.bind(params.text("test")).bind(MOST_RESULTS);
     let mut transaction = api.pool.begin_with(BEGIN).await?;
-Ok(Json(query.fetch_one(&mut *transaction).await?))
+    Ok(Json(query.fetch_one(&mut *transaction).await?))
 }
 
 async fn film(State(api): State<Api>, params: Params) -> Answer {

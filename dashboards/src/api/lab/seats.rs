@@ -93,7 +93,10 @@ impl Session {
             let seat = Seat::new(mode, conditions).map_err(Problem::bad_input)?;
             Ok((conditions.policy.to_string(), seat))
         };
-        let mut sides = sides.iter().map(side).collect::<Result<Vec<_>, Problem>>()?;
+        let mut sides = sides
+            .iter()
+            .map(side)
+            .collect::<Result<Vec<_>, Problem>>()?;
         if random() & 1 == 1 {
             sides.reverse();
         }
@@ -146,7 +149,7 @@ fn read_keys(text: &str) -> Option<Keys> {
 /// Starts a game under `policy`; with a `rival`, one under each, and says nothing of which is which.
 pub(super) async fn sit(State(api): State<Api>, params: Params) -> Answer {
     let mode = *one_of(&params, "mode", Mode::ALL, |mode| mode.name())?;
-let mut sides = vec![conditions(&params, "policy")?];
+    let mut sides = vec![conditions(&params, "policy")?];
     if params.text("rival").is_some() {
         sides.push(conditions(&params, "rival")?);
     }
