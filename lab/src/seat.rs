@@ -5,12 +5,14 @@ use slackline_game::harness::Hands;
 use slackline_game::{Input, Mode, Stance};
 use slackline_throttle::Micros;
 
-use crate::film::scenes::{aiming, reacting, to_and_fro};
+use crate::film::scenes::{aiming, reacting};
 use crate::film::stage::{PLAYERS, Stage, driving};
 use crate::film::{Conditions, Picture, StageError};
 
 /// On either side of the middle wall.
-const PLACES: [(i32, i32); 2] = [(0, -3500), (0, 3000)];
+const PLACES: [(i32, i32); 2] = [(4500, -3500), (0, 3000)];
+/// How far the bot runs to the east and to the west.
+const BOT_BEAT: i32 = 6000;
 /// Slower than a person, since the bot's aim is perfect.
 const BOT_REACTION: Micros = Micros::millis(700);
 
@@ -85,10 +87,12 @@ impl Seat {
     pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, StageError> {
         let on_foot = mode == Mode::Arena;
         let mut stage = Stage::new(mode, conditions, on_foot.then_some(PLACES))?;
-        let mut ready = reacting(BOT_REACTION);
+        let (mut ready, mut way) = (reacting(BOT_REACTION), 127);
         let bot = aiming(move |now, duel, input| {
-            // Half a leg in, so that it swings as far to either side.
-            input.x = to_and_fro(now.get() + 1_000_000, 2_000_000);
+            if duel.own.x.abs() > BOT_BEAT {
+                way = -127 * duel.own.x.signum() as i8;
+            }
+            input.x = way;
             input.fire = ready(now, duel) && now.get() % 600_000 < 50_000;
         });
         stage.direct(
@@ -177,7 +181,7 @@ mod tests {
         let mut seat = seat(100, Noise::Steady, "fixed:margin=2");
         let moved = [3, 7, 10].map(|frames| {
             let pictures = seat.play(holding(|keys| keys.right = true), frames);
-            pictures.map(|picture| picture.figures[0].as_ref().unwrap().at[0] > 0)
+            pictures.map(|picture| picture.figures[0].as_ref().unwrap().at[0] > PLACES[0].0)
         });
         let expected = [[true, false, false], [true, true, false], [true; 3]];
         assert_eq!(moved, expected);

@@ -98,7 +98,7 @@ test("a key moves the player ahead of the server, and leaving the page ends the 
   const page = await tab(t, browser, address);
   await start(page, "up=200&down=200");
   await page.keyboard.down("ArrowRight");
-  await page.waitForFunction(() => document.querySelector(".drawn.seat-0").dataset.east > 4000);
+  await page.waitForFunction(() => document.querySelector(".drawn.seat-0").dataset.east > 8500);
   const [own, server, bot] = await east(page, 0);
   assert.ok(own > server + 1000 && server > bot + 1000, `${[own, server, bot]}`);
   const left = page.waitForResponse(/lab\/leave/);

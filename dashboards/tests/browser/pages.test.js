@@ -29,11 +29,13 @@ describe("with data", () => {
   before(() => {
     stack.sql(`CALL play(now() - interval '50 min', now() - interval '30 min', 60, 400);
                CALL play(now() - interval '15 min', now(), 60, 400); SELECT fold_totals()`);
+    stack.run("lab", "input", "--up", "20", "--down", "20", "--store");
     player = stack.sql("SELECT player FROM windows ORDER BY time DESC LIMIT 1");
     views = [
       ...PAGES.map((name) => `/${name}`),
       `/player?player=${player}`,
       "/replay?link=wifi&policy=acf&policy=none",
+      "/lab?view=playback",
     ];
   });
 

@@ -192,11 +192,6 @@ pub(crate) fn reacting(reaction: Micros) -> impl FnMut(ServerTime, &Duel) -> boo
     }
 }
 
-/// Full speed to the east and to the west in turn, each for `leg` microseconds.
-pub(crate) fn to_and_fro(time: i64, leg: i64) -> i8 {
-    if time / leg % 2 == 0 { 127 } else { -127 }
-}
-
 fn behind_wall() -> [Hands; 2] {
     [
         // Three shots fit between here and the wall's shadow.
@@ -240,7 +235,11 @@ fn strafe() -> [Hands; 2] {
         aiming(|_, _, _| {}),
         aiming(|now, _, input| {
             if now.get() >= CUE {
-                input.x = to_and_fro(now.get() - CUE, 1_400_000);
+                input.x = if (now.get() - CUE) / 1_400_000 % 2 == 0 {
+                    127
+                } else {
+                    -127
+                };
             }
         }),
     ]
