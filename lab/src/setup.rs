@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use slackline_game::harness::{Link, Player};
 use slackline_game::{ConfigError, Input, JoinError, Policies, ServerConfig};
 use slackline_replay::Trace;
-use slackline_throttle::{Micros, ServerTime};
+use slackline_throttle::{FramePacer, Micros, ServerTime};
 
 /// A setting that a test cannot run with.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -140,6 +140,7 @@ impl Setup {
                 Box::new(move || frame)
             }
         };
+        player.frame_pacer = self.frame_pacing.then(|| FramePacer::new(None));
         player
     }
 

@@ -18,6 +18,7 @@ macro_rules! migrations {
 const MIGRATIONS: &[(&str, &str)] = migrations![
     "0001_telemetry",
     "0002_experiments",
+    "0003_lab",
 ];
 
 pub(crate) const OLDEST_POSTGRES: u32 = 15;

@@ -13,7 +13,8 @@ use crate::{Error, store::Store};
 const FOLD_EVERY: Duration = Duration::from_secs(10);
 
 /// What the read-only role may read besides the views. None holds a real id or the key.
-const READABLE_TABLES: [&str; 10] = [
+const READABLE_TABLES: [&str; 11] = [
+    "lab_results",
     "windows",
     "exposures",
     "exposed_players",

@@ -3,7 +3,7 @@
 mod commands;
 mod world;
 
-use slackline_throttle::{ClientTime, CommandClock, Micros, Offset, Timing};
+use slackline_throttle::{ClientTime, CommandClock, FramePacer, Micros, Offset, Timing};
 
 use self::commands::Outbox;
 pub use self::world::View;
@@ -33,6 +33,7 @@ pub struct Client {
     writer: Writer,
     view: View,
     compensation: bool,
+    pacer: Option<FramePacer>,
 }
 
 enum Phase {
@@ -74,7 +75,13 @@ impl Client {
             writer: Writer::new(),
             view: View::default(),
             compensation: true,
+            pacer: None,
         }
+    }
+
+    /// With a pacer, [`frame`](Self::frame) steps both clocks by paced time. There is none at first.
+    pub fn set_frame_pacer(&mut self, pacer: Option<FramePacer>) {
+        self.pacer = pacer;
     }
 
     /// Switches delay compensation, which is on at first. Without it the player is drawn where the
@@ -103,6 +110,7 @@ impl Client {
     /// Runs a rendered frame with the controls as they stand, and gives the packet to send.
     /// [`view`](Self::view) then holds what to draw.
     pub fn frame(&mut self, now: ClientTime, input: Input) -> Option<&[u8]> {
+        let now = self.pacer.as_mut().map_or(now, |pacer| pacer.frame(now));
         let send = self.advance(now, input);
         if let (Some(game), Phase::Playing { .. }) = (&mut self.game, &self.phase) {
             game.world.draw(now, &mut self.view);

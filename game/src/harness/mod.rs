@@ -51,9 +51,11 @@ impl Harness {
     pub fn join(&mut self, player: Player, policies: &Policies) -> Result<ClientId, JoinError> {
         let (id, now) = (ClientId(self.network.machines.len() as u32), self.now());
         self.server.connect(now, id, policies)?;
+        let mut client = Client::new();
+        client.set_frame_pacer(player.frame_pacer.clone());
         self.network.machines.push(Machine {
             player,
-            client: Client::new(),
+            client,
             log: Log::default(),
             connected: true,
             next_frame: now,

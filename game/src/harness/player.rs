@@ -1,7 +1,7 @@
 //! A scripted player: its links, its frames, its clock and its hands.
 
 use slackline_rows::{Counters, RecordedPacket, RecordedTick};
-use slackline_throttle::{ClientTime, Micros, ServerTime};
+use slackline_throttle::{ClientTime, FramePacer, Micros, ServerTime};
 
 use crate::{Cheat, Commit, Input, Pilot, Refused, View, Window};
 
@@ -55,7 +55,7 @@ impl Link {
 /// Gives the controls at a time on the server's clock, from what the last frame drew.
 pub type Hands = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
 
-/// How one player behaves. Any field may be changed while it plays.
+/// How one player behaves. Any field but the pacer may be changed while it plays.
 #[non_exhaustive]
 pub struct Player {
     /// To the server.
@@ -72,6 +72,8 @@ pub struct Player {
     pub clock_rate: f64,
     /// See [`Client::set_compensation`](crate::Client::set_compensation).
     pub compensation: bool,
+    /// Given to its client when it joins; see [`Client::set_frame_pacer`](crate::Client::set_frame_pacer).
+    pub frame_pacer: Option<FramePacer>,
 }
 
 impl Player {
@@ -86,6 +88,7 @@ impl Player {
             clock_zero: ClientTime::ZERO,
             clock_rate: 1.0,
             compensation: true,
+            frame_pacer: None,
         }
     }
 

@@ -4,6 +4,7 @@ mod buffer;
 mod clocks;
 mod forecast;
 mod link;
+mod pacing;
 mod periods;
 mod policies;
 mod specs;

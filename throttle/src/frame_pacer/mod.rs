@@ -1,0 +1,150 @@
+//! Frame times as the display shows them, from the jittery ones that a game measures.
+
+mod lattice;
+
+use self::lattice::{FRAMES, Fit, History, refreshes};
+use crate::{ClientTime, Micros};
+
+/// Refresh rates that displays have, and the usual fractions of them. Without this list, a steady
+/// stretch on a variable display would pass for a fixed one.
+const RATES: [f64; 24] = [
+    24.0, 25.0, 30.0, 40.0, 48.0, 50.0, 60.0, 72.0, 75.0, 85.0, 90.0, 100.0, 120.0, 144.0, 160.0,
+    165.0, 170.0, 175.0, 180.0, 200.0, 240.0, 280.0, 360.0, 480.0,
+];
+/// The share by which a display may miss its stated rate.
+const RATE_ERROR: f64 = 0.005;
+/// The most [`wander`](Fit::wander) at which snapping starts, and at which it goes on.
+const LOCK: f64 = 1.0;
+const HOLD: f64 = 3.0;
+
+/// Gives each frame a time that is a whole number of refreshes after the last.
+///
+/// It keeps dropped frames, follows a change of rate, and stays within 0.7 of a refresh of the wall
+/// clock. While frames keep to no fixed rate, it gives the wall clock itself.
+///
+/// ```
+/// use slackline_throttle::{ClientTime, FramePacer, Micros};
+///
+/// let mut pacer = FramePacer::new(Some(Micros::from_ms(16.667)));
+/// let paced = [0.0, 16.7, 41.5, 52.2, 66.7].map(|ms| pacer.frame(ClientTime::from_ms(ms)));
+/// assert_eq!(paced.map(|time| time.ms().round()), [0.0, 17.0, 33.0, 50.0, 67.0]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct FramePacer {
+    /// Like every span here, in microseconds.
+    stated: Option<f64>,
+    history: History,
+    lock: Option<Lock>,
+    /// The last frame's wall time and paced time.
+    last: Option<(ClientTime, ClientTime)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Lock {
+    interval: f64,
+    /// The wall clock's recent lead over the paced time, which steps work off slowly.
+    lead: f64,
+    /// Whether a frame has fitted no number of refreshes since the history was last full.
+    doubted: bool,
+}
+
+impl Lock {
+    fn new(interval: f64) -> Self {
+        Self {
+            interval,
+            lead: 0.0,
+            doubted: false,
+        }
+    }
+}
+
+impl FramePacer {
+    /// With the display's `refresh` interval (1 to 100 ms) it snaps from the first frame. Without,
+    /// and after a change of rate, it first watches 96 frames.
+    pub fn new(refresh: Option<Micros>) -> Self {
+        let stated = refresh.map(|refresh| refresh.get().clamp(1000, 100_000) as f64);
+        Self {
+            stated,
+            history: History::default(),
+            lock: stated.map(Lock::new),
+            last: None,
+        }
+    }
+
+    /// The interval that steps are snapped to at present.
+    pub fn refresh(&self) -> Option<Micros> {
+        self.lock.map(|lock| whole(lock.interval))
+    }
+
+    /// The time to simulate and draw on the frame that starts at `now`. It runs backward only if
+    /// `now` does.
+    pub fn frame(&mut self, now: ClientTime) -> ClientTime {
+        let paced = match self.last {
+            Some((wall, paced)) if now > wall => {
+                let step = self.step((now - wall).get() as f64, (now - paced).get() as f64);
+                step.map_or(now, |step| paced + whole(step)).max(paced)
+            }
+            Some((wall, paced)) if now == wall => paced,
+            _ => now,
+        };
+        self.last = Some((now, paced));
+        paced
+    }
+
+    /// `owed` is the step that would reach the wall clock, and `None` means to take that.
+    fn step(&mut self, measured: f64, owed: f64) -> Option<f64> {
+        self.history.push(measured);
+        let Some(mut lock) = self.lock.take() else {
+            let fit = self.search()?;
+            return Some(self.start(&fit, owed));
+        };
+        if self.history.len() >= FRAMES / 3 {
+            let fit = self.history.fit(lock.interval);
+            let fit = fit.filter(|fit| fit.wander <= HOLD)?;
+            // Many drops may be a lower rate. Half the rate is better kept as drops.
+            if fit.drops > 0.1
+                && let Some(other) = self.search()
+                && (1.05..1.9).contains(&(other.interval / fit.interval))
+                && other.cost() < fit.cost()
+            {
+                return Some(self.start(&other, owed));
+            }
+            if self.history.len() == FRAMES {
+                lock.interval += (fit.interval - lock.interval) / 16.0;
+                lock.doubted = false;
+            }
+        }
+        let nudge = lock.lead / 32.0;
+        let Some(count) = refreshes(measured, owed - nudge, lock.interval) else {
+            // One such frame is a hiccup. A second soon after is another rate, or none.
+            self.history = History::default();
+            self.lock = (!lock.doubted).then_some(Lock {
+                doubted: true,
+                ..Lock::new(lock.interval)
+            });
+            return None;
+        };
+        let step = count * lock.interval + nudge;
+        lock.lead += (owed - step - lock.lead) / 16.0;
+        self.lock = Some(lock);
+        Some(step)
+    }
+
+    fn search(&self) -> Option<Fit> {
+        self.history.search(|fit| {
+            let mut known = RATES.iter().map(|rate| 1e6 / rate).chain(self.stated);
+            let is_near = |known: f64| (fit.interval / known - 1.0).abs() <= RATE_ERROR;
+            fit.wander <= LOCK && known.any(is_near)
+        })
+    }
+
+    /// Starts snapping, and gives the step that lands on the fit's line.
+    fn start(&mut self, fit: &Fit, owed: f64) -> f64 {
+        self.lock = Some(Lock::new(fit.interval));
+        owed - fit.late
+    }
+}
+
+fn whole(micros: f64) -> Micros {
+    Micros::new(micros.round() as i64)
+}
