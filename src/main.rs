@@ -3,6 +3,7 @@
 mod dashboard;
 mod data;
 mod exit;
+mod lab;
 mod play;
 mod research;
 mod trials;
@@ -30,6 +31,8 @@ enum Command {
     #[command(flatten)]
     Research(research::Command),
     #[command(flatten)]
+    Lab(lab::Command),
+    #[command(flatten)]
     Trials(trials::Command),
     #[command(flatten)]
     Dashboard(dashboard::Command),
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
     exit::code(match cli.command {
         Command::Play(command) => command.run(),
         Command::Research(command) => command.run(),
+        Command::Lab(command) => command.run(),
         Command::Trials(command) => command.run(),
         Command::Dashboard(command) => command.run(),
         Command::Data(command) => command.run(),

@@ -1,5 +1,6 @@
 //! Reports, sweeps, training, Parquet and plots.
 
+pub mod lab;
 pub mod parquet;
 pub mod report;
 pub mod research;

@@ -1,9 +1,9 @@
 //! Commands that study captures offline.
 
 mod inspect;
-mod model;
-mod print;
-mod reading;
+pub mod model;
+pub mod print;
+pub mod reading;
 mod recorded;
 mod replay;
 mod source;

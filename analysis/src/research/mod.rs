@@ -5,7 +5,7 @@ pub mod inspect;
 pub mod load;
 mod named;
 mod parquet;
-mod plot;
+pub(crate) mod plot;
 pub mod results;
 pub mod sweep;
 pub mod timeline;

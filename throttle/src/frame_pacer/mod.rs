@@ -101,10 +101,10 @@ impl FramePacer {
         if self.history.len() >= FRAMES / 3 {
             let fit = self.history.fit(lock.interval);
             let fit = fit.filter(|fit| fit.wander <= HOLD)?;
-            // Many drops may be a lower rate. Half the rate is better kept as drops.
+            // Many drops may be a lower rate.
             if fit.drops > 0.1
                 && let Some(other) = self.search()
-                && (1.05..1.9).contains(&(other.interval / fit.interval))
+                && other.interval > 1.05 * fit.interval
                 && other.cost() < fit.cost()
             {
                 return Some(self.start(&other, owed));

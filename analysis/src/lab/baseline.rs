@@ -1,0 +1,113 @@
+//! Saved results, and what has become worse since.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Read, Write},
+    path::Path,
+};
+
+use serde_json::Value;
+use slackline_lab::Measure;
+
+use super::Outcome;
+use crate::research::load::LoadError;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// Writes outcomes as a JSON array with one on each line, which keeps a saved file's diffs short.
+pub fn write(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
+    let lines: Result<Vec<_>, _> = outcomes.iter().map(serde_json::to_string).collect();
+    writeln!(out, "[\n{}\n]", lines?.join(",\n"))
+}
+
+/// Reads a JSON array of outcomes, of at most 16 MiB.
+pub fn read(path: &Path) -> Result<Vec<Outcome>, LoadError> {
+    let failed = |cause: &dyn fmt::Display| {
+        let problem = format!("{cause}; give a file that `slackline lab --save` wrote");
+        LoadError::new(format_args!("baseline {}", path.display()), problem)
+    };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| failed(&cause))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(failed(&"the file is over 16 MiB"));
+    }
+    // PowerShell's `>` writes UTF-16, and editors add a byte-order mark.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    serde_json::from_str(&text).map_err(|cause| failed(&cause))
+}
+
+/// How an outcome differs from its baseline.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// A line for each measure that is worse.
+    pub regressions: Vec<String>,
+    /// A line for each setting that is not the baseline's, and each measure that it lacks.
+    pub warnings: Vec<String>,
+}
+
+/// Compares an outcome with the saved one of its test and policy; `None` if there is none.
+///
+/// A mean may be worse by the share `tolerance` of the saved one, or by three of its standard
+/// errors if that is more. The share of repeats that gave no value may grow by `tolerance`.
+pub fn compare(now: &Outcome, saved: &[Outcome], tolerance: f64) -> Option<Comparison> {
+    let alike = saved
+        .iter()
+        .filter(|it| it.test == now.test && it.policy == now.policy);
+    let (then, warnings) = alike
+        .map(|then| (then, changed_settings(now, then)))
+        .min_by_key(|(_, changes)| changes.len())?;
+    let mut comparison = Comparison {
+        regressions: Vec::new(),
+        warnings,
+    };
+    for before in &then.measures {
+        let fault = match now.find(&before.name) {
+            Some(after) => regression(before, after, tolerance),
+            None => Some("is no longer measured".into()),
+        };
+        let line = fault.map(|fault| format!("{} {fault}", before.name));
+        comparison.regressions.extend(line);
+    }
+    let new = now
+        .measures
+        .iter()
+        .filter(|it| then.find(&it.name).is_none());
+    let lines = new.map(|measure| format!("{} is not in the baseline", measure.name));
+    comparison.warnings.extend(lines);
+    Some(comparison)
+}
+
+fn changed_settings(now: &Outcome, then: &Outcome) -> Vec<String> {
+    let changed = |(name, value): (&String, &Value)| {
+        let saved = then.settings.get(name)?;
+        // Tools that rewrite JSON turn 40.0 into 40.
+        let is_same = saved == value || (saved.is_number() && saved.as_f64() == value.as_f64());
+        (!is_same).then(|| format!("{name} is {value}, and {saved} in the baseline"))
+    };
+    now.settings.iter().filter_map(changed).collect()
+}
+
+fn regression(before: &Measure, after: &Measure, tolerance: f64) -> Option<String> {
+    let missed = |it: &Measure| f64::from(it.missed) / (f64::from(it.missed) + f64::from(it.count));
+    let (was, is) = (missed(before), missed(after));
+    if is > was + tolerance || (after.mean.is_none() && before.mean.is_some()) {
+        let [was, is] = [was, is].map(|share| 100.0 * share);
+        return Some(format!(
+            "gave no value in {is:.0}% of repeats, up from {was:.0}%"
+        ));
+    }
+    let (was, is) = (before.mean?, after.mean?);
+    let error = (before.variance.unwrap_or(0.0) / f64::from(before.count.max(1))).sqrt();
+    let allowed = (tolerance * was.abs()).max(3.0 * error);
+    let worse = if after.higher_is_better() {
+        was - is
+    } else {
+        is - was
+    };
+    (worse > allowed + 1e-9)
+        .then(|| format!("went from {was:.3} to {is:.3}; the allowance is {allowed:.3}"))
+}
