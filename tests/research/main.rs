@@ -1,7 +1,9 @@
-//! `slackline replay`, `inspect` and `sweep`, run as a user runs them.
+//! `slackline replay`, `inspect`, `sweep`, `lab` and `pace`, run as a user runs them.
 
 mod baselines;
 mod inspect;
+mod lab;
+mod pace;
 mod recompute;
 mod recordings;
 mod replay;

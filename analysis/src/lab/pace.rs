@@ -85,7 +85,7 @@ fn find_refresh(lengths: &[Micros]) -> Option<Micros> {
         .iter()
         .copied()
         .cycle()
-        .take(lengths.len().max(200))
+        .take(lengths.len().max(300))
         .collect();
     let steps = steps(&looped, None);
     let mut by_rate: BTreeMap<i64, Vec<(usize, Micros)>> = BTreeMap::new();

@@ -2,7 +2,7 @@
 
 use slackline_game::harness::{Event, Harness};
 use slackline_game::{ClientId, Input, Source, Stance};
-use slackline_throttle::{ClientTime, Micros, ServerTime};
+use slackline_throttle::{Micros, ServerTime};
 
 use super::{DUEL, PATIENCE, between, own, shown};
 use crate::{LabError, stage::Stage};
@@ -71,21 +71,18 @@ fn follow(
     let interval = config.timing.tick * config.snapshot_ticks.into();
     let downlink = stage.setup.delays(viewer.0.into(), false);
 
-    // Each time that the client ran and so could send, with its command clock.
-    let mut sends = Vec::new();
     let (pressed, mut checked) = (
         stage.hold(player, flick),
         stage.game.log(player).commits.len(),
     );
-    let (mut run, mut seen) = (None, None);
+    let (mut sent, mut run, mut seen) = (None, None, None);
     while (run.is_none() || seen.is_none())
         && let Some(event) = stage.step(pressed + PATIENCE)
     {
         let (game, now) = (&stage.game, stage.game.now());
-        if matches!(event, Event::Frame(id) | Event::Deadline(id) if id == player) {
-            let clock = |offset| ClientTime::new(now.get()) + offset;
-            sends.push((now, game.client(player).offset().map(clock)));
-        }
+        // A command leaves as it is made, and one made on a frame is drawn on it.
+        let is_made = event == Event::Deadline(player) || own(game, player).yaw == FLICK;
+        sent = sent.or(is_made.then_some(now));
         let commits = &game.log(player).commits;
         run = run.or(commits[checked..]
             .iter()
@@ -98,7 +95,6 @@ fn follow(
     let way = || {
         let run = run?;
         let due = config.timing.due(run.number);
-        let sent = sends.iter().find(|(_, clock)| *clock >= Some(due))?.0;
         // A command that came too late is repeated in a later slot, and has not waited.
         let arrived = match run.source {
             Source::Player { arrival } => arrival,
@@ -111,14 +107,7 @@ fn follow(
             .filter_map(|at| Some(at + downlink(at)?.max(Micros::ZERO)))
             .min()?;
         let taken = ServerTime::ZERO + interval * first;
-        Some([
-            pressed,
-            sent.min(arrived),
-            arrived,
-            due.max(arrived),
-            taken,
-            received,
-        ])
+        Some([pressed, sent?, arrived, due.max(arrived), taken, received])
     };
     (between(pressed, seen), way())
 }

@@ -22,9 +22,11 @@ type Spot = (i32, i32);
 /// Ten metres apart in the open, and a place to watch from.
 const DUEL: [Spot; 3] = [(0, -16_000), (0, -6000), (6000, -14_000)];
 
-/// What a player's screen shows of itself.
+/// What a player's screen shows of itself. One that has had no snapshot has heard of no wound.
 fn own(game: &Harness, id: ClientId) -> Body {
-    game.client(id).view().own.unwrap_or_default()
+    let mut unhurt = Body::default();
+    unhurt.health = 100;
+    game.client(id).view().own.unwrap_or(unhurt)
 }
 
 /// What one player's screen shows of another.
@@ -78,8 +80,8 @@ impl Stage<'_> {
         for (&id, &(x, y)) in ids.iter().zip(spots) {
             self.game.place(id, x, y);
         }
-        self.when(|game| {
-            ids.map(|viewer| {
+        self.outlast(|game| {
+            ids.iter().all(|&viewer| {
                 ids.iter().all(|&id| {
                     let drawn = shown(game, viewer, id).unwrap_or(own(game, viewer));
                     drawn.life == actual(game, id).life
@@ -94,10 +96,16 @@ impl Stage<'_> {
         // What has been read from the controls goes into the next command.
         let next = |&id| (id, self.newest_command(id).map(|newest| newest + 1));
         let last: Vec<_> = ids.iter().map(next).collect();
-        self.when(|game| {
+        self.outlast(|game| {
             let committed = |id| game.log(id).commits.last().map(|commit| commit.number);
-            [last.iter().all(|&(id, last)| committed(id) > last)]
+            last.iter().all(|&(id, last)| committed(id) > last)
         });
+    }
+
+    /// Waits through an outage of up to a minute, so that no repeat starts from the last one's end.
+    fn outlast(&mut self, is_over: impl Fn(&Harness) -> bool) {
+        let until = self.game.now() + Micros::millis(60_000);
+        while !is_over(&self.game) && self.step(until).is_some() {}
     }
 
     /// Waits so that what follows falls anywhere among frames, commands and snapshots.

@@ -26,7 +26,7 @@ pub(super) struct Fit {
     /// Dropped refreshes for each frame.
     pub drops: f64,
     /// The variance of lengths about their whole numbers of refreshes.
-    jitter: f64,
+    pub jitter: f64,
 }
 
 impl Fit {

@@ -13,6 +13,10 @@ const RATES: [f64; 24] = [
 ];
 /// The share by which a display may miss its stated rate.
 const RATE_ERROR: f64 = 0.005;
+/// Jitter of this share of a frame that never adds up is a heartbeat, whatever the rate.
+const HEARTBEAT: f64 = 0.2;
+/// Snapping starts once this many frames in a row have found a rate.
+const PROOF: u32 = 16;
 /// The most [`wander`](Fit::wander) at which snapping starts, and at which it goes on.
 const LOCK: f64 = 1.0;
 const HOLD: f64 = 3.0;
@@ -35,6 +39,8 @@ pub struct FramePacer {
     stated: Option<f64>,
     history: History,
     lock: Option<Lock>,
+    /// Frames in a row that have found a rate, while there is no lock.
+    found: u32,
     /// The last frame's wall time and paced time.
     last: Option<(ClientTime, ClientTime)>,
 }
@@ -60,13 +66,14 @@ impl Lock {
 
 impl FramePacer {
     /// With the display's `refresh` interval (1 to 100 ms) it snaps from the first frame. Without,
-    /// and after a change of rate, it first watches 96 frames.
+    /// and after a change of rate, it first watches about 110 frames.
     pub fn new(refresh: Option<Micros>) -> Self {
         let stated = refresh.map(|refresh| refresh.get().clamp(1000, 100_000) as f64);
         Self {
             stated,
             history: History::default(),
             lock: stated.map(Lock::new),
+            found: 0,
             last: None,
         }
     }
@@ -95,7 +102,9 @@ impl FramePacer {
     fn step(&mut self, measured: f64, owed: f64) -> Option<f64> {
         self.history.push(measured);
         let Some(mut lock) = self.lock.take() else {
-            let fit = self.search()?;
+            let fit = self.search();
+            self.found = if fit.is_some() { self.found + 1 } else { 0 };
+            let fit = fit.filter(|_| self.found >= PROOF)?;
             return Some(self.start(&fit, owed));
         };
         if self.history.len() >= FRAMES / 3 {
@@ -134,13 +143,14 @@ impl FramePacer {
         self.history.search(|fit| {
             let mut known = RATES.iter().map(|rate| 1e6 / rate).chain(self.stated);
             let is_near = |known: f64| (fit.interval / known - 1.0).abs() <= RATE_ERROR;
-            fit.wander <= LOCK && known.any(is_near)
+            let is_beating = fit.jitter.sqrt() > HEARTBEAT * fit.interval && fit.drops < 0.1;
+            fit.wander <= LOCK && (is_beating || known.any(is_near))
         })
     }
 
     /// Starts snapping, and gives the step that lands on the fit's line.
     fn start(&mut self, fit: &Fit, owed: f64) -> f64 {
-        self.lock = Some(Lock::new(fit.interval));
+        (self.lock, self.found) = (Some(Lock::new(fit.interval)), 0);
         owed - fit.late
     }
 }

@@ -46,7 +46,7 @@ fn a_heartbeat_is_removed_and_real_drops_are_kept() {
     for frame in (150..3600).step_by(101) {
         shown[frame] *= 2.0 + (frame % 3) as f64;
     }
-    for (refresh, from) in [(Some(SIXTY), 0), (None, 100)] {
+    for (refresh, from) in [(Some(SIXTY), 0), (None, 120)] {
         let steps = paced(refresh, &shown, heartbeat);
         let share = removed(&steps[from..], &shown[from..]);
         println!("{refresh:?}: {share:.4} of the error removed");
@@ -69,11 +69,19 @@ fn random_jitter_is_removed_on_a_display_that_misses_its_stated_rate() {
 }
 
 #[test]
+fn a_strong_heartbeat_is_removed_at_any_rate() {
+    // This measures 16.7, 24.8 and 10.7 ms over and over.
+    let shown = [17.4; 600];
+    let steps = paced(None, &shown, |frame| [-0.7, 6.7, 0.0][frame % 3]);
+    assert!(removed(&steps[120..], &shown[120..]) > 0.95);
+}
+
+#[test]
 fn regular_drops_are_not_taken_for_a_lower_rate() {
     let shown = [SIXTY, SIXTY, SIXTY, SIXTY, 2.0 * SIXTY].repeat(200);
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let steps = paced(None, &shown, |_| rng.random_range(0.0..2.0));
-    assert!(removed(&steps[100..], &shown[100..]) > 0.9);
+    assert!(removed(&steps[120..], &shown[120..]) > 0.9);
 }
 
 #[test]
@@ -82,7 +90,7 @@ fn a_change_of_rate_is_followed() {
         let shown = [[SIXTY; 500], [1000.0 / rate; 500], [SIXTY; 500]].concat();
         let late = |frame| heartbeat(frame) * shown[frame].min(SIXTY) / SIXTY;
         let steps = paced(Some(SIXTY), &shown, late);
-        for settled in [650..1000, 1150..1500] {
+        for settled in [700..1000, 1200..1500] {
             let share = removed(&steps[settled.clone()], &shown[settled.clone()]);
             assert!(share > 0.9, "{rate} Hz, frames {settled:?}: {share}");
         }
