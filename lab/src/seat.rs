@@ -5,9 +5,10 @@ use slackline_game::harness::Hands;
 use slackline_game::{Input, Mode, Stance};
 use slackline_throttle::Micros;
 
+use crate::LabError;
 use crate::film::scenes::{aiming, reacting};
 use crate::film::stage::{PLAYERS, Stage, driving};
-use crate::film::{Conditions, Picture, StageError};
+use crate::film::{Conditions, Picture};
 
 /// On either side of the middle wall.
 const PLACES: [(i32, i32); 2] = [(4500, -3500), (0, 3000)];
@@ -84,7 +85,7 @@ impl Seat {
     pub const FRAMES_A_SECOND: u32 = 60;
 
     /// A game whose clocks have settled.
-    pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, StageError> {
+    pub fn new(mode: Mode, conditions: &Conditions) -> Result<Self, LabError> {
         let on_foot = mode == Mode::Arena;
         let mut stage = Stage::new(mode, conditions, on_foot.then_some(PLACES))?;
         let (mut ready, mut way) = (reacting(BOT_REACTION), 127);

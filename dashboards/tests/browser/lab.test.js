@@ -51,6 +51,10 @@ test("a stored result shows the figures that the command printed, and its label 
   );
   assert.ok((await page.textContent("main")).includes(label));
   assert.equal(await page.locator(".made").count(), 0);
+  await page.getByText("Watch this test").click();
+  await page.waitForSelector("#lab-moments");
+  assert.equal(await page.inputValue("[name=up]"), "30");
+  assert.match(await page.textContent("#lab-film h2"), /hit-marker/);
 });
 
 test("a playback shows three views of one instant, and slows down", async (t) => {

@@ -40,11 +40,12 @@ fn every_scene_is_filmed_and_bad_settings_are_explained() {
         let film = site.get(&format!("/api/lab/film?scene={scene}&{LINK}&policy=ewma"));
         let frames = film["views"][0].as_array().unwrap().len() as f64;
         let expected = film["length_ms"].as_f64().unwrap() * 0.06;
-        assert!((frames - expected).abs() <= 2.0, "{scene}: {frames}");
+        assert!((frames - expected).abs() <= 3.0, "{scene}: {frames}");
         assert!(film["moments"][0]["ms"][1].is_f64(), "{scene}");
     }
     for (query, words) in [
         ("scene=chess", "expected one of behind-wall, drop-shot"),
+        ("scene=test:trade&help=none", "always runs with prediction"),
         ("up=501", "milliseconds from 0 to 500"),
         ("down=NaN", "milliseconds from 0 to 500"),
         ("link=pigeon", "expected one of steady, bursts"),

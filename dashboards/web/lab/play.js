@@ -155,7 +155,11 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
   });
   addEventListener("pagehide", abandon);
   let focused = false;
-  onWidth(holder, () => focused || ((focused = true), area.focus()), abandon);
+  onWidth(
+    holder,
+    () => focused || ((focused = true), area.focus(), holder.scrollIntoView({ block: "nearest" })),
+    abandon,
+  );
   requestAnimationFrame(frame);
 
   const advice = html("p", { class: "muted" }, blind && "Keys 1 and 2 switch too. Try both, then choose.");

@@ -26,20 +26,22 @@ const shoot = remembering("lab/film");
 /** How many times slower than life; kept from film to film. */
 let slower = 4;
 
-/** In the arena the camera stands still, in the middle of the action. @param {Film} film */
+/**
+ * In the arena the camera stands still, far enough back to see where the players spend their time.
+ * @param {Film} film
+ */
 function camera({ course, views: [, server] }) {
-  const middle = (/** @type {number} */ axis) => {
-    const all = server.flatMap(({ figures }) =>
-      figures.flatMap((figure) => (figure?.health ? figure.at[axis] : [])),
-    );
-    return (Math.min(...all) + Math.max(...all)) / 2;
-  };
-  /** @type {import("./screens.js").Point} */
-  const still = [middle(0), middle(1)];
-  return (/** @type {number} */ now) => {
+  const [[west, east], [south, north]] = [0, 1].map((axis) => {
+    const all = server.flatMap(({ figures }) => figures.flatMap((figure) => figure?.at[axis] ?? []));
+    all.sort((a, b) => a - b);
+    return [0.05, 0.95].map((share) => all[Math.floor(share * all.length)]);
+  });
+  /** @type {(now: number) => import("./screens.js").Point} */
+  const centre = (now) => {
     const [figure] = shownAt(server, now).figures;
-    return figure?.vehicle ? following(course, figure) : still;
+    return figure?.vehicle ? following(course, figure) : [(west + east) / 2, (south + north) / 2];
   };
+  return { centre, span: course.mode === "arena" ? 1.3 * Math.max(east - west, 1.33 * (north - south)) : 0 };
 }
 
 /** @type {(film: Film, titles: string[]) => unknown[][]} */
@@ -66,8 +68,11 @@ const csvOf = ({ views, roles }, titles) => [
 
 /** @param {Film} film */
 function projector(film) {
-  const titles = [film.roles[0], "Server", film.roles[1]];
-  const [stage, centre] = [screens(film.course, titles), camera(film)];
+  const titles = [film.roles[0], "server", film.roles[1]].map(
+    (role) => role[0].toUpperCase() + role.slice(1),
+  );
+  const { centre, span } = camera(film);
+  const stage = screens({ ...film.course, span }, titles);
   const slider = html("input", {
     type: "range",
     max: Math.floor(film.length_ms),

@@ -122,6 +122,7 @@ function picker(name, label, values, chosen, resets) {
 export async function drawResults(query) {
   /** @type {{test: string, tests: string[], results: Row[]}} */
   const { test, tests, results } = await request("lab/results", { test: query.get("test") ?? "" });
+  const { scenes } = await request("lab/choices");
   const result = results.find(({ id }) => String(id) === query.get("result")) ?? results[0];
   if (!result) {
     const command = html("code", {}, `slackline lab ${test ?? "input"} --up 50 --down 50 --store`);
@@ -158,6 +159,14 @@ export async function drawResults(query) {
     low: row.min,
     high: row.max,
   }));
+  const scene = `test:${test}`;
+  const like = {
+    view: "playback",
+    scene,
+    up: String(result.settings.up_ms),
+    down: String(result.settings.down_ms),
+    policy: result.policy,
+  };
   const content = [
     html(
       "div",

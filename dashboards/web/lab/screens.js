@@ -2,6 +2,7 @@
 
 import { look, named } from "../colours.js";
 import { fill, html, svg } from "../dom.js";
+import { several } from "../format.js";
 
 /** @typedef {[east: number, north: number]} Point */
 /** @typedef {{kind: string, at: Point, reach: Point}} Prop */
@@ -25,12 +26,16 @@ import { fill, html, svg } from "../dom.js";
  * @property {Point} wind
  * @property {number} correction
  */
-/** @typedef {{mode: string, radius: number, ground: Prop[]}} Course */
+/** @typedef {{mode: string, radius: number, ground: Prop[], span?: number}} Course `span` widens the view */
 
-/** A view's size in its own units. */
-const [WIDE, HIGH] = [400, 300];
-/** How many millimetres a view spans, and how far ahead of the player it looks. @type {Record<string, number[]>} */
-const CAMERAS = { arena: [18_000, 0], sailing: [60_000, 0], "jet-car": [84_000, 18_000] };
+/** A view's width in its own units. */
+const WIDE = 400;
+/** For each mode: a view's height, the millimetres that it spans, and how far ahead of the player it looks. */
+const CAMERAS = /** @type {Record<string, {high: number, span: number, ahead: number}>} */ ({
+  arena: { high: 300, span: 18_000, ahead: 0 },
+  sailing: { high: 300, span: 50_000, ahead: 0 },
+  "jet-car": { high: 150, span: 72_000, ahead: 14_000 },
+});
 /** Outlines of radius 1, pointing east. @type {Record<string, string>} */
 const HULLS = {
   sailing: "M1.5 0Q.5 .8 -1.1 .55V-.55Q.5 -.8 1.5 0Z",
@@ -163,10 +168,11 @@ function feedback(before, now) {
  * @param {number} view 0 and 2 are the players', and 1 is the server's
  */
 function screen(course, title, view) {
-  const [span] = CAMERAS[course.mode];
+  const { high } = CAMERAS[course.mode];
+  const span = Math.max(CAMERAS[course.mode].span, course.span ?? 0);
   const [moving, below, flash] = [svg("g"), svg("g"), html("span", { class: "badge bad" })];
   const [floor, ...fixed] = course.ground.map(drawProp);
-  const [[east, north], step] = [course.ground[0].reach, span > 20_000 ? 10_000 : 2000];
+  const [[east, north], step] = [course.ground[0].reach, course.mode === "arena" ? 2000 : 10_000];
   let lines = "";
   for (let x = -east + (east % step); x <= east; x += step) lines += `M${x} ${-north}V${north}`;
   for (let y = -north + (north % step); y <= north; y += step) lines += `M${-east} ${y}H${east}`;
@@ -177,7 +183,7 @@ function screen(course, title, view) {
     html("figcaption", {}, view === 1 ? title : named(look(title, view / 2)), flash),
     svg(
       "svg",
-      { class: "above", viewBox: `0 0 ${WIDE} ${HIGH}`, role: "img", "aria-label": `${title}, from above` },
+      { class: "above", viewBox: `0 0 ${WIDE} ${high}`, role: "img", "aria-label": `${title}, from above` },
       world,
     ),
     svg(
@@ -196,15 +202,18 @@ function screen(course, title, view) {
     const scale = WIDE / span;
     world.setAttribute(
       "transform",
-      `translate(${WIDE / 2} ${HIGH / 2}) scale(${scale} ${-scale}) translate(${-x} ${-y})`,
+      `translate(${WIDE / 2} ${high / 2}) scale(${scale} ${-scale}) translate(${-x} ${-y})`,
     );
     const { figures, rival } = picture;
+    const [own] = figures;
     fill(
       moving,
       figures.map(
         (one, seat) =>
           one?.vehicle?.ahead && svg("g", { class: `seat-${seat}` }, drawProp(one.vehicle.ahead)),
       ),
+      own?.vehicle?.ahead?.kind === "buoy" &&
+        svg("path", { class: "bearing", d: `M${own.at}L${own.vehicle.ahead.at}` }),
       rival && drawFigure(course, rival, "rival"),
       view !== 1 &&
         truth.figures.map((figure, seat) => figure && drawFigure(course, figure, `ghost seat-${seat}`)),
@@ -223,7 +232,7 @@ export const shownAt = (pictures, ms) => pictures.findLast((picture) => picture.
 
 /** Where to look so as to follow a figure. @type {(course: Course, figure: Figure) => Point} */
 export const following = ({ mode }, { at: [x, y] }) =>
-  mode === "jet-car" ? [x + CAMERAS[mode][1], 0] : [x, y];
+  mode === "jet-car" ? [x + CAMERAS[mode].ahead, 0] : [x, y];
 
 /**
  * @param {Course} course

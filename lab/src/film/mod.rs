@@ -1,4 +1,4 @@
-//! A scripted run, filmed on both players' screens and on the server.
+//! A scene or a test, filmed on both players' screens and on the server.
 //!
 //! ```
 //! use slackline_lab::film::{Conditions, Film, SCENES};
@@ -12,6 +12,7 @@
 //! ```
 
 mod picture;
+mod repeat;
 pub(crate) mod scenes;
 pub(crate) mod stage;
 #[cfg(test)]
@@ -24,12 +25,17 @@ pub use self::picture::{Course, Craft, Figure, Picture, Prop};
 use self::scenes::Sign;
 pub use self::scenes::{SCENES, Scene};
 use self::stage::Stage;
-pub use self::stage::{Conditions, Noise, StageError};
+pub use self::stage::{Conditions, Noise};
+use crate::LabError;
 
 /// Every picture of a run. Lists of three hold the first player's view, the server's and the second's.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Film {
+    /// What happens.
+    pub story: String,
+    /// What the two players are called.
+    pub roles: [&'static str; 2],
     /// How long it runs.
     pub length_ms: f64,
     /// What never moves.
@@ -45,14 +51,14 @@ pub struct Film {
 #[non_exhaustive]
 pub struct Moment {
     /// A sentence.
-    pub what: &'static str,
+    pub what: String,
     /// When each view first shows it, if ever.
     pub ms: [Option<f64>; 3],
 }
 
 impl Film {
     /// Plays a scene with the real clients and server. The same conditions give the same film.
-    pub fn shoot(scene: &Scene, conditions: &Conditions) -> Result<Self, StageError> {
+    pub fn shoot(scene: &Scene, conditions: &Conditions) -> Result<Self, LabError> {
         let mut stage = Stage::new(scene.mode, conditions, scene.places)?;
         for (player, hands) in (scene.hands)().into_iter().enumerate() {
             stage.direct(player, hands);
@@ -64,10 +70,12 @@ impl Film {
             views[view].push(picture);
         }
         let moment = |sign: &Sign| Moment {
-            what: sign.0,
-            ms: views.each_ref().map(|view| first_shown(view, sign)),
+            what: sign.0.into(),
+            ms: views.each_ref().map(|view| first_shown(view, sign.1)),
         };
         Ok(Self {
+            story: scene.story.into(),
+            roles: scene.roles,
             length_ms: length.ms(),
             course: Course::of(scene.mode),
             moments: scene.signs.iter().map(moment).collect(),
@@ -76,7 +84,10 @@ impl Film {
     }
 }
 
-fn first_shown(view: &[Picture], (_, happened): &Sign) -> Option<f64> {
+fn first_shown(
+    view: &[Picture],
+    happened: impl Fn([&Figure; 2], [&Figure; 2]) -> bool,
+) -> Option<f64> {
     let mut whole = view.iter().filter_map(|picture| {
         let [a, b] = &picture.figures;
         Some((picture.ms, [a.as_ref()?, b.as_ref()?]))

@@ -22,10 +22,8 @@ pub(super) type Sign = (&'static str, fn([&Figure; 2], [&Figure; 2]) -> bool);
 pub struct Scene {
     /// One word, or several with hyphens.
     pub name: &'static str,
-    /// What happens.
-    pub story: &'static str,
-    /// What the two players are called.
-    pub roles: [&'static str; 2],
+    pub(super) story: &'static str,
+    pub(super) roles: [&'static str; 2],
     pub(super) length: Micros,
     pub(super) mode: Mode,
     pub(super) places: Option<[(i32, i32); 2]>,
@@ -45,7 +43,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "behind-wall",
         story: "The victim runs for cover, and is shot where the shooter still sees them",
-        roles: ["Shooter", "Victim"],
+        roles: ["shooter", "victim"],
         length: Micros::millis(2400),
         mode: Mode::Arena,
         places: Some([(1000, -4000), (8000, 1500)]),
@@ -61,7 +59,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "drop-shot",
         story: "The victim drops, and the shooter fires at the head for as long as it is up",
-        roles: ["Shooter", "Victim"],
+        roles: ["shooter", "victim"],
         length: Micros::millis(1800),
         mode: Mode::Arena,
         places: Some([(-4000, -3000), (4000, -3000)]),
@@ -81,7 +79,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "peek",
         story: "The shooter steps round a corner; each fires 200 ms after seeing the other",
-        roles: ["Shooter", "Victim"],
+        roles: ["shooter", "victim"],
         length: Micros::millis(2400),
         mode: Mode::Arena,
         places: Some([(1000, -2500), (2500, 2500)]),
@@ -98,7 +96,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "strafe",
         story: "The victim runs to and fro; on a rough link, watch for stalls and jumps",
-        roles: ["Shooter", "Victim"],
+        roles: ["shooter", "victim"],
         length: Micros::millis(6000),
         mode: Mode::Arena,
         places: Some([(0, -7000), (-4000, -2500)]),
@@ -111,7 +109,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "sailing",
         story: "The skipper puts the rudder hard over, then races on",
-        roles: ["Skipper", "Rival"],
+        roles: ["skipper", "rival"],
         length: Micros::millis(8000),
         mode: Mode::Sailing,
         places: None,
@@ -128,7 +126,7 @@ pub const SCENES: &[Scene] = &[
     Scene {
         name: "jet-car",
         story: "An obstacle appears in the driver's way, who swerves 250 ms after seeing it",
-        roles: ["Driver", "Rival"],
+        roles: ["driver", "rival"],
         length: Micros::millis(8000),
         mode: Mode::JetCar,
         places: None,

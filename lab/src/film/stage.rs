@@ -1,13 +1,12 @@
 //! Two players behind a link, with their clocks settled.
 
-use slackline_game::harness::{Event, Hands, Harness, Link, Player};
-use slackline_game::{
-    ClientId, ConfigError, Input, JoinError, Mode, Pilot, Policies, ServerConfig,
-};
-use slackline_replay::Profile;
+use slackline_game::harness::{Event, Hands, Harness};
+use slackline_game::{ClientId, Mode, Pilot, Policies, ServerConfig};
+use slackline_replay::{Profile, Trace};
 use slackline_throttle::{ClientTime, Micros, PolicySpec, ServerTime};
 
 use super::picture::Picture;
+use crate::{LabError, Setup};
 
 /// Long enough for a policy with a window of a few seconds to find its target.
 const WARM_UP: Micros = Micros::millis(5000);
@@ -46,18 +45,26 @@ impl Noise {
         }
     }
 
-    fn link(self, least: Micros, up: bool, seed: u64) -> Link {
-        match self {
-            Self::Bursts if up => Link::new(move |sent| {
-                Some(least + Micros::new((-sent.get()).rem_euclid(BURST.get())))
-            }),
-            Self::Steady | Self::Bursts => Link::steady(least),
-            Self::Like(profile) => {
-                let trace = profile.generate(seed, NOISE_LENGTH);
-                let shift = least - trace.floor();
-                Link::new(move |sent| Some(trace.fate_looped(sent - ServerTime::ZERO)? + shift))
-            }
+    /// The time between the uplink's deliveries, or zero.
+    fn burst(self) -> Micros {
+        if self == Self::Bursts {
+            BURST
+        } else {
+            Micros::ZERO
         }
+    }
+
+    /// Each packet's delay above the least.
+    fn trace(self, seed: u64) -> Option<Trace> {
+        let Self::Like(profile) = self else {
+            return None;
+        };
+        let trace = profile.generate(seed, NOISE_LENGTH);
+        let floor = trace.floor();
+        let rows = trace
+            .rows()
+            .map(|(sent, delay)| (sent, delay.map(|delay| delay - floor)));
+        Trace::from_rows(rows).ok()
     }
 }
 
@@ -82,6 +89,16 @@ pub struct Conditions {
 }
 
 impl Conditions {
+    /// The same link and policy, for one repeat of a test.
+    pub(super) fn setup(&self) -> Setup {
+        let mut setup = Setup::new(Policies::new(self.policy.clone()));
+        (setup.up, setup.down) = (self.up, self.down);
+        (setup.seed, setup.repeats) = (self.seed, 1);
+        setup.burst = self.noise.burst();
+        setup.trace = self.noise.trace(self.seed).map(Into::into);
+        setup
+    }
+
     /// Steady links, with compensation and without contingency control.
     pub fn new(up: Micros, down: Micros, policy: PolicySpec) -> Self {
         Self {
@@ -94,21 +111,6 @@ impl Conditions {
             seed: 1,
         }
     }
-}
-
-/// Why a game did not begin.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum StageError {
-    /// The server refused its settings.
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    /// The server refused a player.
-    #[error(transparent)]
-    Join(#[from] JoinError),
-    /// The link is too slow.
-    #[error("the players had not joined after 5 s; shorten the link's delays")]
-    TooSlow,
 }
 
 /// A bot at the controls of a vehicle.
@@ -129,36 +131,24 @@ impl Stage {
         mode: Mode,
         conditions: &Conditions,
         places: Option<[(i32, i32); 2]>,
-    ) -> Result<Self, StageError> {
+    ) -> Result<Self, LabError> {
+        let setup = conditions.setup();
+        setup.check()?;
         let mut config = ServerConfig::default();
         config.window = Micros::millis(200);
         (config.mode, config.contingency) = (mode, conditions.contingency);
         config.first_match = conditions.seed % (1 << 32);
         let mut game = Harness::new(config, ServerTime::ZERO)?;
-        let Conditions {
-            up, down, noise, ..
-        } = *conditions;
         for index in 0..PLAYERS.len() {
-            let seed = conditions
-                .seed
-                .wrapping_mul(4)
-                .wrapping_add(2 * index as u64);
-            let mut player = Player::behind(up, down).with_hands(|_, _| Input::default());
+            // A seat's frames must keep time with a browser's, so they come at an exact rate.
+            let mut player = setup.player(index as u64).at_fps(setup.fps);
             player.compensation = conditions.compensation;
-            player.up = noise.link(up, true, seed);
-            player.down = noise.link(down, false, seed + 1);
-            let id = game.join(player, &Policies::new(conditions.policy.clone()))?;
+            let id = game.join(player, &setup.policies)?;
             if let Some((x, y)) = places.map(|places| places[index]) {
                 game.place(id, x, y);
             }
         }
         game.run_for(WARM_UP);
-        if PLAYERS
-            .iter()
-            .any(|&id| game.client(id).view().own.is_none())
-        {
-            return Err(StageError::TooSlow);
-        }
         PLAYERS.into_iter().for_each(|id| drop(game.take_log(id)));
         let start = game.now();
         Ok(Self { game, mode, start })
@@ -179,19 +169,29 @@ impl Stage {
     /// changed (the first player's, the server's or the second's) and its new picture.
     pub fn next(&mut self, length: Micros) -> Option<(usize, Picture)> {
         loop {
-            let view = match self.game.step(self.start + length)? {
-                Event::Frame(id) => 2 * id.0 as usize,
-                Event::Tick => 1,
-                _ => continue,
-            };
-            return Some((view, self.picture(view)));
+            if let Some(view) = view_of(self.game.step(self.start + length)?) {
+                return Some((view, self.picture(view)));
+            }
         }
     }
 
     pub fn picture(&self, view: usize) -> Picture {
-        match view {
-            1 => Picture::on_server(self.elapsed(), self.game.server(), self.mode),
-            _ => Picture::on_screen(self.elapsed(), self.game.client(PLAYERS[view / 2]).view()),
-        }
+        picture(&self.game, self.mode, view, self.elapsed())
+    }
+}
+
+/// The view that an event draws anew.
+pub(super) fn view_of(event: Event) -> Option<usize> {
+    match event {
+        Event::Frame(ClientId(player @ 0..2)) => Some(2 * player as usize),
+        Event::Tick => Some(1),
+        _ => None,
+    }
+}
+
+pub(super) fn picture(game: &Harness, mode: Mode, view: usize, at: Micros) -> Picture {
+    match view {
+        1 => Picture::on_server(at, game.server(), mode),
+        _ => Picture::on_screen(at, game.client(PLAYERS[view / 2]).view()),
     }
 }

@@ -57,9 +57,18 @@ fn a_seed_picks_the_noise() {
 }
 
 #[test]
-fn a_link_too_slow_to_join_is_an_error() {
-    let result = Film::shoot(&SCENES[0], &conditions(4000, 4000));
-    assert!(matches!(result, Err(StageError::TooSlow)));
+fn a_filmed_test_shows_the_delay_that_it_measures() {
+    let conditions = conditions(70, 30);
+    let film = Film::of_test(crate::Test::Damage, &conditions).unwrap();
+    let seen = times(&film, "victim is hit")[2] - times(&film, "shooter fires")[0];
+    let measures = crate::run(crate::Test::Damage, &conditions.setup()).unwrap();
+    let measured = measures[0].mean.unwrap();
+    // The test counts from the press, which comes up to two frames before the shot is drawn.
+    assert!(
+        (0.0..34.0).contains(&(measured - seen)),
+        "{measured} {seen}"
+    );
+    assert!(Film::of_test(crate::Test::Input, &conditions).is_err());
 }
 
 #[test]

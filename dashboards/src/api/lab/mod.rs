@@ -2,7 +2,7 @@
 
 mod seats;
 
-use std::ops::RangeInclusive;
+use std::{borrow::Borrow, ops::RangeInclusive};
 
 use axum::{
     Json, Router,
@@ -10,7 +10,10 @@ use axum::{
     routing::{get, post},
 };
 use serde_json::{Value, json};
-use slackline_lab::film::{Conditions, Film, Mode, Noise, SCENES};
+use slackline_lab::{
+    Test,
+    film::{Conditions, Film, Mode, Noise, SCENES, Scene},
+};
 use slackline_throttle::{Micros, PolicySpec};
 
 pub(super) use self::seats::Seats;
@@ -44,17 +47,17 @@ fn required<T>(value: Option<T>, key: &str) -> Result<T, Problem> {
 }
 
 /// The one of `all` that `key` names; by default the first.
-fn one_of<T>(
+fn one_of<T, N: Borrow<str>>(
     params: &Params,
     key: &str,
     all: impl IntoIterator<Item = T>,
-    name: impl Fn(&T) -> &'static str,
+    name: impl Fn(&T) -> N,
 ) -> Result<T, Problem> {
     let mut all: Vec<T> = all.into_iter().collect();
     let names: Vec<_> = all.iter().map(name).collect();
     let expected = format!("one of {}", names.join(", "));
     let index = params.read(key, &expected, |text| {
-        names.iter().position(|name| *name == text)
+        names.iter().position(|name| name.borrow() == text)
     })?;
     Ok(all.swap_remove(index.unwrap_or(0)))
 }
@@ -85,7 +88,7 @@ fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
 }
 
 async fn choices() -> Json<Value> {
-    let scenes: Vec<_> = SCENES.iter().map(|scene| scene.name).collect();
+    let scenes: Vec<_> = Script::all().map(|script| script.name()).collect();
     let links: Vec<_> = Noise::all().map(Noise::name).collect();
     let modes: Vec<_> = Mode::ALL.iter().map(|mode| mode.name()).collect();
     Json(json!({ "scenes": scenes, "modes": modes, "links": links }))
@@ -98,14 +101,37 @@ async fn results(State(api): State<Api>, params: Params) -> Answer {
     Ok(Json(query.fetch_one(&mut *transaction).await?))
 }
 
+/// What can be filmed.
+enum Script {
+    Scene(&'static Scene),
+    Test(Test),
+}
+
+impl Script {
+    fn all() -> impl Iterator<Item = Self> {
+        SCENES
+            .iter()
+            .map(Self::Scene)
+            .chain(Film::tests().map(Self::Test))
+    }
+
+    fn name(&self) -> String {
+        match self {
+            Self::Scene(scene) => scene.name.into(),
+            Self::Test(test) => format!("test:{}", test.name()),
+        }
+    }
+}
+
 async fn film(State(api): State<Api>, params: Params) -> Answer {
-    let scene = one_of(&params, "scene", SCENES, |scene| scene.name)?;
+    let script = one_of(&params, "scene", Script::all(), Script::name)?;
     let conditions = conditions(&params, "policy")?;
     let shoot = move || {
-        let mut film = json!(Film::shoot(scene, &conditions).map_err(Problem::bad_input)?);
-        film["story"] = json!(scene.story);
-        film["roles"] = json!(scene.roles);
-        Ok(film)
+        let film = match script {
+            Script::Scene(scene) => Film::shoot(scene, &conditions),
+            Script::Test(test) => Film::of_test(test, &conditions),
+        };
+        Ok(json!(film.map_err(Problem::bad_input)?))
     };
     api.turn()?.run(shoot).await
 }
