@@ -178,6 +178,7 @@ export async function drawResults(query) {
         measures.map(({ name }) => name),
         measure.name,
       ),
+      scenes.includes(scene) && html("a", { class: "watch", href: link("lab", like) }, "Watch this test"),
     ),
     section(
       `Result ${result.id}`,

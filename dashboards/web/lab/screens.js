@@ -122,6 +122,8 @@ function fromTheSide(figures) {
         { x: bar.x + 25, y: 28, "text-anchor": "middle" },
         figure.health ? String(figure.health) : "dead",
       ),
+      figure.score > 0 &&
+        svg("text", { x: bar.x + 25, y: 57, "text-anchor": "middle" }, several(figure.score, "kill")),
     );
   });
 }
