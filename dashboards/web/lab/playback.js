@@ -21,6 +21,8 @@ import { choice, linkFields, policyField, setup, withUsual } from "./setup.js";
 
 const SPEEDS = [1, 4, 10, 30];
 const FRAME_MS = 1000 / 60;
+/** How long the last picture stays before the film starts again. */
+const HOLD_MS = 1000;
 
 const shoot = remembering("lab/film");
 /** How many times slower than life; kept from film to film. */
@@ -94,10 +96,12 @@ function projector(film) {
     fill(toggle, on ? "Pause" : "Play");
     /** @type {number | undefined} */
     let last;
+    let reel = now;
     /** @param {number} time */
     const frame = (time) => {
       if (last !== undefined && !clock.isConnected) return;
-      show((now + Math.min(time - (last ?? time), 250) / slower) % film.length_ms);
+      reel = (reel + Math.min(time - (last ?? time), 250) / slower) % (film.length_ms + HOLD_MS / slower);
+      show(reel);
       [last, request] = [time, requestAnimationFrame(frame)];
     };
     request = on ? requestAnimationFrame(frame) : 0;
@@ -134,7 +138,7 @@ function projector(film) {
       format: ms,
       cell: ({ ms: times }) =>
         times[view] == null
-          ? "never"
+          ? "not shown"
           : button(`${count(times[view])} ms`, { class: "quiet jump" }, () => stopAt(times[view])),
     };
   });

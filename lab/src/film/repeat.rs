@@ -94,11 +94,24 @@ impl Film {
                 ms: views.each_ref().map(|view| first_shown(view, happened)),
             });
         }
+        if test == Test::ScreenToScreen {
+            // Its press is a flick of the aim, which is held to the end.
+            let last = views[0]
+                .last()
+                .and_then(|picture| picture.figures[0].as_ref());
+            let flicked = |_: [&Figure; 2], now: [&Figure; 2]| {
+                last.is_some_and(|last| last.heading == now[0].heading)
+            };
+            moments.push(Moment {
+                what: format!("The {} has turned", roles[0]),
+                ms: views.each_ref().map(|view| first_shown(view, flicked)),
+            });
+        }
         moments.retain(|moment| moment.ms != [None; 3]);
         moments.sort_by_key(|moment| moment.ms[1].map_or(i64::MAX, |ms| ms as i64));
         let ends = views.iter().filter_map(|view| view.last());
         Ok(Self {
-            story: format!("One repeat of {name}: {}", test.about()),
+            story: format!("{} (one repeat of {name})", test.about()),
             roles,
             length_ms: ends.map(|picture| picture.ms).fold(0.0, f64::max),
             course: Course::of(Mode::Arena),

@@ -59,11 +59,11 @@ fn a_seed_picks_the_noise() {
 #[test]
 fn a_filmed_test_shows_the_delay_that_it_measures() {
     let conditions = conditions(70, 30);
-    let film = Film::of_test(crate::Test::Damage, &conditions).unwrap();
-    let seen = times(&film, "victim is hit")[2] - times(&film, "shooter fires")[0];
-    let measures = crate::run(crate::Test::Damage, &conditions.setup()).unwrap();
-    let measured = measures[0].mean.unwrap();
-    // The test counts from the press, which comes up to two frames before the shot is drawn.
+    let film = Film::of_test(crate::Test::ScreenToScreen, &conditions).unwrap();
+    let [own, _, opponent] = times(&film, "turned");
+    let measures = crate::run(crate::Test::ScreenToScreen, &conditions.setup()).unwrap();
+    let (measured, seen) = (measures[0].mean.unwrap(), opponent - own);
+    // The test counts from the press, which comes up to two frames before it is drawn.
     assert!(
         (0.0..34.0).contains(&(measured - seen)),
         "{measured} {seen}"
