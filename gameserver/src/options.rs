@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use slackline_game::{Mode, vehicles::sailing::RIVAL_SEAT};
 use slackline_throttle::PolicySpec;
 
 use crate::Secret;
@@ -27,6 +28,10 @@ pub struct Options {
     pub secret: Option<Secret>,
     /// Past this many players, tokens are refused. At most [`MAX_PLAYERS`](Self::MAX_PLAYERS).
     pub max_players: usize,
+    /// What is played.
+    pub mode: Mode,
+    /// Whether the server steers a jet car clear when its player could not react in time.
+    pub contingency: bool,
     /// Players in a match.
     pub match_size: usize,
     /// Ticks from one snapshot to the next.
@@ -77,6 +82,20 @@ impl Options {
                 Self::MAX_PLAYERS
             ),
         )?;
+        require(
+            !self.contingency || self.mode == Mode::JetCar,
+            format!(
+                "--contingency steers only the jet car, and the mode is {}; add --mode jet-car",
+                self.mode
+            ),
+        )?;
+        require(
+            self.mode != Mode::Sailing || self.match_size <= RIVAL_SEAT,
+            format!(
+                "--match-size {}: must be 1 to {RIVAL_SEAT} in sailing, where the server's boat has a seat",
+                self.match_size
+            ),
+        )?;
         for (flag, share) in [("record", self.record_share), ("shadow", self.shadow_share)] {
             require(
                 (0.0..=1.0).contains(&share),
@@ -122,6 +141,8 @@ impl Default for Options {
             http: any_port,
             secret: None,
             max_players: 1_000,
+            mode: Mode::Arena,
+            contingency: false,
             match_size: 8,
             snapshot_ticks: 2,
             window: Duration::from_secs(5),

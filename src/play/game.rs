@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use slackline_game::Mode;
 use slackline_gameserver::{Options, Rules, Server, StartError};
 use slackline_rows::Counts;
 use slackline_telemetry::Pipeline;
@@ -13,6 +14,12 @@ use crate::exit::bad_input;
 #[derive(clap::Args)]
 #[command(next_help_heading = "The game")]
 pub struct GameArgs {
+    /// What is played: arena, sailing or jet-car
+    #[arg(long, value_name = "MODE", default_value_t)]
+    mode: Mode,
+    /// In the jet car, steer clear of an obstacle when the player could not react in time
+    #[arg(long)]
+    contingency: bool,
     /// Players in a match
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = values::match_size)]
     match_size: usize,
@@ -49,6 +56,7 @@ const WATCHING: &str = "Recordings and shadow policies";
 impl GameArgs {
     /// `options` with these flags over them, checked.
     pub fn over(&self, mut options: Options) -> anyhow::Result<Options> {
+        (options.mode, options.contingency) = (self.mode, self.contingency);
         options.match_size = self.match_size;
         options.snapshot_ticks =
             (1e3 / self.snapshot_rate / Timing::default().tick.ms()).round() as u32;

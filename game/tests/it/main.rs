@@ -10,4 +10,5 @@ mod machines;
 mod protocol;
 mod serving;
 mod stage;
+mod vehicles;
 mod world;

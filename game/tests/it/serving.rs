@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_game::harness::{Harness, Link};
 use slackline_game::{
-    Client, ClientId, Host, JoinError, MatchId, Pilot, Refused, Server, ServerConfig,
+    Client, ClientId, Host, JoinError, MatchId, Mode, Pilot, Refused, Server, ServerConfig,
 };
 use slackline_rows::SignalKind;
 use slackline_throttle::{ClientTime, Micros};
@@ -44,10 +44,13 @@ impl Host for Post {
 
 #[test]
 fn neither_the_server_nor_a_playing_client_allocates() {
-    let (mut server, mut post) = (
-        Server::new(ServerConfig::default(), at(0)).unwrap(),
-        Post::new(),
-    );
+    Mode::ALL.iter().copied().for_each(play_without_allocating);
+}
+
+fn play_without_allocating(mode: Mode) {
+    let mut config = ServerConfig::default();
+    (config.mode, config.contingency) = (mode, true);
+    let (mut server, mut post) = (Server::new(config, at(0)).unwrap(), Post::new());
     let mut clients = Vec::new();
     for (id, policy) in (0..).zip(throttling()) {
         server
@@ -64,7 +67,7 @@ fn neither_the_server_nor_a_playing_client_allocates() {
         let (before, wall) = (heap::allocations(), ClientTime::new(time * 1000));
         for (id, (client, pilot)) in (0..).zip(&mut clients) {
             if let Some(packet) = client
-                .frame(wall, pilot.input(wall))
+                .frame(wall, pilot.drive(wall, client.view()))
                 .filter(|_| rng.random_bool(0.7))
             {
                 server

@@ -52,6 +52,7 @@ impl Table {
         let refused = |why: &dyn std::error::Error| StartError::Options(why.to_string());
         let mut config = ServerConfig::default();
         config.max_players = slots;
+        (config.mode, config.contingency) = (options.mode, options.contingency);
         config.match_size = options.match_size;
         config.snapshot_ticks = options.snapshot_ticks;
         config.window = Micros::from_ms(options.window.as_secs_f64() * 1e3);

@@ -1,8 +1,34 @@
 use std::net::UdpSocket;
 
+use slackline_game::{Mode, vehicles::Vehicle};
 use slackline_gameserver::StartError;
 
 use crate::support::{Hand, Live, TWO_ARMS, options, rules, wait_for};
+
+#[test]
+fn bots_drive_whichever_vehicle_the_server_runs() {
+    for mode in [Mode::Sailing, Mode::JetCar] {
+        let mut options = options();
+        options.mode = mode;
+        let live = Live::start(options);
+        let _bots = live.bots(&["ada"]);
+        let mut watcher = Hand::new(&live.token("bob"), 0);
+        wait_for("the bot to get under way", || {
+            let view = watcher.frame().game.view();
+            let mut players = view.others[..2].iter().flatten();
+            view.mode == mode
+                && players.any(|&body| {
+                    let vehicle = Vehicle::from(body);
+                    vehicle.speed > 1.0 && vehicle.power != 0
+                })
+        });
+        wait_for("its rows", || {
+            live.windows("ada")
+                .iter()
+                .any(|row| row.counters.commands > 0)
+        });
+    }
+}
 
 #[test]
 fn after_a_server_restart_a_player_is_back_in_the_same_arm() {
