@@ -83,7 +83,9 @@ fn before_the_wind_the_sail_and_the_drag_balance() {
         );
         // With α = 180° − θ, SAIL·sin²θ·(8 − v)² = ½v².
         let ratio = (2.0 * SAIL).sqrt() * degrees.to_radians().sin();
-        near(boat.speed, 8.0 * ratio / (1.0 + ratio), 0.001);
+        // Speed is kept in 0.1 mm/s, so it stops rising where a command adds under half of that:
+        // up to 10 mm/s short.
+        near(boat.speed, 8.0 * ratio / (1.0 + ratio), 0.003);
     }
 }
 
