@@ -58,7 +58,8 @@ fn ctrl_c_loses_no_row_and_leaves_no_process_and_a_second_run_stands_alone() {
         "time_ms,delay_ms\n0,12\n10,14\n20,13\n",
     )
     .unwrap();
-    let line = format!("{SMALL} --traces dsl-steady.csv --format json");
+    let line =
+        format!("{SMALL} --traces dsl-steady.csv --format json --mode jet-car --contingency");
     let mut second = Process::start(folder.path(), &line);
     assert!(second.url("Dashboard").ends_with("phase=2"));
     wait_for_rows(&second.url("Metrics"));
@@ -154,6 +155,9 @@ fn bad_input_is_refused_before_anything_starts() {
         ("demo --record-share 10", "0.1"),
         ("serve --experiments missing.toml", "missing.toml"),
         ("serve --secret-file short-secret", "16 to 512"),
+        ("demo --mode boat", "arena, sailing or jet-car"),
+        ("demo --contingency", "add --mode jet-car"),
+        ("serve --mode sailing --match-size 16", "1 to 15"),
         ("serve --max-players 0", "--max-players"),
         ("serve --shadow acf --shadow acf", "twice"),
     ] {
