@@ -26,8 +26,12 @@ const UNITS = {
 /** @type {(unit: string) => Format} */
 const formatOf = (unit) => (Object.hasOwn(UNITS, unit) ? UNITS[unit] : decimal);
 
+/** @type {Format} */
+const rough = (value) => tick(Number(value.toPrecision(3)));
+
 /** @type {(settings: Row) => string} */
-const linkOf = ({ trace, up_ms, down_ms }) => trace ?? `${up_ms}/${down_ms} ms`;
+const linkOf = ({ trace, up_ms, down_ms, burst_ms }) =>
+  [`${up_ms}/${down_ms} ms`, trace, burst_ms && `${burst_ms} ms bursts`].filter(Boolean).join(" + ");
 
 /**
  * @param {(row: Row) => Format} format
@@ -40,7 +44,7 @@ const statistics = (format) => [
     format: decimal,
     cell: (/** @type {Row} */ row) => (row[key] == null ? "–" : format(row)(row[key])),
   })),
-  { key: "variance", label: "Variance", format: tick },
+  { key: "variance", label: "Variance", format: rough },
   { key: "count", label: "Samples", format: count },
   { key: "missed", label: "Missed", format: count },
 ];
@@ -194,7 +198,7 @@ export async function drawResults(query) {
         id: "variance",
         label: "Variance",
         value: measure.variance,
-        format: (value) => tick(+value.toPrecision(3)),
+        format: rough,
       },
       { id: "count", label: "Samples", value: measure.count, format: count },
     ]),
@@ -216,7 +220,7 @@ export async function drawResults(query) {
         },
       ),
       card(
-        { id: "lab-settings", title: "Settings", note: `Of result ${result.id}`, short: true },
+        { id: "lab-settings", title: "Settings", note: `Of result ${result.id}` },
         {
           columns: [
             { key: "setting", label: "Setting" },

@@ -220,7 +220,7 @@ function screen(course, title, view) {
       view !== 1 &&
         truth.figures.map((figure, seat) => figure && drawFigure(course, figure, `ghost seat-${seat}`)),
       figures.map((figure, seat) => figure && drawShot(figure, seat, figures[1 - seat])),
-      figures.map((figure, seat) => figure && drawFigure(course, figure, `drawn seat-${seat}`)),
+      figures.map((figure, seat) => figure && drawFigure(course, figure, `drawn seat-${seat}`)).reverse(),
     );
     fill(below, course.mode === "arena" ? fromTheSide(figures) : instruments(picture, course.mode));
     flash.textContent = feedback(earlier.figures[view / 2], figures[view / 2]);

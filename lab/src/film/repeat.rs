@@ -4,6 +4,7 @@ use slackline_game::Mode;
 use slackline_game::harness::Harness;
 use slackline_throttle::ServerTime;
 
+use super::scenes::in_sight;
 use super::stage::{PLAYERS, picture, view_of};
 use super::{Conditions, Course, Figure, Film, Moment, Picture, first_shown};
 use crate::{LabError, Test, watch};
@@ -94,6 +95,12 @@ impl Film {
                 ms: views.each_ref().map(|view| first_shown(view, happened)),
             });
         }
+        let line_changes =
+            |first: [&Figure; 2], now: [&Figure; 2]| in_sight(first) != in_sight(now);
+        moments.push(Moment {
+            what: "The line of sight opens or closes".into(),
+            ms: views.each_ref().map(|view| first_shown(view, line_changes)),
+        });
         if test == Test::ScreenToScreen {
             // Its press is a flick of the aim, which is held to the end.
             let last = views[0]

@@ -152,7 +152,7 @@ fn first_craft([first, _]: [&Figure; 2], test: fn(&Craft) -> bool) -> bool {
     first.vehicle.as_ref().is_some_and(test)
 }
 
-fn in_sight([a, b]: [&Figure; 2]) -> bool {
+pub(super) fn in_sight([a, b]: [&Figure; 2]) -> bool {
     can_see(a.at.into(), b.at.into())
 }
 
