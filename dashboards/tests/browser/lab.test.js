@@ -123,5 +123,5 @@ test("a blind pick is revealed only after both sides are played and one is chose
   await pick.click();
   const [, b] = await csv(page, "lab-reveal");
   assert.equal(b.starved_share > 0.5, b.policy === "none");
-  assert.ok((await page.textContent(".notice")).startsWith(`You chose B, which was ${b.policy}.`));
+  assert.ok((await page.textContent("main .notice")).startsWith(`You chose B, which was ${b.policy}.`));
 });
