@@ -24,5 +24,7 @@ pub use setup::{LabError, Setup};
 pub use stage::Moment;
 pub use test::{Test, run, watch};
 
+#[doc(hidden)]
 pub mod film;
+#[doc(hidden)]
 pub mod seat;

@@ -119,7 +119,7 @@ impl Session {
         // A window with a hitch cut out of it may lack its peak. Only real news moves the target.
         if hitch.is_some_and(|hitch| at <= hitch.settled)
             && let (Some(before), Some(decision)) = (before, &mut self.meter.decision)
-            && (decision.target - before.target).abs() <= self.timing.quantum
+            && (decision.target - before.target).abs() <= self.timing.quantum * 2
         {
             (decision.target, decision.margin) = (before.target, before.target - decision.need);
         }
