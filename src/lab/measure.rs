@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, default_value = "table")]
     format: Format,
     /// Draw the histograms as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = print::svg_file)]
     plot: Option<PathBuf>,
     /// Write the results as a baseline
     #[arg(long, value_name = "FILE")]
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// The share by which a mean may be worse than the baseline's
-    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "2%")]
+    #[arg(long, value_name = "SHARE", value_parser = tolerance, default_value = "2%")]
     tolerance: f64,
     /// The name of this build in the results, such as a commit
     #[arg(long, value_name = "NAME", default_value = env!("CARGO_PKG_VERSION"))]
@@ -55,6 +55,11 @@ pub struct Args {
     database: DatabaseArgs,
     #[command(flatten)]
     setup: SetupArgs,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let share = share(text).ok().filter(|share| (0.0..1.0).contains(share));
+    share.ok_or("expected a share below 1, such as 0.05 or 5%")
 }
 
 fn tests() -> String {

@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
     /// Draw the first 1,200 frames as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = print::svg_file)]
     plot: Option<PathBuf>,
     /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
     #[arg(long, value_name = "NAME")]

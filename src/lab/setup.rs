@@ -70,6 +70,9 @@ pub struct SetupArgs {
     /// Real frame times, from PresentMon or one column
     #[arg(long, value_name = "FILE")]
     frames: Option<PathBuf>,
+    /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
+    #[arg(long, value_name = "NAME", requires = "frames")]
+    process: Option<String>,
     /// Clients snap their frame times to the display's refreshes
     #[arg(long)]
     frame_pacing: bool,
@@ -96,7 +99,14 @@ impl SetupArgs {
 
     /// A setup for each policy, and the names of the files that they hold.
     pub fn load(&self, policies: &[PolicySpec]) -> anyhow::Result<(Vec<Setup>, Origin)> {
-        let (options, mut origin) = (self.reading.options(), Origin::default());
+        if (self.tick_rate / self.snapshot_rate).round() > 60.0 {
+            let least = self.tick_rate / 60.0;
+            return Err(bad_input(format!(
+                "--snapshot-rate must be at least {least:.2} at this tick rate"
+            )));
+        }
+        let (mut options, mut origin) = (self.reading.options(), Origin::default());
+        options.process = self.process.clone();
         let (mut trace, mut frames) = (None, None);
         if let Some(path) = &self.trace {
             let traces = load::traces(std::slice::from_ref(path), &options).map_err(bad_input)?;

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use serde_json::Value;
 use slackline_analysis::lab::Outcome;
 use slackline_lab::{Histogram, Measure, Unit};
 
@@ -33,17 +32,8 @@ pub fn print(outcomes: &[Outcome]) -> io::Result<()> {
         print::table(&rows, 3)?;
         print::line("")?;
     }
-    let Some(first) = outcomes.first() else {
-        return Ok(());
-    };
-    let setting = |(name, value): (&String, &Value)| match value {
-        Value::Null => None,
-        Value::String(text) => Some(format!("{name}={text}")),
-        _ => Some(format!("{name}={value}")),
-    };
-    let mut words = vec![format!("build={}", first.build)];
-    words.extend(first.settings.iter().filter_map(setting));
-    (words.chunks(5)).try_for_each(|line| print::line(&print::printable(&line.join("  "))))
+    let lines = outcomes.first().map(Outcome::caption).unwrap_or_default();
+    (lines.iter()).try_for_each(|line| print::line(&print::printable(line)))
 }
 
 fn row(policy: &str, measure: &Measure) -> Vec<String> {

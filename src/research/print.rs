@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::Context;
@@ -86,6 +86,15 @@ pub fn protect<'a>(
         )));
     }
     Ok(())
+}
+
+/// A name for a plot, which does not promise another format.
+pub fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
+    let others = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"];
+    match others.iter().any(|end| text.to_lowercase().ends_with(end)) {
+        true => Err("plots are SVG; end the name with .svg"),
+        false => Ok(text.into()),
+    }
 }
 
 pub fn create(path: &Path) -> anyhow::Result<BufWriter<File>> {

@@ -59,7 +59,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
     /// With one trace and one policy, draw the run as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = print::svg_file)]
     plot: Option<PathBuf>,
     #[command(flatten)]
     source: SourceArgs,

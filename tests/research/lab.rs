@@ -164,3 +164,25 @@ async fn stored_results_are_those_printed() {
         }
     }
 }
+
+#[test]
+fn frame_pacing_evens_out_what_a_heartbeat_shows_on_a_fixed_display() {
+    let desk = Desk::new();
+    desk.write("beat.csv", "16.7\n24.8\n10.7\n14.467\n".repeat(150));
+    let [raw, paced] = ["", "--frame-pacing"].map(|flag| {
+        let line = format!("lab smoothness --policy forecast --frames beat.csv {flag}");
+        number(&desk.json(&line)[0], "speed_error_share")
+    });
+    assert!(paced < raw / 5.0, "{raw} became {paced}");
+}
+
+#[test]
+fn a_plot_names_its_settings_and_misleading_flags_are_refused() {
+    let desk = Desk::new();
+    desk.text("lab damage --policy fixed --up 41 --build <b> --plot plot.svg");
+    let plot = desk.read("plot.svg");
+    assert!(plot.contains("up_ms=41") && plot.contains("build=&lt;b&gt;"));
+    desk.refuses("lab damage --plot plot.png", ".svg");
+    desk.refuses("lab damage --tolerance 5", "5%");
+    desk.refuses("lab damage --snapshot-rate 1", "--snapshot-rate");
+}

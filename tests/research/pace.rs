@@ -86,3 +86,15 @@ fn bad_input_is_refused() {
     desk.refuses("pace one.csv --refresh 0", "from 10 to 1000");
     desk.refuses("pace one.csv --timeline one.csv", "one of the inputs");
 }
+
+#[test]
+fn a_short_real_capture_of_a_fixed_display_gets_its_rate() {
+    let Some(frames) = crate::shared("frames") else {
+        return;
+    };
+    let desk = Desk::new();
+    std::os::unix::fs::symlink(frames, desk.path("frames")).unwrap();
+    let paced = desk.json("pace frames/presentmon-v2-mixed.csv --process dwm.exe");
+    assert_eq!(number(&paced, "refresh_hz").round(), 60.0);
+    assert!(number(&paced, "error_removed_share") > 0.9);
+}

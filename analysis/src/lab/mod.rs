@@ -114,3 +114,17 @@ pub async fn store(pool: &PgPool, label: &str, outcomes: &[Outcome]) -> Result<(
     }
     transaction.commit().await
 }
+
+impl Outcome {
+    /// The build and every setting, in a few lines.
+    pub fn caption(&self) -> Vec<String> {
+        let setting = |(name, value): (&String, &serde_json::Value)| match value {
+            serde_json::Value::Null => None,
+            serde_json::Value::String(text) => Some(format!("{name}={text}")),
+            _ => Some(format!("{name}={value}")),
+        };
+        let mut words = vec![format!("build={}", self.build)];
+        words.extend(self.settings.iter().filter_map(setting));
+        words.chunks(5).map(|line| line.join("  ")).collect()
+    }
+}

@@ -103,11 +103,31 @@ fn find_refresh(lengths: &[Micros]) -> Option<Micros> {
     Some(sum / first.len() as i64)
 }
 
+/// A usual interval near the median frame, if a pacer that is told of it keeps to it throughout.
+/// This serves a short capture whose ends do not meet on a refresh.
+fn usual_refresh(lengths: &[Micros]) -> Option<Micros> {
+    let mut sorted = lengths.to_vec();
+    sorted.sort_unstable();
+    let median = *sorted
+        .get(lengths.len() / 2)
+        .filter(|_| lengths.len() >= 64)?;
+    let is_near = |a: Micros, b: Micros, share: f64| (a - b).abs() <= b.scaled(share);
+    let usual = [30.0, 50.0, 60.0, 75.0, 120.0, 144.0].map(|hz| Micros::from_ms(1000.0 / hz));
+    let refresh = usual.into_iter().find(|&it| is_near(median, it, 0.02))?;
+    let is_kept = |step: &Step| step.refresh.is_some_and(|it| is_near(it, refresh, 0.005));
+    steps(lengths, Some(refresh))
+        .iter()
+        .all(is_kept)
+        .then_some(refresh)
+}
+
 impl Paced {
     /// Paces frames as a game would that knows its display's `refresh` interval. A capture does
     /// not hold that, so without it a first pass looks for it.
     pub fn new(lengths: &[Micros], refresh: Option<Micros>) -> Self {
-        let refresh = refresh.or_else(|| find_refresh(lengths));
+        let refresh = refresh
+            .or_else(|| find_refresh(lengths))
+            .or_else(|| usual_refresh(lengths));
         Self {
             refresh,
             steps: steps(lengths, refresh),

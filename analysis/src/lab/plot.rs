@@ -13,7 +13,8 @@ pub fn plot(outcomes: &[Outcome]) -> String {
             panels.push((panel(side_by_side, measure), 280));
         }
     }
-    plot::stack(&panels)
+    let caption = outcomes.first().map(Outcome::caption);
+    plot::captioned(&panels, &caption.unwrap_or_default())
 }
 
 fn panel(outcomes: &[Outcome], like: &Measure) -> Panel {

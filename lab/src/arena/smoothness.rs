@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use slackline_game::arena::RUN_SPEED;
 use slackline_game::harness::{Event, Link};
 use slackline_game::{ClientId, Input};
-use slackline_throttle::Micros;
+use slackline_throttle::{ClientTime, FramePacer, Micros};
 
 use super::{DUEL, actual, shown};
 use crate::{LabError, stage::Stage};
@@ -25,6 +25,7 @@ pub fn run(stage: &mut Stage) -> Result<(), LabError> {
         (observer.up, observer.down) = (Link::steady(Micros::ZERO), Link::steady(Micros::ZERO));
     }
     let observer = stage.join("observer", observer, &setup.policies)?;
+    let refresh = setup.frames.as_deref().and_then(refresh);
     stage.warm_up();
     for repeat in 0..setup.repeats {
         stage.begin(repeat);
@@ -42,7 +43,7 @@ pub fn run(stage: &mut Stage) -> Result<(), LabError> {
         let [moving] = stage.when(|game| {
             [shown(game, observer, runner).is_some_and(|body| body.distance(&from) > 1000.0)]
         });
-        let speeds = moving.map(|_| speeds(stage, observer, runner));
+        let speeds = moving.map(|_| speeds(stage, observer, runner, refresh));
         let speeds = speeds.as_deref().filter(|speeds| !speeds.is_empty());
         stage.record(
             "stalls_per_s",
@@ -59,8 +60,23 @@ pub fn run(stage: &mut Stage) -> Result<(), LabError> {
     Ok(())
 }
 
+/// The interval of the display that these frames were shown on, if it has a fixed one.
+fn refresh(frames: &[Micros]) -> Option<Micros> {
+    let (mut pacer, mut now) = (FramePacer::new(None), ClientTime::ZERO);
+    for &frame in frames.iter().cycle().take(600) {
+        now += frame;
+        pacer.frame(now);
+    }
+    pacer.refresh()
+}
+
 /// The runner's speed on each of the observer's frames for a lap, as a share of its true speed.
-fn speeds(stage: &mut Stage, observer: ClientId, runner: ClientId) -> Vec<f64> {
+fn speeds(
+    stage: &mut Stage,
+    observer: ClientId,
+    runner: ClientId,
+    refresh: Option<Micros>,
+) -> Vec<f64> {
     let (until, mut speeds) = (stage.game.now() + LAP, Vec::new());
     let mut before = None;
     while let Some(event) = stage.step(until) {
@@ -68,7 +84,11 @@ fn speeds(stage: &mut Stage, observer: ClientId, runner: ClientId) -> Vec<f64> {
             && let Some(body) = shown(&stage.game, observer, runner)
             && let Some((then, was)) = before.replace((stage.game.now(), body))
         {
-            let expected = f64::from(RUN_SPEED) * (stage.game.now() - then).ms() / 1000.0;
+            // A fixed display shows frames whole refreshes apart, however their starts jitter.
+            let span = (stage.game.now() - then).ms();
+            let whole =
+                |refresh: Micros| refresh.ms() * (span / refresh.ms() + 0.3).floor().max(1.0);
+            let expected = f64::from(RUN_SPEED) * refresh.map_or(span, whole) / 1000.0;
             speeds.push(body.distance(&was) / expected);
         }
     }

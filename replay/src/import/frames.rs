@@ -138,6 +138,9 @@ fn choose(
     let wanted = streams.into_iter().filter(|(key, _)| is_wanted(key));
     let best = wanted.max_by_key(|(key, lengths)| (key[0] != COMPOSITOR, lengths.len()));
     best.ok_or_else(|| match process {
+        Some(_) if names == [quoted("")] => {
+            ReadError::new("the file names no process; leave --process out")
+        }
         Some(process) if !names.is_empty() => ReadError::new(format!(
             "no process is named {}; --process takes one of {}",
             quoted(process),

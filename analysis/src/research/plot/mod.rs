@@ -244,15 +244,28 @@ pub fn stack(panels: &[(Panel, u32)]) -> String {
     stack_within(WIDTH, panels)
 }
 
+/// As [`stack`], with lines of text below.
+pub fn captioned(panels: &[(Panel, u32)], caption: &[String]) -> String {
+    draw(WIDTH, panels, caption)
+}
+
 pub fn stack_within(width: u32, panels: &[(Panel, u32)]) -> String {
+    draw(width, panels, &[])
+}
+
+fn draw(width: u32, panels: &[(Panel, u32)], caption: &[String]) -> String {
     let mut svg = String::new();
-    let height = panels.iter().map(|(_, height)| height).sum();
+    let height = panels.iter().map(|(_, height)| height).sum::<u32>() + 20 * caption.len() as u32;
     let draw = |mut rest: Area| -> Drawn {
         rest.fill(&WHITE)?;
         for (panel, height) in panels {
             let (area, below) = rest.split_vertically(*height);
             panel.draw(&area)?;
             rest = below;
+        }
+        for (line, text) in (0..).zip(caption) {
+            let text = text.replace(char::is_control, " ");
+            rest.draw(&Text::new(text, (16, 20 * line), ("sans-serif", 14)))?;
         }
         rest.present()
     };
