@@ -24,7 +24,7 @@ fn windows_in(range: &Value) -> String {
 fn three_weeks() -> Site {
     let site = Site::new(Access::loopback());
     site.execute(
-        "CALL play(now() - '20 days'::interval, now() - '20 days -2 min'::interval, 30, 100);
+        "CALL play(now() - '20 days'::interval, now() - '20 days -2 min'::interval, 150, 100);
          CALL play(now() - '20 min'::interval, now(), 30, 100);
          SELECT fold_totals();
          CALL play(now() - '5 hours'::interval, now() - '297 min'::interval, 30, 100)",
@@ -123,7 +123,7 @@ fn arms_and_players_agree_with_the_windows() {
     ));
     assert_close(&players["buffering_ms"][1], p95);
 
-    let id = site.number("SELECT min(n) FROM generate_series(0, 99) n, windows WHERE player = pseudonym('player-' || n) AND sequence = 0");
+    let id = site.number("SELECT min(n) FROM generate_series(0, 99) n, windows WHERE player = pseudonym('player-' || n)");
     let by_id = site.get(&format!("/api/player?range=all&player=player-{id}"));
     let own = format!("FROM player_windows WHERE player = pseudonym('player-{id}')");
     assert_close(
