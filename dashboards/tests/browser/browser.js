@@ -57,6 +57,8 @@ export async function visit(page, address) {
 
 /** Downloads a card's CSV, as rows of cells. */
 export async function csv(page, id) {
+  // Chromium drops a page's downloads past ten a second.
+  await page.waitForTimeout(120);
   const [download] = await Promise.all([
     page.waitForEvent("download"),
     page.click(`#${id} button:text-is("CSV")`),

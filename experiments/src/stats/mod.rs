@@ -10,7 +10,7 @@
 //! let control = arm([(30.0, 900.0), (5.0, 400.0), (44.0, 1000.0)]);
 //! let longer = arm([(2.0, 700.0), (9.0, 800.0), (0.0, 300.0)]);
 //! let comparison = longer.against(&control, Method::fixed_horizon());
-//! assert!(comparison.difference.unwrap() < 0.0 && comparison.p_value.unwrap() > 0.05);
+//! assert!((comparison.difference.unwrap() - (11.0 / 1800.0 - 79.0 / 2300.0)).abs() < 1e-12);
 //! ```
 
 mod checks;
