@@ -3,6 +3,7 @@
 mod dashboard;
 mod data;
 mod exit;
+mod format;
 mod lab;
 mod play;
 mod research;

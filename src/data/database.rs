@@ -8,7 +8,7 @@ use slackline_telemetry::{
 };
 
 use super::{DatabaseArgs, asked_to_stop, failure};
-use crate::exit::bad_input;
+use crate::{exit::bad_input, format::Format};
 
 #[derive(clap::Args)]
 pub struct Upkeep {
@@ -58,12 +58,6 @@ enum Action {
         #[command(flatten)]
         database: DatabaseArgs,
     },
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 #[derive(clap::Args)]

@@ -5,6 +5,8 @@ mod pace;
 mod setup;
 mod table;
 
+use crate::format::Format;
+
 #[derive(clap::Subcommand)]
 #[allow(
     clippy::large_enum_variant,
@@ -24,12 +26,6 @@ impl Command {
             Self::Pace(args) => args.run(),
         }
     }
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 /// A rate from 1 to 1,000 a second.

@@ -13,6 +13,8 @@ mod values;
 
 pub use bots::usual_frame_rate;
 
+use crate::format::ReportFormat as Format;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run a live experiment on this machine: a database, a server, a dashboard and 100 bots
@@ -21,14 +23,6 @@ pub enum Command {
     Serve(Box<serve::Args>),
     /// Run real clients behind simulated links against a game server
     Bots(Box<bots::Args>),
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    #[value(alias = "text")]
-    Table,
-    Json,
 }
 
 impl Command {

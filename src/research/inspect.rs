@@ -15,13 +15,7 @@ use super::{
     print::{self, percent},
     reading::ReadingArgs,
 };
-use crate::exit::bad_input;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
+use crate::{exit::bad_input, format::Format};
 
 #[derive(clap::Args)]
 #[group(id = "inspect")]

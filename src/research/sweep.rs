@@ -10,13 +10,7 @@ use slackline_replay::run::{HINDSIGHT_LIMIT, Settings, Strategy};
 use slackline_throttle::{Pacing, policy_help};
 
 use super::{model::share, print, source::SourceArgs};
-use crate::exit::bad_input;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
+use crate::{exit::bad_input, format::Format};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ResultsFormat {

@@ -9,13 +9,7 @@ use slackline_analysis::{
 };
 
 use super::{print, replay::print_summaries, source::SourceArgs};
-use crate::exit::bad_input;
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
+use crate::{exit::bad_input, format::Format};
 
 #[derive(clap::Args)]
 #[group(id = "train")]

@@ -13,7 +13,7 @@ use std::{
     io::{self, Write},
 };
 
-use crate::exit::bad_input;
+use crate::{exit::bad_input, format::ReportFormat as Format};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,14 +43,6 @@ impl Command {
             Self::Power(args) => runtime()?.block_on(args.run()),
         }
     }
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    #[value(alias = "text")]
-    Table,
-    Json,
 }
 
 impl Format {
