@@ -20,6 +20,7 @@
 
 pub mod arena;
 mod client;
+pub mod guest;
 pub mod harness;
 mod input;
 mod mode;

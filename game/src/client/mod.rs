@@ -1,6 +1,7 @@
 //! The client: sets its clock, makes and repeats commands, predicts itself and draws the others.
 
 mod commands;
+pub(crate) mod guest;
 mod world;
 
 use slackline_throttle::{ClientTime, CommandClock, FramePacer, Micros, Offset, Timing};

@@ -12,7 +12,7 @@ mod meter;
 mod recorder;
 mod rewind;
 mod sequence;
-mod session;
+pub(crate) mod session;
 mod shape;
 
 use slackline_throttle::{Micros, Offset, ServerTime};

@@ -4,6 +4,7 @@
 //! [`Receipt`](crate::Receipt). It comes after the commit, and a request may be repeated at will.
 
 mod client;
+mod more;
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -49,6 +50,7 @@ pub struct Service {
     tokens: Vec<Vec<u8>>,
     writers: Semaphore,
     buffer: Semaphore,
+    more: Router,
 }
 
 struct Problem(StatusCode, String);
@@ -83,16 +85,19 @@ impl Service {
                 .collect::<Result<_, _>>()?,
             writers: Semaphore::new(WRITERS),
             buffer: Semaphore::new(BUFFER_BYTES),
+            more: Router::new(),
         })
     }
 
     /// Serves, and does the database's upkeep, until `stop` is cancelled.
     pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> io::Result<()> {
         let database = self.database.clone();
+        let service = Arc::new(self);
         let router = Router::new()
             .route(ROUTE, post(receive))
             .route("/healthz", get(health))
-            .with_state(Arc::new(self));
+            .with_state(service.clone())
+            .merge(more::behind_token(&service));
         let server =
             axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
         // A sender that is cut off sends again, so the last requests get only a moment.

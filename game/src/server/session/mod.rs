@@ -1,5 +1,6 @@
 //! One client on the server: its state, its policies and what it is told.
 
+pub(crate) mod guest;
 mod intake;
 mod slots;
 

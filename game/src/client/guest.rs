@@ -1,0 +1,1 @@
+//! The client, for a game with commands and packets of its own.

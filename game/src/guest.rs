@@ -1,0 +1,1 @@
+//! Both halves of the throttle for a game that is not ours.

@@ -1,0 +1,1 @@
+//! A session, for a game with commands and packets of its own.
