@@ -4,6 +4,7 @@ mod cohort;
 mod infer;
 mod play;
 mod prose;
+pub mod scope;
 mod units;
 mod verdict;
 

@@ -1,0 +1,207 @@
+//! Which phase and which players a report reads, whether the rows are in Postgres or in files.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Play, Readout, Study};
+use crate::{Config, Unit, stats::Method};
+
+/// Where a stored phase stands now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PhaseState {
+    /// It enrols players.
+    Running,
+    /// Its experiment is paused.
+    Paused,
+    /// It would run, but the kill switch is on.
+    Killed,
+    /// Its experiment was stopped, or promoted in every cohort.
+    Stopped,
+    /// A later phase took its place.
+    Replaced,
+    /// It is a demo's or a simulation's, and no server of the fleet follows it.
+    Simulated,
+}
+
+impl fmt::Display for PhaseState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Killed => "killed",
+            Self::Stopped => "stopped",
+            Self::Replaced => "replaced",
+            Self::Simulated => "simulated",
+        })
+    }
+}
+
+impl PhaseState {
+    /// Why waiting brings no more players, for a verdict.
+    fn halted(self) -> Option<&'static str> {
+        match self {
+            Self::Running | Self::Simulated => None,
+            Self::Paused => Some("The experiment is paused"),
+            Self::Killed => Some("The kill switch is on"),
+            Self::Stopped => Some("The experiment was stopped"),
+            Self::Replaced => Some("A later phase has replaced this one"),
+        }
+    }
+}
+
+/// The rows of one arm in one phase, from one kind of player.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Extent {
+    /// The phase.
+    pub phase: u32,
+    /// Whether the players are bots or simulated.
+    pub simulated: bool,
+    /// Whether matches were assigned.
+    pub by_match: bool,
+    /// The arm's name.
+    pub arm: String,
+    /// The last of the rows' policies, in order of text.
+    pub policy: String,
+    /// When the first window began, in microseconds since 1970.
+    pub first_us: i64,
+    /// When the last one began.
+    pub last_us: i64,
+}
+
+/// What is asked of an experiment's rows.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Question {
+    /// The experiment's name.
+    pub experiment: String,
+    /// By default the latest that the fleet has rows for, or else the latest.
+    pub phase: Option<u32>,
+    /// Bots and simulations, or people. By default people, if the phase has any.
+    pub simulated: Option<bool>,
+    /// Only windows from this time on are summed, in microseconds since 1970.
+    pub since_us: Option<i64>,
+    /// And only those from before this one.
+    pub until_us: Option<i64>,
+    /// Another arm to compare with than the experiment's control.
+    pub control: Option<String>,
+}
+
+/// The rows that answer a [`Question`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The phase to read.
+    pub phase: u32,
+    /// All phases, in order.
+    pub phases: Vec<u32>,
+    /// Whether to read bots and simulations, and not people.
+    pub simulated: bool,
+    /// Play from before this time may serve as [`Play::earlier`]; without one, none may.
+    pub began_us: Option<i64>,
+    elapsed_seconds: Option<f64>,
+    question: Question,
+    extents: Vec<Extent>,
+}
+
+impl Scope {
+    /// `stored` has each stored phase, and whether it is a simulation's. `None` if the experiment
+    /// is neither stored nor has rows. The error says what the question got wrong.
+    pub fn of(
+        question: Question,
+        stored: &[(u32, bool)],
+        mut extents: Vec<Extent>,
+    ) -> Result<Option<Self>, String> {
+        let with_rows = || extents.iter().map(|e| e.phase);
+        let mut phases: Vec<_> = stored.iter().map(|p| p.0).chain(with_rows()).collect();
+        phases.sort_unstable();
+        phases.dedup();
+        let Some(&latest) = phases.last() else {
+            return Ok(None);
+        };
+        let is_simulation = |phase| stored.contains(&(phase, true));
+        let played = with_rows().filter(|&phase| !is_simulation(phase));
+        let phase = question.phase.or(played.max()).unwrap_or(latest);
+        if !phases.contains(&phase) {
+            let name = &question.experiment;
+            return Err(format!(
+                "experiment {name:?} has no phase {phase}; it has {phases:?}"
+            ));
+        }
+        let kinds = extents.iter().filter(|e| e.phase == phase);
+        let usual = kinds.map(|e| e.simulated).min();
+        let simulated = question.simulated.or(usual).unwrap_or(is_simulation(phase));
+        // Play in an earlier phase was under the same arms, so it would bias CUPED.
+        // So would that of an earlier simulation, whose players have the same names.
+        let is_live = |e: &&Extent| {
+            e.simulated == simulated && !is_simulation(phase) && !is_simulation(e.phase)
+        };
+        let live = || extents.iter().filter(is_live);
+        let began_us = live().map(|e| e.first_us).min();
+        let own: Vec<_> = live().filter(|e| e.phase == phase).collect();
+        let elapsed_seconds = elapsed_seconds(&own, &question);
+        extents.retain(|e| e.phase == phase);
+        extents.sort_by_key(|e| e.simulated);
+        Ok(Some(Self {
+            phase,
+            phases,
+            simulated,
+            began_us,
+            elapsed_seconds,
+            question,
+            extents,
+        }))
+    }
+
+    /// The statistics of `plays`. If the phase is not `stored`, its arms and cohorts are taken from
+    /// the rows. The error says what the question got wrong.
+    pub fn read(
+        &self,
+        stored: Option<(&Config, PhaseState)>,
+        method: Method,
+        plays: &[Play],
+    ) -> Result<Readout, String> {
+        let config = match stored {
+            Some((config, _)) => config,
+            None => &self.infer(plays),
+        };
+        let (name, control) = (&self.question.experiment, self.question.control.as_deref());
+        let unknown = || {
+            let arms = config.experiments().iter().flat_map(|e| &e.arms);
+            let arms: Vec<_> = arms.map(|arm| arm.name.as_str()).collect();
+            format!(
+                "experiment {name:?} has no arm {:?}; it has {}",
+                control.unwrap_or_default(),
+                arms.join(", ")
+            )
+        };
+        let mut study = Study::new(config, name).ok_or_else(unknown)?;
+        study.control = control.unwrap_or(study.control);
+        study.method = method;
+        study.elapsed_seconds = self.elapsed_seconds;
+        study.halted = stored.and_then(|(_, state)| state.halted());
+        study.read(plays).ok_or_else(unknown)
+    }
+
+    fn infer(&self, plays: &[Play]) -> Config {
+        let unit = match self.extents.iter().any(|e| e.by_match) {
+            true => Unit::Match,
+            false => Unit::Player,
+        };
+        let arms = (self.extents.iter()).map(|e| (e.arm.as_str(), e.policy.as_str()));
+        let enrolled = plays.iter().filter(|play| !play.forced);
+        let cohorts = enrolled.map(|play| play.cohort.as_str());
+        Config::inferred(&self.question.experiment, unit, arms, cohorts)
+    }
+}
+
+fn elapsed_seconds(extents: &[&Extent], question: &Question) -> Option<f64> {
+    let first = extents.iter().map(|e| e.first_us).min()?;
+    let last = extents.iter().map(|e| e.last_us).max()?;
+    let from = first.max(question.since_us.unwrap_or(first));
+    let to = last.min(question.until_us.unwrap_or(last));
+    Some(to.saturating_sub(from) as f64 / 1e6).filter(|seconds| *seconds > 0.0)
+}
