@@ -1,0 +1,45 @@
+/* Preloaded into each game server of the soak. It gives every spool file a second name, in
+ * $SOAK_EVIDENCE, before a byte is written to it, so the file outlives whatever the server does. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LEAK_BYTES = 8192 };
+
+static void keep(const char *path) {
+    struct timespec now;
+    char name[4096];
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    snprintf(name, sizeof name, "%s/%ld.%09ld-%d", getenv("SOAK_EVIDENCE"), (long)now.tv_sec,
+             now.tv_nsec, getpid());
+    if (link(path, name) != 0) {
+        perror("cannot keep a spool file");
+        abort();
+    }
+    if (getenv("SOAK_LEAK")) {
+        char *volatile leaked = malloc(LEAK_BYTES);
+        memset(leaked, 1, LEAK_BYTES);
+    }
+}
+
+int open64(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    int has_mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+    mode_t mode = has_mode ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+
+    int (*real)(const char *, int, ...) = dlsym(RTLD_NEXT, "open64");
+    int file = real(path, flags, mode);
+    const char *suffix = strrchr(path, '.');
+    if (file >= 0 && (flags & O_CREAT) && suffix && strcmp(suffix, ".spool") == 0) {
+        keep(path);
+    }
+    return file;
+}
