@@ -7,9 +7,10 @@ use sqlx::{
 
 use crate::{Error, error::describe};
 
+// This crate's `migrations` is a link to the workspace's, which `cargo package` follows.
 macro_rules! migrations {
     ($($name:literal,)*) => {
-        &[$(($name, include_str!(concat!("../../migrations/", $name, ".sql")))),*]
+        &[$(($name, include_str!(concat!("../migrations/", $name, ".sql")))),*]
     };
 }
 
@@ -102,7 +103,7 @@ mod tests {
 
     #[test]
     fn every_file_in_migrations_is_listed_under_its_number() {
-        let files = std::fs::read_dir("../migrations").unwrap();
+        let files = std::fs::read_dir("migrations").unwrap();
         let mut files: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
         files.sort();
         assert_eq!(files.len(), MIGRATIONS.len(), "{files:?}");
