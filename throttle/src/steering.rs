@@ -59,6 +59,10 @@ impl Steering {
         self.policy = spec.build(&self.timing);
     }
 
+    pub fn swap_policy(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.policy, &mut other.policy);
+    }
+
     pub fn reset(&mut self) {
         self.link = None;
         self.policy.reset();

@@ -89,6 +89,12 @@ impl Throttle {
         self.steering.set_policy(policy);
     }
 
+    /// As [`set_policy`](Self::set_policy), without allocating: takes the policy of `spare`, a new
+    /// throttle with the same timing that was built off the tick, and leaves the old one in it.
+    pub fn swap_policy(&mut self, spare: &mut Self) {
+        self.steering.swap_policy(&mut spare.steering);
+    }
+
     /// Measures a packet. Stamp `arrival` when the packet comes, not when the tick reads it.
     ///
     /// Returns `false`, and learns nothing, if a command in it is beyond [`Timing::max_lead`].
