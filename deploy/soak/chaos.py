@@ -114,7 +114,7 @@ class Chaos:
                 yield dice.uniform(2, 14)
                 while not self.database_is_up:
                     yield 1
-                answer = self.fleet.operate(f"{change} --format json")
+                answer = self.fleet.operate(*change.split(), "--format=json")
                 if answer.returncode != 0:
                     self.failures.append(f"experiment {change}: {answer.stderr.strip()}")
                 elif json.loads(answer.stdout)["changes"]:

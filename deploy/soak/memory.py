@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from processes import Process
 
-MOST_GROWTH = 1.10
+MOST_GROWTH = 1.05
 MOST_NEW_FILES = 8
 
 

@@ -13,6 +13,11 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 PATIENCE_S = 120
+# Ten times the usual rows for each player, and records of every kind.
+BUSY = (
+    "--row-seconds 0.5 --flush-interval 500 --drain-seconds 5 "
+    "--record-share 0.1 --shadow forecast --shadow-share 0.1"
+)
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -84,7 +89,7 @@ class Fleet:
         self.servers: list[Process] = []
         self.redelivered = 0
 
-    def start(self) -> None:
+    def prepare(self) -> None:
         self.evidence.mkdir()
         witness = ["-shared", "-fPIC", "-O1", "-Wall", "-Werror", HERE / "witness.c", "-ldl"]
         subprocess.run(["cc", *map(str, witness), "-o", self.folder / "witness.so"], check=True)
@@ -92,14 +97,16 @@ class Fleet:
         if not wait_for(lambda: "Ctrl-C" in self.postgres.log.read_text()):
             raise SystemExit(f"Postgres did not start: {self.postgres.log.read_text()}")
         self.database = next(w for w in self.postgres.log.read_text().split() if "postgres:" in w)
-        self.operate(f"apply {HERE / 'soak.toml'}").check_returncode()
 
+    def start(self) -> None:
+        self.prepare()
+        self.operate("apply", str(HERE / "soak.toml")).check_returncode()
         steady, mortal = self.ingest("ingest-steady"), self.ingest("ingest-mortal")
-        direct = f"--database-url {self.database}"
+        direct = f"{BUSY} --database-url {self.database}"
         # Each steady process has a mortal one on its other side. Two servers share a spool.
         self.steady = [
             self.serve("direct-steady", "a", direct),
-            relayed := self.serve("relayed-steady", "b", f"--ingest-url {mortal.url}"),
+            relayed := self.serve("relayed-steady", "b", f"{BUSY} --ingest-url {mortal.url}"),
             steady,
         ]
         mortal.spool = relayed.spool
@@ -107,7 +114,7 @@ class Fleet:
         self.mortal_servers = [
             self.serve("direct-mortal-1", "c", direct),
             self.serve("direct-mortal-2", "c", direct),
-            self.serve("relayed-mortal", "d", f"--ingest-url {steady.url}"),
+            self.serve("relayed-mortal", "d", f"{BUSY} --ingest-url {steady.url}"),
         ]
         if not wait_for(self.is_ready):
             raise SystemExit(f"the servers did not start; see their logs in {self.folder}")
@@ -123,14 +130,12 @@ class Fleet:
         service.url = f"http://{address}"
         return service
 
-    def serve(self, name: str, data: str, destination: str) -> Process:
+    def serve(self, name: str, data: str, flags: str) -> Process:
         port = free_port()
         env = {"LD_PRELOAD": str(self.folder / "witness.so"), "SOAK_EVIDENCE": str(self.evidence)}
         server = self.run(
             name,
-            f"serve --name {name} --http {port} --data {self.folder / data} {destination} "
-            "--row-seconds 0.5 --flush-interval 500 --drain-seconds 5 "
-            "--record-share 0.1 --shadow forecast --shadow-share 0.1",
+            f"serve --name {name} --http {port} --data {self.folder / data} {flags}",
             env | ({"SOAK_LEAK": "1"} if self.leak else {}),
         )
         server.url, server.spool = f"http://127.0.0.1:{port}", self.folder / data / "spool"
@@ -140,8 +145,8 @@ class Fleet:
     def is_ready(self) -> bool:
         return all(get(f"{server.url}/readyz") is not None for server in self.servers)
 
-    def operate(self, line: str) -> subprocess.CompletedProcess[str]:
-        command = [self.binary, "experiment", *line.split(), "--database-url", self.database]
+    def operate(self, *words: str) -> subprocess.CompletedProcess[str]:
+        command = [self.binary, "experiment", *words, "--database-url", self.database]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, check=False)
 
     def sql(self, query: str) -> list[list[str]]:

@@ -40,7 +40,7 @@ def settle(fleet: Fleet) -> Iterator[str]:
         yield "the fleet did not come back"
 
     # A share that no story sets, so only a server that still follows can have it.
-    fleet.operate("ramp pacing 0.25").check_returncode()
+    fleet.operate("ramp", "pacing", "0.25").check_returncode()
 
     def follows(url: str) -> bool:
         shown = json.loads(get(f"{url}/experiments") or "{}").get("experiments", [])

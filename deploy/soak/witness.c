@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LEAK_BYTES = 8192 };
+enum { LEAK_BYTES = 65536 };
 
 static void keep(const char *path) {
     struct timespec now;
