@@ -1,16 +1,14 @@
 //! What decides a player's policies and whether they are recorded.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use slackline_experiments::{Arm, Assignment, Config, Pacing, Unit};
+use slackline_experiments::{Arm, Assignment, Config, Pacing};
+pub use slackline_fleet::DEFAULT_POLICY;
 use slackline_game::Policies;
-use slackline_rows::{Enrollment, Subject};
+use slackline_rows::Subject;
 use slackline_throttle::PolicySpec;
 
 use crate::Player;
-
-/// The command clock's policy where the experiments name none.
-pub const DEFAULT_POLICY: &str = "forecast";
 
 type Choice = dyn Fn(&str) -> bool + Send + Sync;
 
@@ -18,17 +16,18 @@ type Choice = dyn Fn(&str) -> bool + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Rules {
     pub(crate) experiments: Arc<Config>,
-    /// Policies that name a model file, by their text, with that model loaded.
-    loaded: HashMap<String, PolicySpec>,
+    fleet: slackline_fleet::Rules,
     recorded: Option<Arc<Choice>>,
 }
 
 impl Rules {
     /// Assigns players as `experiments` says.
     pub fn new(experiments: impl Into<Arc<Config>>) -> Self {
+        let experiments = experiments.into();
         Self {
-            experiments: experiments.into(),
-            ..Self::default()
+            fleet: slackline_fleet::Rules::new(experiments.clone()),
+            experiments,
+            recorded: None,
         }
     }
 
@@ -36,15 +35,8 @@ impl Rules {
     ///
     /// A player whose policy is left without one gets [`DEFAULT_POLICY`] and is not enrolled in
     /// that arm, so no row claims a policy that did not run, and no other change is held up.
-    pub fn with_models(mut self, mut load: impl FnMut(&PolicySpec) -> Option<PolicySpec>) -> Self {
-        for policy in self
-            .experiments
-            .policies()
-            .filter(|p| p.missing_model().is_some())
-        {
-            self.loaded
-                .extend(load(policy).map(|loaded| (policy.to_string(), loaded)));
-        }
+    pub fn with_models(mut self, load: impl FnMut(&PolicySpec) -> Option<PolicySpec>) -> Self {
+        self.fleet = self.fleet.with_models(load);
         self
     }
 
@@ -69,15 +61,7 @@ impl Rules {
 
     /// What `player` gets in the match `match_id`.
     pub fn assignment(&self, player: &Player, match_id: &str) -> Assignment {
-        let outside: Vec<_> = player.arms.clone().into_iter().collect();
-        let mut known = slackline_experiments::Player::new(&player.id);
-        known.match_id = match_id;
-        known.platform = &player.platform;
-        known.region = &player.region;
-        known.connection = &player.connection;
-        known.build = &player.build;
-        known.outside = &outside;
-        self.experiments.assign(&known)
+        describe(player, match_id, |known| self.experiments.assign(known))
     }
 
     /// The player's policies, and the labels of their rows but for the server and the session.
@@ -87,53 +71,41 @@ impl Rules {
         match_id: &str,
         default: &PolicySpec,
     ) -> (Policies, Subject) {
-        let Assignment {
-            settings,
-            mut enrollments,
-            ..
-        } = self.assignment(player, match_id);
-        let runnable = |policy: &PolicySpec| match policy.missing_model() {
-            Some(_) => self.loaded.get(&policy.to_string()).cloned(),
-            None => Some(policy.clone()),
-        };
-        let command = settings.policy.as_ref().and_then(runnable);
-        if command.is_none() {
-            enrollments.retain(|place| {
-                let arm = self.arm(&place.experiment, &place.arm);
-                arm.is_some_and(|arm| arm.settings.policy.is_none())
-            });
-        }
-        let mut policies = Policies::new(command.unwrap_or_else(|| default.clone()));
-        if let Some(world) = settings.world_policy {
-            policies.world = world;
-        }
         let wanted = if player.deadline_pacing {
             Pacing::Deadline
         } else {
             Pacing::Frame
         };
-        let pacing = settings.pacing.unwrap_or(wanted);
-        policies.deadline_pacing = pacing == Pacing::Deadline;
-
-        let mut subject = Subject::default();
-        subject.player = player.id.clone();
-        subject.match_id = match_id.to_owned();
-        subject.platform = player.platform.clone();
-        subject.region = player.region.clone();
-        subject.connection = player.connection.clone();
-        subject.build = player.build.clone();
-        subject.simulated = player.simulated;
-        subject.policy = policies.command.to_string();
-        subject.world_policy = policies.world.to_string();
-        subject.pacing = pacing.to_string();
-        for place in enrollments {
-            let mut row = Enrollment::new(place.experiment, place.phase, place.arm, place.cohort);
-            row.forced = place.forced;
-            row.by_match = place.unit == Unit::Match;
-            subject.enrollments.push(row);
+        let placed = describe(player, match_id, |known| {
+            self.fleet.place(known, default, wanted)
+        });
+        let mut policies = Policies::new(placed.command);
+        if let Some(world) = placed.world {
+            policies.world = world;
         }
+        policies.deadline_pacing = placed.pacing == Pacing::Deadline;
+        let mut subject = placed.subject;
+        subject.simulated = player.simulated;
+        subject.world_policy = policies.world.to_string();
         (policies, subject)
     }
+}
+
+/// Shows `player` to `ask` as assignment knows players.
+fn describe<T>(
+    player: &Player,
+    match_id: &str,
+    ask: impl FnOnce(&slackline_experiments::Player<'_>) -> T,
+) -> T {
+    let outside: Vec<_> = player.arms.clone().into_iter().collect();
+    let mut known = slackline_experiments::Player::new(&player.id);
+    known.match_id = match_id;
+    known.platform = &player.platform;
+    known.region = &player.region;
+    known.connection = &player.connection;
+    known.build = &player.build;
+    known.outside = &outside;
+    ask(&known)
 }
 
 impl fmt::Debug for Rules {

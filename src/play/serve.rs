@@ -8,6 +8,7 @@ use std::{
 };
 
 use slackline_control::{FollowOptions, Follower, Store};
+use slackline_fleet::Feed;
 use slackline_gameserver::{Options, Server};
 use slackline_telemetry::{Database, Destination};
 use tokio::time::{sleep, timeout};
@@ -30,7 +31,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 #[derive(clap::Args)]
 pub struct Args {
     /// An experiment file. What is new in it is applied to the database, at start and whenever it
-    /// changes. With or without one, the server follows the experiments in the database
+    /// changes. With or without one, the server follows the experiments in the database. On
+    /// --ingest-url it follows this file alone, and without one the stored experiments
     #[arg(long, value_name = "FILE")]
     experiments: Option<PathBuf>,
     /// Where /healthz, /readyz, /metrics, /experiments and /token are: a port, or IP:PORT
@@ -110,7 +112,7 @@ impl Args {
         signals: &mut Signals,
     ) -> anyhow::Result<()> {
         let name = options.name.clone();
-        let follower = self.follow(&name, database).await?;
+        let follower = self.follow(&name, database, &destination).await?;
         let fleet = follower.subscribe();
         let config = fleet.borrow().config.clone();
         let pipeline = self.spool.start(&self.database, destination)?;
@@ -142,7 +144,24 @@ impl Args {
         Ok(writeln!(io::stdout(), "{}", game::in_words(counts))?)
     }
 
-    async fn follow(&self, name: &str, database: Option<&Database>) -> anyhow::Result<Follower> {
+    async fn follow(
+        &self,
+        name: &str,
+        database: Option<&Database>,
+        destination: &Destination,
+    ) -> anyhow::Result<Follower> {
+        match (destination.client(), &self.experiments) {
+            (Some(client), None) => {
+                let cache = self.database.folder()?.join("experiments.ingest.json");
+                return Ok(Follower::from_feed(Feed::new(client.clone(), name, &cache)).await);
+            }
+            (Some(_), Some(file)) => say!(
+                "This server follows only {}. Leave out --experiments, and it follows the stored \
+                 experiments with their ramps, pauses and guardrails.",
+                file.display()
+            ),
+            (None, _) => {}
+        }
         let mut options =
             FollowOptions::new(name, self.database.folder()?.join("experiments.cache.toml"));
         options.file = self.experiments.clone();

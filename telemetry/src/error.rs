@@ -1,6 +1,9 @@
 //! What can go wrong, in words that say what to do about it.
 
-use std::{io, path::Path};
+use std::io;
+
+use slackline_fleet as fleet;
+pub(crate) use slackline_fleet::wire::{At, blocking};
 
 /// Any failure of this crate. No message holds a password or a token.
 #[derive(Debug, thiserror::Error)]
@@ -53,37 +56,22 @@ impl From<sqlx::Error> for Error {
     }
 }
 
+impl From<fleet::Error> for Error {
+    fn from(error: fleet::Error) -> Self {
+        match error {
+            fleet::Error::Invalid(text) => Self::Invalid(text),
+            fleet::Error::Refused(text) => Self::Refused(text),
+            fleet::Error::NewerSpool(text) => Self::Schema(text),
+            fleet::Error::File { what, cause } => Self::File { what, cause },
+            other => Self::Unreachable(other.to_string()),
+        }
+    }
+}
+
 pub(crate) fn describe(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(error) => format!("Postgres says: {}", error.message()),
         sqlx::Error::PoolTimedOut => "the database is down, or too busy to answer".into(),
         other => other.to_string(),
-    }
-}
-
-/// Adds the action and the path to an I/O error.
-pub(crate) trait At<T> {
-    fn at(self, action: &str, path: &Path) -> Result<T, Error>;
-}
-
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
-    fn at(self, action: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::File {
-            what: format!("cannot {action} {}", path.display()),
-            cause: cause.into(),
-        })
-    }
-}
-
-/// Runs `work` off the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| error.try_into_panic())
-    {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

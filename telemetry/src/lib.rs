@@ -15,11 +15,11 @@ mod pipeline;
 mod private;
 pub mod query;
 mod schema;
-mod spool;
 mod store;
 pub mod upkeep;
 
 pub use database::Database;
 pub use error::Error;
-pub use pipeline::{Destination, Limits, Pipeline};
-pub use store::{Receipt, Refusal};
+pub use pipeline::{Destination, Pipeline};
+use slackline_fleet::wire as spool;
+pub use slackline_fleet::{Limits, Receipt, Refusal};

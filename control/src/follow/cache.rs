@@ -1,13 +1,10 @@
 //! The last good configuration on disk, for a start without the database.
 
-use std::{
-    fs,
-    io::{self, Write},
-    path::Path,
-};
+use std::{fs, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 use slackline_experiments::Config;
+use slackline_fleet::wire::replace_file;
 
 use crate::Snapshot;
 
@@ -45,7 +42,6 @@ impl Memory {
         })
     }
 
-    /// Replaces the cache in one step. Only its owner can read it, since it names testers.
     pub fn save(&self, path: &Path) -> io::Result<()> {
         let stored = Stored {
             format: FORMAT,
@@ -53,12 +49,6 @@ impl Memory {
             config: self.snapshot.config.to_toml(),
             file: self.file.to_toml(),
         };
-        let folder = std::path::absolute(path)?.with_file_name("");
-        fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&serde_json::to_vec(&stored)?)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
+        replace_file(path, &serde_json::to_vec(&stored)?)
     }
 }

@@ -2,9 +2,11 @@
 
 mod cache;
 mod poll;
+mod route;
 
 use std::{path::PathBuf, time::Duration};
 
+use slackline_fleet::{Feed, wire::blocking};
 use tokio::{sync::watch, task::JoinSet};
 
 use self::poll::Poller;
@@ -62,10 +64,41 @@ impl Follower {
         })
     }
 
+    /// Follows the ingest service, for a server with no database. Starts from the service if that
+    /// answers within three seconds, and otherwise from the feed's cache.
+    pub async fn from_feed(feed: Feed) -> Self {
+        let (mut feed, first) = poll(feed).await;
+        let (sender, receiver) = watch::channel(first);
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async move {
+            loop {
+                tokio::time::sleep(Feed::rest()).await;
+                let newest;
+                (feed, newest) = poll(feed).await;
+                if *sender.borrow() != newest {
+                    sender.send_replace(newest);
+                }
+            }
+        });
+        Self {
+            receiver,
+            _tasks: tasks,
+        }
+    }
+
     /// The configuration now, and each later one.
     pub fn subscribe(&self) -> watch::Receiver<Snapshot> {
         let mut receiver = self.receiver.clone();
         receiver.mark_unchanged();
         receiver
     }
+}
+
+async fn poll(mut feed: Feed) -> (Feed, Snapshot) {
+    blocking(move || {
+        feed.poll();
+        let (version, config) = (feed.version(), feed.config().clone());
+        (feed, Snapshot { version, config })
+    })
+    .await
 }

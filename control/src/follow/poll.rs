@@ -15,8 +15,16 @@ use super::{FollowOptions, cache::Memory};
 use crate::{Author, Error, Snapshot, Store, read_file};
 
 /// How long the database may take to answer.
-const PATIENCE: Duration = Duration::from_secs(3);
-const HEARTBEAT: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// A version with its time, which tells it from that of a restored database.
+pub(super) type Stamp = (i64, DateTime<Utc>);
+
+pub(super) async fn newest_stamp(store: &Store) -> Result<Option<Stamp>, Error> {
+    let sql = "SELECT version, time FROM stored_versions ORDER BY version DESC LIMIT 1";
+    Ok(sqlx::query_as(sql).fetch_optional(&store.pool).await?)
+}
 
 pub(super) struct Poller {
     store: Option<Store>,
@@ -28,8 +36,7 @@ pub(super) struct Poller {
     reading: (Result<Config, String>, bool),
     /// A good file that the database has not taken yet.
     pending: Option<Config>,
-    /// The newest version with its time, which tells it from that of a restored database.
-    stamp: Option<(i64, DateTime<Utc>)>,
+    stamp: Option<Stamp>,
     reported: Option<(i64, Instant)>,
     database_failing: bool,
     cache_failing: bool,
@@ -136,8 +143,7 @@ impl Poller {
             store.apply_named(&name, file, &author).await?;
             self.memory.file = self.pending.take().unwrap_or_default();
         }
-        let sql = "SELECT version, time FROM stored_versions ORDER BY version DESC LIMIT 1";
-        let stamp = sqlx::query_as(sql).fetch_optional(&store.pool).await?;
+        let stamp = newest_stamp(store).await?;
         if stamp.is_none() || stamp != self.stamp {
             self.memory.snapshot = store.current().await?;
             self.stamp = stamp;

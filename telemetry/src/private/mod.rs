@@ -184,7 +184,9 @@ fn temporary_folder(parent: &Path) -> Result<TempDir, Error> {
     builder
         .prefix("slackline-")
         .permissions(fs::Permissions::from_mode(0o700));
-    builder.tempdir_in(parent).at("create a folder in", parent)
+    Ok(builder
+        .tempdir_in(parent)
+        .at("create a folder in", parent)?)
 }
 
 fn lock_file(folder: &Path, name: &str) -> Result<File, Error> {
@@ -195,6 +197,7 @@ fn lock_file(folder: &Path, name: &str) -> Result<File, Error> {
         .mode(0o600)
         .open(&path)
         .at("open", &path)
+        .map_err(Error::from)
 }
 
 /// Waits until no process of the cluster lives, and returns `alive`, locked.

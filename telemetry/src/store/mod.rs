@@ -7,7 +7,6 @@ mod batch;
 mod binary;
 pub(crate) mod body;
 mod keys;
-mod receipt;
 mod tables;
 
 use std::{
@@ -18,10 +17,9 @@ use std::{
 use slackline_rows::Record;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, postgres::PgConnectOptions};
 
-use crate::{Error, database, error::blocking, schema};
+use crate::{Error, Receipt, database, error::blocking, schema};
 use batch::{Batch, Key, Row, SetAside};
 pub(crate) use keys::UnknownKeys;
-pub use receipt::{Receipt, Refusal};
 use tables::Table;
 
 /// A batch takes a second or so. One that takes this long is on a connection that died silently.

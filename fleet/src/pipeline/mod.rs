@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error,
-    error::{At, blocking},
+    error::At,
     spool::{Spool, Tally},
 };
 use ledger::{Ledger, Loss};
@@ -101,7 +101,7 @@ impl Pipeline {
     /// processes can share the folder, if they share the destination.
     pub fn start(
         spool_folder: &Path,
-        destination: Destination,
+        destination: impl Destination,
         limits: Limits,
     ) -> Result<Self, Error> {
         let spool = Spool::open(spool_folder, limits.spool_bytes)?;
@@ -156,6 +156,13 @@ impl Pipeline {
         self.inlet.clone()
     }
 
+    /// Counts window rows as dropped that were lost to a full queue before they came here.
+    pub fn count_overflow(&self, windows: u64) {
+        let tally = Tally { windows, others: 0 };
+        self.shared.ledger.produce(tally);
+        self.shared.ledger.lose(tally, Loss::QueueFull);
+    }
+
     /// Where the window rows are.
     pub fn counts(&self) -> Counts {
         self.shared.ledger.windows()
@@ -171,23 +178,20 @@ impl Pipeline {
         registry.register(Box::new(metrics::Metrics::new(self.shared.clone())?))
     }
 
-    /// Delivers all that was offered, unless `patience` passes with no progress. What is then
-    /// still `waiting` is in the spool.
-    pub async fn finish(mut self, patience: Duration) -> Counts {
-        blocking(move || {
-            self.stop_spooler();
-            let ledger = &self.shared.ledger;
-            let (mut waiting, mut since) = (ledger.waiting(), Instant::now());
-            while waiting.total() > 0 && since.elapsed() < patience {
-                thread::sleep(Duration::from_millis(5));
-                if std::mem::replace(&mut waiting, ledger.waiting()) != waiting {
-                    since = Instant::now();
-                }
+    /// Blocks until all that was offered is delivered, or `patience` passes with no progress.
+    /// What is then still `waiting` is in the spool.
+    pub fn finish(mut self, patience: Duration) -> Counts {
+        self.stop_spooler();
+        let ledger = &self.shared.ledger;
+        let (mut waiting, mut since) = (ledger.waiting(), Instant::now());
+        while waiting.total() > 0 && since.elapsed() < patience {
+            thread::sleep(Duration::from_millis(5));
+            if std::mem::replace(&mut waiting, ledger.waiting()) != waiting {
+                since = Instant::now();
             }
-            self.stop_shipper();
-            self.counts()
-        })
-        .await
+        }
+        self.stop_shipper();
+        self.counts()
     }
 
     fn stop_spooler(&mut self) {

@@ -4,7 +4,6 @@ use std::{
     fs::{self, File, OpenOptions},
     io::{self, Write},
     ops::{Add, Sub},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -112,11 +111,10 @@ pub(crate) struct Contents {
 
 impl Segment {
     pub(super) fn create(path: PathBuf) -> io::Result<(Self, File)> {
-        let file = OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)?;
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(&path)?;
         // Makes the name last. Some file systems refuse, and need no telling.
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
         let (tally, begun) = (Tally::default(), SystemTime::now());
@@ -149,7 +147,7 @@ impl Segment {
             .at("read", &path)?;
         let tally = frames(&bytes).map(|frame| frame.map(|(header, _)| Tally::of(&header)));
         let tally = tally.sum::<Result<_, _>>().map_err(|newer| {
-            Error::Schema(format!(
+            Error::NewerSpool(format!(
                 "{}: {newer}; upgrade Slackline, or move the file away",
                 path.display()
             ))
@@ -197,8 +195,14 @@ impl Segment {
 }
 
 fn is_gone(error: &io::Error) -> bool {
-    let bad_sector = error.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error());
+    // EIO, and on Windows ERROR_CRC.
+    let bad_sector = error.raw_os_error() == Some(if cfg!(windows) { 23 } else { 5 });
     bad_sector || error.kind() == io::ErrorKind::NotFound
+}
+
+/// The JSON lines in the sound frames of a spool file.
+pub fn salvage(file: &[u8]) -> Vec<u8> {
+    contents(file).lines
 }
 
 fn contents(bytes: &[u8]) -> Contents {

@@ -10,12 +10,9 @@ use futures_util::future::{join, join_all};
 
 use super::{Shared, ledger::Loss};
 use crate::{
-    Database, Error, Receipt,
+    Client, Error, Receipt,
     error::blocking,
-    ingest::Client,
     spool::{Contents, Segment, Tally},
-    store::{Store, UnknownKeys},
-    upkeep,
 };
 
 /// Segments on their way at once: one can be encoded while Postgres works on another.
@@ -25,75 +22,43 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// Where a [`Pipeline`](crate::Pipeline) delivers.
-pub struct Destination(Kind);
+pub trait Destination: Send + 'static {
+    /// Stores JSON records, one a line. After an error it is given the same ones again.
+    fn deliver(&self, lines: Vec<u8>) -> impl Future<Output = Result<Receipt, Error>>;
 
-enum Kind {
-    /// The handle keeps a private cluster running.
-    Database {
-        store: Box<Store>,
-        _handle: Database,
-    },
-    Ingest(Client),
+    /// Other work, which runs beside the deliveries and is dropped when they end.
+    fn upkeep(&self) -> impl Future<Output = ()> {
+        async {}
+    }
 }
 
-impl Destination {
-    /// Straight to Postgres. The pipeline then also does the database's upkeep.
-    pub fn database(database: &Database) -> Self {
-        let store = Box::new(database.writer().twin());
-        Self(Kind::Database {
-            store,
-            _handle: database.clone(),
-        })
-    }
-
-    /// To `slackline ingest` at `url`, for a server that holds no database credentials.
-    pub fn ingest(url: &str, token: &str) -> Result<Self, Error> {
-        Ok(Self(Kind::Ingest(Client::new(url, token, None)?)))
-    }
-
-    /// As [`ingest`](Self::ingest), trusting the certificates in `pem` and not the public ones.
-    pub fn ingest_trusting(url: &str, token: &str, pem: &[u8]) -> Result<Self, Error> {
-        Ok(Self(Kind::Ingest(Client::new(url, token, Some(pem))?)))
-    }
-
+impl Destination for Client {
     async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
-        match &self.0 {
-            Kind::Database { store, .. } => store.lines(lines, UnknownKeys::Ignore).await,
-            Kind::Ingest(client) => {
-                let client = client.clone();
-                blocking(move || client.send(&lines)).await
-            }
-        }
+        let client = self.clone();
+        blocking(move || client.send(&lines)).await
     }
 }
 
-struct Shipper<'a> {
+struct Shipper<'a, D> {
     shared: &'a Shared,
-    destination: &'a Destination,
+    destination: &'a D,
     /// When we last warned of the present outage, if there is one.
     outage_warned: Cell<Option<Instant>>,
     refusal_warned: Cell<Option<Instant>>,
 }
 
-pub(super) async fn run(shared: &Shared, destination: &Destination) {
+pub(super) async fn run(shared: &Shared, destination: &impl Destination) {
     let shipper = Shipper {
         shared,
         destination,
         outage_warned: Cell::new(None),
         refusal_warned: Cell::new(None),
     };
-    let upkeep = async {
-        if let Kind::Database { store, .. } = &destination.0 {
-            shared
-                .stop_shipping
-                .run_until_cancelled(upkeep::run(store))
-                .await;
-        }
-    };
+    let upkeep = (shared.stop_shipping).run_until_cancelled(destination.upkeep());
     join(join_all((0..LANES).map(|lane| shipper.lane(lane))), upkeep).await;
 }
 
-impl Shipper<'_> {
+impl<D: Destination> Shipper<'_, D> {
     async fn lane(&self, lane: usize) {
         let Shared {
             ledger,

@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -22,12 +21,12 @@ pub(super) fn claim(spool: &Path) -> Result<Claimed, Error> {
     let mut number = 0_u32;
     let (folder, lock) = loop {
         let folder = spool.join(number.to_string());
+        let mut builder = DirBuilder::new();
         // Segments hold players' real ids.
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .at("create", &folder)?;
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        let made = builder.recursive(true).create(&folder);
+        made.at("create", &folder)?;
         if let Some(lock) = try_lock(&folder)? {
             break (folder, lock);
         }
@@ -60,7 +59,15 @@ pub(super) fn segment_path(slot: &Path, number: u64) -> PathBuf {
 }
 
 fn try_lock(folder: &Path) -> Result<Option<File>, Error> {
-    let lock = File::open(folder).at("open", folder)?;
+    let lock = if cfg!(unix) {
+        File::open(folder)
+    } else {
+        // Windows cannot lock a folder.
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false);
+        options.open(folder.join("lock"))
+    };
+    let lock = lock.at("open", folder)?;
     match lock.try_lock() {
         Ok(()) => Ok(Some(lock)),
         Err(TryLockError::WouldBlock) => Ok(None),

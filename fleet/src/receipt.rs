@@ -32,7 +32,8 @@ pub struct Refusal {
 }
 
 impl Receipt {
-    pub(crate) fn refuse(&mut self, line: usize, is_window: bool, reason: &str) {
+    #[doc(hidden)]
+    pub fn refuse(&mut self, line: usize, is_window: bool, reason: &str) {
         self.refused += 1;
         self.refused_windows += u64::from(is_window);
         if self.refusals.len() < MAX_REFUSALS {
@@ -44,7 +45,8 @@ impl Receipt {
     }
 
     /// Adds the receipt for a part of the batch that follows `lines_before` others.
-    pub(crate) fn add(&mut self, part: Self, lines_before: usize) {
+    #[doc(hidden)]
+    pub fn add(&mut self, part: Self, lines_before: usize) {
         self.stored += part.stored;
         self.duplicates += part.duplicates;
         self.refused += part.refused;

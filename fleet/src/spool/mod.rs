@@ -17,10 +17,11 @@ use std::{
 };
 
 use crate::Error;
+pub use segment::salvage;
 pub(crate) use segment::{Contents, Frame, Segment, Tally};
 
 /// The most JSON in one batch, and in one request to the ingest route.
-pub(crate) const MAX_BATCH_BYTES: usize = 32 << 20;
+pub const MAX_BATCH_BYTES: usize = 32 << 20;
 /// A segment takes no more frames once it has this much JSON.
 const SEGMENT_BYTES: usize = 8 << 20;
 /// What may wait in memory, compressed, while the disk takes nothing.
@@ -196,7 +197,7 @@ fn is_full(error: &io::Error) -> bool {
 }
 
 /// Reads a decompressor to its end, which must come within [`MAX_BATCH_BYTES`].
-pub(crate) fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
+pub fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader
         .take(MAX_BATCH_BYTES as u64 + 1)

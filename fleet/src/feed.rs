@@ -1,0 +1,130 @@
+//! Follows the stored experiments through the ingest service, and keeps the last good ones.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use slackline_experiments::Config;
+
+use crate::{Client, Error};
+
+/// Where the ingest service gives the stored configuration.
+pub const EXPERIMENTS_ROUTE: &str = "/v1/experiments";
+
+/// The route's answer, which is also what the cache holds.
+#[derive(Serialize, Deserialize)]
+pub struct Document {
+    /// Counts from 1; 0 before the first change.
+    pub version: i64,
+    /// An experiment file, which states its own format.
+    pub config: String,
+}
+
+/// One server's view of the fleet's experiments.
+pub struct Feed {
+    client: Client,
+    server: String,
+    cache: PathBuf,
+    version: i64,
+    config: Arc<Config>,
+    /// Names what the service last gave, so that it need not be sent again.
+    tag: Option<String>,
+    /// The trouble that was last reported.
+    warned: Option<String>,
+}
+
+impl Feed {
+    /// Starts from the file `cache`, or with no experiments. It asks the service nothing yet.
+    /// `server` is the name under which `slackline experiment list` shows this one.
+    pub fn new(client: Client, server: &str, cache: &Path) -> Self {
+        let mut feed = Self {
+            client,
+            server: server.to_owned(),
+            cache: cache.to_owned(),
+            version: 0,
+            config: Arc::default(),
+            tag: None,
+            warned: None,
+        };
+        let loaded = match fs::read(cache) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(cause) => Err(cause.to_string()),
+            Ok(bytes) => feed.adopt(&bytes),
+        };
+        if let Err(cause) = loaded {
+            tracing::warn!("{} is ignored: {cause}", cache.display());
+        }
+        feed
+    }
+
+    /// The version of [`config`](Self::config); 0 if none has been stored or heard of.
+    pub fn version(&self) -> i64 {
+        self.version
+    }
+
+    /// The last good configuration.
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    /// How long to wait before the next poll: about 2 s, and not in step with other servers.
+    pub fn rest() -> Duration {
+        Duration::from_millis(1750 + u64::from(getrandom::u32().unwrap_or(0) % 500))
+    }
+
+    /// Asks the service, which blocks for up to three seconds, and says whether it gave a
+    /// configuration. A failure is a warning, and the last good configuration stays.
+    pub fn poll(&mut self) -> bool {
+        let outcome = self.fetch();
+        let trouble = outcome.as_ref().err().map(Error::to_string);
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != self.warned) {
+            let version = self.version;
+            tracing::warn!("keeping version {version} of the experiments: {trouble}");
+        }
+        self.warned = trouble;
+        outcome.unwrap_or(false)
+    }
+
+    fn fetch(&mut self) -> Result<bool, Error> {
+        let tag = self.tag.as_deref();
+        let Some((body, tag)) = self.client.experiments(&self.server, self.version, tag)? else {
+            return Ok(false);
+        };
+        self.adopt(&body).map_err(Error::Refused)?;
+        self.tag = tag;
+        if let Err(cause) = replace_file(&self.cache, &body) {
+            tracing::warn!(
+                "cannot write {}: {cause}; a restart without the ingest service would lose the \
+                 experiments",
+                self.cache.display()
+            );
+        }
+        Ok(true)
+    }
+
+    fn adopt(&mut self, document: &[u8]) -> Result<(), String> {
+        let Document { version, config } = serde_json::from_slice(document)
+            .map_err(|_| "that is not a configuration from `slackline ingest`")?;
+        let config = config.parse().map_err(|cause| {
+            format!("version {version} cannot be read ({cause}); upgrade Slackline")
+        })?;
+        (self.version, self.config) = (version, Arc::new(config));
+        Ok(())
+    }
+}
+
+/// Replaces a cache in one step. Only its owner can read it, since it names testers.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
