@@ -6,7 +6,9 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 use serde_json::Value;
 
 const PURE: [&str; 6] = ["throttle", "experiments", "game", "rows", "replay", "lab"];
-const EDGE: [&str; 5] = [
+const EDGE: [&str; 7] = [
+    "fleet",
+    "c",
     "gameserver",
     "telemetry",
     "control",
@@ -86,6 +88,34 @@ fn polars_stays_inside_analysis_and_out_of_the_game_server() {
             "{package} uses analysis"
         );
     }
+}
+
+/// Through other people's crates too, for any system, and with every feature that the workspace
+/// turns on in them.
+#[test]
+fn the_c_library_links_neither_polars_nor_sqlx() {
+    let lock = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock");
+    let lock = fs::read_to_string(lock).unwrap();
+    let locked = |name: &str| {
+        let head = format!("\nname = \"{name}\"\n");
+        let packages = lock.split("[[package]]");
+        let lines = packages
+            .filter(|it| it.contains(&head))
+            .flat_map(str::lines);
+        let names = lines.filter_map(|line| line.strip_prefix(" \"")?.split([' ', '"']).next());
+        names.collect::<Vec<_>>()
+    };
+    let linked = |package: &str| {
+        let mut found = reach(package);
+        let mut open: Vec<_> = found.iter().copied().collect();
+        while let Some(name) = open.pop() {
+            open.extend(locked(name).into_iter().filter(|name| found.insert(name)));
+        }
+        let is_heavy = |name: &&str| name.starts_with("sqlx") || name.starts_with("polars");
+        found.into_iter().filter(is_heavy).collect::<Vec<_>>()
+    };
+    assert_eq!(linked("c"), [""; 0]);
+    assert!(linked("analysis").contains(&"sqlx-core") && linked("analysis").contains(&"polars-io"));
 }
 
 fn assert_pure(path: &Path) {

@@ -39,6 +39,9 @@ pub struct Feed {
 }
 
 impl Feed {
+    /// The usual name of the cache, in a server's data folder.
+    pub const CACHE: &str = "experiments.ingest.json";
+
     /// Starts from the file `cache`, or with no experiments. It asks the service nothing yet.
     /// `server` is the name under which `slackline experiment list` shows this one.
     pub fn new(client: Client, server: &str, cache: &Path) -> Self {

@@ -9,7 +9,9 @@
 
 mod client;
 mod error;
+mod exposures;
 mod feed;
+mod health;
 mod pipeline;
 mod receipt;
 mod rules;
@@ -17,7 +19,9 @@ mod spool;
 
 pub use client::Client;
 pub use error::Error;
+pub use exposures::Exposures;
 pub use feed::Feed;
+pub use health::Health;
 pub use pipeline::{Destination, Limits, Pipeline};
 pub use receipt::{Receipt, Refusal};
 pub use rules::{DEFAULT_POLICY, Placement, Rules};

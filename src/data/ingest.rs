@@ -5,9 +5,11 @@ use std::{
     io::{self, Read, Write},
     net::SocketAddr,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::Context;
+use slackline_control::Store;
 use slackline_telemetry::ingest::Service;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +35,9 @@ pub struct Ingest {
     /// A file of more tokens, one a line
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// How often to look for arms that do harm; 0 leaves that to the fleet's other processes
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    guardrail_seconds: u32,
     #[command(flatten)]
     database: DatabaseArgs,
 }
@@ -60,6 +65,10 @@ impl Ingest {
         let asked = asked_to_stop()?;
         let database = self.database.open_lazily().await?;
         let service = Service::new(&database, &tokens).map_err(failure)?;
+        let interval = Duration::from_secs(self.guardrail_seconds.into());
+        let guardrails = Some(interval).filter(|interval| !interval.is_zero());
+        let (route, feeding) = Store::new(database.pool().clone()).feed(guardrails).await;
+        let feeding = tokio::spawn(feeding);
         writeln!(
             io::stdout(),
             "Taking rows at http://{}/v1/rows",
@@ -72,7 +81,8 @@ impl Ingest {
             asked.await;
             cancel.cancel();
         });
-        let served = service.serve(listener, stop).await;
+        let served = service.with_routes(route).serve(listener, stop).await;
+        feeding.abort();
         database.close().await;
         Ok(served?)
     }

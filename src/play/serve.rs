@@ -152,7 +152,7 @@ impl Args {
     ) -> anyhow::Result<Follower> {
         match (destination.client(), &self.experiments) {
             (Some(client), None) => {
-                let cache = self.database.folder()?.join("experiments.ingest.json");
+                let cache = self.database.folder()?.join(Feed::CACHE);
                 return Ok(Follower::from_feed(Feed::new(client.clone(), name, &cache)).await);
             }
             (Some(_), Some(file)) => say!(

@@ -1,0 +1,160 @@
+//! What a server, a player and a client are set up with.
+
+use std::{ffi::c_char, mem::MaybeUninit};
+
+use slackline_throttle::{Micros, PredictWhen, Timing};
+
+use crate::{
+    SlacklineMessage, SlacklineStatus,
+    arguments::{given, within},
+    error::{Outcome, fence},
+};
+
+/// The rates and limits that a server and its clients agree on. Start from
+/// `slackline_timing_default`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklineTiming {
+    /// How much input one command holds: 16 ms, from 1 ms to 1 s. Command `k` is due when the
+    /// server's clock reads `k` quanta.
+    pub quantum_us: i64,
+    /// The time between ticks: 16 ms, from 1 ms to 1 s. Tick `k` is due at `k` times this.
+    pub tick_us: i64,
+    /// How old a command may be and still be repeated: 500 ms, at most 10 s.
+    pub stand_still_after_us: i64,
+    /// How far a target may lie above the least recent delay: 500 ms, at most 10 s.
+    pub headroom_us: i64,
+    /// How long before it is due a command is accepted: 1 s, from 3 quanta to 60 s.
+    pub max_lead_us: i64,
+    /// The share by which a client's clock may run fast or slow: 0.1, from 0 to 0.5.
+    pub slew: f64,
+    /// How many starved commands are waited for before one is predicted: 3, at most 64.
+    pub extrapolate: u32,
+    /// 0: `extrapolate` counts an unbroken run of starved commands. 1: those missing at once.
+    pub predict_when_late: u32,
+}
+
+/// A server's settings. Zero it, set `size`, and then what you need: 0 and null mean the default.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklineServerOptions {
+    /// `sizeof(SlacklineServerOptions)`.
+    pub size: u32,
+    /// The size of one of your commands, up to 4,096 bytes. With 0 you keep them yourself.
+    pub command_bytes: u32,
+    /// Required: the server's name, unique in the fleet, up to 256 bytes.
+    pub name: *const c_char,
+    /// The default is that of `slackline_timing_default`.
+    pub timing: *const SlacklineTiming,
+    /// The policy where the experiments name none: `forecast`.
+    pub default_policy: *const c_char,
+    /// The address of `slackline ingest`. Without it no rows are kept.
+    pub ingest_url: *const c_char,
+    /// Required with `ingest_url`: its token.
+    pub ingest_token: *const c_char,
+    /// Certificates (PEM text) to trust for it, in place of the public ones.
+    pub ingest_ca: *const c_char,
+    /// Required with `ingest_url`: a folder for the spool and the last good experiments. Servers
+    /// with the same `ingest_url` may share it.
+    pub data_folder: *const c_char,
+    /// The text of an experiment file, to follow in place of the ingest service's experiments.
+    pub experiments: *const c_char,
+    /// The time that one row covers: 5 s, from 100 ms to an hour.
+    pub row_us: i64,
+    /// A tick later than this is blamed on the server: 8 ms, from 1 ms to 1 s.
+    pub hitch_us: i64,
+    /// The most that waits on disk; past it rows are dropped and counted: 1 GiB, from 1 KiB.
+    pub spool_bytes: u64,
+}
+
+/// An arm that a system of your own chose, for an experiment with `assigned_by = "outside"`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklineOutsideArm {
+    /// The experiment's name.
+    pub experiment: *const c_char,
+    /// The arm's name.
+    pub arm: *const c_char,
+}
+
+/// Who a player is. Zero it and set `size`. Texts have up to 256 bytes, and a null attribute is
+/// `unknown`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklinePlayerInfo {
+    /// `sizeof(SlacklinePlayerInfo)`.
+    pub size: u32,
+    /// 1 for a bot, whose rows are then marked as simulated.
+    pub simulated: u32,
+    /// Required: the id that assignment hashes. The database gets only its pseudonym.
+    pub id: *const c_char,
+    /// The match, unique across the fleet, for experiments that are assigned by match.
+    pub match_id: *const c_char,
+    /// For example `console` or `pc`.
+    pub platform: *const c_char,
+    /// For example `eu`.
+    pub region: *const c_char,
+    /// For example `wired` or `wifi`.
+    pub connection: *const c_char,
+    /// The client's version.
+    pub build: *const c_char,
+    /// Arms chosen outside.
+    pub outside_arms: *const SlacklineOutsideArm,
+    /// How many; at most 64.
+    pub outside_arm_count: u32,
+    /// 1 if the client wants deadline pacing. An arm that sets the pacing wins.
+    pub deadline_pacing: u32,
+}
+
+/// Fills in the default timing.
+///
+/// Thread: any. Tick: safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_timing_default(
+    timing: Option<&mut MaybeUninit<SlacklineTiming>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    fence(error, || {
+        let usual = Timing::default();
+        given("timing", timing)?.write(SlacklineTiming {
+            quantum_us: usual.quantum.get(),
+            tick_us: usual.tick.get(),
+            stand_still_after_us: usual.stand_still_after.get(),
+            headroom_us: usual.headroom.get(),
+            max_lead_us: usual.max_lead.get(),
+            slew: usual.slew,
+            extrapolate: usual.extrapolate,
+            predict_when_late: (usual.predict_when == PredictWhen::Late).into(),
+        });
+        Ok(())
+    })
+}
+
+/// Refuses what the throttle would quietly clamp.
+pub(crate) fn timing(given: Option<&SlacklineTiming>) -> Outcome<Timing> {
+    let mut timing = Timing::default();
+    let Some(given) = given else {
+        return Ok(timing);
+    };
+    let span = |name, value, least, most_ms: i64| {
+        within(name, value, least..=most_ms * 1000).map(Micros::new)
+    };
+    timing.quantum = span("timing.quantum_us", given.quantum_us, 1000, 1000)?;
+    timing.tick = span("timing.tick_us", given.tick_us, 1000, 1000)?;
+    let still = given.stand_still_after_us;
+    timing.stand_still_after = span("timing.stand_still_after_us", still, 0, 10_000)?;
+    timing.headroom = span("timing.headroom_us", given.headroom_us, 0, 10_000)?;
+    // A clock starts two quanta ahead, so with less every command would be refused.
+    let least_lead = 3 * given.quantum_us;
+    timing.max_lead = span("timing.max_lead_us", given.max_lead_us, least_lead, 60_000)?;
+    timing.slew = within("timing.slew", given.slew, 0.0..=0.5)?;
+    timing.extrapolate = within("timing.extrapolate", given.extrapolate, 0..=64)?;
+    if flag("timing.predict_when_late", given.predict_when_late)? {
+        timing.predict_when = PredictWhen::Late;
+    }
+    Ok(timing)
+}
+
+pub(crate) fn flag(name: &str, value: u32) -> Outcome<bool> {
+    Ok(within(name, value, 0..=1)? == 1)
+}

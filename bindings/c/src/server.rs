@@ -1,0 +1,338 @@
+//! A game server's place in the fleet: its experiments, its telemetry and their threads.
+
+use std::{
+    ffi::{c_char, c_void},
+    mem::MaybeUninit,
+    path::Path,
+    sync::{
+        Arc, Mutex,
+        atomic::Ordering,
+        mpsc::{RecvTimeoutError, Sender, channel},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use rtrb::{Producer, RingBuffer};
+use slackline_experiments::{Config, MAX_FILE_BYTES};
+use slackline_fleet::{Client, DEFAULT_POLICY, Feed, Limits, Pipeline};
+use slackline_game::ServerConfig;
+use slackline_rows::Counts;
+use slackline_throttle::{Micros, PolicyError, ServerTime};
+
+use crate::{
+    SlacklineMessage, SlacklineServerOptions, SlacklineStatus,
+    arguments::{LARGEST, array, cleared, given, sized, text, within},
+    error::{Outcome, failure, fence},
+    options,
+    placing::{required, with_model},
+    scribe::{self, Seat, Shared, TickNote},
+    warnings,
+};
+
+/// Ticks that can wait for the scribe: a second of the fastest.
+const TICK_NOTES: usize = 1024;
+
+/// A game server's place in the fleet. One serves a whole process, whatever its matches and threads.
+pub struct SlacklineServer {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) command_bytes: usize,
+    pipeline: Option<Arc<Pipeline>>,
+    ticks: Mutex<Producer<TickNote>>,
+    scribe: Worker<Seat>,
+    feed: Option<Worker<()>>,
+}
+
+/// A thread that ends when its channel closes.
+struct Worker<T>(Sender<T>, JoinHandle<()>);
+
+impl<T: Send + 'static> Worker<T> {
+    fn start(
+        name: &str,
+        work: impl FnOnce(std::sync::mpsc::Receiver<T>) + Send + 'static,
+    ) -> Outcome<Self> {
+        let (sender, receiver) = channel();
+        let thread = thread::Builder::new().name(name.into());
+        let thread = thread.spawn(move || work(receiver));
+        let thread = thread.map_err(|cause| failure!(System, "cannot start a thread: {cause}"))?;
+        Ok(Self(sender, thread))
+    }
+
+    fn stop(self) {
+        drop(self.0);
+        let _ = self.1.join();
+    }
+}
+
+/// How a server is doing. The rows produced are always those stored, waiting and dropped.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklineCounts {
+    /// The version of the experiments: the fleet's, or the count of texts given. 0 is none.
+    pub version: i64,
+    /// Players who have joined and not left, as of some 20 ms ago.
+    pub players: u64,
+    /// Rows closed, or found in the spool at the start.
+    pub produced: u64,
+    /// Rows that the database has committed.
+    pub stored: u64,
+    /// Rows in memory or in the spool.
+    pub waiting: u64,
+    /// Rows lost to a full queue or spool, or refused as unusable.
+    pub dropped: u64,
+}
+
+impl SlacklineCounts {
+    fn new(shared: &Shared, rows: Counts) -> Self {
+        Self {
+            version: shared.version.load(Ordering::Relaxed),
+            players: shared.players.load(Ordering::Relaxed),
+            produced: rows.produced,
+            stored: rows.stored,
+            waiting: rows.waiting,
+            dropped: rows.dropped,
+        }
+    }
+}
+
+fn read_config(bytes: &[u8]) -> Outcome<Arc<Config>> {
+    let config = Config::from_bytes(bytes).map(Arc::new);
+    config.map_err(|cause| failure!(Invalid, "the experiments: {cause}"))
+}
+
+unsafe fn read_shared(options: &SlacklineServerOptions) -> Outcome<Shared> {
+    // SAFETY: the caller's pointers are valid or null.
+    let (name, timing, policy) = unsafe {
+        (
+            required("options.name", options.name)?,
+            options.timing.as_ref(),
+            text("options.default_policy", options.default_policy)?,
+        )
+    };
+    let policy = policy.unwrap_or(DEFAULT_POLICY).parse();
+    let policy = policy.map_err(|cause: PolicyError| cause.to_string());
+    let policy = policy.and_then(|policy| with_model(&policy));
+    let mut config = ServerConfig::default();
+    config.timing = options::timing(timing)?;
+    if options.row_us != 0 {
+        let length = within("options.row_us", options.row_us, 100_000..=3_600_000_000)?;
+        config.window = Micros::new(length);
+    }
+    if options.hitch_us != 0 {
+        let limit = within("options.hitch_us", options.hitch_us, 1000..=1_000_000)?;
+        config.hitch = Micros::new(limit);
+    }
+    Ok(Shared {
+        name,
+        config,
+        default_policy: policy.map_err(|why| failure!(Invalid, "options.default_policy: {why}"))?,
+        started: Instant::now(),
+        rules: Mutex::default(),
+        version: 0.into(),
+        players: 0.into(),
+        overflow: 0.into(),
+    })
+}
+
+/// The ingest service and the data folder, if the server is to use one.
+unsafe fn read_ingest<'a>(options: &SlacklineServerOptions) -> Outcome<Option<(Client, &'a Path)>> {
+    // SAFETY: the caller's pointers are valid or null.
+    let read = |name, pointer: *const c_char| unsafe { text(name, pointer) };
+    let Some(url) = read("options.ingest_url", options.ingest_url)? else {
+        return Ok(None);
+    };
+    let needed = |name, pointer| {
+        read(name, pointer)?.ok_or_else(|| failure!(Null, "{name} is needed with an ingest_url"))
+    };
+    let token = needed("options.ingest_token", options.ingest_token)?;
+    let folder = needed("options.data_folder", options.data_folder)?;
+    let roots = read("options.ingest_ca", options.ingest_ca)?;
+    let client = Client::new(url, token.trim(), roots.map(str::as_bytes))?;
+    Ok(Some((client, Path::new(folder))))
+}
+
+fn follow(mut feed: Feed, shared: Arc<Shared>) -> Outcome<Worker<()>> {
+    feed.poll();
+    shared.follow(feed.config().clone(), Some(feed.version()));
+    Worker::start("slackline-feed", move |stop| {
+        while stop.recv_timeout(Feed::rest()) == Err(RecvTimeoutError::Timeout) {
+            if feed.poll() {
+                shared.follow(feed.config().clone(), Some(feed.version()));
+            }
+        }
+    })
+}
+
+impl SlacklineServer {
+    unsafe fn start(options: &SlacklineServerOptions) -> Outcome<Self> {
+        warnings::collect();
+        // SAFETY: the caller's pointers are valid or null.
+        let (shared, ingest, experiments) = unsafe {
+            (
+                Arc::new(read_shared(options)?),
+                read_ingest(options)?,
+                text("options.experiments", options.experiments)?,
+            )
+        };
+        let command_bytes = within("options.command_bytes", options.command_bytes, 0..=4096)?;
+        let mut limits = Limits::default();
+        if options.spool_bytes != 0 {
+            limits.spool_bytes =
+                within("options.spool_bytes", options.spool_bytes, 1024..=1 << 60)?;
+        }
+        if let Some(text) = experiments {
+            shared.follow(read_config(text.as_bytes())?, None);
+        }
+
+        let (mut pipeline, mut feed) = (None, None);
+        if let Some((client, folder)) = ingest {
+            let started = Pipeline::start(&folder.join("spool"), client.clone(), limits)?;
+            pipeline = Some(Arc::new(started));
+            if options.experiments.is_null() {
+                let source = Feed::new(client, &shared.name, &folder.join(Feed::CACHE));
+                feed = Some(follow(source, shared.clone())?);
+            }
+        }
+        let (ticks, read_ticks) = RingBuffer::new(TICK_NOTES);
+        let (its_shared, its_pipeline) = (shared.clone(), pipeline.clone());
+        let scribe = Worker::start("slackline-scribe", move |joins| {
+            scribe::run(&its_shared, its_pipeline.as_deref(), &joins, read_ticks);
+        })?;
+        let ticks = Mutex::new(ticks);
+        // Some systems allocate a mutex when it is first locked.
+        drop(ticks.lock());
+        Ok(Self {
+            shared,
+            command_bytes: command_bytes as usize,
+            pipeline,
+            ticks,
+            scribe,
+            feed,
+        })
+    }
+
+    pub(crate) fn seat(&self, seat: Seat) {
+        let _ = self.scribe.0.send(seat);
+    }
+}
+
+/// Starts a server's background threads. It follows the ingest service's experiments, unless
+/// `options->experiments` is given. If the service does not answer within three seconds, it starts
+/// with the last good experiments from the data folder, and rows wait there.
+///
+/// Thread: any. Tick: no, it blocks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn slackline_server_start(
+    options: *const SlacklineServerOptions,
+    server: Option<&mut MaybeUninit<*mut SlacklineServer>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    fence(error, || {
+        let out = cleared("server", server)?;
+        // SAFETY: the caller's pointers are valid or null.
+        let server = unsafe { SlacklineServer::start(sized("options", options)?) }?;
+        *out = Box::into_raw(Box::new(server));
+        Ok(())
+    })
+}
+
+/// Replaces the experiments with an experiment file's bytes, up to 1 MiB, on a server that does
+/// not follow the ingest service's. Players move on a tick soon after. If the file is refused,
+/// the last good one stays.
+///
+/// Thread: any. Tick: no, it allocates, and reads the models that the file names.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn slackline_server_set_experiments(
+    server: Option<&SlacklineServer>,
+    file: *const c_void,
+    file_bytes: usize,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    fence(error, || {
+        let server = given("server", server)?;
+        if server.feed.is_some() {
+            return Err(failure!(
+                Invalid,
+                "this server follows the ingest service; start it with options.experiments to give \
+                 it your own"
+            ));
+        }
+        within("file_bytes", file_bytes, 0..=MAX_FILE_BYTES)?;
+        // SAFETY: the caller gives that many bytes.
+        let bytes = unsafe { array("file", file.cast::<u8>(), file_bytes) }?;
+        server.shared.follow(read_config(bytes)?, None);
+        Ok(())
+    })
+}
+
+/// Reports one tick for the dashboard's Fleet page: how late it began, and the matches running.
+/// Of two threads that report in the same instant, one is not counted.
+///
+/// Thread: any. Tick: safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_server_note_tick(
+    server: Option<&SlacklineServer>,
+    lateness_us: i64,
+    matches: u32,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    fence(error, || {
+        let server = given("server", server)?;
+        let lateness = within("lateness_us", lateness_us, -LARGEST..=LARGEST)?;
+        let note = TickNote {
+            at: ServerTime::new(server.shared.started.elapsed().as_micros() as i64),
+            lateness: Duration::from_micros(lateness.max(0) as u64),
+            matches: within("matches", matches, 0..=1_000_000)?,
+        };
+        if let Ok(mut ticks) = server.ticks.try_lock() {
+            let _ = ticks.push(note);
+        }
+        Ok(())
+    })
+}
+
+/// Says how the server is doing.
+///
+/// Thread: any. Tick: safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_server_counts(
+    server: Option<&SlacklineServer>,
+    counts: Option<&mut MaybeUninit<SlacklineCounts>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    fence(error, || {
+        let server = given("server", server)?;
+        let rows = server.pipeline.as_deref().map(Pipeline::counts);
+        let now = SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
+        given("counts", counts)?.write(now);
+        Ok(())
+    })
+}
+
+/// Delivers the last rows and frees the server. It gives up once `patience_ms` pass with no
+/// progress; what then waits is in the spool, for the next start. `counts` gets the final counts.
+/// It and `server` may be null.
+///
+/// Let players leave first. One who has not still works, but makes no more rows.
+///
+/// Thread: any, once no other call on this server is running. Tick: no, it blocks.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_server_stop(
+    server: Option<Box<SlacklineServer>>,
+    patience_ms: u32,
+    counts: Option<&mut MaybeUninit<SlacklineCounts>>,
+) {
+    let counts = counts.map(|counts| counts.write(SlacklineCounts::default()));
+    let _ = fence(None, || {
+        let server = *given("server", server)?;
+        server.scribe.stop();
+        let pipeline = server.pipeline.and_then(Arc::into_inner);
+        let patience = Duration::from_millis(patience_ms.into());
+        let rows = pipeline.map(|pipeline| pipeline.finish(patience));
+        if let Some(feed) = server.feed {
+            feed.stop();
+        }
+        *given("counts", counts)? = SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
+        Ok(())
+    });
+}
