@@ -10,6 +10,8 @@ from typing import NamedTuple
 from processes import Process
 
 MOST_GROWTH = 1.05
+# One large batch can move a small process's heap by more than that share.
+NOISE_MIB = 1.0
 MOST_NEW_FILES = 8
 
 
@@ -55,7 +57,7 @@ class Watch:
                 f"{process.name:16}{early:9.1f}{late:10.1f}{late / early:12.3f}"
                 f"{60 * fit.slope:+13.1f}  {before} to {after}"
             )
-            if late / early > MOST_GROWTH:
+            if late > max(early * MOST_GROWTH, early + NOISE_MIB):
                 yield f"the memory of {process.name} grew {late / early:.2f} times"
             if after - before > MOST_NEW_FILES:
                 yield f"{process.name} went from {before} open files to {after}"

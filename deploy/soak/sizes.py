@@ -60,14 +60,21 @@ def measure_tables(fleet: Fleet) -> None:
         if sequence % 2:
             fleet.sql("SELECT fold_totals()")
     fleet.sql("SELECT fold_totals()")
-    for table in ["windows", "folded_player_totals"]:
-        [[rows, heap, indexes]] = fleet.sql(
-            f"""SELECT (SELECT count(*) FROM {table}), sum(pg_table_size(id)), sum(pg_indexes_size(id))
-            FROM (SELECT relid FROM pg_partition_tree('{table}') UNION SELECT '{table}') t(id)"""
-        )
-        each = [f"{int(size) / int(rows):.0f}" for size in [heap, indexes]]
-        print(f"{table}: {each[0]} bytes, and {each[1]} in indexes, for each of {rows} rows")
     print("players:", *fleet.sql("SELECT count(DISTINCT player) FROM windows")[0])
+    print_size(fleet, "windows")
+    print_size(fleet, "folded_player_totals")
+    print("without the old versions that folding leaves for vacuum:")
+    fleet.sql("VACUUM FULL folded_player_totals")
+    print_size(fleet, "folded_player_totals")
+
+
+def print_size(fleet: Fleet, table: str) -> None:
+    [[rows, heap, indexes]] = fleet.sql(
+        f"""SELECT (SELECT count(*) FROM {table}), sum(pg_table_size(id)), sum(pg_indexes_size(id))
+        FROM (SELECT relid FROM pg_partition_tree('{table}') UNION SELECT '{table}') t(id)"""
+    )
+    each = [f"{int(size) / int(rows):.0f}" for size in [heap, indexes]]
+    print(f"{table}: {each[0]} bytes, and {each[1]} in indexes, for each of {rows} rows")
 
 
 if __name__ == "__main__":
