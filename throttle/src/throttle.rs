@@ -55,6 +55,9 @@ struct Client {
     /// Twice the mean time from a command's deadline to its packet: a frame, on a steady client.
     beat: Micros,
     beat_samples: i64,
+    /// With several ticks to a command, the newest need stands until this time. The ticks between
+    /// two commands would otherwise count as good news in a mean or a quantile.
+    held: Option<(ServerTime, Offset)>,
 }
 
 impl Client {
@@ -109,6 +112,7 @@ impl Throttle {
             first_missing: packet.first,
             beat: self.timing.quantum,
             beat_samples: 8,
+            held: None,
         });
         if packet.sent >= client.sent {
             (client.sent, client.offset) = (packet.sent, packet.offset);
@@ -122,6 +126,9 @@ impl Throttle {
             let delay = arrival - packet.sent;
             if let Some(need) = need {
                 client.note_wait(need - delay, self.timing.quantum);
+                if self.timing.tick < self.timing.quantum {
+                    client.held = Some((arrival + self.timing.quantum, need));
+                }
             }
             self.steering
                 .packet(arrival - ServerTime::ZERO, delay, need);
@@ -135,6 +142,8 @@ impl Throttle {
         if Some(now) > self.spoiled_until {
             // This grows through an outage, when no packet brings the bad news.
             let overdue = client.offset + (now - self.timing.due(client.first_missing));
+            let held = client.held.filter(|&(until, _)| now < until);
+            let overdue = held.map_or(overdue, |(_, need)| need.max(overdue));
             self.last =
                 self.steering
                     .tick(now - ServerTime::ZERO, overdue, client.offset, client.beat);

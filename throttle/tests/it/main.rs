@@ -7,4 +7,5 @@ mod link;
 mod pacing;
 mod periods;
 mod policies;
+mod rates;
 mod specs;
