@@ -26,8 +26,6 @@ use crate::{Player, StartError, clock::Clock, metrics::Metrics, relay::Drainer};
 const SPARE_SLOTS: usize = 4;
 /// Under load, packets are read in passes this far apart, which bounds the error of a stamp.
 const PASS_MICROS: i64 = 200;
-/// The sockets are read again after this many sends, so that sending does not delay stamps.
-const SENDS_PER_READ: usize = 32;
 /// Twice the rate of a client at 500 frames a second.
 const PACKETS_PER_SECOND: i64 = 1_000;
 /// A link that stalls for seconds delivers this many at once.
@@ -310,15 +308,18 @@ impl Pump {
     }
 
     fn send(&mut self, outbound: &Outbound) {
-        for (sent, (seat, packet)) in outbound.packets().enumerate() {
+        let mut next_pass = self.clock.micros() + PASS_MICROS;
+        for (seat, packet) in outbound.packets() {
             if self.holds(seat) {
                 let (server, index) = self.sockets.locate(seat.slot);
                 if server.send_packet(index, packet).is_ok() {
                     self.metrics.packets_sent.inc();
                 }
             }
-            if (sent + 1) % SENDS_PER_READ == 0 {
+            // Sending must not delay stamps.
+            if self.clock.micros() >= next_pass {
                 (0..self.sockets.servers.len()).for_each(|socket| self.read(socket));
+                next_pass = self.clock.micros() + PASS_MICROS;
             }
         }
         for &seat in &outbound.expelled {

@@ -2,6 +2,7 @@
 
 mod outlet;
 mod table;
+mod wait;
 
 use std::{
     collections::VecDeque,
@@ -15,6 +16,7 @@ use std::{
 pub(crate) use outlet::{Note, Notes, TickNote, Watch};
 use slackline_throttle::ServerTime;
 pub(crate) use table::Table;
+use wait::{Heard, Wait};
 
 use crate::{
     Player,
@@ -86,9 +88,10 @@ impl Ticker {
     /// never counted as late, and that a stall of that thread shows as the hitch that it is.
     fn take_in(&mut self, deadline: ServerTime) -> ServerTime {
         let give_up = self.clock.micros() + PATIENCE_MICROS;
-        let interval = self.table.interval.get();
+        let mut wait = Wait::new(deadline, self.table.interval);
+        let mut patience = give_up;
         while self.clock.micros() < give_up {
-            match self.inbound.recv_timeout(self.clock.until(give_up)) {
+            match self.inbound.recv_timeout(self.clock.until(patience)) {
                 Ok(Inbound::Packet(seat, arrival, bytes)) => {
                     self.table.receive(seat, arrival, &bytes)
                 }
@@ -96,8 +99,10 @@ impl Ticker {
                 Ok(Inbound::Left(seat)) => self.queue(seat, None),
                 Ok(Inbound::ReadUntil(read)) => {
                     let now = self.clock.now();
-                    if read >= deadline && read.get() / interval == now.get() / interval {
-                        return now;
+                    match wait.hear(read, now) {
+                        Heard::All => return now,
+                        Heard::Enough => patience = 0,
+                        Heard::TooLittle => {}
                     }
                 }
                 Err(_) => break,
