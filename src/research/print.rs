@@ -8,32 +8,14 @@ use std::{
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use slackline_analysis::grid::Grid;
+pub use slackline_analysis::grid::printable;
 
 use crate::exit::bad_input;
 
 /// Prints rows in aligned columns; the first `labels` columns go left and the rest right.
 pub fn table(rows: &[Vec<String>], labels: usize) -> io::Result<()> {
-    let length = |row: &Vec<String>, column: usize| row[column].chars().count();
-    let width = |column| {
-        rows.iter()
-            .map(|row| length(row, column))
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let mut out = BufWriter::new(io::stdout().lock());
-    for row in rows {
-        let pad = |(column, (cell, &width)): (usize, (&String, &usize))| {
-            if column < labels {
-                format!("{cell:<width$}")
-            } else {
-                format!("{cell:>width$}")
-            }
-        };
-        let cells: Vec<_> = row.iter().zip(&widths).enumerate().map(pad).collect();
-        writeln!(out, "{}", printable(cells.join("  ").trim_end()))?;
-    }
-    out.flush()
+    write!(io::stdout(), "{}", Grid::from_rows(rows, labels))
 }
 
 /// As `println!`, but a closed pipe is an error and not a panic.
@@ -47,25 +29,15 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 
 pub fn warn(name: &str, warnings: &[String]) {
     for warning in warnings {
-        eprintln!("warning: {}", printable(&format!("{name}: {warning}")));
+        warn_if(Some(format!("{name}: {warning}")));
     }
 }
 
-/// `--price` only scores a run, which is easily taken for `forecast`'s own key.
-pub fn warn_of_price(policies: &[String], price: f64) {
-    let is_unpriced = |text: &&String| {
-        let text = text.trim().to_lowercase();
-        text.starts_with("forecast") && !text.contains("price")
-    };
-    if let Some(policy) = policies.iter().find(is_unpriced).filter(|_| price != 500.0) {
-        let advice = format!("it steers for price 500 and is scored at {price}; add price={price}");
-        warn(policy, &[advice]);
+/// Prints a warning that names its own subject, if there is one.
+pub fn warn_if(warning: Option<String>) {
+    if let Some(warning) = warning {
+        eprintln!("warning: {}", printable(&warning));
     }
-}
-
-/// A file's or a player's name must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 /// Refuses to write over a file that the command reads.

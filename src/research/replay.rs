@@ -10,7 +10,7 @@ use anyhow::Context;
 use rayon::prelude::*;
 use slackline_analysis::research::{
     compare::{Figures, Outcome, Summary, compare},
-    load::{self, LoadError, NamedTrace},
+    load::{self, NamedTrace, recorded_strategy},
     results::Results,
     timeline::{self, CsvTimeline},
 };
@@ -23,8 +23,6 @@ use super::{
 };
 use crate::exit::bad_input;
 
-const WINDOWS: [&str; 4] = ["fixed", "crossings", "acf", "psd"];
-const GOALS: [&str; 3] = ["no-deficit", "no-surplus", "no-prediction"];
 /// More kinds of link than this would not fit the summary's columns.
 const MAX_KINDS: usize = 8;
 
@@ -67,12 +65,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let strategies = self.strategies().map_err(bad_input)?;
+        let strategies = load::strategies(&self.policy, self.hindsight).map_err(bad_input)?;
         for output in self.timeline.iter().chain(&self.plot) {
             self.source.protect(output)?;
         }
         let (traces, settings) = self.source.load()?;
-        print::warn_of_price(&self.policy, settings.price);
+        print::warn_if(load::price_warning(&self.policy, settings.price));
         let is_watched = self.timeline.is_some() || self.plot.is_some();
         let is_one = self.as_recorded || self.policy.len() == 1;
         if is_watched && !(is_one && traces.len() == 1) {
@@ -81,7 +79,7 @@ impl Args {
             ));
         }
         let outcomes = if self.as_recorded {
-            let replay = |named| Outcome::of(named, &recorded(named)?, &settings, &mut ());
+            let replay = |named| Outcome::of(named, &recorded_strategy(named)?, &settings, &mut ());
             traces.par_iter().map(replay).collect()
         } else {
             let bar = print::progress(traces.len() * strategies.len());
@@ -91,29 +89,13 @@ impl Args {
         let outcomes: Vec<Outcome> = outcomes.map_err(bad_input)?;
         if is_watched {
             let strategy = if self.as_recorded {
-                &recorded(&traces[0])?
+                &recorded_strategy(&traces[0])?
             } else {
                 &strategies[0]
             };
             self.watch(&traces[0], strategy, &settings)?;
         }
         self.print(&outcomes, settings.price)
-    }
-
-    fn strategies(&self) -> Result<Vec<Strategy>, LoadError> {
-        let mut texts = self.policy.clone();
-        if texts.is_empty() {
-            let with_goals = |window| GOALS.map(|goal| format!("{window}:goal={goal}"));
-            texts = WINDOWS.map(with_goals).concat();
-        }
-        let mut all = texts
-            .iter()
-            .map(|text| load::strategy(text))
-            .collect::<Result<Vec<_>, _>>()?;
-        if self.hindsight && !all.contains(&Strategy::Hindsight) {
-            all.push(Strategy::Hindsight);
-        }
-        Ok(all)
     }
 
     fn watch(
@@ -157,15 +139,6 @@ impl Args {
         }
         Ok(())
     }
-}
-
-fn recorded(named: &NamedTrace) -> Result<Strategy, LoadError> {
-    let problem = "--as-recorded takes recordings, and this is none; name a --policy";
-    let subject = named
-        .subject
-        .as_ref()
-        .ok_or_else(|| LoadError::new(&named.name, problem))?;
-    load::strategy(&subject.policy)
 }
 
 fn headings(figures: &Figures) -> impl Iterator<Item = String> {

@@ -37,7 +37,8 @@ impl SourceArgs {
             print::warn(&named.name, &named.warnings);
             self.model.overrule(named);
         }
-        drop_short_sessions(&mut traces, &settings);
+        let outline = |named: &NamedTrace| named.outline(&settings);
+        print::warn_if(load::drop_short_sessions(&mut traces, outline));
         Ok((traces, settings))
     }
 
@@ -45,15 +46,5 @@ impl SourceArgs {
     pub fn protect(&self, output: &Path) -> anyhow::Result<()> {
         let traces = self.traces.iter().map(PathBuf::as_path);
         print::protect(output, traces.chain(self.model.files()))
-    }
-}
-
-/// A player who left at once should not keep the others from being replayed.
-fn drop_short_sessions(traces: &mut Vec<NamedTrace>, settings: &Settings) {
-    let is_kept = |named: &NamedTrace| named.subject.is_none() || named.check(settings).is_ok();
-    let short = traces.iter().filter(|named| !is_kept(named)).count();
-    if (1..traces.len()).contains(&short) {
-        eprintln!("warning: recorded sessions that are too short to score are left out: {short}");
-        traces.retain(is_kept);
     }
 }

@@ -4,10 +4,10 @@ use std::{io::Write, path::PathBuf};
 
 use slackline_analysis::research::{
     load::{self, LoadError, NamedTrace},
-    sweep::{self, Plan, Sweep},
+    sweep::{Plan, Sweep},
 };
-use slackline_replay::run::{HINDSIGHT_LIMIT, Settings, Strategy};
-use slackline_throttle::{Pacing, policy_help};
+use slackline_replay::run::Settings;
+use slackline_throttle::policy_help;
 
 use super::{model::share, print, source::SourceArgs};
 use crate::{exit::bad_input, format::Format};
@@ -54,7 +54,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let (traces, settings) = self.source.load()?;
-        print::warn_of_price(&self.policy, settings.price);
+        print::warn_if(load::price_warning(&self.policy, settings.price));
         let plan = self.plan(&traces, &settings).map_err(bad_input)?;
         let results = self.out.join(match self.results {
             ResultsFormat::Csv => "results.csv",
@@ -102,27 +102,11 @@ impl Args {
     }
 
     fn plan(&self, traces: &[NamedTrace], settings: &Settings) -> Result<Plan, LoadError> {
-        let defaults = sweep::default_grids(settings.price);
-        let mut strategies = Vec::new();
-        for grid in if self.policy.is_empty() {
-            &defaults
-        } else {
-            &self.policy
-        } {
-            strategies.extend(sweep::expand(grid)?);
+        let mut plan = Plan::from_grids(&self.policy, &self.current, settings.price)?;
+        if !self.no_hindsight {
+            let outlines = traces.iter().map(|named| named.outline(settings));
+            print::warn_if(plan.add_hindsight(outlines));
         }
-        let is_beyond = |named: &&NamedTrace| {
-            named.trace.end() > HINDSIGHT_LIMIT || named.settings(settings).pacing != Pacing::Frame
-        };
-        match traces.iter().find(is_beyond) {
-            _ if self.no_hindsight => {}
-            Some(named) => {
-                let why = "hindsight is left out: it takes at most 2 hours, and frame pacing";
-                print::warn(&named.name, &[why.into()]);
-            }
-            None => strategies.push(Strategy::Hindsight),
-        }
-        let mut plan = Plan::new(strategies, load::policy(&self.current)?);
         (plan.holdout, plan.seed) = (self.holdout, self.seed);
         Ok(plan)
     }

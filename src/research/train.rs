@@ -56,8 +56,10 @@ impl Args {
                 return Err(bad_input(format!("cannot write {}; {why}", out.display())));
             }
         }
-        for named in &traces {
-            named.check(&settings).map_err(bad_input)?;
+        // Validation checks those that it holds out.
+        let is_held_out = |at: &usize| folds.iter().any(|fold| fold.contains(at));
+        for at in (0..traces.len()).filter(|at| !is_held_out(at)) {
+            traces[at].check(&settings).map_err(bad_input)?;
         }
         let minutes = traces
             .iter()

@@ -1,6 +1,7 @@
 //! Exports the database's tables and views as Parquet, a row group at a time.
 
 mod cells;
+mod phases;
 
 use std::io::Write;
 
@@ -40,7 +41,10 @@ const SOURCES: [Source; 8] = [
 
 /// The names that [`Export::table`] takes.
 pub fn tables() -> impl Iterator<Item = &'static str> {
-    SOURCES.iter().map(|source| source.name)
+    SOURCES
+        .iter()
+        .map(|source| source.name)
+        .chain([phases::NAME])
 }
 
 /// Which rows to export.
@@ -66,6 +70,9 @@ pub enum ExportError {
     /// The request was wrong, or the database failed.
     #[error(transparent)]
     Database(#[from] slackline_telemetry::Error),
+    /// The stored phases could not be read.
+    #[error(transparent)]
+    Phases(#[from] slackline_control::Error),
     /// The file could not be written.
     #[error("cannot write Parquet: {0}")]
     Write(String),
@@ -86,6 +93,9 @@ impl From<PolarsError> for ExportError {
 impl Export {
     /// Writes the rows, in order of time and from one snapshot, and returns how many there were.
     pub async fn write(&self, pool: &PgPool, file: impl Write) -> Result<u64, ExportError> {
+        if self.table == phases::NAME {
+            return phases::write(self, pool, file).await;
+        }
         let sql = AssertSqlSafe(self.statement()?).into_sql_str();
         let players = match &self.player {
             Some(player) => Some(stored_names(pool, player).await?),

@@ -1,17 +1,26 @@
 //! An experiment's report from the database, and the same statistics on any [`table`].
 
-mod grid;
 mod platforms;
+#[cfg(feature = "full")]
+mod stored;
+#[cfg(feature = "full")]
 pub mod table;
 mod text;
+mod words;
 
 use serde::Serialize;
-use slackline_control::Store;
-pub use slackline_control::{PhaseState, Query};
-use slackline_experiments::readout::Readout;
-use sqlx::PgPool;
+#[cfg(feature = "full")]
+pub use slackline_control::Query;
+pub use slackline_experiments::readout::scope::PhaseState;
+use slackline_experiments::{
+    Config,
+    readout::{Play, Readout, scope::Scope},
+    stats::Method,
+};
 
 pub use self::platforms::PlatformTotals;
+#[cfg(feature = "full")]
+pub use self::stored::{Error, experiments, load};
 
 /// One phase of an experiment. It prints as `slackline report` does, and with `{:#}` in full.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,49 +43,25 @@ pub struct Report {
     pub readout: Readout,
 }
 
-/// Why there is no report.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The query was refused, or the database failed.
-    #[error(transparent)]
-    Store(#[from] slackline_control::Error),
-    /// The rows could not be grouped.
-    #[error("cannot total the rows: {0}")]
-    Totals(String),
-}
-
-impl Error {
-    /// Whether the caller can mend it by asking differently.
-    pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Store(cause) if cause.is_bad_input())
+impl Report {
+    /// The report of `plays` that were summed elsewhere, from the rows that `scope` names. The
+    /// other arguments and the error are those of [`Scope::read`].
+    pub fn from_plays(
+        experiment: &str,
+        scope: &Scope,
+        stored: Option<(&Config, PhaseState)>,
+        method: Method,
+        plays: &[Play],
+    ) -> Result<Self, String> {
+        let readout = scope.read(stored, method, plays)?;
+        Ok(Self {
+            experiment: experiment.to_owned(),
+            phase: scope.phase,
+            phases: scope.phases.clone(),
+            state: stored.map(|(_, state)| state),
+            simulated: scope.simulated,
+            platforms: platforms::totals(plays, &readout),
+            readout,
+        })
     }
-}
-
-/// The report of one phase; `None` if no such experiment is stored or has rows.
-pub async fn load(pool: &PgPool, query: &Query) -> Result<Option<Report>, Error> {
-    let Some(evidence) = Store::new(pool.clone()).evidence(query).await? else {
-        return Ok(None);
-    };
-    let experiment = query.experiment.clone();
-    let report = tokio::task::spawn_blocking(move || {
-        let platforms = platforms::totals(&evidence.plays, &evidence.readout);
-        Ok(Some(Report {
-            experiment,
-            phase: evidence.phase,
-            phases: evidence.phases,
-            state: evidence.state,
-            simulated: evidence.simulated,
-            platforms: platforms.map_err(|cause| Error::Totals(cause.to_string()))?,
-            readout: evidence.readout,
-        }))
-    });
-    report
-        .await
-        .map_err(|cause| Error::Totals(cause.to_string()))?
-}
-
-/// Every experiment that is stored or has rows, the most recent first.
-pub async fn experiments(pool: &PgPool) -> Result<Vec<String>, Error> {
-    Ok(Store::new(pool.clone()).names().await?)
 }

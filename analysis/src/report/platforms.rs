@@ -1,6 +1,7 @@
 //! Totals for each platform and arm, whatever the cohorts are.
 
-use polars::prelude::{Column, DataFrame, PolarsResult};
+use std::collections::{BTreeMap, HashSet};
+
 use serde::Serialize;
 use slackline_experiments::{
     Metric,
@@ -35,79 +36,41 @@ pub struct PlatformTotals {
     pub dilation: Option<f64>,
 }
 
-#[allow(
-    deprecated,
-    reason = "its successor, the lazy engine, would double the first build's time"
-)]
-pub(super) fn totals(plays: &[Play], readout: &Readout) -> PolarsResult<Vec<PlatformTotals>> {
-    let frame = frame(plays)?;
-    if frame.height() == 0 {
-        return Ok(Vec::new());
-    }
-    let groups = frame.group_by_stable(["platform", "arm"])?;
-    let players = groups.clone().select(["player"]).n_unique()?;
-    let sums = groups.select(Totals::COLUMNS.iter().copied()).sum()?;
+pub(super) fn totals(plays: &[Play], readout: &Readout) -> Vec<PlatformTotals> {
     let arms = readout
         .cohorts
         .first()
         .map_or(&[][..], |cohort| &cohort.arms);
-    let place = |name: &str| arms.iter().position(|arm| arm.arm == name);
-    let row = |at| -> PolarsResult<PlatformTotals> {
-        let text =
-            |name| PolarsResult::Ok(sums.column(name)?.str()?.get(at).unwrap_or("").to_owned());
-        let sum = |name| {
-            sums.column(&format!("{name}_sum"))?
-                .get(at)?
-                .try_extract::<f64>()
-        };
-        let totals = Totals::new(
-            &Totals::COLUMNS
-                .iter()
-                .map(sum)
-                .collect::<PolarsResult<Vec<_>>>()?,
-        );
-        let per_command = |metric| totals.value(metric, readout.price).unwrap_or_default();
-        let arm = text("arm")?;
-        Ok(PlatformTotals {
-            platform: text("platform")?,
-            policy: place(&arm)
-                .map(|at| arms[at].policy.clone())
-                .unwrap_or_default(),
-            arm,
-            players: players.column("player_n_unique")?.get(at)?.try_extract()?,
-            commands: totals.commands() as u64,
-            extrapolated_share: per_command(Metric::Extrapolated),
-            predicted_share: per_command(Metric::Predicted),
-            starved_share: per_command(Metric::Starved),
-            buffering_ms: per_command(Metric::Buffering),
-            cost_ms: per_command(Metric::Cost),
-            dilation: totals.value(Metric::Dilation, readout.price),
-        })
-    };
-    let mut rows = (0..sums.height())
-        .map(row)
-        .collect::<PolarsResult<Vec<_>>>()?;
-    rows.sort_by_cached_key(|row| (row.platform.clone(), place(&row.arm), row.arm.clone()));
-    Ok(rows)
-}
-
-fn frame(plays: &[Play]) -> PolarsResult<DataFrame> {
-    let counted = |play: &&Play| !play.forced && play.totals.commands() > 0.0;
-    let plays: Vec<&Play> = plays.iter().filter(counted).collect();
-    let labels = |name: &str, label: fn(&Play) -> &str| {
-        Column::new(
-            name.into(),
-            plays.iter().map(|play| label(play)).collect::<Vec<_>>(),
-        )
-    };
-    let mut columns = vec![
-        labels("platform", |play| &play.platform),
-        labels("arm", |play| &play.arm),
-        labels("player", |play| &play.player),
-    ];
-    for (at, &name) in Totals::COLUMNS.iter().enumerate() {
-        let sums: Vec<f64> = plays.iter().map(|play| play.totals.sums()[at]).collect();
-        columns.push(Column::new(name.into(), sums));
+    let mut groups: BTreeMap<_, (HashSet<&str>, [f64; Totals::COLUMNS.len()])> = BTreeMap::new();
+    for play in plays
+        .iter()
+        .filter(|play| !play.forced && play.totals.commands() > 0.0)
+    {
+        let place = arms.iter().position(|arm| arm.arm == play.arm);
+        let (players, sums) = groups
+            .entry((&play.platform, place, &play.arm))
+            .or_default();
+        players.insert(&play.player);
+        (sums.iter_mut().zip(play.totals.sums())).for_each(|(sum, more)| *sum += more);
     }
-    DataFrame::new(plays.len(), columns)
+    let rows = groups
+        .into_iter()
+        .map(|((platform, place, arm), (players, sums))| {
+            let totals = Totals::new(&sums);
+            let per_command = |metric| totals.value(metric, readout.price).unwrap_or_default();
+            PlatformTotals {
+                platform: platform.clone(),
+                arm: arm.clone(),
+                policy: place.map(|at| arms[at].policy.clone()).unwrap_or_default(),
+                players: players.len() as u64,
+                commands: totals.commands() as u64,
+                extrapolated_share: per_command(Metric::Extrapolated),
+                predicted_share: per_command(Metric::Predicted),
+                starved_share: per_command(Metric::Starved),
+                buffering_ms: per_command(Metric::Buffering),
+                cost_ms: per_command(Metric::Cost),
+                dilation: totals.value(Metric::Dilation, readout.price),
+            }
+        });
+    rows.collect()
 }

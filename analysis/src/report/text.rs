@@ -9,8 +9,9 @@ use slackline_experiments::{
 
 use super::{
     PhaseState, Report,
-    grid::{self, COMPARISON, Grid, p_value, paragraph},
+    words::{self, COMPARISON, p_value, paragraph},
 };
+use crate::grid::Grid;
 
 const USUAL: [Metric; 5] = [
     Metric::Cost,
@@ -175,7 +176,7 @@ impl Report {
                 let scale = if reading.metric.in_ms() { 1.0 } else { 100.0 };
                 grid.push(
                     own.into_iter()
-                        .chain(grid::comparison(&reading.comparison, |x| {
+                        .chain(words::comparison(&reading.comparison, |x| {
                             format!("{:+.2}", x * scale)
                         })),
                 );

@@ -1,9 +1,9 @@
 //! Policies side by side on the same traces.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::ControlFlow};
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use slackline_replay::run::{Observer, Score, Settings, Strategy, run};
 
 use super::load::{LoadError, NamedTrace};
@@ -12,7 +12,7 @@ use super::load::{LoadError, NamedTrace};
 pub const ALL_KINDS: &str = "all";
 
 /// What a run cost, or the mean of several runs. Shares are from 0 to 1.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Figures {
     /// Commands that had not arrived when they were due.
@@ -138,6 +138,19 @@ pub fn compare(
     settings: &Settings,
     done: &(dyn Fn() + Sync),
 ) -> Result<Vec<Outcome>, LoadError> {
+    compare_until(traces, strategies, settings, &|| {
+        done();
+        ControlFlow::Continue(())
+    })
+}
+
+/// As [`compare`], but once `done` breaks, no further run starts and the result is an error.
+pub fn compare_until(
+    traces: &[NamedTrace],
+    strategies: &[Strategy],
+    settings: &Settings,
+    done: &(dyn Fn() -> ControlFlow<()> + Sync),
+) -> Result<Vec<Outcome>, LoadError> {
     // A refusal should come at once, and always name the first trace at fault.
     traces.iter().try_for_each(|named| named.check(settings))?;
     let count = strategies.len();
@@ -148,24 +161,31 @@ pub fn compare(
             settings,
             &mut (),
         );
-        done();
-        outcome
+        match done() {
+            ControlFlow::Continue(()) => outcome,
+            ControlFlow::Break(()) => Err(LoadError::new("replay", "it was stopped")),
+        }
     };
     // Runs differ a thousandfold in length, so each is a task of its own.
     let runs = (0..traces.len() * count).into_par_iter().with_max_len(1);
     let mut outcomes = runs.map(one).collect::<Result<Vec<_>, _>>()?;
+    measure_from_hindsight(&mut outcomes, strategies);
+    Ok(outcomes)
+}
+
+/// `outcomes` are in order of trace, then of strategy.
+pub(super) fn measure_from_hindsight(outcomes: &mut [Outcome], strategies: &[Strategy]) {
     if let Some(at) = strategies
         .iter()
         .position(|one| *one == Strategy::Hindsight)
     {
-        for of_trace in outcomes.chunks_mut(count) {
+        for of_trace in outcomes.chunks_mut(strategies.len()) {
             let bound = of_trace[at].figures.cost_ms;
             for Outcome { figures, .. } in of_trace {
                 figures.above_hindsight_ms = Some(figures.cost_ms - bound);
             }
         }
     }
-    Ok(outcomes)
 }
 
 /// One policy over the traces of one kind of link, or of all kinds.

@@ -16,14 +16,15 @@ use slackline_replay::{
 };
 use slackline_throttle::PolicySpec;
 
-pub use super::named::NamedTrace;
-use super::parquet;
+pub use super::named::{NamedTrace, Outline, drop_short_sessions};
 
 /// The path that stands for standard input.
 pub const STDIN: &str = "-";
 /// The most rows in all the traces that are loaded together, at 12 bytes each.
 pub const MAX_TOTAL_ROWS: usize = 200_000_000;
 const MAX_MODEL_BYTES: u64 = 16 << 20;
+const WINDOWS: [&str; 4] = ["fixed", "crossings", "acf", "psd"];
+const GOALS: [&str; 3] = ["no-deficit", "no-surplus", "no-prediction"];
 
 /// Why a file gave no trace. It is bad input, and its text begins with the file's name.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -89,21 +90,38 @@ fn is_paperwork(name: &str) -> bool {
     name.ends_with(".md") || STARTS.iter().any(|start| name.starts_with(start))
 }
 
-/// Every trace in these files and folders, read on all cores. A file that is named twice is read
-/// once, and traces that would share a name are called by their paths.
-pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
+/// As [`files`], but a file that is named twice comes once.
+pub fn distinct_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
     let mut files = files(paths)?;
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(fs::canonicalize(file).unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+/// Every trace in these files and folders, read on all cores. A file that is named twice is read
+/// once, and traces that would share a name are called by their paths.
+pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
+    traces_from(&distinct_files(paths)?, |path| captures_in(path, options))
+}
+
+/// As [`traces`], for files or the like that `read` turns into captures.
+pub fn traces_from<F: AsRef<Path> + Sync>(
+    files: &[F],
+    read: impl Fn(&F) -> Result<Vec<Capture>, LoadError> + Sync,
+) -> Result<Vec<NamedTrace>, LoadError> {
     let rows = AtomicUsize::new(0);
-    let read = |path: &PathBuf| {
+    let read = |file: &F| {
         if rows.load(Ordering::Relaxed) > MAX_TOTAL_ROWS {
             let problem = format!(
                 "with this file, the traces are past the limit of {MAX_TOTAL_ROWS} rows in all; take fewer"
             );
-            return Err(LoadError::new(place(path), problem));
+            return Err(LoadError::new(place(file.as_ref()), problem));
         }
-        let traces = traces_in(path, options)?;
+        let named = |capture| NamedTrace::new(&file_name(file.as_ref()), capture);
+        let traces: Vec<_> = read(file)?
+            .into_iter()
+            .map(named)
+            .collect::<Result<_, _>>()?;
         let count = traces.iter().map(|named| named.trace.len()).sum();
         rows.fetch_add(count, Ordering::Relaxed);
         Ok(traces)
@@ -111,24 +129,25 @@ pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, L
     // Collected first, so that the error is always that of the first bad file.
     let read: Vec<_> = files.par_iter().with_max_len(1).map(read).collect();
     let mut read = read.into_iter().collect::<Result<Vec<_>, _>>()?;
-
-    let mut seen = HashSet::new();
-    let names = read.iter().flatten().map(|named| named.name.clone());
-    let shared: HashSet<String> = names.filter(|name| !seen.insert(name.clone())).collect();
-    for (path, traces) in files.iter().zip(&mut read) {
-        for named in traces
+    tell_apart(files.iter().zip(&mut read).flat_map(|(file, traces)| {
+        traces
             .iter_mut()
-            .filter(|named| shared.contains(&named.name))
-        {
-            named.name = path.with_file_name(&named.name).display().to_string();
-        }
-    }
+            .map(|named| (file.as_ref(), &mut named.name))
+    }));
     Ok(read.into_iter().flatten().collect())
 }
 
-fn traces_in(path: &Path, options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
-    let named = |capture| NamedTrace::new(&file_name(path), capture);
-    captures_in(path, options)?.into_iter().map(named).collect()
+/// Puts its file's folder before each name that several traces share.
+pub fn tell_apart<'a>(names: impl IntoIterator<Item = (&'a Path, &'a mut String)>) {
+    let names: Vec<_> = names.into_iter().collect();
+    let mut seen = HashSet::new();
+    let all = names.iter().map(|(_, name)| name.to_string());
+    let shared: HashSet<String> = all.filter(|name| !seen.insert(name.clone())).collect();
+    for (path, name) in names {
+        if shared.contains(name) {
+            *name = path.with_file_name(&name).display().to_string();
+        }
+    }
 }
 
 /// The captures in one file.
@@ -145,7 +164,12 @@ pub fn captures(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
     let is_parquet = magic == b"PAR1";
     let whole = io::Cursor::new(magic).chain(bytes);
     if is_parquet {
-        Ok(vec![parquet::read(whole, options)?])
+        #[cfg(feature = "full")]
+        return Ok(vec![super::parquet::read(whole, options)?]);
+        #[cfg(not(feature = "full"))]
+        Err(ReadError::new(
+            "this build cannot read Parquet from here; save it as CSV",
+        ))
     } else {
         import::read_all(whole, options)
     }
@@ -185,6 +209,46 @@ pub fn strategy(text: &str) -> Result<Strategy, LoadError> {
         Ok(Strategy::Hindsight) => Ok(Strategy::Hindsight),
         _ => policy(text).map(Strategy::from),
     }
+}
+
+/// The strategies to compare: those of `texts`, or else every window with every goal.
+pub fn strategies(texts: &[String], with_hindsight: bool) -> Result<Vec<Strategy>, LoadError> {
+    let with_goals = |window| GOALS.map(|goal| format!("{window}:goal={goal}"));
+    let usual = WINDOWS.map(with_goals).concat();
+    let texts = if texts.is_empty() { &usual } else { texts };
+    let all = texts.iter().map(|text| strategy(text));
+    let mut all = all.collect::<Result<Vec<_>, _>>()?;
+    if with_hindsight && !all.contains(&Strategy::Hindsight) {
+        all.push(Strategy::Hindsight);
+    }
+    Ok(all)
+}
+
+/// The policy that a recorded player ran with.
+pub fn recorded_strategy(named: &NamedTrace) -> Result<Strategy, LoadError> {
+    let problem = "--as-recorded takes recordings, and this is none; name a --policy";
+    let subject = named.subject.as_ref();
+    strategy(
+        &subject
+            .ok_or_else(|| LoadError::new(&named.name, problem))?
+            .policy,
+    )
+}
+
+/// `forecast` steers by a price of its own, which is easily taken for the one that scores a run.
+/// This warns if one of `policies` leaves its own at the default while `price` is another.
+pub fn price_warning(policies: &[String], price: f64) -> Option<String> {
+    let is_unpriced = |text: &&String| {
+        let text = text.trim().to_lowercase();
+        text.starts_with("forecast") && !text.contains("price")
+    };
+    let policy = policies
+        .iter()
+        .find(is_unpriced)
+        .filter(|_| price != 500.0)?;
+    Some(format!(
+        "{policy}: it steers for price 500 and is scored at {price}; add price={price}"
+    ))
 }
 
 fn place(path: &Path) -> String {

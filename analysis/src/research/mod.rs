@@ -4,6 +4,7 @@ pub mod compare;
 pub mod inspect;
 pub mod load;
 mod named;
+#[cfg(feature = "full")]
 mod parquet;
 pub(crate) mod plot;
 pub mod results;

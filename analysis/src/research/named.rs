@@ -2,10 +2,11 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use slackline_replay::{
     Trace,
     import::{Capture, Facts},
-    run::{Frames, RunError, Settings},
+    run::{Frames, HINDSIGHT_LIMIT, RunError, Settings},
 };
 use slackline_rows::Subject;
 use slackline_throttle::{Micros, Pacing};
@@ -32,6 +33,39 @@ pub struct NamedTrace {
     pub frames: Option<Frames>,
     /// A recorded client's own pacing, which replaces that of the settings.
     pub pacing: Option<Pacing>,
+}
+
+/// What planning a sweep has to know of a trace, whose rows may be on another machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The trace's name.
+    pub name: String,
+    /// Its kind of link.
+    pub kind: String,
+    /// How long it lasts.
+    pub length_ms: f64,
+    /// Why it cannot be scored, if it cannot.
+    pub refusal: Option<String>,
+    is_recording: bool,
+    pub(super) takes_hindsight: bool,
+}
+
+/// Leaves out recorded sessions that are too short to score, unless nothing else would be left,
+/// and gives a warning if it did. A player who left at once should not hold up the others.
+pub fn drop_short_sessions<T>(
+    traces: &mut Vec<T>,
+    outline: impl Fn(&T) -> Outline,
+) -> Option<String> {
+    let is_kept = |trace: &T| {
+        let outline = outline(trace);
+        !outline.is_recording || outline.refusal.is_none()
+    };
+    let short = traces.iter().filter(|trace| !is_kept(trace)).count();
+    (1..traces.len()).contains(&short).then(|| {
+        traces.retain(is_kept);
+        format!("recorded sessions that are too short to score are left out: {short}")
+    })
 }
 
 impl NamedTrace {
@@ -76,18 +110,30 @@ impl NamedTrace {
 
     /// Refuses a trace that ends before its warm-up and tail are over, without running it.
     pub fn check(&self, settings: &Settings) -> Result<(), LoadError> {
+        let refusal = self.refusal(settings);
+        refusal.map_or(Ok(()), |cause| Err(LoadError::new(&self.name, cause)))
+    }
+
+    fn refusal(&self, settings: &Settings) -> Option<RunError> {
         let (length, warm_up, tail) = (self.trace.end(), settings.warm_up, settings.tail);
-        if length < warm_up + tail {
-            return Err(LoadError::new(
-                &self.name,
-                RunError::TooShort {
-                    length,
-                    warm_up,
-                    tail,
-                },
-            ));
+        (length < warm_up + tail).then_some(RunError::TooShort {
+            length,
+            warm_up,
+            tail,
+        })
+    }
+
+    /// The trace without its rows.
+    pub fn outline(&self, settings: &Settings) -> Outline {
+        let pacing = self.pacing.unwrap_or(settings.pacing);
+        Outline {
+            name: self.name.clone(),
+            kind: self.kind.clone(),
+            length_ms: self.trace.end().ms(),
+            refusal: self.refusal(settings).map(|cause| cause.to_string()),
+            is_recording: self.subject.is_some(),
+            takes_hindsight: self.trace.end() <= HINDSIGHT_LIMIT && pacing == Pacing::Frame,
         }
-        Ok(())
     }
 
     /// `None` if no packet arrived in that time.

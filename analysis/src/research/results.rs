@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-use polars::prelude::{Column, DataFrame, ParquetWriter};
-
 use super::compare::{Figures, Outcome, Summary};
 
 type Field = (&'static str, fn(&Figures) -> Option<f64>);
@@ -101,7 +99,10 @@ impl<'a> Results<'a> {
     }
 
     /// Writes Parquet.
+    #[cfg(feature = "full")]
     pub fn write_parquet(&self, out: impl Write) -> io::Result<()> {
+        use polars::prelude::{Column, DataFrame, ParquetWriter};
+
         let labels = self
             .labels
             .iter()

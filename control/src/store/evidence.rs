@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use slackline_experiments::{
-    Config, Unit,
-    readout::{Play, Readout, Study, Totals},
+    readout::{
+        Play, Readout, Totals,
+        scope::{Extent, Question, Scope},
+    },
     stats::Method,
 };
 use sqlx::{AssertSqlSafe, Row};
@@ -88,57 +90,22 @@ pub struct Evidence {
 const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL work_mem = '64MB'; SET LOCAL enable_sort = off;
     SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_custom_plan";
 
-/// The rows of one arm in one phase, from one kind of player.
-struct Extent {
-    phase: u32,
-    simulated: bool,
-    by_match: bool,
-    arm: String,
-    policy: String,
-    first: DateTime<Utc>,
-    last: DateTime<Utc>,
-}
-
 impl Store {
     /// Reads and analyses one phase. `None` if no such experiment is stored or has rows.
     pub async fn evidence(&self, query: &Query) -> Result<Option<Evidence>, Error> {
         let name = &query.experiment;
         let (all, extents) = tokio::try_join!(self.phases(Some(name)), self.extents(name))?;
-        let mut phases: Vec<_> = all
-            .iter()
-            .map(|p| p.phase)
-            .chain(extents.iter().map(|e| e.phase))
-            .collect();
-        phases.sort_unstable();
-        phases.dedup();
-        let Some(&latest) = phases.last() else {
+        let mut question = Question::default();
+        (question.experiment, question.control) = (name.clone(), query.control.clone());
+        (question.phase, question.simulated) = (query.phase, query.simulated);
+        question.since_us = query.since.map(|time| time.timestamp_micros());
+        question.until_us = query.until.map(|time| time.timestamp_micros());
+        let kinds: Vec<_> = all.iter().map(|p| (p.phase, p.simulation)).collect();
+        let Some(scope) = Scope::of(question, &kinds, extents).map_err(Error::Refused)? else {
             return Ok(None);
         };
-        let is_simulation = |phase| all.iter().any(|p| p.phase == phase && p.simulation);
-        let played = extents
-            .iter()
-            .map(|e| e.phase)
-            .filter(|&phase| !is_simulation(phase));
-        let phase = query.phase.or(played.max()).unwrap_or(latest);
-        if !phases.contains(&phase) {
-            return Err(Error::Refused(format!(
-                "experiment {name:?} has no phase {phase}; it has {phases:?}"
-            )));
-        }
-        let kinds = extents
-            .iter()
-            .filter(|e| e.phase == phase)
-            .map(|e| e.simulated);
-        let simulated = query
-            .simulated
-            .or(kinds.min())
-            .unwrap_or(is_simulation(phase));
-        let alike = || extents.iter().filter(|e| e.simulated == simulated);
-        let own: Vec<_> = alike().filter(|e| e.phase == phase).collect();
-        // Play in an earlier phase was under the same arms, so it would bias CUPED.
-        // So would that of an earlier simulation, whose players have the same names.
-        let live = |e: &&Extent| !is_simulation(phase) && !is_simulation(e.phase);
-        let began = alike().filter(live).map(|e| e.first).min();
+        let (phase, simulated) = (scope.phase, scope.simulated);
+        let began = scope.began_us.and_then(DateTime::from_timestamp_micros);
         let (mut plays, earlier) = tokio::try_join!(
             self.plays(query, phase, simulated),
             self.earlier(name, phase, simulated, began)
@@ -146,51 +113,47 @@ impl Store {
         for play in &mut plays {
             play.earlier = earlier.get(&play.player).copied().unwrap_or_default();
         }
-        let elapsed = elapsed_seconds(&own, query).filter(|_| !is_simulation(phase));
         let stored = all.iter().find(|p| p.phase == phase).cloned();
-        let config = match &stored {
-            Some(stored) => stored.definition.clone(),
-            None => infer(name, phase, &extents, &plays),
-        };
         let state = match &stored {
             Some(stored) => Some(self.state(stored).await?),
             None => None,
         };
-        let query = query.clone();
-        let read =
-            move || read(&config, &query, state, elapsed, &plays).map(|readout| (readout, plays));
+        let method = query.method;
+        let read = move || {
+            let definition = stored.as_ref().map(|stored| &stored.definition);
+            let readout = scope.read(definition.zip(state), method, &plays);
+            Ok(Some(Evidence {
+                readout: readout.map_err(Error::Refused)?,
+                phase,
+                phases: scope.phases,
+                stored,
+                state,
+                simulated,
+                plays,
+            }))
+        };
         let finished = tokio::task::spawn_blocking(read).await;
-        let (readout, plays) = finished.map_err(|cause| sqlx::Error::Io(cause.into()))??;
-        Ok(Some(Evidence {
-            phase,
-            phases,
-            stored,
-            state,
-            simulated,
-            plays,
-            readout,
-        }))
+        finished.map_err(|cause| sqlx::Error::Io(cause.into()))?
     }
 
     async fn extents(&self, experiment: &str) -> Result<Vec<Extent>, Error> {
         let sql = "SELECT phase, simulated, arm, bool_or(by_match), max(policy), min(first_time), max(last_time) \
                    FROM player_totals WHERE grain = 'all' AND experiment = $1 AND $1 <> '' \
                    GROUP BY phase, simulated, arm ORDER BY arm";
-        let rows: Vec<(i32, _, _, _, _, _, _)> = sqlx::query_as(sql)
+        let rows: Vec<(i32, _, _, _, _, DateTime<Utc>, DateTime<Utc>)> = sqlx::query_as(sql)
             .bind(experiment)
             .fetch_all(&self.pool)
             .await?;
-        let extents = rows.into_iter().map(
-            |(phase, simulated, arm, by_match, policy, first, last)| Extent {
-                phase: phase.unsigned_abs(),
-                simulated,
-                by_match,
-                arm,
-                policy,
-                first,
-                last,
-            },
-        );
+        let extents =
+            rows.into_iter()
+                .map(|(phase, simulated, arm, by_match, policy, first, last)| {
+                    let mut extent = Extent::default();
+                    (extent.phase, extent.simulated) = (phase.unsigned_abs(), simulated);
+                    (extent.arm, extent.by_match, extent.policy) = (arm, by_match, policy);
+                    (extent.first_us, extent.last_us) =
+                        (first.timestamp_micros(), last.timestamp_micros());
+                    extent
+                });
         Ok(extents.collect())
     }
 
@@ -297,51 +260,4 @@ fn sums() -> String {
         .map(|column| format!("sum({column}::float8)"))
         .collect();
     format!("ARRAY[{}]", sums.join(", "))
-}
-
-fn elapsed_seconds(extents: &[&Extent], query: &Query) -> Option<f64> {
-    let first = extents.iter().map(|e| e.first).min()?;
-    let last = extents.iter().map(|e| e.last).max()?;
-    let span = last.min(query.until.unwrap_or(last)) - first.max(query.since.unwrap_or(first));
-    Some(span.as_seconds_f64()).filter(|seconds| *seconds > 0.0)
-}
-
-fn infer(name: &str, phase: u32, extents: &[Extent], plays: &[Play]) -> Config {
-    let own = || extents.iter().filter(|e| e.phase == phase);
-    let unit = if own().any(|e| e.by_match) {
-        Unit::Match
-    } else {
-        Unit::Player
-    };
-    let arms = own().map(|e| (e.arm.as_str(), e.policy.as_str()));
-    let cohorts = plays
-        .iter()
-        .filter(|play| !play.forced)
-        .map(|play| play.cohort.as_str());
-    Config::inferred(name, unit, arms, cohorts)
-}
-
-fn read(
-    config: &Config,
-    query: &Query,
-    state: Option<PhaseState>,
-    elapsed: Option<f64>,
-    plays: &[Play],
-) -> Result<Readout, Error> {
-    let name = &query.experiment;
-    let unknown = || {
-        let arms = config.experiments().iter().flat_map(|e| &e.arms);
-        let arms: Vec<_> = arms.map(|arm| arm.name.as_str()).collect();
-        let control = query.control.as_deref().unwrap_or_default();
-        Error::Refused(format!(
-            "experiment {name:?} has no arm {control:?}; it has {}",
-            arms.join(", ")
-        ))
-    };
-    let mut study = Study::new(config, name).ok_or_else(unknown)?;
-    study.control = query.control.as_deref().unwrap_or(study.control);
-    study.method = query.method;
-    study.elapsed_seconds = elapsed;
-    study.halted = state.and_then(PhaseState::halted);
-    study.read(plays).ok_or_else(unknown)
 }

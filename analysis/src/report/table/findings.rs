@@ -12,7 +12,10 @@ use super::{
     Measure, Request,
     units::{Part, Units},
 };
-use crate::report::grid::{self, COMPARISON, Grid, paragraph};
+use crate::{
+    grid::Grid,
+    report::words::{self, COMPARISON, paragraph},
+};
 
 /// One arm against the control on one metric.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -320,7 +323,7 @@ impl fmt::Display for Analysis {
                 .into_iter()
                 .chain(finding.cohort.clone())
                 .chain(own);
-            grid.push(cells.chain(grid::comparison(&finding.comparison, |x| {
+            grid.push(cells.chain(words::comparison(&finding.comparison, |x| {
                 format!("{x:+.digits$}")
             })));
             let across = finding.across_cohorts.iter();
@@ -329,7 +332,7 @@ impl fmt::Display for Analysis {
                     format!(
                         "{} (p {}): {}",
                         finding.metric,
-                        grid::p_value(d.p_holm),
+                        words::p_value(d.p_holm),
                         d.summary
                     )
                 })

@@ -1,7 +1,11 @@
 //! A sweep as one page that needs no network and runs no script.
 
 use super::{Entry, Sweep, split::Part};
-use crate::research::{compare::Outcome, load::LoadError, timeline};
+use crate::research::{
+    compare::Outcome,
+    load::{LoadError, NamedTrace},
+    timeline,
+};
 
 const WORST_TRACES: usize = 8;
 /// More kinds of link than this would not fit a table's columns.
@@ -36,7 +40,23 @@ pre { background: #f3f4f6; padding: 12px 16px; overflow-x: auto; }
 
 impl Sweep {
     /// The report: the families, their frontiers, the worst traces, timelines and the experiment.
+    /// A sweep that came [`from_runs`](Self::from_runs) has no rows, and so no timelines.
     pub fn html(&self) -> Result<String, LoadError> {
+        let traces = self.pictured().into_iter();
+        let traces: Vec<_> = traces.filter_map(|at| self.runs.traces.get(at)).collect();
+        self.html_with(&traces)
+    }
+
+    /// The places of the traces whose timelines the report shows: a typical one, and the worst.
+    pub fn pictured(&self) -> Vec<usize> {
+        let ranked = self.ranked_traces();
+        let mut places = vec![ranked[ranked.len() / 2], ranked[0]];
+        places.dedup();
+        places
+    }
+
+    /// As [`html`](Self::html), given the traces that are [`pictured`](Self::pictured).
+    pub fn html_with(&self, pictured: &[&NamedTrace]) -> Result<String, LoadError> {
         let kinds: Vec<&str> = self
             .winner
             .cost_by_kind_ms
@@ -79,7 +99,7 @@ impl Sweep {
             "The held-out traces on which the winner costs most.",
         );
         page += &table(&self.worst(&ranked));
-        page += &self.timelines(&ranked)?;
+        page += &self.timelines(pictured)?;
 
         page += &section(
             "Try it on players",
@@ -159,10 +179,13 @@ impl Sweep {
             .collect()
     }
 
-    fn timelines(&self, ranked: &[usize]) -> Result<String, LoadError> {
+    fn timelines(&self, pictured: &[&NamedTrace]) -> Result<String, LoadError> {
+        let Some(typical) = pictured.first() else {
+            return Ok(String::new());
+        };
         let runs = &self.runs;
-        let draw = |trace: usize, entries: &[&Entry]| {
-            let (named, winner) = (&runs.traces[trace], &runs.strategies[self.winner.index]);
+        let draw = |named: &NamedTrace, entries: &[&Entry]| {
+            let winner = &runs.strategies[self.winner.index];
             let span = timeline::roughest(named, winner, &runs.settings, TIMELINE_SECONDS)?;
             let picture = |entry: &&Entry| {
                 let strategy = &runs.strategies[entry.index];
@@ -175,10 +198,10 @@ impl Sweep {
             "The held-out trace of median cost at its roughest, under the winner and then under \
              the current policy.",
         );
-        part += &draw(ranked[ranked.len() / 2], &[&self.winner, &self.current])?;
-        if ranked.len() > 1 {
+        part += &draw(typical, &[&self.winner, &self.current])?;
+        if let Some(worst) = pictured.get(1) {
             part += &section("The worst trace", "At its roughest, under the winner.");
-            part += &draw(ranked[0], &[&self.winner])?;
+            part += &draw(worst, &[&self.winner])?;
         }
         Ok(part)
     }

@@ -3,68 +3,28 @@
 mod frontier;
 mod grid;
 mod html;
+mod plan;
 mod resample;
 mod split;
 mod words;
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::ControlFlow,
+};
 
 pub use grid::{MAX_SETTINGS, default_grids, expand};
+pub use plan::{MAX_RUNS, Plan};
 use serde::Serialize;
 use slackline_replay::run::{Settings, Strategy};
-use slackline_throttle::PolicySpec;
 use split::Part;
 pub use split::Split;
 
 use super::{
-    compare::{Figures, Outcome, Summary, compare},
-    load::{LoadError, NamedTrace},
+    compare::{Figures, Outcome, Summary, compare_until, measure_from_hindsight},
+    load::{LoadError, NamedTrace, Outline},
     results::Results,
 };
-
-/// The most runs in one sweep; each result takes about 250 bytes.
-pub const MAX_RUNS: usize = 5_000_000;
-
-/// What to sweep.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Plan {
-    /// The settings to try. With hindsight among them, the report has the distance to it.
-    pub strategies: Vec<Strategy>,
-    /// The policy that the winner is compared with.
-    pub current: PolicySpec,
-    /// The share of the traces that is held out to report on, from 0 to below 1: a half.
-    pub holdout: f64,
-    /// Decides the split and the resampling: 1.
-    pub seed: u64,
-}
-
-impl Plan {
-    /// A plan with the default split.
-    pub fn new(strategies: Vec<Strategy>, current: PolicySpec) -> Self {
-        Self {
-            strategies,
-            current,
-            holdout: 0.5,
-            seed: 1,
-        }
-    }
-
-    /// Each strategy once, the current policy first.
-    fn distinct(&self) -> Result<Vec<Strategy>, LoadError> {
-        let mut seen = HashSet::new();
-        let all = [self.current.clone().into()]
-            .into_iter()
-            .chain(self.strategies.iter().cloned());
-        let all: Vec<Strategy> = all
-            .filter(|one: &Strategy| seen.insert(one.to_string()))
-            .collect();
-        if all.len() > MAX_SETTINGS + 2 {
-            return Err(LoadError::new("--policy", grid::too_many()));
-        }
-        Ok(all)
-    }
-}
 
 /// One setting, judged on the held-out traces.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -116,6 +76,7 @@ pub struct Sweep {
 
 #[derive(Debug)]
 struct Runs {
+    /// Empty if the runs were made elsewhere.
     traces: Vec<NamedTrace>,
     parts: Vec<Part>,
     /// The current policy is the first.
@@ -129,62 +90,115 @@ struct Runs {
 impl Sweep {
     /// Runs the plan on all cores. `progress` hears of each finished run, with the number of all.
     pub fn run(
-        mut traces: Vec<NamedTrace>,
+        traces: Vec<NamedTrace>,
         plan: &Plan,
         settings: &Settings,
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Self, LoadError> {
-        let refuse = |place, problem: String| Err(LoadError::new(place, problem));
-        let strategies = plan.distinct()?;
-        if !(0.0..1.0).contains(&plan.holdout) {
-            return refuse(
-                "--holdout",
-                format!("{} is not from 0 to below 1", plan.holdout),
-            );
-        } else if strategies[1..]
-            .iter()
-            .all(|one| *one == Strategy::Hindsight)
-        {
-            return refuse(
-                "--policy",
-                format!("name a policy other than {}", plan.current),
-            );
-        } else if traces.is_empty() {
-            return refuse("sweep", "there are no traces".into());
-        }
-        let (split, parts) = split::split(&mut traces, plan.holdout, plan.seed, settings)?;
-        let total = traces.len() * strategies.len();
-        if total > MAX_RUNS {
-            let problem =
-                format!("{total} runs are over the limit of {MAX_RUNS}; take a smaller grid");
-            return refuse("sweep", problem);
-        }
-        let outcomes = compare(&traces, &strategies, settings, &|| progress(total as u64))?;
-        let settings = settings.clone();
+        Self::run_until(traces, plan, settings, &|total| {
+            progress(total);
+            ControlFlow::Continue(())
+        })
+    }
+
+    /// As [`run`](Self::run), but once `progress` breaks, the sweep ends with an error.
+    pub fn run_until(
+        mut traces: Vec<NamedTrace>,
+        plan: &Plan,
+        settings: &Settings,
+        progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
+    ) -> Result<Self, LoadError> {
+        let strategies = plan.strategies_for(traces.len())?;
+        let (split, parts) = match &traces[..] {
+            [only] if plan.holdout > 0.0 => {
+                traces = split::cut(only, plan.holdout, settings)?.into();
+                (Split::Time, vec![Part::Tune, Part::Report])
+            }
+            all => {
+                let outlines: Vec<_> = all.iter().map(|named| named.outline(settings)).collect();
+                split::deal(&outlines, plan.holdout, plan.seed)
+            }
+        };
+        let total = (traces.len() * strategies.len()) as u64;
+        let outcomes = compare_until(&traces, &strategies, settings, &|| progress(total))?;
+        let (settings, seed) = (settings.clone(), plan.seed);
         Ok(Runs {
             traces,
             parts,
             strategies,
             settings,
             outcomes,
-            seed: plan.seed,
+            seed,
         }
         .judge(split))
     }
 
-    /// Every run, with its family and the part of its trace.
-    pub fn results(&self) -> Results<'_> {
+    /// What [`run`](Self::run) gives for two or more traces, from runs that were made elsewhere.
+    ///
+    /// `runs` has each run's scored commands and its figures: in order of trace, then of
+    /// [`Plan::strategies_for`].
+    pub fn from_runs(
+        traces: &[Outline],
+        runs: Vec<(u64, Figures)>,
+        plan: &Plan,
+        settings: &Settings,
+    ) -> Result<Self, LoadError> {
+        let strategies = plan.strategies_for(traces.len())?;
+        if traces.len() < 2 || runs.len() != traces.len() * strategies.len() {
+            let problem = "expected two or more traces, and a run of each under each strategy";
+            return Err(LoadError::new("sweep", problem));
+        }
+        let outcome = |(at, (commands, figures)): (usize, (u64, Figures))| {
+            let trace = &traces[at / strategies.len()];
+            Outcome {
+                trace: trace.name.clone(),
+                kind: trace.kind.clone(),
+                policy: strategies[at % strategies.len()].to_string(),
+                commands,
+                figures,
+            }
+        };
+        let mut outcomes: Vec<_> = runs.into_iter().enumerate().map(outcome).collect();
+        measure_from_hindsight(&mut outcomes, &strategies);
+        let (split, parts) = split::deal(traces, plan.holdout, plan.seed);
+        let (traces, settings, seed) = (Vec::new(), settings.clone(), plan.seed);
+        Ok(Runs {
+            traces,
+            parts,
+            strategies,
+            settings,
+            outcomes,
+            seed,
+        }
+        .judge(split))
+    }
+
+    /// Every run, with its family and the part of its trace: `tune`, `report` or `both`.
+    pub fn runs(&self) -> impl Iterator<Item = (&Outcome, &'static str, &'static str)> {
         let Runs {
             outcomes,
             strategies,
             parts,
             ..
         } = &self.runs;
-        let rows = || 0..outcomes.len();
-        let families = rows().map(|row| family(&strategies[row % strategies.len()]));
-        let parts = rows().map(|row| parts[row / strategies.len()].name());
-        let results = Results::of_outcomes(outcomes).with_label("family", families.collect());
-        results.with_label("part", parts.collect())
+        let count = strategies.len();
+        let rows = outcomes.iter().enumerate();
+        rows.map(move |(at, one)| {
+            (
+                one,
+                family(&strategies[at % count]),
+                parts[at / count].name(),
+            )
+        })
+    }
+
+    /// The same, ready to be written.
+    pub fn results(&self) -> Results<'_> {
+        let (families, parts) = self.runs().map(|(_, family, part)| (family, part)).unzip();
+        let results = Results::of_outcomes(&self.runs.outcomes);
+        results
+            .with_label("family", families)
+            .with_label("part", parts)
     }
 }
 
@@ -217,7 +231,7 @@ impl Runs {
         let is_first = |index: &&usize| seen.insert(family(&self.strategies[**index]));
         let names = |part| {
             self.places(part)
-                .map(|at| self.traces[at].name.clone())
+                .map(|at| self.outcomes[at * self.strategies.len()].trace.clone())
                 .collect()
         };
         // The current policy may be in the grid under another spelling.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use slackline_replay::run::Settings;
 use slackline_throttle::Micros;
 
-use crate::research::load::{LoadError, NamedTrace};
+use crate::research::load::{LoadError, NamedTrace, Outline};
 
 /// How the traces were divided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -38,19 +38,10 @@ impl Part {
     }
 }
 
-/// Gives each trace its part. A lone trace is replaced by its two pieces.
-pub(super) fn split(
-    traces: &mut Vec<NamedTrace>,
-    holdout: f64,
-    seed: u64,
-    settings: &Settings,
-) -> Result<(Split, Vec<Part>), LoadError> {
+/// Gives each whole trace its part. Holding some out takes two or more.
+pub(super) fn deal(traces: &[Outline], holdout: f64, seed: u64) -> (Split, Vec<Part>) {
     if holdout == 0.0 {
-        return Ok((Split::None, vec![Part::Both; traces.len()]));
-    }
-    if let [only] = &traces[..] {
-        *traces = cut(only, holdout, settings)?.into();
-        return Ok((Split::Time, vec![Part::Tune, Part::Report]));
+        return (Split::None, vec![Part::Both; traces.len()]);
     }
     // By name first, so that the order of the arguments does not matter.
     let mut order: Vec<usize> = (0..traces.len()).collect();
@@ -64,10 +55,15 @@ pub(super) fn split(
     for pick in 0..held {
         parts[order[(2 * pick + 1) * count / (2 * held)]] = Part::Report;
     }
-    Ok((Split::Traces, parts))
+    (Split::Traces, parts)
 }
 
-fn cut(only: &NamedTrace, holdout: f64, settings: &Settings) -> Result<[NamedTrace; 2], LoadError> {
+/// A lone trace as two: one to tune on, and one to report on.
+pub(super) fn cut(
+    only: &NamedTrace,
+    holdout: f64,
+    settings: &Settings,
+) -> Result<[NamedTrace; 2], LoadError> {
     only.check(settings)?;
     let (middle, end) = (only.trace.end().scaled(1.0 - holdout), only.trace.end());
     let piece = |from, to, which| {

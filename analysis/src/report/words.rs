@@ -1,68 +1,17 @@
-//! Aligned columns and wrapped sentences for a terminal.
+//! Wrapped sentences, and the figures of a comparison, for a terminal.
 
 use std::fmt;
 
 use slackline_experiments::stats::Comparison;
 
+use crate::grid::printable;
+
 const WIDTH: usize = 100;
-
-/// Names come from players' rows and users' files, and must not steer the terminal.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
-}
-
-/// Rows of cells. The first `labels` columns are set to the left, and the others to the right.
-pub(super) struct Grid {
-    labels: usize,
-    rows: Vec<Vec<String>>,
-}
-
-impl Grid {
-    pub fn new(labels: &[&str], figures: &[&str]) -> Self {
-        let header = labels.iter().chain(figures).map(|name| (*name).to_owned());
-        Self {
-            labels: labels.len(),
-            rows: vec![header.collect()],
-        }
-    }
-
-    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows
-            .push(cells.into_iter().map(|cell| plain(&cell)).collect());
-    }
-}
-
-impl fmt::Display for Grid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = |at: usize| {
-            self.rows
-                .iter()
-                .filter_map(|row| Some(row.get(at)?.chars().count()))
-                .max()
-        };
-        let widths: Vec<usize> = (0..).map_while(width).collect();
-        for row in &self.rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .enumerate()
-                .map(|(at, (cell, &width))| {
-                    if at < self.labels {
-                        format!("{cell:<width$}")
-                    } else {
-                        format!("{cell:>width$}")
-                    }
-                });
-            writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-        }
-        Ok(())
-    }
-}
 
 /// Writes `text` as a paragraph whose later lines are indented.
 pub(super) fn paragraph(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     let mut used = 0;
-    for word in plain(text).split(' ') {
+    for word in printable(text).split(' ') {
         let length = word.chars().count();
         let gap = match used {
             0 => "",

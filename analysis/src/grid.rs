@@ -1,0 +1,62 @@
+//! Aligned columns for a terminal.
+
+use std::fmt;
+
+/// `text` without control characters. Names come from players' rows and users' files, and must
+/// not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// Rows of cells, which print in aligned columns.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    labels: usize,
+    rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    /// The first `labels` columns are set to the left, and the others to the right.
+    pub fn from_rows(rows: &[Vec<String>], labels: usize) -> Self {
+        let rows = rows.to_vec();
+        Self { labels, rows }
+    }
+
+    /// A header alone.
+    pub(crate) fn new(labels: &[&str], figures: &[&str]) -> Self {
+        let header = labels.iter().chain(figures).map(|name| (*name).to_owned());
+        Self::from_rows(&[header.collect()], labels.len())
+    }
+
+    pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+}
+
+impl fmt::Display for Grid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = |at: usize| {
+            self.rows
+                .iter()
+                .filter_map(|row| Some(row.get(at)?.chars().count()))
+                .max()
+        };
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        for row in &self.rows {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .enumerate()
+                .map(|(at, (cell, &width))| {
+                    if at < self.labels {
+                        format!("{cell:<width$}")
+                    } else {
+                        format!("{cell:>width$}")
+                    }
+                });
+            let line = printable(&cells.collect::<Vec<_>>().join("  "));
+            writeln!(f, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}

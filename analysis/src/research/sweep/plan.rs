@@ -1,0 +1,91 @@
+//! What a sweep tries, and what it refuses to.
+
+use std::collections::HashSet;
+
+use slackline_replay::run::Strategy;
+use slackline_throttle::PolicySpec;
+
+use super::grid::{self, MAX_SETTINGS};
+use crate::research::load::{self, LoadError, Outline};
+
+/// The most runs in one sweep; each result takes about 250 bytes.
+pub const MAX_RUNS: usize = 5_000_000;
+
+/// What to sweep.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The settings to try. With hindsight among them, the report has the distance to it.
+    pub strategies: Vec<Strategy>,
+    /// The policy that the winner is compared with.
+    pub current: PolicySpec,
+    /// The share of the traces that is held out to report on, from 0 to below 1: a half.
+    pub holdout: f64,
+    /// Decides the split and the resampling: 1.
+    pub seed: u64,
+}
+
+impl Plan {
+    /// A plan with the default split.
+    pub fn new(strategies: Vec<Strategy>, current: PolicySpec) -> Self {
+        Self {
+            strategies,
+            current,
+            holdout: 0.5,
+            seed: 1,
+        }
+    }
+
+    /// A plan for the settings of `grids`, or else of every family's default grid at `price`.
+    pub fn from_grids(grids: &[String], current: &str, price: f64) -> Result<Self, LoadError> {
+        let defaults = grid::default_grids(price);
+        let mut strategies = Vec::new();
+        for text in if grids.is_empty() { &defaults } else { grids } {
+            strategies.extend(grid::expand(text)?);
+        }
+        Ok(Self::new(strategies, load::policy(current)?))
+    }
+
+    /// Adds hindsight, or else gives a warning that names a trace which is beyond it.
+    pub fn add_hindsight(&mut self, traces: impl IntoIterator<Item = Outline>) -> Option<String> {
+        let Some(beyond) = traces.into_iter().find(|trace| !trace.takes_hindsight) else {
+            self.strategies.push(Strategy::Hindsight);
+            return None;
+        };
+        let why = "hindsight is left out: it takes at most 2 hours, and frame pacing";
+        Some(format!("{}: {why}", beyond.name))
+    }
+
+    /// Each strategy once, the current policy first, unless the plan cannot run on so many traces.
+    pub fn strategies_for(&self, traces: usize) -> Result<Vec<Strategy>, LoadError> {
+        let mut seen = HashSet::new();
+        let all = [self.current.clone().into()]
+            .into_iter()
+            .chain(self.strategies.iter().cloned());
+        let all: Vec<Strategy> = all
+            .filter(|one: &Strategy| seen.insert(one.to_string()))
+            .collect();
+        let total = traces * all.len();
+        let (place, problem) = if all.len() > MAX_SETTINGS + 2 {
+            ("--policy", grid::too_many())
+        } else if !(0.0..1.0).contains(&self.holdout) {
+            (
+                "--holdout",
+                format!("{} is not from 0 to below 1", self.holdout),
+            )
+        } else if all[1..].iter().all(|one| *one == Strategy::Hindsight) {
+            (
+                "--policy",
+                format!("name a policy other than {}", self.current),
+            )
+        } else if traces == 0 {
+            ("sweep", "there are no traces".into())
+        } else if total > MAX_RUNS {
+            let problem = format!("{total} runs are over the limit of {MAX_RUNS}");
+            ("sweep", problem + "; take a smaller grid")
+        } else {
+            return Ok(all);
+        };
+        Err(LoadError::new(place, problem))
+    }
+}
