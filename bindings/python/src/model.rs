@@ -1,0 +1,194 @@
+//! The keyword arguments that stand for the command line's flags, and the traces read under them.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    slice,
+    str::FromStr,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use pyo3::{exceptions::PyTypeError, prelude::*};
+use slackline_analysis::research::load::{self, LoadError, NamedTrace};
+use slackline_replay::{
+    import::Options,
+    run::{Frames, Settings},
+};
+use slackline_throttle::{Micros, Pacing, PredictWhen, parse_duration};
+
+use crate::{refuse, source::Source, work::Progress};
+
+/// How to read traces, and the model that they are played in.
+#[pyclass(frozen, from_py_object, module = "slackline._native")]
+#[derive(Clone, Default)]
+pub struct Model {
+    pub options: Options,
+    pub settings: Settings,
+    /// Whether the caller named frames, which then win over a recorded client's own.
+    has_frames: bool,
+    has_pacing: bool,
+    warnings: Arc<Mutex<Vec<String>>>,
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        values: BTreeMap<String, String>,
+        frames: Option<Source>,
+        downlink: Option<Source>,
+    ) -> PyResult<Self> {
+        let mut model = Self::default();
+        for (key, text) in &values {
+            let is_known = model.set(key, text);
+            if !is_known.map_err(|cause| refuse(format!("{key}={text}: {cause}")))? {
+                return Err(PyTypeError::new_err(format!("unknown option {key:?}")));
+            }
+        }
+        if !values.contains_key("tick") {
+            model.settings.timing.tick = model.settings.timing.quantum;
+        }
+        py.detach(|| model.read_files(frames, downlink))
+            .map_err(refuse)?;
+        Ok(model)
+    }
+
+    /// The warnings since the last call.
+    fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Model {
+    /// `false` if there is no such key.
+    fn set(&mut self, key: &str, text: &str) -> Result<bool, String> {
+        let (options, settings) = (&mut self.options, &mut self.settings);
+        let timing = &mut settings.timing;
+        match key {
+            "measure" => options.measure = Some(parse(text)?),
+            "time_column" => options.time_column = Some(text.into()),
+            "delay_column" => options.delay_column = Some(text.into()),
+            "time_unit" => options.time_unit = Some(parse(text)?),
+            "delay_unit" => options.delay_unit = Some(parse(text)?),
+            "interval" => options.interval_ms = Some(duration(text)?.ms()),
+            "decimal" => options.decimal = Some(parse(text)?),
+            "process" => options.process = Some(text.into()),
+            "price" => settings.price = number(text)?,
+            "floor" => settings.floor = Some(duration(text)?),
+            "fps" => (settings.frames, self.has_frames) = (Frames::Steady(number(text)?), true),
+            "pacing" => {
+                let pacings = [("frame", Pacing::Frame), ("deadline", Pacing::Deadline)];
+                (settings.pacing, self.has_pacing) = (either(text, pacings)?, true);
+            }
+            "quantum" => timing.quantum = duration(text)?,
+            "tick" => timing.tick = duration(text)?,
+            "slew" => timing.slew = number(text)?,
+            "start" => settings.start = duration(text)?,
+            "headroom" => timing.headroom = duration(text)?,
+            "extrapolate" => timing.extrapolate = text.parse().map_err(|_| "expected a count")?,
+            "predict_when" => {
+                let rules = [("run", PredictWhen::Run), ("late", PredictWhen::Late)];
+                timing.predict_when = either(text, rules)?;
+            }
+            "stand_still_after" => timing.stand_still_after = duration(text)?,
+            "warm_up" => settings.warm_up = duration(text)?,
+            "tail" => settings.tail = duration(text)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn read_files(
+        &mut self,
+        frames: Option<Source>,
+        downlink: Option<Source>,
+    ) -> Result<(), LoadError> {
+        if let Some(source) = frames {
+            if self.has_frames {
+                return Err(LoadError::new("frames", "give either this or fps"));
+            }
+            let frames = source.frames(&self.options)?;
+            self.warn_of(&source.name(), &frames.warnings);
+            (self.settings.frames, self.has_frames) =
+                (Frames::Lengths(frames.lengths.into()), true);
+        }
+        if let Some(source) = downlink {
+            let named = only("downlink", self.traces_in(&source)?)?;
+            self.warn_of(&named.name, &named.warnings);
+            self.settings.downlink = Some(Arc::new(named.trace));
+        }
+        Ok(())
+    }
+
+    pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        let mut all = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        all.extend(warnings);
+    }
+
+    pub fn warn_of(&self, name: &str, warnings: &[String]) {
+        self.warn(warnings.iter().map(|text| format!("{name}: {text}")));
+    }
+
+    fn overrule(&self, named: &mut NamedTrace) {
+        named.frames.take_if(|_| self.has_frames);
+        named.pacing.take_if(|_| self.has_pacing);
+    }
+
+    /// The traces of one source, under names that others may share.
+    pub fn traces_in(&self, source: &Source) -> Result<Vec<NamedTrace>, LoadError> {
+        let named = |capture| {
+            let mut named = NamedTrace::new(&source.name(), capture)?;
+            self.overrule(&mut named);
+            Ok(named)
+        };
+        let captures = source.captures(&self.options)?;
+        captures.into_iter().map(named).collect()
+    }
+
+    /// The traces that the command line would take from `sources`.
+    pub fn traces(&self, sources: &[Source], progress: &Progress) -> PyResult<Vec<NamedTrace>> {
+        let read = |source: &Source| match progress.wanted().is_continue() {
+            true => source.captures(&self.options),
+            false => Ok(Vec::new()),
+        };
+        let mut traces = load::traces_from(sources, read).map_err(refuse)?;
+        for named in &mut traces {
+            self.warn_of(&named.name, &named.warnings);
+            self.overrule(named);
+        }
+        let outline = |named: &NamedTrace| named.outline(&self.settings);
+        self.warn(load::drop_short_sessions(&mut traces, outline));
+        Ok(traces)
+    }
+
+    /// The one trace in `source`.
+    pub fn trace(&self, source: &Source, progress: &Progress) -> PyResult<NamedTrace> {
+        let traces = self.traces(slice::from_ref(source), progress)?;
+        only(&source.name(), traces).map_err(refuse)
+    }
+}
+
+pub fn only<T>(place: &str, all: Vec<T>) -> Result<T, LoadError> {
+    let count = all.len();
+    let several = |_| LoadError::new(place, format!("expected one trace, and there are {count}"));
+    all.try_into().map(|[one]: [T; 1]| one).map_err(several)
+}
+
+fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|cause: T::Err| cause.to_string())
+}
+
+fn number(text: &str) -> Result<f64, &'static str> {
+    text.parse().map_err(|_| "expected a number")
+}
+
+fn duration(text: &str) -> Result<Micros, &'static str> {
+    parse_duration(text).ok_or("expected milliseconds, or a text with a unit, such as \"4s\"")
+}
+
+fn either<T: Copy>(text: &str, choices: [(&str, T); 2]) -> Result<T, String> {
+    let found = choices.iter().find(|choice| choice.0 == text);
+    let expected = || format!("expected {:?} or {:?}", choices[0].0, choices[1].0);
+    found.map(|choice| choice.1).ok_or_else(expected)
+}

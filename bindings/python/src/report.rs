@@ -1,0 +1,117 @@
+//! A report from players' sums, which the Python half makes from exported rows.
+
+use pyo3::prelude::*;
+use serde::Deserialize;
+use slackline_analysis::report::{PhaseState, Report};
+use slackline_experiments::{
+    Config,
+    readout::{
+        Play, Totals,
+        scope::{Question, Scope},
+    },
+    stats::Method,
+};
+
+use crate::{from_json, refuse, to_json, work::Crew};
+
+/// The columns of `player_windows` that are summed for each player, in the order that
+/// [`Tally::add`] takes them.
+#[pyfunction]
+pub fn summed_columns() -> Vec<&'static str> {
+    Totals::COLUMNS.to_vec()
+}
+
+/// A row of `slackline export --table phases`.
+#[derive(Deserialize)]
+struct Stored {
+    phase: u32,
+    state: PhaseState,
+    definition: String,
+}
+
+/// Unit, player, arm, cohort and platform; whether the arm was forced; the sums; the earlier sums.
+type Row = ([String; 5], bool, Vec<f64>, Vec<f64>);
+
+/// One phase's players, on their way to a report.
+#[pyclass(module = "slackline._native")]
+pub struct Tally {
+    experiment: String,
+    scope: Scope,
+    stored: Option<(Config, PhaseState)>,
+    method: Method,
+    plays: Vec<Play>,
+}
+
+#[pymethods]
+impl Tally {
+    /// The texts are JSON: a `Question`, the experiment's stored phases, and its `Extent`s.
+    #[new]
+    fn new(
+        question: &str,
+        phases: &str,
+        extents: &str,
+        sequential: bool,
+        confidence: Option<f64>,
+    ) -> PyResult<Self> {
+        let (question, phases): (Question, Vec<Stored>) =
+            (from_json(question)?, from_json(phases)?);
+        let experiment = question.experiment.clone();
+        let kind = |it: &Stored| (it.phase, it.state == PhaseState::Simulated);
+        let kinds: Vec<_> = phases.iter().map(kind).collect();
+        let scope = Scope::of(question, &kinds, from_json(extents)?).map_err(refuse)?;
+        let scope = scope.ok_or_else(|| refuse(format!("unknown experiment {experiment:?}")))?;
+        let unreadable = |cause| refuse(format!("the exported phase cannot be read: {cause}"));
+        let stored = match phases.iter().find(|it| it.phase == scope.phase) {
+            Some(it) => Some((
+                it.definition.parse::<Config>().map_err(unreadable)?,
+                it.state,
+            )),
+            None => None,
+        };
+        let usual = match sequential {
+            true => Method::sequential(),
+            false => Method::fixed_horizon(),
+        };
+        let method = confidence.map_or(Some(usual), |level| usual.with_confidence(level));
+        let method =
+            method.ok_or_else(|| refuse("confidence: expected at least 0.5 and below 1"))?;
+        // Without players this is quick, and refuses a misspelt control before any row is summed.
+        let definition = stored.as_ref().map(|(config, state)| (config, *state));
+        scope.read(definition, method, &[]).map_err(refuse)?;
+        Ok(Self {
+            experiment,
+            scope,
+            stored,
+            method,
+            plays: Vec::new(),
+        })
+    }
+
+    /// The phase, whether its simulated players are read, and when earlier play ends.
+    fn scope(&self) -> (u32, bool, Option<i64>) {
+        (self.scope.phase, self.scope.simulated, self.scope.began_us)
+    }
+
+    fn add(&mut self, rows: Vec<Row>) {
+        self.plays
+            .extend(rows.into_iter().map(|(labels, forced, totals, earlier)| {
+                let mut play = Play::default();
+                [play.unit, play.player, play.arm, play.cohort, play.platform] = labels;
+                play.forced = forced;
+                (play.totals, play.earlier) = (Totals::new(&totals), Totals::new(&earlier));
+                play
+            }));
+    }
+
+    /// The report as JSON, and as text.
+    fn finish(&mut self, py: Python<'_>, crew: Crew) -> PyResult<(String, String)> {
+        let (plays, stored) = (std::mem::take(&mut self.plays), self.stored.take());
+        let (name, scope, method) = (self.experiment.clone(), self.scope.clone(), self.method);
+        crew.run(py, move |_| {
+            let stored = stored.as_ref().map(|(config, state)| (config, *state));
+            let report = Report::from_plays(&name, &scope, stored, method, &plays);
+            let report = report.map_err(refuse)?;
+            Ok((to_json(&report)?, report.to_string()))
+        })
+    }
+}
