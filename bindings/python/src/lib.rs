@@ -16,9 +16,15 @@ use std::path::PathBuf;
 use pyo3::{exceptions::PyValueError, prelude::*};
 use slackline_analysis::{grid::Grid, research::load};
 
-/// Bad input. The Python half turns it into `slackline.InputError`.
+pyo3::create_exception!(
+    slackline._native,
+    Refusal,
+    PyValueError,
+    "Bad input, in the command line's words. The Python half raises it as `InputError`."
+);
+
 fn refuse(cause: impl std::fmt::Display) -> PyErr {
-    PyValueError::new_err(cause.to_string())
+    Refusal::new_err(cause.to_string())
 }
 
 fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
@@ -45,7 +51,7 @@ fn grid(rows: Vec<Vec<String>>, labels: usize) -> String {
 mod native {
     #[pymodule_export]
     use super::{
-        files, grid,
+        Refusal, files, grid,
         model::Model,
         report::{Tally, summed_columns},
         study::{inspect, plot, replay, timeline},

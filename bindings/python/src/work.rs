@@ -54,6 +54,7 @@ impl Crew {
         let Self(threads, callback) = self;
         // rayon's global pool would have no threads in a child of `fork`.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        let pool = pool.thread_name(|_| "slackline".into());
         let pool = pool.panic_handler(drop).build();
         let pool = pool.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
         let progress = Arc::new(Progress::default());

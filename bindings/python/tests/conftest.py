@@ -20,6 +20,12 @@ import pytest
 ROOT = Path(__file__).parents[3]
 BINARY = os.environ.get("SLACKLINE", ROOT / "target/debug/slackline")
 HOUR = 3600
+TOLD = []
+
+
+def pytest_terminal_summary(terminalreporter):
+    for line in TOLD:
+        terminalreporter.write_line(line)
 
 
 def run(*words):

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import struct
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import slackline
-from conftest import command, link, run, write_trace
+from conftest import TOLD, command, link, run, write_trace
 from slackline._workers import Cluster
 from test_manual import run_examples
 
@@ -41,6 +42,10 @@ def cluster():
     config |= {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
     size = {"num_cpus": 1, "object_store_memory": 100 << 20}
     nodes = ray.cluster_utils.Cluster()
+    # Ray writes a token into the home folder, and logs into the temporary one.
+    home, patch = tempfile.mkdtemp(), pytest.MonkeyPatch()
+    patch.setenv("HOME", home)
+    patch.setenv("RAY_TMPDIR", home)
     try:
         nodes.add_node(**size, include_dashboard=False, _system_config=config)
         ray.init(address=nodes.address, log_to_driver=False)
@@ -57,6 +62,8 @@ def cluster():
     finally:
         ray.shutdown()
         nodes.shutdown()
+        patch.undo()
+        shutil.rmtree(home, ignore_errors=True)
 
 
 def witnessed(task, diary, worker, kill):
@@ -128,8 +135,10 @@ def two_nodes(cluster, name, diary, kill):
     in_flight = tasks("started worker") - tasks("ended worker")
     assert bool(in_flight) == kill
     assert in_flight <= tasks("ended head")
-    print(
-        f"\n{name}: {len(tasks('ended head'))} tasks ended on the head and "
+    if kill and name == "add_up":
+        assert tasks("ended worker") <= tasks("ended head"), "its finished sums died with it"
+    TOLD.append(
+        f"{name}: {len(tasks('ended head'))} tasks ended on the head and "
         f"{len(tasks('ended worker'))} on the worker; {len(in_flight)} died in flight, and "
         f"{len(tasks('ended worker') & tasks('ended head'))} lost results were made again"
     )
@@ -157,8 +166,8 @@ def test_recordings_arrays_models_and_relative_paths(cluster, recordings, tmp_pa
 
 
 def test_long_traces_are_dealt_over_several_jobs(cluster):
-    traces = {"a-1": link(1, 1800), "a-2": link(2, 20)}
-    options = {"policy": "constant:margin=1..42+1", "hindsight": False, "fps": 10, "quantum": 100}
+    traces = {"a-1": tuple(column[::6] for column in link(1, 1800)), "a-2": link(2, 20)}
+    options = {"policy": "constant:margin=1..42+1", "hindsight": False, "fps": 4, "quantum": 250}
     seen = []
     spread = slackline.sweep(traces, ray=True, progress=lambda *it: seen.append(it), **options)
     assert len(seen) == 3 and seen[-1] == (86, 86)

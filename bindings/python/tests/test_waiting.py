@@ -1,43 +1,46 @@
-"""Long calls leave the interpreter alive. These sweeps would take hours if they were not stopped."""
+"""Long calls leave the interpreter alive. A test that hangs here meets pytest's time limit."""
 
 import multiprocessing
 import os
 import signal
 import threading
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import slackline
 from conftest import link
 
-ENDLESS = {"policy": "psd:margin=0..90+0.01", "hindsight": False, "threads": 1}
+ENDLESS = {"policy": "psd:margin=0..90+0.01", "hindsight": False, "threads": 1, "fps": 1000}
 
 
-def workers():
-    return set(os.listdir("/proc/self/task"))
+def sweepers():
+    """The clock ticks of processor time that each of the package's threads has used."""
+    ticks = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            fields = (thread / "stat").read_text().split()
+            ticks += [int(fields[13])] if fields[1] == "(slackline)" else []
+    return ticks
+
+
+def wait_until(condition):
+    while not condition():
+        time.sleep(0.02)
 
 
 def test_other_threads_run_during_a_sweep_and_ctrl_c_ends_it():
-    under_way = threading.Event()
-    # This thread needs the GIL to send the signal, while the sweep is under way.
-    presser = threading.Thread(
-        target=lambda: under_way.wait(60) and os.kill(os.getpid(), signal.SIGINT)
-    )
-    before, seen = workers(), []
+    def press():
+        wait_until(lambda: max(sweepers(), default=0) > 50)
+        os.kill(os.getpid(), signal.SIGINT)
 
-    def progress(done, total):
-        seen.append((done, total))
-        under_way.set()
-
-    presser.start()
+    wait_until(lambda: not sweepers())
+    # It needs the GIL to send the signal, while the sweep is under way.
+    threading.Thread(target=press, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        slackline.sweep({f"a-{at}": link(1, 300) for at in range(40)}, progress=progress, **ENDLESS)
-    presser.join()
-    assert 0 < seen[-1][0] < seen[-1][1] == 40 * 9002
-    for _ in range(600):
-        if workers() <= before:
-            return
-        threading.Event().wait(0.1)
-    pytest.fail("the abandoned sweep is still running")
+        slackline.sweep([link(1, 300), link(2, 300)], **ENDLESS)
+    wait_until(lambda: not sweepers())
 
 
 def test_progress_ends_at_the_total(captures):

@@ -245,6 +245,7 @@ pub fn stack(panels: &[(Panel, u32)]) -> String {
 }
 
 /// As [`stack`], with lines of text below.
+#[cfg(feature = "full")]
 pub fn captioned(panels: &[(Panel, u32)], caption: &[String]) -> String {
     draw(WIDTH, panels, caption)
 }

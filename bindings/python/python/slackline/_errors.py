@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ._native import Refusal
+
 _FLAG = re.compile(
     r"(?<![\w/\"'-])--(measure|(?:time|delay)-(?:column|unit)|interval|decimal|process"
     r"|policy|holdout|as-recorded)\b(?: (?:(\d+|MS)|(one-way|round-trip|point|comma|s))\b)?"
@@ -34,12 +36,10 @@ def _with_keywords(message: str) -> str:
 
 @contextmanager
 def refusals() -> Iterator[None]:
-    """Raises the native half's plain `ValueError` as `InputError`."""
+    """Raises the native half's refusals as `InputError`."""
     try:
         yield
-    except ValueError as error:
-        if type(error) is not ValueError:
-            raise
+    except Refusal as error:
         raise InputError(_with_keywords(str(error))) from None
 
 

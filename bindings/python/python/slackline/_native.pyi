@@ -7,6 +7,7 @@ from ._sweep import Request
 
 __all__ = [
     "Model",
+    "Refusal",
     "Spread",
     "Sweep",
     "Tally",
@@ -25,6 +26,8 @@ __all__ = [
 _Crew: TypeAlias = tuple[int, Callable[[int, int], object] | None]
 _Order: TypeAlias = tuple[list[tuple[int, float]], list[str]]
 _Play: TypeAlias = tuple[Sequence[str], bool, Sequence[float], Sequence[float]]
+
+class Refusal(ValueError): ...
 
 @final
 class Model:
