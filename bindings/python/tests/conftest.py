@@ -96,8 +96,8 @@ control = "short"
 price = 300
 cohort = [{ name = "console", platform = "console" }, { name = "rest" }]
 arm = [
-    { name = "long", policy = "fixed:window=1000", weight = 1 },
-    { name = "short", policy = "fixed:window=100", weight = 1 },
+    { name = "long", policy = "fixed:window=1000" },
+    { name = "short", policy = "fixed:window=100" },
 ]
 
 [[experiment]]

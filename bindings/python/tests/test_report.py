@@ -2,7 +2,7 @@
 
 import shutil
 
-import pyarrow.parquet as pq
+import pandas as pd
 import pytest
 import slackline
 from conftest import HOUR, command, iso, run
@@ -27,6 +27,7 @@ def test_the_whole_experiment_with_every_special_case(fleet):
 
 def test_an_experiment_by_match(fleet):
     assert both(fleet, "pacing")["unit"] == "match"
+    both(fleet, "pacing", region="eu", until=iso(fleet.began + 6 * HOUR))
 
 
 def test_a_simulation(fleet):
@@ -57,8 +58,8 @@ def test_a_span_of_time(fleet):
 
 def test_how_the_rows_are_cut_does_not_matter(fleet, tmp_path, monkeypatch):
     expected = slackline.report(fleet.exports, "windows").to_dict()
-    rows = pq.read_table(fleet.exports / "hours").sort_by("player")
-    pq.write_table(rows, tmp_path / "all.parquet", row_group_size=20)
+    rows = pd.read_parquet(fleet.exports / "hours").sample(frac=1, random_state=1)
+    rows.to_parquet(tmp_path / "all.parquet", row_group_size=20, index=False)
     monkeypatch.setattr("slackline._exports.PIECE_ROWS", 40)
     seen = []
     files = [tmp_path, *fleet.exports.glob("*.parquet")]

@@ -125,8 +125,8 @@ def report(
         # Rows are stored trimmed and in lower case.
         asked = zip(_exports.ATTRIBUTES, (platform, region, connection, build), strict=True)
         equal: dict[str, Any] = {key: it.strip().lower() for key, it in asked if it is not None}
-        equal |= {"phase": phase, "simulated": simulated}
-        wanted = _sums.Wanted(name, equal, since_us, until_us, began_us)
+        equal["simulated"] = simulated
+        wanted = _sums.Wanted(name, phase, equal, since_us, until_us, began_us)
         calls = ((piece, wanted, samples) for piece, samples in _samples(pieces, glances))
         count = itertools.count(1)
         sums = workers.merged(

@@ -49,6 +49,7 @@ class Wanted:
     """The rows to sum. `equal` has the value that each of some columns must have."""
 
     experiment: str
+    phase: int
     equal: dict[str, Any]
     since_us: int | None
     until_us: int | None
@@ -57,10 +58,12 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Sums:
-    """Of each player in each unit, arm, cohort and platform; and of each player's earlier play."""
-
+    # Of each player in each unit, arm, cohort and platform.
     plays: Any
+    # Of each player's play before the experiment.
     earlier: Any
+    # Who has any window in the phase. Only their earlier play counts, also in others' matches.
+    active: Any
 
 
 def _read(piece: Piece, with_sums: bool) -> Any:
@@ -172,19 +175,23 @@ def add_up(piece: Piece, wanted: Wanted, samples: list[tuple[str, dict[str, Any]
     is_alike = pc.field("simulated") == wanted.equal["simulated"]
     earlier = rows.filter((time >= start) & (time < end) & is_alike)
 
-    equal = {"experiment": wanted.experiment, **wanted.equal}
-    tests = [pc.field(name) == value for name, value in equal.items()]
+    phase = (pc.field("experiment") == wanted.experiment) & (pc.field("phase") == wanted.phase)
+    enrolled = _enrolled(rows, piece).filter(phase)
+    active = enrolled if piece.kind == "player_windows" else enrolled.slice(0, 0)
+    tests = [pc.field(name) == value for name, value in wanted.equal.items()]
     tests += [] if wanted.since_us is None else [time >= wanted.since_us]
     tests += [] if wanted.until_us is None else [time < wanted.until_us]
-    own = _enrolled(rows, piece).filter(_all(tests))
+    own = enrolled.filter(_all(tests))
     own = own.append_column("unit", pc.if_else(own["by_match"], own["match_id"], own["player"]))
-    return Sums(_summed(own, [*_LABELS, "forced"]), _summed(earlier, ["player"]))
+    return merge(Sums(own, earlier, active))
 
 
 def merge(*parts: Sums) -> Sums:
-    plays = pa.concat_tables(part.plays for part in parts)
-    earlier = pa.concat_tables(part.earlier for part in parts)
-    return Sums(_summed(plays, [*_LABELS, "forced"]), _summed(earlier, ["player"]))
+    return Sums(
+        _summed(pa.concat_tables(part.plays for part in parts), [*_LABELS, "forced"]),
+        _summed(pa.concat_tables(part.earlier for part in parts), ["player"]),
+        _grouped(pa.concat_tables(part.active for part in parts), ["player"]),
+    )
 
 
 def plays(sums: Sums) -> Iterator[list["_native._Play"]]:
@@ -193,8 +200,8 @@ def plays(sums: Sums) -> Iterator[list["_native._Play"]]:
     def cells(rows: Any, names: list[str]) -> Iterator[tuple[Any, ...]]:
         return zip(*(rows[name].to_pylist() for name in names), strict=True)
 
-    known = sums.earlier["player"].combine_chunks()
-    earlier = sums.earlier.take(pc.index_in(sums.plays["player"], known))
+    earlier = sums.earlier.filter(pc.is_in(sums.earlier["player"], sums.active["player"]))
+    earlier = earlier.take(pc.index_in(sums.plays["player"], earlier["player"]))
     earlier = pa.table({name: earlier[name].fill_null(0) for name in SUMS})
     step = 50_000
     for first in range(0, len(sums.plays), step):
