@@ -17,11 +17,12 @@ mod cache;
 mod error;
 mod query;
 
-use std::{io, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 pub use access::{Access, AccessError};
-use axum::{Router, middleware, routing::get};
+use axum::{Router, http::StatusCode, middleware, routing::get};
 use slackline_control::Store;
+use slackline_http::{Health, Limits};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -41,19 +42,25 @@ pub async fn serve(
     access
         .fits(listener.local_addr()?)
         .map_err(io::Error::other)?;
-    let server = axum::serve(listener, router(pool, access))
-        .with_graceful_shutdown(stop.clone().cancelled_owned());
+    let server = slackline_http::serve(
+        listener,
+        router(pool, access),
+        Limits::default(),
+        stop.clone(),
+    );
     let out_of_patience = async {
         stop.cancelled().await;
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
-        result = server.into_future() => result,
-        () = out_of_patience => Ok(()),
+        () = server => {}
+        () = out_of_patience => {}
     }
+    Ok(())
 }
 
 fn router(pool: PgPool, access: Access) -> Router {
+    let health = Arc::new(Health::default());
     let page = get(assets::page)
         .post(access::sign_in)
         .with_state(access.clone());
@@ -67,7 +74,19 @@ fn router(pool: PgPool, access: Access) -> Router {
             Store::new(pool.clone()),
             access.admin_token(),
         ))
-        .nest("/api", api::router(pool, access.allows_changes()))
+        .nest("/api", api::router(pool.clone(), access.allows_changes()))
         .fallback(assets::not_found)
         .layer(middleware::from_fn_with_state(access, access::guard))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(move || ready(pool, health)))
+}
+
+async fn ready(pool: PgPool, health: Arc<Health>) -> (StatusCode, &'static str) {
+    match health.passes(sqlx::query("SELECT 1").execute(&pool)).await {
+        true => (StatusCode::OK, "ok\n"),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database does not answer\n",
+        ),
+    }
 }

@@ -17,7 +17,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use prometheus::TextEncoder;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use slackline_http::Limits;
 use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Player, Secret,
@@ -47,7 +50,13 @@ pub(crate) struct Granted {
 }
 
 impl Routes {
-    pub(crate) fn router(self) -> Router {
+    /// Serves until the future is dropped.
+    pub(crate) async fn serve(self, listener: TcpListener) {
+        let never = CancellationToken::new();
+        slackline_http::serve(listener, self.router(), Limits::default(), never).await;
+    }
+
+    fn router(self) -> Router {
         let routes = Arc::new(self);
         Router::new()
             .route("/token", post(token))

@@ -160,10 +160,7 @@ impl Server {
         server.spawn("network", move || pump.run(interval, to_send, heard_bell))?;
         server.spawn("tick", move || ticker.run(bell))?;
         server.spawn("scribe", move || scribe.run(&to_write))?;
-        server.routes = Some(tokio::spawn(async move {
-            // axum retries a failed accept by itself, so this never returns.
-            let _ = axum::serve(listener, routes.router()).await;
-        }));
+        server.routes = Some(tokio::spawn(routes.serve(listener)));
         Ok(server)
     }
 

@@ -37,7 +37,7 @@ const ALWAYS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
-/// Stands in front of every route, so that a new one cannot be left open.
+/// Stands in front of every route but the two probes, so that a new one cannot be left open.
 pub(crate) async fn guard(State(access): State<Access>, request: Request, next: Next) -> Response {
     let api = request.uri().path().starts_with("/api/");
     let mut response = match check(&access, &request, api) {

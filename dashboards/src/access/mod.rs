@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 
 pub(crate) use guard::{guard, sign_in};
 
-/// Nothing slows a guesser down, so a token must be too long to guess.
+/// A guesser is not shut out, since its address may be a proxy's, so a token must be too long to guess.
 const SHORTEST_TOKEN: usize = 16;
 
 /// The tokens that a dashboard asks for.

@@ -4,6 +4,7 @@
 //! [`Receipt`](crate::Receipt). It comes after the commit, and a request may be repeated at will.
 
 mod client;
+mod lines;
 mod more;
 
 use std::{io, sync::Arc, time::Duration};
@@ -17,16 +18,14 @@ use axum::{
 };
 use futures_util::StreamExt;
 use sha2::{Digest, Sha256};
+use slackline_http::{Health, Limits};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
+use self::lines::{MAX_LINES, Unreadable, decode};
 use crate::{
-    Database, Error, Receipt,
-    error::blocking,
-    spool::{MAX_BATCH_BYTES, unpack},
-    store::UnknownKeys,
-    upkeep,
+    Database, Error, Receipt, error::blocking, spool::MAX_BATCH_BYTES, store::UnknownKeys, upkeep,
 };
 pub(crate) use client::Client;
 
@@ -34,8 +33,8 @@ const ROUTE: &str = "/v1/rows";
 /// With the value `ignore`, this header lets a later version's records in, less their new keys.
 const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
 const SHORTEST_TOKEN: usize = 16;
-/// A full segment of the smallest records has about 35,000.
-const MAX_LINES: usize = 100_000;
+/// Each game server keeps one or two open.
+const CONNECTIONS: usize = 8_192;
 /// Batches being decoded and written at once.
 const WRITERS: usize = 4;
 /// The memory for bodies that are arriving or waiting for a writer.
@@ -50,6 +49,7 @@ pub struct Service {
     tokens: Vec<Vec<u8>>,
     writers: Semaphore,
     buffer: Semaphore,
+    health: Health,
     more: Router,
 }
 
@@ -85,6 +85,7 @@ impl Service {
                 .collect::<Result<_, _>>()?,
             writers: Semaphore::new(WRITERS),
             buffer: Semaphore::new(BUFFER_BYTES),
+            health: Health::default(),
             more: Router::new(),
         })
     }
@@ -96,10 +97,12 @@ impl Service {
         let router = Router::new()
             .route(ROUTE, post(receive))
             .route("/healthz", get(health))
+            .route("/readyz", get(health))
             .with_state(service.clone())
             .merge(more::behind_token(&service));
-        let server =
-            axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+        let mut limits = Limits::default();
+        limits.connections = CONNECTIONS;
+        let server = slackline_http::serve(listener, router, limits, stop.clone());
         // A sender that is cut off sends again, so the last requests get only a moment.
         let last_call = async {
             stop.run_until_cancelled(upkeep::run(database.writer()))
@@ -107,9 +110,10 @@ impl Service {
             tokio::time::sleep(Duration::from_secs(5)).await;
         };
         tokio::select! {
-            outcome = server.into_future() => outcome,
-            () = last_call => Ok(()),
+            () = server => {}
+            () = last_call => {}
         }
+        Ok(())
     }
 
     fn admits(&self, headers: &HeaderMap) -> bool {
@@ -139,9 +143,9 @@ fn check_token(token: &str) -> Result<(), Error> {
 
 async fn health(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
     let ask = sqlx::query("SELECT FROM retention").execute(service.database.pool());
-    match timeout(Duration::from_secs(2), ask).await {
-        Ok(Ok(_)) => Ok("ok\n"),
-        _ => Err(unavailable("the database does not answer")),
+    match service.health.passes(ask).await {
+        true => Ok("ok\n"),
+        false => Err(unavailable("the database does not answer")),
     }
 }
 
@@ -208,52 +212,17 @@ async fn receive(
     }
 }
 
-fn decode(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, Problem> {
-    let lines = match encoding {
-        "identity" => Ok(body),
-        "gzip" => unpack(flate2::read::MultiGzDecoder::new(&body[..])),
-        "zstd" => zstd::Decoder::new(&body[..]).and_then(unpack),
-        _ => {
-            let problem = "Content-Encoding must be zstd, gzip or absent";
-            return Err(Problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem.into()));
+impl From<Unreadable> for Problem {
+    fn from(why: Unreadable) -> Self {
+        match why {
+            Unreadable::Encoding => Self(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "Content-Encoding must be zstd, gzip or absent".into(),
+            ),
+            Unreadable::TooLarge => too_large(),
+            Unreadable::Malformed(problem) => bad_request(problem),
         }
-    };
-    let lines = lines.map_err(|cause| match cause.kind() {
-        io::ErrorKind::FileTooLarge => too_large(),
-        _ => bad_request(format!("the body is not {encoding}: {cause}")),
-    })?;
-    if lines
-        .trim_ascii_end()
-        .split(|&byte| byte == b'\n')
-        .nth(MAX_LINES)
-        .is_some()
-    {
-        return Err(too_large());
     }
-    // Such a body would be refused line by line under a status of 200, which a sender may not read.
-    let start = lines
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&lines)
-        .trim_ascii_start();
-    let first_line = start
-        .split(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default()
-        .trim_ascii_end();
-    let is_utf16 = start.iter().take(4).any(|&byte| byte == 0);
-    if is_utf16
-        || matches!(
-            first_line,
-            [b'{'] | [b'[', ..] | [0x1f, 0x8b, ..] | [0x28, 0xb5, ..]
-        )
-    {
-        return Err(bad_request(
-            "expected UTF-8 with one whole JSON record on each line (not an array, not indented), \
-             and Content-Encoding if it is compressed"
-                .into(),
-        ));
-    }
-    Ok(lines)
 }
 
 fn bad_request(problem: String) -> Problem {
