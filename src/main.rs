@@ -9,9 +9,11 @@ mod play;
 mod research;
 mod trials;
 
-use std::process::ExitCode;
+use std::{fmt, process::ExitCode};
 
 use clap::{Parser, Subcommand};
+use tracing::field::Field;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 
 /// Steers each game client's command clock so that input reaches the server just in time.
 #[derive(Parser)]
@@ -41,12 +43,22 @@ enum Command {
     Data(data::Command),
 }
 
+fn log_field(out: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
+    match field.name() {
+        "message" => write!(out, "{value:?}"),
+        // sqlx quotes the URL parameters and the lines of .pgpass that it cannot use.
+        "value" | "line" => Ok(()),
+        name => write!(out, " {name}={value:?}"),
+    }
+}
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_max_level(tracing::Level::WARN)
         .with_target(false)
+        .fmt_fields(debug_fn(log_field))
         .without_time()
         .init();
     exit::code(match cli.command {

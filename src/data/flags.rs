@@ -122,6 +122,7 @@ pub struct IngestArgs {
         long,
         value_name = "URL",
         env = "SLACKLINE_INGEST_URL",
+        hide_env_values = true,
         requires = "ingest_token"
     )]
     ingest_url: Option<String>,

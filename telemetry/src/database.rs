@@ -174,6 +174,18 @@ pub(crate) fn parse(url: &str) -> Result<PgConnectOptions, Error> {
             "the database URL is not a Postgres one; {FORM}"
         )));
     }
+    // Such a password would be taken for a host or a parameter's name, and those are logged.
+    let (rest, fragment) = url.split_once('#').unwrap_or((url, ""));
+    let parameters = rest
+        .split_once('?')
+        .map_or("", |(_, query)| query)
+        .split('&');
+    let mut names = parameters.filter_map(|parameter| parameter.split('=').next());
+    if fragment.contains('@') || names.any(|name| name.contains('@')) {
+        return Err(Error::Invalid(format!(
+            "the database URL has an @ after its host; {FORM}"
+        )));
+    }
     let invalid = |cause| Error::Invalid(format!("the database URL is wrong ({cause}); {FORM}"));
     let mut options: PgConnectOptions = url.parse().map_err(invalid)?;
     if options.get_application_name().is_none() {
@@ -208,6 +220,13 @@ pub(crate) async fn connect(options: &PgConnectOptions) -> Result<PgConnection, 
 }
 
 fn place(options: &PgConnectOptions) -> String {
+    // After a bare / in the password, the host and the port may be pieces of it.
+    if options
+        .get_database()
+        .is_some_and(|name| name.contains('@'))
+    {
+        return "Postgres by a URL with an @ after its host; write a password's / as %2F".into();
+    }
     match options.get_socket() {
         Some(folder) => format!("Postgres at {}", folder.display()),
         None => format!("Postgres at {}:{}", options.get_host(), options.get_port()),

@@ -2,5 +2,6 @@
 
 mod demo;
 mod fleet;
+mod guards;
 mod serve;
 mod support;

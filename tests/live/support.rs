@@ -33,6 +33,10 @@ pub struct Process {
 impl Process {
     /// `line` is split at spaces, and runs in `folder`.
     pub fn start(folder: &Path, line: &str) -> Self {
+        Self::start_with(folder, line, &[])
+    }
+
+    pub fn start_with(folder: &Path, line: &str, variables: &[(&str, &str)]) -> Self {
         let logs = TempDir::new().unwrap();
         let log = |name| File::create(logs.path().join(name)).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_slackline"));
@@ -43,6 +47,7 @@ impl Process {
         }
         command
             .args(line.split_whitespace())
+            .envs(variables.iter().copied())
             .current_dir(folder)
             .process_group(0);
         let child = command
@@ -58,7 +63,12 @@ impl Process {
         fs::read_to_string(self.logs.path().join("err")).unwrap()
     }
 
-    /// Waits for the address that follows `label` on standard error.
+    /// Standard output, then standard error.
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.logs.path().join("out")).unwrap() + &self.stderr()
+    }
+
+    /// Waits for the address that follows `label` in its output.
     #[track_caller]
     pub fn url(&mut self, label: &str) -> String {
         let mut url = None;
@@ -68,7 +78,7 @@ impl Process {
                 "it has ended: {}",
                 self.stderr()
             );
-            let text = self.stderr();
+            let text = self.output();
             let line = text
                 .split_once(label)
                 .and_then(|(_, rest)| rest.split_once('\n'));
