@@ -9,8 +9,9 @@ use super::shape::Shape;
 use super::{ServerConfig, Window};
 use crate::wire::{Commands, Report};
 
-/// Nobody is believed to draw faster than this, in microseconds a frame.
-const SHORTEST_FRAME: u64 = 50;
+/// No more than one frame is counted in so many microseconds. Frames weigh a player in the world
+/// figures, and one who claims thousands a second would outweigh hundreds of others.
+const SHORTEST_FRAME: u64 = 1000;
 /// How far the client's reports may run ahead of the server's clock.
 const REPORT_SLACK: Micros = Micros::millis(10_000);
 /// A client heard from more recently than this is not silent, whatever it sends.
@@ -38,6 +39,8 @@ pub(super) struct Meter {
     /// The totals already counted, and when the time that they cover ends at the latest.
     report: Report,
     reported_until: ServerTime,
+    /// Reported time that no frame has been counted for, kept because frames are uneven.
+    uncounted_us: u64,
 }
 
 impl Meter {
@@ -56,6 +59,7 @@ impl Meter {
             shape: Shape::new(config.window),
             report: Report::default(),
             reported_until: now,
+            uncounted_us: 0,
         }
     }
 
@@ -99,10 +103,10 @@ impl Meter {
         let shown = report.shown_us.saturating_sub(before.shown_us).min(room);
         self.reported_until =
             (self.reported_until + Micros::new(shown as i64).scaled(0.9)).max(arrival);
-        let frames = report
-            .frames
-            .saturating_sub(before.frames)
-            .min(shown.div_ceil(SHORTEST_FRAME));
+        let drawn = report.frames.saturating_sub(before.frames);
+        self.uncounted_us += shown;
+        let frames = drawn.min(self.uncounted_us / SHORTEST_FRAME);
+        self.uncounted_us = (self.uncounted_us - frames * SHORTEST_FRAME).min(16 * SHORTEST_FRAME);
         let counters = &mut self.ledger.counters;
         counters.world_us += shown;
         counters.world_extrapolated_us += report
@@ -110,10 +114,10 @@ impl Meter {
             .saturating_sub(before.extrapolated_us)
             .min(shown);
         counters.world_frames = counters.world_frames.saturating_add(frames as u32);
-        counters.world_buffering_us += report
-            .buffering_us
-            .saturating_sub(before.buffering_us)
-            .min(frames * self.most_buffering);
+        // Frames that are left out take their share of the buffering with them.
+        let buffering = u128::from(report.buffering_us.saturating_sub(before.buffering_us));
+        let share = buffering * u128::from(frames) / u128::from(drawn.max(1));
+        counters.world_buffering_us += (share as u64).min(frames * self.most_buffering);
     }
 
     /// New settings restart the client's totals, and the last decision was the old policy's.
