@@ -227,3 +227,21 @@ fn scenario_24_a_player_in_two_arms_and_lost_rows_are_counted_and_the_check_fire
         cohort.verdict.decision == Decision::Stop && cohort.verdict.reason.contains("b has 350")
     );
 }
+
+/// Two arms of 1,000 players are in truth alike. Cheats in the control report the worst that the
+/// server believes, a second of buffering, for `weight` times as long as others play.
+#[test]
+fn it_takes_several_accounts_or_most_of_the_play_to_forge_a_verdict() {
+    let forges = |accounts: u32, weight: u32| {
+        let cheats = (0..accounts * weight)
+            .map(|n| play(format!("cheat{}", n % accounts), "all", "a", 0.0, 1000.0));
+        let plays = [usual(1000), arm("b", 1000, 10.0, 40.0), cheats.collect()].concat();
+        read(&config(""), &plays).cohorts[0].verdict.decision == Decision::Ship
+    };
+    let accounts = [1, 10, 100].map(|weight| (1..40).find(|&accounts| forges(accounts, weight)));
+    let alone = (1..40).map(|n| n * 100).find(|&weight| forges(1, weight));
+    println!("accounts that play 1, 10 and 100 times as long: {accounts:?}; one alone: {alone:?}");
+    // n outliers move the mean by about √n standard errors, and a verdict takes about three.
+    assert!(accounts.iter().all(|n| (Some(5)..Some(12)).contains(n)));
+    assert!(alone > Some(1000));
+}

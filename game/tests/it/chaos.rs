@@ -43,16 +43,26 @@ struct Weather {
     /// So many of the next packets are numbered an hour ahead.
     forgeries: u32,
     false_offset_us: i64,
+    /// Whether a packet that is lost takes the next with it, four times in five.
+    bursts: bool,
+    /// Some of the client's packets, to be sent again.
+    kept: Vec<Vec<u8>>,
 }
 
 fn weathered(weather: &Arc<Mutex<Weather>>, seed: u64) -> Link {
     let (weather, mut rng) = (weather.clone(), ChaCha8Rng::seed_from_u64(seed));
+    let mut losing = false;
     Link::duplicating(move |now| {
         let mut weather = weather.lock().unwrap();
         let spike = ms(if now < weather.spike_until { 150 } else { 0 });
         let least = weather.delay + spike + (weather.held_until - now).max(Micros::ZERO);
         weather.worst = weather.worst.max(least + Micros::new(weather.jitter_us));
-        let comes = now >= weather.cut_until && !rng.random_bool(weather.loss);
+        losing = rng.random_bool(match (weather.bursts, losing) {
+            (false, _) => weather.loss,
+            (true, false) => weather.loss / 4.0,
+            (true, true) => weather.loss * 4.0,
+        });
+        let comes = now >= weather.cut_until && !losing;
         [comes, comes && rng.random_bool(weather.loss / 2.0)].map(|comes| {
             comes.then(|| least + Micros::new(rng.random_range(0..=weather.jitter_us)))
         })
@@ -64,6 +74,7 @@ struct Actor {
     weather: Arc<Mutex<Weather>>,
     sent: Sent,
     honest: bool,
+    throttled: bool,
     /// The body after the last tick, and how many slots had been committed by then.
     last: Option<(Body, usize)>,
 }
@@ -76,7 +87,7 @@ fn any_policies(rng: &mut ChaCha8Rng) -> Policies {
     chosen
 }
 
-fn cast(game: &mut Harness, rng: &mut ChaCha8Rng) -> Actor {
+fn cast(game: &mut Harness, arm: &Policies, rng: &mut ChaCha8Rng) -> Actor {
     let delay = ms(*[0, 20, 30, 150, 200].choose(rng).unwrap());
     let weather = Arc::new(Mutex::new(Weather {
         delay,
@@ -99,6 +110,9 @@ fn cast(game: &mut Harness, rng: &mut ChaCha8Rng) -> Actor {
         };
         let mut lies = lies.lock().unwrap();
         note.note(&packet);
+        if packet.sequence % 50 == 0 && lies.kept.len() < 16 {
+            lies.kept.push(bytes.clone());
+        }
         if lies.forgeries > 0 || lies.false_offset_us != 0 {
             packet.first += if lies.forgeries > 0 { 225_000 } else { 0 };
             packet.offset += lies.false_offset_us;
@@ -107,32 +121,51 @@ fn cast(game: &mut Harness, rng: &mut ChaCha8Rng) -> Actor {
         }
     });
     let honest = player.clock_rate < 1.1;
-    let id = game.join(player, &any_policies(rng)).unwrap();
+    let id = game.join(player, arm).unwrap();
     Actor {
         id,
         weather,
         sent,
         honest,
+        throttled: arm.command.name() != "none",
         last: None,
     }
 }
 
 fn mishap(game: &mut Harness, actor: &mut Actor, rng: &mut ChaCha8Rng) {
-    let (now, mut weather) = (game.now(), actor.weather.lock().unwrap());
-    match rng.random_range(0..13) {
+    let (now, shared) = (game.now(), actor.weather.clone());
+    let mut weather = shared.lock().unwrap();
+    match rng.random_range(0..17) {
         0 => weather.spike_until = now + ms(300),
         1 => weather.delay = ms(rng.random_range(0..400)),
-        2 => (weather.loss, weather.jitter_us) = (0.2, 60_000),
+        2 => (weather.loss, weather.jitter_us, weather.bursts) = (0.2, 60_000, rng.random()),
         3 => (weather.loss, weather.jitter_us) = (0.0, 2000),
         4 => weather.cut_until = now + ms(rng.random_range(50..3000)),
         5 => weather.held_until = now + ms(rng.random_range(50..5000)),
         6 => game.pause(actor.id, ms(rng.random_range(50..1200))),
         7 => game.pause(actor.id, ms(rng.random_range(1000..8000))),
         8 => game.stall_server(ms(*[20, 250, 250, 900, 2500].choose(rng).unwrap())),
-        9 => game.set_policies(actor.id, &any_policies(rng)),
+        9 => {
+            let arm = any_policies(rng);
+            actor.throttled &= arm.command.name() != "none";
+            game.set_policies(actor.id, &arm);
+        }
         10 => game.set_recording(actor.id, rng.random()),
         11 => (weather.forgeries, actor.honest) = (rng.random_range(1..40), false),
-        _ if rng.random_bool(0.3) => {
+        12 => {
+            let old = std::mem::take(&mut weather.kept);
+            drop(weather);
+            old.iter().for_each(|bytes| game.send(actor.id, bytes));
+        }
+        13 => game.player(actor.id).frames = nearby().at_fps(rng.random_range(20..=500)).frames,
+        14 if rng.random_bool(0.2) => game.pause(actor.id, ms(30_000)),
+        15 if rng.random_bool(0.5) => {
+            game.leave(actor.id);
+            check_history(game, actor);
+            forget(game, actor);
+            *actor = cast(game, &any_policies(rng), rng);
+        }
+        _ if rng.random_bool(0.1) => {
             (weather.false_offset_us, actor.honest) = (rng.random_range(-200_000..200_000), false)
         }
         _ => {}
@@ -160,13 +193,17 @@ fn watch(game: &mut Harness, actors: &mut [Actor], span: Micros) {
                 );
             }
             let now = game.now();
-            if let Some(target) = game.client(actor.id).target().filter(|_| actor.honest) {
+            // Without a throttle, the target is whatever offset the client reports.
+            let is_bounded = actor.honest || actor.throttled;
+            if let Some(target) = game.client(actor.id).target().filter(|_| is_bounded) {
                 let lead = (game.player(actor.id).clock(now) + target - now).ms();
                 // The bounds are 100 ms below the least recent delay and 500 above. The rest is for
                 // drift, and for a clock set from packets that waited through a stall.
                 let worst = actor.weather.lock().unwrap().worst.ms();
+                // A sped-up clock runs away from the last target, for as long as no other comes.
+                let sped = (game.player(actor.id).clock_rate - 1.005).max(0.0) * 15_000.0;
                 assert!(
-                    (-600.0..worst + 3200.0).contains(&lead),
+                    (-600.0..worst + 3200.0 + sped).contains(&lead),
                     "{:?} is asked to lead by {lead} ms",
                     actor.id
                 );
@@ -184,9 +221,16 @@ fn play(seed: u64) {
     config.snapshot_ticks = rng.random_range(1..=4);
     let mut game = Harness::new(config, start).unwrap();
     let before = heap::bytes_held();
-    let mut actors: Vec<_> = (0..rng.random_range(1..=3))
-        .map(|_| cast(&mut game, rng))
-        .collect();
+    // The seeds go through the policies in turn, so that chance leaves none out.
+    let all = throttling();
+    let mut actors = vec![cast(
+        &mut game,
+        &policies(all[seed as usize % all.len()]),
+        rng,
+    )];
+    for _ in 0..rng.random_range(0..=2) {
+        actors.push(cast(&mut game, &any_policies(rng), rng));
+    }
     for _ in 0..25 {
         let actor = rng.random_range(0..actors.len());
         mishap(&mut game, &mut actors[actor], rng);
@@ -198,26 +242,40 @@ fn play(seed: u64) {
         let mut weather = actor.weather.lock().unwrap();
         (weather.delay, weather.loss, weather.jitter_us) = (ms(20), 0.0, 0);
         game.set_policies(actor.id, &policies("fixed:window=1s,margin=8"));
+        game.pause(actor.id, Micros::ZERO);
     }
     watch(&mut game, &mut actors, ms(22_000));
     for actor in &actors {
         game.set_recording(actor.id, false);
         game.set_policies(actor.id, &policies("none"));
         check(&game, actor);
-        game.take_log(actor.id);
-        actor.sent.0.lock().unwrap().clear();
+        forget(&mut game, actor);
     }
-    let each = (heap::bytes_held() - before) / actors.len() as isize;
+    // The harness keeps the client of a player who has left.
+    let joined = actors.iter().map(|actor| actor.id.0 + 1).max().unwrap();
+    let each = (heap::bytes_held() - before) / joined as isize;
     assert!(
         each < 256 * 1024,
         "{each} bytes a player, on the server, the client and the link"
     );
 }
 
-fn check(game: &Harness, actor: &Actor) {
+/// Frees what the test itself has kept of a player.
+fn forget(game: &mut Harness, actor: &Actor) {
+    game.take_log(actor.id);
+    actor.sent.0.lock().unwrap().clear();
+}
+
+fn check_history(game: &Harness, actor: &Actor) {
     let log = game.log(actor.id);
     check_rules(log);
     actor.sent.check(log);
+    assert!(!actor.honest || log.flags.is_empty(), "{:?}", log.flags);
+}
+
+fn check(game: &Harness, actor: &Actor) {
+    check_history(game, actor);
+    let log = game.log(actor.id);
     let total = log.total();
     if let Some(&first) = log.exposures.first() {
         let slots = (game.now() - first).get() / 16_000 + 1;
@@ -228,7 +286,6 @@ fn check(game: &Harness, actor: &Actor) {
         );
     }
     if actor.honest {
-        assert_eq!(log.flags, []);
         for commit in log.commits.iter().rev().take(100) {
             assert!(matches!(commit.source, Source::Player { .. }));
             assert!(

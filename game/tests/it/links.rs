@@ -110,6 +110,66 @@ fn the_offset_does_not_ring_after_a_step_on_a_long_link() {
     });
 }
 
+/// The stories above give figures for the tuned policies. The others have longer memories, or are
+/// late on purpose, so each is held against itself on a link that never changed.
+#[test]
+fn after_scans_or_a_step_every_policy_plays_as_if_the_link_had_always_been_so() {
+    type Delay = fn(i64) -> i64;
+    let scans: Delay = |now| {
+        if (10_000..40_000).contains(&now) && now % 10_000 < 300 {
+            180
+        } else {
+            30
+        }
+    };
+    let stories: [(Delay, i64); 5] = [
+        (scans, 30),
+        (|now| if now < CHANGE { 200 } else { 30 }, 30),
+        (|now| if now < CHANGE { 30 } else { 200 }, 30),
+        (|now| if now < CHANGE { 150 } else { 190 }, 150),
+        (|now| if now < CHANGE { 150 } else { 110 }, 150),
+    ];
+    const END: std::ops::Range<i64> = 56_000..60_000;
+    under(&throttling(), |policy| {
+        for (story, (delay, down)) in stories.into_iter().enumerate() {
+            let play = |up| {
+                let (sent, player) = (Sent::default(), Player::behind(ms(0), ms(down)));
+                let mut solo = Solo::new(policy, with_uplink(player, sent.watch(up)));
+                let total = solo.finish(END.end);
+                solo.check_slew();
+                sent.check(solo.said());
+                assert!(
+                    total.resyncs == 0 && solo.said().flags.is_empty(),
+                    "{story}"
+                );
+                solo
+            };
+            let changed = play(link(move |now| Some(delay(now))));
+            let steady = play(Link::steady(ms(delay(END.end))));
+            let ((least, most), (low, high)) = (
+                extremes(changed.offsets(END)),
+                extremes(steady.offsets(END)),
+            );
+            assert!(
+                least >= low - 16.0 && most <= high + 16.0,
+                "{story}: from {least} to {most}, and from {low} to {high} on a steady link"
+            );
+            assert!(
+                (changed.buffering(END) - steady.buffering(END)).abs() <= 16.0,
+                "{story}"
+            );
+            if steady.starved(END).is_empty() {
+                assert_eq!(changed.starved(END), [0; 0], "{story}");
+                let falls = delay(0) > delay(END.end);
+                assert!(
+                    !falls || changed.commits(CHANGE..END.end).all(is_own),
+                    "{story}"
+                );
+            }
+        }
+    });
+}
+
 #[test]
 fn the_same_machine_a_long_link_and_a_lopsided_one_all_settle() {
     under(&throttling(), |policy| {
@@ -120,6 +180,12 @@ fn the_same_machine_a_long_link_and_a_lopsided_one_all_settle() {
             // A wait below zero would have been clamped, and the sums would differ.
             let waited: f64 = solo.said().commits.iter().filter_map(waited_ms).sum();
             assert!((total.buffering_us as f64 / 1e3 - waited).abs() < 1e-3);
+            let (least, most) = extremes(solo.offsets(20_000..25_000));
+            assert!(most - least <= 32.0, "{up}/{down}: from {least} to {most}");
+            assert!(
+                (-16.0..80.0).contains(&(least - up as f64)),
+                "{up}/{down}: {least}"
+            );
             if TUNED.contains(&policy) {
                 let (least, most) = extremes(solo.offsets(12_000..25_000));
                 assert!(most - least <= 16.0, "{up}/{down}: from {least} to {most}");

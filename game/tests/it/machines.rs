@@ -1,7 +1,7 @@
 //! Stories in which the link is fine, and a client or the server is not.
 
 use slackline_game::arena::RUN_SPEED;
-use slackline_game::harness::Harness;
+use slackline_game::harness::{Harness, Player};
 use slackline_game::{Input, ServerConfig, Source};
 use slackline_rows::Counters;
 use slackline_throttle::{ClientTime, Micros, ServerTime};
@@ -177,6 +177,30 @@ fn nothing_changes_where_counters_would_wrap_or_after_fifty_days() {
     });
 }
 
+#[test]
+fn a_player_who_comes_back_starts_as_on_a_server_that_has_just_begun() {
+    under(&throttling(), |policy| {
+        let visit = |game: &mut Harness| -> Vec<Counters> {
+            let mut player = with_uplink(nearby(), crate::links::wretched(3));
+            player.clock_zero = ClientTime::new(-game.now().get());
+            let id = game.join(player, &policies(policy)).unwrap();
+            game.run_for(ms(11_000));
+            check_rules(game.log(id));
+            let rows = game.log(id).windows.iter();
+            rows.map(|window| window.counters).collect()
+        };
+        // The match outlives the first visit, whose link and clock were quite different.
+        let (mut game, mut before) = (arena(), Player::behind(ms(300), ms(100)));
+        before.clock_zero = ClientTime::new(86_400_000_000);
+        let [before, _] =
+            [before, nearby()].map(|player| game.join(player, &policies(policy)).unwrap());
+        run_until(&mut game, 8000);
+        game.leave(before);
+        let (again, restarted) = (visit(&mut game), visit(&mut arena()));
+        assert!(again.len() == 2 && again == restarted, "{again:?}");
+    });
+}
+
 fn drift_for_an_hour(clock_rate: f64) {
     under(&throttling(), |policy| {
         let (mut game, mut player) = (arena(), nearby());
@@ -187,6 +211,7 @@ fn drift_for_an_hour(clock_rate: f64) {
         let minutes = (0..60).map(|_| {
             game.run_for(ms(60_000));
             let log = game.take_log(id);
+            check_rules(&log);
             let total = log.total();
             assert!(log.flags.is_empty() && total.resyncs == 0 && total.stood_still == 0);
             total.buffering_us as f64 / 1e3 / f64::from(total.commands)

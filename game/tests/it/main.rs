@@ -4,6 +4,7 @@ mod agreement;
 mod chaos;
 mod cheats;
 mod codec;
+mod gains;
 mod heap;
 mod links;
 mod machines;

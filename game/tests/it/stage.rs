@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use slackline_game::harness::{Event, Harness, Link, Log, Player};
 use slackline_game::{ClientId, Commit, Input, MAX_PACKET, Policies, ServerConfig, Source};
 use slackline_rows::Counters;
-use slackline_throttle::{Micros, ServerTime, policy_help};
+use slackline_throttle::{Micros, PolicySpec, ServerTime, policy_help};
 
 use crate::codec::{Command, Commands};
 
@@ -22,44 +22,49 @@ pub const TUNED: &[&str] = &[
     "forecast",
 ];
 
-const OTHERS: &[&str] = &[
-    "fixed:window=16",
-    "fixed:goal=no-surplus",
-    "fixed:goal=no-prediction",
-    "crossings:goal=no-surplus",
-    "crossings:goal=no-prediction",
-    "acf:goal=no-surplus",
-    "acf:goal=no-prediction",
-    "psd:goal=no-surplus",
-    "psd:goal=no-prediction",
-    "ewma",
-    "quantile",
-    "neteq",
-    "speex",
-    "cs2",
-    "unity",
-    "lightyear",
-];
-
-/// Every policy that throttles, with every goal.
+/// Every policy that throttles, with every goal. The names come from the throttle's own table.
 pub fn throttling() -> Vec<&'static str> {
-    [TUNED, OTHERS].concat()
+    static UNTUNED: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let help = policy_help();
+        let names = help
+            .lines()
+            .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        // The shortest window is a case of its own.
+        let mut all = vec!["fixed:window=16".to_owned()];
+        for name in names.filter(|name| !["", "none", "constant"].contains(name)) {
+            if !TUNED
+                .iter()
+                .any(|tuned| policies(tuned).command.name() == name)
+            {
+                all.push(name.to_owned());
+            }
+            if policies(name).command.get("goal").is_some() {
+                all.extend(
+                    ["no-surplus", "no-prediction"].map(|goal| format!("{name}:goal={goal}")),
+                );
+            }
+        }
+        all
+    });
+    let untuned = UNTUNED.iter().map(String::as_str);
+    TUNED.iter().copied().chain(untuned).collect()
 }
 
 #[test]
 fn no_policy_is_left_out_of_the_stories() {
-    let help = policy_help();
-    let listed = help
-        .lines()
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let told = |name: &str| {
+    // A refusal lists the table too, and is written apart from the help.
+    let refusal = "?".parse::<PolicySpec>().unwrap_err().to_string();
+    let names = refusal
+        .split_once("the name is ")
+        .unwrap()
+        .1
+        .replace(" or ", ", ");
+    let told = |name: &&str| {
         throttling()
             .iter()
-            .any(|text| policies(text).command.name() == name)
+            .any(|text| policies(text).command.name() == *name)
     };
-    let left_out: Vec<_> = listed
-        .filter(|name| !name.is_empty() && !told(name))
-        .collect();
+    let left_out: Vec<_> = names.split(", ").filter(|name| !told(name)).collect();
     assert_eq!(
         left_out,
         ["none", "constant"],
@@ -230,6 +235,10 @@ pub fn check_rules(log: &Log) {
             "{row:?}"
         );
         assert!(row.world_extrapolated_us <= row.world_us, "{row:?}");
+        assert!(
+            row.buffering_us <= u64::from(row.commands) * 1_000_000,
+            "{row:?}"
+        );
     }
     assert!(log.largest_packet <= MAX_PACKET);
     assert_eq!(log.unreadable, 0);

@@ -4,7 +4,8 @@ use slackline_game::harness::{Event, Harness, Player};
 use slackline_game::vehicles::{Vehicle, sailing};
 use slackline_game::{ClientId, Input, Mode, Server, ServerConfig};
 
-use crate::stage::{at, check_rules, link, ms, policies, with_uplink};
+use crate::cheats::forger;
+use crate::stage::{at, check_rules, link, ms, nearby, policies, with_uplink};
 
 fn config(mode: Mode) -> ServerConfig {
     let mut config = ServerConfig::default();
@@ -126,6 +127,14 @@ fn contingency_control_saves_only_those_who_had_no_time() {
     let (collisions, assisted) = race(true, asleep(0));
     assert!(collisions >= 15 && !assisted, "{collisions}");
     assert_eq!(race(false, Player::behind(ms(0), ms(0))), (0, false));
+}
+
+#[test]
+fn a_driver_who_pretends_to_be_behind_is_steered_for_too() {
+    let pretender = forger(|packet| packet.snapshot = (packet.snapshot - 36).max(0));
+    let asleep = |player: Player| player.with_hands(|_, _| Input::moving(0, 127));
+    assert!(race(true, asleep(nearby())).0 >= 15);
+    assert_eq!(race(true, asleep(pretender)), (0, true));
 }
 
 #[test]

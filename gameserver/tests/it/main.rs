@@ -4,3 +4,4 @@ mod connections;
 mod routes;
 mod rows;
 mod support;
+mod tokens;
