@@ -3,7 +3,6 @@
 //! The body is one JSON [`Record`](slackline_rows::Record) a line, and the answer a
 //! [`Receipt`](crate::Receipt). It comes after the commit, and a request may be repeated at will.
 
-mod client;
 mod lines;
 mod more;
 
@@ -18,6 +17,7 @@ use axum::{
 };
 use futures_util::StreamExt;
 use sha2::{Digest, Sha256};
+use slackline_fleet::wire::{ROUTE, UNKNOWN_KEYS, check_token};
 use slackline_http::{Health, Limits};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
@@ -27,12 +27,8 @@ use self::lines::{MAX_LINES, Unreadable, decode};
 use crate::{
     Database, Error, Receipt, error::blocking, spool::MAX_BATCH_BYTES, store::UnknownKeys, upkeep,
 };
-pub(crate) use client::Client;
+pub(crate) use slackline_fleet::Client;
 
-const ROUTE: &str = "/v1/rows";
-/// With the value `ignore`, this header lets a later version's records in, less their new keys.
-const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
-const SHORTEST_TOKEN: usize = 16;
 /// Each game server keeps one or two open.
 const CONNECTIONS: usize = 8_192;
 /// Batches being decoded and written at once.
@@ -129,16 +125,6 @@ impl Service {
         let matches = self.tokens.iter().map(|token| token[..].ct_eq(&given[..]));
         matches.fold(Choice::from(0), |any, this| any | this).into()
     }
-}
-
-fn check_token(token: &str) -> Result<(), Error> {
-    if token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "an ingest token needs {SHORTEST_TOKEN} or more ASCII characters and no space; \
-         `openssl rand -hex 24` makes one"
-    )))
 }
 
 async fn health(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
