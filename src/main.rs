@@ -4,6 +4,7 @@ mod dashboard;
 mod data;
 mod exit;
 mod format;
+mod heap;
 mod lab;
 mod play;
 mod research;

@@ -21,6 +21,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
+        if matches!(self, Self::Ingest(_)) {
+            crate::heap::return_large_buffers();
+        }
         tokio::runtime::Runtime::new()?.block_on(async {
             match self {
                 Self::Export(command) => command.run().await,

@@ -27,6 +27,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
+        if matches!(self, Self::Serve(_)) {
+            crate::heap::return_large_buffers();
+        }
         let runtime = tokio::runtime::Runtime::new()?;
         match self {
             Self::Demo(args) => runtime.block_on(args.run()),
