@@ -131,3 +131,61 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{io::BufRead, net::TcpListener};
+
+    use super::*;
+
+    #[test]
+    fn only_a_good_answer_replaces_the_configuration_or_its_cache() {
+        let answers = [
+            (
+                200,
+                r#"{"version": 3, "config": "default.policy = 'acf'", "new": 1}"#,
+            ),
+            (200, "<html>Log in to the proxy</html>"),
+            (
+                200,
+                r#"{"version": 4, "config": "default.policy = 'unheard-of'"}"#,
+            ),
+            (401, r#"{"version": 5, "config": ""}"#),
+            (404, ""),
+            (503, ""),
+        ];
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let service = std::thread::spawn(move || {
+            answers.map(|(status, body)| {
+                let (mut stream, _) = listener.accept().unwrap();
+                let lines = io::BufReader::new(&stream).lines().map(Result::unwrap);
+                let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let head = format!("etag: \"{status}\"\r\ncontent-length: {}", body.len());
+                write!(
+                    stream,
+                    "HTTP/1.1 {status} x\r\nconnection: close\r\n{head}\r\n\r\n{body}"
+                )
+                .unwrap();
+                request.join("\n")
+            })
+        });
+        let folder = tempfile::tempdir().unwrap();
+        let client = Client::new(&url, "0123456789abcdef", None).unwrap();
+        let start = || Feed::new(client.clone(), "eu 1", &folder.path().join(Feed::CACHE));
+        let mut feed = start();
+        for is_first in (0..answers.len()).map(|nth| nth == 0) {
+            assert_eq!(feed.poll(), is_first);
+            for feed in [&feed, &start()] {
+                assert_eq!(feed.version(), 3);
+                assert_eq!(**feed.config(), "default.policy = 'acf'".parse().unwrap());
+            }
+        }
+        let last = &service.join().unwrap()[5];
+        assert!(
+            last.starts_with("GET /v1/experiments?server=eu%201&version=3 "),
+            "{last}"
+        );
+        assert!(last.contains("if-none-match: \"200\""), "{last}");
+    }
+}

@@ -39,3 +39,12 @@ pub use placing::{SlacklineAssignment, SlacklineEnrollment};
 pub use player::*;
 pub use server::*;
 pub use warnings::*;
+
+/// What the header promises of threads.
+const _: () = {
+    const fn may_move<T: Send>() {}
+    const fn may_be_shared<T: Send + Sync>() {}
+    may_move::<SlacklineClient>();
+    may_move::<SlacklinePlayer>();
+    may_be_shared::<SlacklineServer>();
+};

@@ -70,6 +70,9 @@ pub struct SlacklineStep {
     pub reserved: u32,
 }
 
+// SAFETY: its pointer leads into the store of the player that holds it, and moves with that.
+unsafe impl Send for SlacklineStep {}
+
 /// What a tick gave one player.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
@@ -259,7 +262,7 @@ pub unsafe extern "C" fn slackline_player_receive(
 
 /// Runs every tick that is due at `now_us`, the true time of the call. Give it the packets that
 /// have come first. A late call is a hitch: it is caught up, and not held against the link.
-/// After a stall of over a second the missed slots are skipped.
+/// At most a second is caught up; after a longer stall, earlier slots are skipped.
 ///
 /// Thread: the player's. Tick: safe, also when a row closes or the player changes arm.
 #[unsafe(no_mangle)]
