@@ -1,0 +1,224 @@
+// slackline.h for C#. The header documents each field and function.
+
+using System;
+using System.Runtime.InteropServices;
+
+namespace Slackline
+{
+public enum Status
+{
+    Ok,
+    Null,
+    NotUtf8,
+    Invalid,
+    Refused,
+    System,
+    Panic,
+}
+
+public enum Source : uint
+{
+    Player,
+    Repeated,
+    Still,
+}
+
+public struct Timing
+{
+    public long QuantumUs, TickUs, StandStillAfterUs, HeadroomUs, MaxLeadUs;
+    public double Slew;
+    public uint Extrapolate, PredictWhenLate;
+
+    public static unsafe Timing Default
+    {
+        get {
+            Timing timing;
+            Message error;
+            Native.Check(Native.slackline_timing_default(&timing, &error), &error);
+            return timing;
+        }
+    }
+}
+
+public struct Packet
+{
+    public const int MaxCommands = 255;
+    public long SentUs, OffsetUs, First, Sequence;
+    public uint Epoch, Count, Flags, Reserved;
+}
+
+public struct Stamp
+{
+    public long MadeWithUs;
+    public uint StallUs;
+    public ushort Action, Reserved;
+}
+
+public struct Update
+{
+    public long Tick, TargetUs, Wanted;
+    public uint Epoch, Flags;
+}
+
+public struct Counts
+{
+    public long Version;
+    public ulong Players, Produced, Stored, Waiting, Dropped;
+}
+
+// The library writes these fields, which the compiler cannot see.
+#pragma warning disable 649
+
+public struct Step
+{
+    public long Number, CommandNumber;
+    internal IntPtr Command;
+    public Source Source;
+    internal uint Reserved;
+}
+
+public struct Tick
+{
+    public Update Update;
+    public long SignalUs;
+    internal IntPtr Steps;
+    public uint StepCount, Pending, HasUpdate, Reassigned;
+}
+
+public struct Frame
+{
+    public Packet Packet;
+    public long OffsetUs, NextDeadlineUs;
+    internal IntPtr Stamps;
+    public uint Made;
+    public ushort HasPacket, IsPlaying;
+}
+
+unsafe struct Message
+{
+    public fixed byte Text[512];
+}
+
+struct NativeServerOptions
+{
+    public uint Size, CommandBytes;
+    public IntPtr Name, Timing, DefaultPolicy, IngestUrl, IngestToken, IngestCa, DataFolder, Experiments;
+    public long RowUs, HitchUs;
+    public ulong SpoolBytes;
+}
+
+struct NativePlayerInfo
+{
+    public uint Size, Simulated;
+    public IntPtr Id, MatchId, Platform, Region, Connection, Build, OutsideArms;
+    public uint OutsideArmCount, DeadlinePacing;
+}
+
+struct OutsideArm
+{
+    public IntPtr Experiment, Arm;
+}
+
+struct NativeEnrollment
+{
+    public IntPtr Experiment, Arm, Cohort;
+    public uint Phase, Forced;
+}
+
+struct NativeAssignment
+{
+    public IntPtr Policy, Enrollments;
+    public uint EnrollmentCount, DeadlinePacing;
+}
+
+struct Layout
+{
+    public uint Offset, Size;
+}
+
+#pragma warning restore 649
+
+public sealed class SlacklineException : Exception
+{
+    public readonly Status Status;
+
+    internal SlacklineException(Status status, string message) : base(message)
+    {
+        Status = status;
+    }
+}
+
+// Every argument is a number or a pointer, so a call marshals nothing and makes no garbage.
+static unsafe class Native
+{
+#if UNITY_IOS && !UNITY_EDITOR
+    const string Library = "__Internal";
+#else
+    const string Library = "slackline_c";
+#endif
+    const CallingConvention C = CallingConvention.Cdecl;
+    const uint AbiVersion = 1;
+
+    /// <summary>Throws on any failure but a refused packet, for which it returns false.</summary>
+    public static bool Check(Status status, Message* error)
+    {
+        if (status != Status.Ok && status != Status.Refused)
+            throw new SlacklineException(status, Utf8.Read((IntPtr)error));
+        return status == Status.Ok;
+    }
+
+    public static void CheckVersion()
+    {
+        if (slackline_abi_version() != AbiVersion)
+            throw new SlacklineException(Status.Invalid,
+                                         "the library is not the one that Native.cs came with");
+    }
+
+    [DllImport(Library, CallingConvention = C)]
+    public static extern uint slackline_abi_version();
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_layout(IntPtr name, Layout* layout, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_timing_default(Timing* timing, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern uint slackline_next_warning(Message* warning);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_start(NativeServerOptions* options, IntPtr* server,
+                                                       Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_set_experiments(IntPtr server, byte* file, UIntPtr bytes,
+                                                                 Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_note_tick(IntPtr server, long latenessUs, uint matches,
+                                                           Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_counts(IntPtr server, Counts* counts, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern void slackline_server_stop(IntPtr server, uint patienceMs, Counts* counts);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_join(IntPtr server, NativePlayerInfo* info, long nowUs,
+                                                      IntPtr* player, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_receive(IntPtr player, long arrivalUs, Packet* packet,
+                                                         Stamp* stamps, byte* commands, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_tick(IntPtr player, long nowUs, Tick* tick, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_assignment(IntPtr player, NativeAssignment* assignment,
+                                                            Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_provoke_panic(IntPtr player, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern void slackline_player_leave(IntPtr player);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_new(Timing* timing, IntPtr* client, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_receive(IntPtr client, long nowUs, Update* update,
+                                                         Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_advance(IntPtr client, long nowUs, Frame* frame,
+                                                         Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern void slackline_client_free(IntPtr client);
+}
+}
