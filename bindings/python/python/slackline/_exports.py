@@ -13,8 +13,8 @@ from ._sources import existing, is_path
 
 Kind = Literal["player_windows", "exposures"]
 
-# With the columns that are read, a piece of this many rows takes about 150 MB.
-PIECE_ROWS = 500_000
+# A task holds this many rows at once, or one row group if that is larger.
+PIECE_ROWS = 150_000
 ENROLLMENT = ["experiment", "phase", "arm", "cohort", "forced", "by_match"]
 ATTRIBUTES = ["platform", "region", "connection", "build"]
 _SUBJECT = ["time", "server", "session", "sequence", "player", "match_id", "policy", "simulated"]
