@@ -103,13 +103,18 @@ fn cast(game: &mut Harness, arm: &Policies, rng: &mut ChaCha8Rng) -> Actor {
         .unwrap();
     let sent = Sent::default();
     let (lies, note) = (weather.clone(), sent.clone());
+    let mut next_sequence = 0;
     player.down = weathered(&weather, rng.random());
     player.up = weathered(&weather, rng.random()).tapped(move |bytes| {
         let Some(mut packet) = Commands::read(bytes) else {
             return;
         };
         let mut lies = lies.lock().unwrap();
-        note.note(&packet);
+        // A packet that is sent again may hold a number that has since been made anew.
+        if packet.sequence >= next_sequence {
+            next_sequence = packet.sequence + 1;
+            note.note(&packet);
+        }
         if packet.sequence % 50 == 0 && lies.kept.len() < 16 {
             lies.kept.push(bytes.clone());
         }
@@ -200,8 +205,8 @@ fn watch(game: &mut Harness, actors: &mut [Actor], span: Micros) {
                 // The bounds are 100 ms below the least recent delay and 500 above. The rest is for
                 // drift, and for a clock set from packets that waited through a stall.
                 let worst = actor.weather.lock().unwrap().worst.ms();
-                // A sped-up clock runs away from the last target, for as long as no other comes.
-                let sped = (game.player(actor.id).clock_rate - 1.005).max(0.0) * 15_000.0;
+                // A sped-up clock runs away from the last target all through a pause.
+                let sped = (game.player(actor.id).clock_rate - 1.005).max(0.0) * 60_000.0;
                 assert!(
                     (-600.0..worst + 3200.0 + sped).contains(&lead),
                     "{:?} is asked to lead by {lead} ms",
