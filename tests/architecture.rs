@@ -6,7 +6,8 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 use serde_json::Value;
 
 const PURE: [&str; 6] = ["throttle", "experiments", "game", "rows", "replay", "lab"];
-const EDGE: [&str; 7] = [
+const EDGE: [&str; 8] = [
+    "http",
     "fleet",
     "c",
     "gameserver",
