@@ -1,6 +1,7 @@
 //! `serve`, `bots` and `demo` as processes, with real sockets and a real Postgres.
 
 mod demo;
+mod engines;
 mod fleet;
 mod guards;
 mod serve;
