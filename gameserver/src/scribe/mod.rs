@@ -1,7 +1,6 @@
 //! The scribe's thread: all that is made of the tick's notes, so that the tick need not make it.
 
 mod files;
-mod health;
 mod recorder;
 mod session;
 mod shadow;
@@ -9,8 +8,8 @@ mod shadow;
 use std::sync::Arc;
 
 use files::Files;
-use health::Health;
 use session::Session;
+use slackline_fleet::Health;
 use slackline_rows::{Record, Sink};
 
 use crate::{
@@ -174,7 +173,11 @@ impl Scribe {
         metrics.lateness.observe(tick.lateness.as_secs_f64());
         metrics.duration.observe(tick.duration.as_secs_f64());
         metrics.matches.set(tick.matches as i64);
-        if self.health.count(tick) {
+        let matches = tick.matches as u32;
+        if self
+            .health
+            .count(tick.at, tick.lateness, tick.hitch, matches)
+        {
             self.report_health();
             self.out.calendar.follow();
             let rules = self.shared.rules();

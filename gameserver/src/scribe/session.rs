@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use slackline_rows::{
-    Enrollment, Exposure, RecordedPacket, RecordedTick, ShadowScore, Subject, Window,
-};
+use slackline_fleet::Exposures;
+use slackline_rows::{RecordedPacket, RecordedTick, ShadowScore, Subject, Window};
 use slackline_throttle::{Pacing, ServerTime};
 
 use super::{
@@ -14,13 +13,10 @@ use super::{
 };
 use crate::tick::Watch;
 
-/// Enrollments that a connection remembers having logged. One forgotten is merely logged again.
-const REMEMBERED: usize = 4 * Subject::MAX_ENROLLMENTS;
-
 pub(super) struct Session {
     subject: Arc<Subject>,
     windows: u32,
-    exposed: Vec<Enrollment>,
+    exposed: Exposures,
     watch: Watch,
     recorder: Recorder,
     shadows: Shadows,
@@ -62,20 +58,9 @@ impl Session {
         self.watch = watch;
     }
 
-    /// Logs each enrollment once, however often other experiments change around it.
     pub(super) fn expose(&mut self, at: ServerTime, out: &mut Output) {
-        for place in &self.subject.enrollments {
-            if !self.exposed.contains(place) {
-                out.put(Exposure::new(
-                    self.subject.clone(),
-                    out.calendar.unix(at),
-                    place.clone(),
-                ));
-                self.exposed.push(place.clone());
-            }
-        }
-        self.exposed
-            .drain(..self.exposed.len().saturating_sub(REMEMBERED));
+        let at = out.calendar.unix(at);
+        self.exposed.log(&self.subject, at, |row| out.put(row));
     }
 
     pub(super) fn window(
