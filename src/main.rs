@@ -8,6 +8,7 @@ mod heap;
 mod lab;
 mod play;
 mod research;
+mod share;
 mod trials;
 
 use std::{fmt, process::ExitCode};

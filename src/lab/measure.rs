@@ -11,11 +11,7 @@ use slackline_analysis::{
 use slackline_lab::{LabError, Test};
 
 use super::{Format, setup::SetupArgs, table};
-use crate::{
-    data::DatabaseArgs,
-    exit::bad_input,
-    research::{model::share, print},
-};
+use crate::{data::DatabaseArgs, exit::bad_input, research::print, share::share};
 
 const MAX_POLICIES: usize = 32;
 

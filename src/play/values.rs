@@ -13,6 +13,7 @@ use slackline_gameserver::{Bot, Secret};
 use slackline_throttle::PolicySpec;
 
 use crate::exit::bad_input;
+pub use crate::share::share;
 
 const MAX_SECRET_BYTES: usize = 4 << 10;
 
@@ -42,10 +43,6 @@ pub fn snapshot_rate(text: &str) -> Result<f64, String> {
 
 pub fn row_seconds(text: &str) -> Result<Duration, String> {
     number(text, 0.1..=60.0, "seconds").map(Duration::from_secs_f64)
-}
-
-pub fn share(text: &str) -> Result<f64, String> {
-    number(text, 0.0..=1.0, "a share").map_err(|expected| format!("{expected}; one in ten is 0.1"))
 }
 
 pub fn frame_rate(text: &str) -> Result<f64, String> {

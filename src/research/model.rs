@@ -14,7 +14,7 @@ use slackline_replay::{
 use slackline_throttle::{Micros, Pacing, PredictWhen, parse_duration};
 
 use super::print::warn;
-use crate::exit::bad_input;
+use crate::{exit::bad_input, share::share};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum PacingArg {
@@ -171,15 +171,4 @@ fn downlink(path: &Path, options: &Options) -> anyhow::Result<Trace> {
 
 pub fn duration(text: &str) -> Result<Micros, &'static str> {
     parse_duration(text).ok_or("expected milliseconds, or a number with a unit, such as 4s")
-}
-
-pub fn share(text: &str) -> Result<f64, &'static str> {
-    let (number, whole) = text
-        .strip_suffix('%')
-        .map_or((text, 1.0), |number| (number, 100.0));
-    let number: f64 = number
-        .trim()
-        .parse()
-        .map_err(|_| "expected a share, such as 0.1 or 10%")?;
-    Ok(number / whole)
 }

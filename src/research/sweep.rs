@@ -9,8 +9,8 @@ use slackline_analysis::research::{
 use slackline_replay::run::Settings;
 use slackline_throttle::policy_help;
 
-use super::{model::share, print, source::SourceArgs};
-use crate::{exit::bad_input, format::Format};
+use super::{print, source::SourceArgs};
+use crate::{exit::bad_input, format::Format, share::share};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum ResultsFormat {
