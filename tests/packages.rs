@@ -19,12 +19,10 @@ fn cargo(arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// The crates that can be published.
 fn crates() -> Vec<Value> {
     let metadata = cargo(&["metadata", "--format-version=1", "--no-deps"]);
     let metadata: Value = serde_json::from_str(&metadata).unwrap();
-    let all = metadata["packages"].as_array().unwrap().iter();
-    all.filter(|it| it["publish"].is_null()).cloned().collect()
+    metadata["packages"].as_array().unwrap().clone()
 }
 
 /// The paths that `source` embeds. For `concat!`, that is the folder with which it begins.
@@ -63,7 +61,7 @@ fn files_under(root: &Path, path: PathBuf) -> Vec<PathBuf> {
 #[test]
 fn each_package_holds_its_licences_and_all_that_it_embeds_and_no_junk() {
     let mut seen = BTreeSet::new();
-    for package in crates() {
+    for package in crates().iter().filter(|it| it["publish"].is_null()) {
         let name = package["name"].as_str().unwrap();
         assert!(package["description"].is_string() && package["license"].is_string());
         let manifest = Path::new(package["manifest_path"].as_str().unwrap());
@@ -114,6 +112,13 @@ fn each_package_holds_its_licences_and_all_that_it_embeds_and_no_junk() {
 #[test]
 fn the_crates_can_be_packaged_one_after_another() {
     let mut left = crates();
+    for package in &left {
+        for it in package["dependencies"].as_array().unwrap() {
+            let (user, name) = (&package["name"], &it["name"]);
+            let has_version = it["req"] != "*" || it["kind"] == "dev";
+            assert!(has_version, "{user} gives {name} no version");
+        }
+    }
     while !left.is_empty() {
         let names: Vec<_> = left.iter().map(|it| it["name"].clone()).collect();
         left.retain(|package| {

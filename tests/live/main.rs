@@ -5,4 +5,5 @@ mod engines;
 mod fleet;
 mod guards;
 mod serve;
+mod sideways;
 mod support;
