@@ -58,6 +58,11 @@ impl Config {
         self.recorded.iter().any(|player| player == pseudonym)
     }
 
+    /// Whether [`records`](Self::records) is true of anyone.
+    pub fn records_anyone(&self) -> bool {
+        !self.recorded.is_empty()
+    }
+
     /// This configuration without the real ids of testers, for those who may only read.
     pub fn without_testers(&self) -> Self {
         let mut config = self.clone();

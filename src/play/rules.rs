@@ -45,6 +45,12 @@ pub async fn follow(
     let mut key = std::pin::pin!(pseudonyms(database));
     let mut pseudonyms = None;
     loop {
+        if database.is_none() && fleet.borrow().config.records_anyone() {
+            tracing::warn!(
+                "players are chosen for recording, but a server behind ingest has no key to their \
+                 pseudonyms; name them with --record-player"
+            );
+        }
         tokio::select! {
             Ok(()) = fleet.changed() => {}
             loaded = &mut key, if pseudonyms.is_none() => pseudonyms = Some(Arc::new(loaded)),

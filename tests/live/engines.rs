@@ -172,6 +172,12 @@ fn servers_on_the_database_on_ingest_and_on_the_c_library_assign_alike() {
     assert_eq!(followed(&indirect), stored);
     assert_eq!(followed(&filed)["experiments"], serde_json::json!([]));
 
+    let warns = || indirect_server.stderr().contains("--record-player");
+    assert!(!warns());
+    operate("record bot-1");
+    wait_for("a word that it cannot record", warns);
+    let stored = followed(&indirect);
+
     // Without the database the service gives nothing out, and a restart has the last good version.
     postgres.kill();
     wait_for("a refusal", || poll(&ingest, TOKEN, &tag).0 == 503);
