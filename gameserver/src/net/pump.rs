@@ -26,8 +26,8 @@ use crate::{Player, StartError, clock::Clock, metrics::Metrics, relay::Drainer};
 const SPARE_SLOTS: usize = 4;
 /// Under load, packets are read in passes this far apart, which bounds the error of a stamp.
 const PASS_MICROS: i64 = 200;
-/// Twice the rate of a client at 500 frames a second.
-const PACKETS_PER_SECOND: i64 = 1_000;
+/// Twice what a client sends at any frame rate.
+const PACKETS_PER_SECOND: i64 = 2_000;
 /// A link that stalls for seconds delivers this many at once.
 const PACKET_BURST: i64 = 1_000;
 
@@ -359,7 +359,7 @@ mod tests {
                 .filter(|&now| connection.may_send(now))
                 .count()
         };
-        assert_eq!(passed(2_000), 5_001);
-        assert_eq!(passed(10), 11_000);
+        assert_eq!(passed(800), 12_501);
+        assert_eq!(passed(10), 21_000);
     }
 }
