@@ -12,6 +12,7 @@ use std::{
     env,
     process::{Command, ExitCode},
     sync::Arc,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -171,12 +172,27 @@ async fn load(server: Process, players: usize, length: Duration) -> anyhow::Resu
         Ok(())
     };
     until(0).await?;
-    let urls = std::slice::from_ref(&server.url);
-    let _bots = Bots::start((0..players).map(bot).collect(), urls, None)?;
+    let _bots = start_aside((0..players).map(bot).collect(), server.url.clone())?;
     until(players).await?;
     sleep(Duration::from_secs(5)).await;
     let before = server.read()?;
     sleep(length).await;
     let after = server.read()?;
     Ok(Run { before, after })
+}
+
+/// Real players have machines of their own, so the bots get only the CPU that the server leaves.
+fn start_aside(bots: Vec<Bot>, url: String) -> anyhow::Result<Bots> {
+    // Their threads inherit this one's class.
+    let starter = thread::spawn(move || {
+        let thread = rustix::thread::gettid().as_raw_nonzero().to_string();
+        let mut chrt = Command::new("chrt");
+        let status = chrt.args(["--idle", "--pid", "0", &thread]).status();
+        ensure!(
+            status.is_ok_and(|status| status.success()),
+            "chrt, of util-linux, failed"
+        );
+        Ok(Bots::start(bots, &[url], None)?)
+    });
+    starter.join().expect("starting bots does not panic")
 }

@@ -25,7 +25,8 @@ use crate::{Player, StartError, clock::Clock, metrics::Metrics, relay::Drainer};
 /// Slots beyond `max_players`, so that a full server still takes a player whose address changed.
 const SPARE_SLOTS: usize = 4;
 /// Under load, packets are read in passes this far apart, which bounds the error of a stamp.
-const PASS_MICROS: i64 = 200;
+/// Waking costs as much as several packets, so closer passes are dear.
+const PASS_MICROS: i64 = 500;
 /// Twice what a client sends at any frame rate.
 const PACKETS_PER_SECOND: i64 = 2_000;
 /// A link that stalls for seconds delivers this many at once.
