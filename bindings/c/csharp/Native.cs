@@ -57,7 +57,7 @@ public struct Stamp
 public struct Update
 {
     public long Tick, TargetUs, Wanted;
-    public uint Epoch, Flags;
+    public uint Epoch, Flags, QuantumUs, TickUs;
 }
 
 public struct Counts

@@ -136,6 +136,10 @@ typedef struct {
   uint32_t epoch;
   // `SLACKLINE_UPDATE_…`.
   uint32_t flags;
+  // The server's quantum, which the client holds against its own. Only a start need carry it.
+  uint32_t quantum_us;
+  // The server's tick, likewise.
+  uint32_t tick_us;
 } SlacklineUpdate;
 
 // From a client to the server. Send every field, unreliably, with the commands and their stamps.
@@ -352,7 +356,7 @@ SlacklineStatus slackline_client_new(const SlacklineTiming *timing,
                                      SlacklineMessage *error);
 
 // Takes an update from the server. `now_us` is on the client's own monotonic clock, whose zero
-// may be anywhere.
+// may be anywhere. A server with another quantum or tick is `SLACKLINE_STATUS_INVALID`.
 //
 // Thread: the client's. Tick: safe.
 SlacklineStatus slackline_client_receive(SlacklineClient *client,

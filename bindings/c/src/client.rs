@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use slackline_game::guest::{GuestClient, MAX_COMMANDS};
-use slackline_throttle::{ClientTime, Offset};
+use slackline_throttle::{ClientTime, Offset, Timing};
 
 use crate::{
     SlacklineMessage, SlacklinePacket, SlacklineStamp, SlacklineStatus, SlacklineTiming,
@@ -18,6 +18,7 @@ pub struct SlacklineClient(Fused<State>);
 
 struct State {
     client: GuestClient,
+    timing: Timing,
     stamps: Vec<SlacklineStamp>,
 }
 
@@ -54,8 +55,10 @@ pub extern "C" fn slackline_client_new(
 ) -> SlacklineStatus {
     fence(error, || {
         let out = cleared("client", client)?;
+        let timing = options::timing(timing)?;
         let state = State {
-            client: GuestClient::new(options::timing(timing)?),
+            client: GuestClient::new(timing),
+            timing,
             stamps: Vec::with_capacity(MAX_COMMANDS),
         };
         *out = Box::into_raw(Box::new(SlacklineClient(Fused::new(state))));
@@ -64,7 +67,7 @@ pub extern "C" fn slackline_client_new(
 }
 
 /// Takes an update from the server. `now_us` is on the client's own monotonic clock, whose zero
-/// may be anywhere.
+/// may be anywhere. A server with another quantum or tick is `SLACKLINE_STATUS_INVALID`.
 ///
 /// Thread: the client's. Tick: safe.
 #[unsafe(no_mangle)]
@@ -77,9 +80,9 @@ pub extern "C" fn slackline_client_receive(
     fence(error, || {
         given("client", client)?.0.with(|state| {
             let now = client_time("now_us", now_us)?;
-            let taken = state
-                .client
-                .receive(now, &given("update", update)?.answer()?);
+            let update = given("update", update)?;
+            update.check_timing(&state.timing)?;
+            let taken = state.client.receive(now, &update.answer()?);
             taken.map_err(|why| failure!(Refused, "{why}"))
         })
     })
@@ -101,19 +104,22 @@ pub extern "C" fn slackline_client_advance(
             next_deadline_us: i64::MAX,
             ..SlacklineFrame::default()
         });
-        given("client", client)?.0.with(|State { client, stamps }| {
-            if let Some((header, made)) = client.advance(client_time("now_us", now_us)?) {
-                stamps.clear();
-                stamps.extend(client.stamps().map(SlacklineStamp::new));
-                frame.packet = SlacklinePacket::new(&header, stamps.len());
-                (frame.has_packet, frame.made, frame.stamps) = (1, made as u32, stamps.as_ptr());
-            }
-            let client = client.client();
-            frame.is_playing = client.is_playing().into();
-            frame.offset_us = client.offset().map_or(0, Offset::get);
-            frame.next_deadline_us = client.next_deadline().map_or(i64::MAX, ClientTime::get);
-            Ok(())
-        })
+        given("client", client)?
+            .0
+            .with(|State { client, stamps, .. }| {
+                if let Some((header, made)) = client.advance(client_time("now_us", now_us)?) {
+                    stamps.clear();
+                    stamps.extend(client.stamps().map(SlacklineStamp::new));
+                    frame.packet = SlacklinePacket::new(&header, stamps.len());
+                    (frame.has_packet, frame.made, frame.stamps) =
+                        (1, made as u32, stamps.as_ptr());
+                }
+                let client = client.client();
+                frame.is_playing = client.is_playing().into();
+                frame.offset_us = client.offset().map_or(0, Offset::get);
+                frame.next_deadline_us = client.next_deadline().map_or(i64::MAX, ClientTime::get);
+                Ok(())
+            })
     })
 }
 

@@ -75,7 +75,7 @@ layouts! {
         quantum_us tick_us stand_still_after_us headroom_us max_lead_us slew extrapolate
         predict_when_late
     }
-    SlacklineUpdate { tick target_us wanted epoch flags }
+    SlacklineUpdate { tick target_us wanted epoch flags quantum_us tick_us }
 }
 
 /// The layout of a struct, named as `SlacklinePacket`, or of a field, as `SlacklinePacket.first`.

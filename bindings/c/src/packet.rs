@@ -1,11 +1,11 @@
 //! What a game carries in its own packets, in each direction.
 
 use slackline_game::guest::{self, Answer, Header, Stamp};
-use slackline_throttle::{ClientTime, CommandNumber, Micros, Offset};
+use slackline_throttle::{ClientTime, CommandNumber, Micros, Offset, Timing};
 
 use crate::{
     arguments::{LARGEST, within},
-    error::{Failure, Outcome},
+    error::{Failure, Outcome, failure},
 };
 
 /// The most commands in a packet.
@@ -73,6 +73,10 @@ pub struct SlacklineUpdate {
     pub epoch: u32,
     /// `SLACKLINE_UPDATE_…`.
     pub flags: u32,
+    /// The server's quantum, which the client holds against its own. Only a start need carry it.
+    pub quantum_us: u32,
+    /// The server's tick, likewise.
+    pub tick_us: u32,
 }
 
 /// A peer's value out of range is no fault of the caller's.
@@ -136,7 +140,7 @@ impl SlacklineStamp {
 }
 
 impl SlacklineUpdate {
-    pub(crate) fn new(answer: Answer) -> Self {
+    pub(crate) fn new(answer: Answer, timing: &Timing) -> Self {
         let flag = |bit, is_set| if is_set { bit } else { 0 };
         Self {
             tick: answer.tick,
@@ -146,7 +150,25 @@ impl SlacklineUpdate {
             flags: flag(SLACKLINE_UPDATE_START, answer.start)
                 | flag(SLACKLINE_UPDATE_RESYNC, answer.resync)
                 | flag(SLACKLINE_UPDATE_DEADLINE_PACING, answer.deadline_pacing),
+            quantum_us: timing.quantum.get() as u32,
+            tick_us: timing.tick.get() as u32,
         }
+    }
+
+    /// A difference of one microsecond would play well for minutes, and then starve for good.
+    pub(crate) fn check_timing(&self, timing: &Timing) -> Outcome {
+        let [quantum, tick] = [timing.quantum.get(), timing.tick.get()];
+        let agrees = [self.quantum_us, self.tick_us].map(i64::from) == [quantum, tick];
+        if agrees || self.flags & SLACKLINE_UPDATE_START == 0 {
+            return Ok(());
+        }
+        Err(failure!(
+            Invalid,
+            "the update has quantum_us {} and tick_us {}, and this client {quantum} and {tick}; \
+             give it the server's timing, and send both fields",
+            self.quantum_us,
+            self.tick_us
+        ))
     }
 
     pub(crate) fn answer(&self) -> Outcome<Answer> {

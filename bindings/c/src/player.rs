@@ -157,7 +157,8 @@ impl State {
             });
         };
         if let Some(answer) = self.session.tick(now, &mut self.outlet, step) {
-            (out.has_update, out.update) = (1, SlacklineUpdate::new(answer));
+            let timing = &self.outlet.shared.config.timing;
+            (out.has_update, out.update) = (1, SlacklineUpdate::new(answer, timing));
         }
         (out.steps, out.step_count) = (self.steps.as_ptr(), self.steps.len() as u32);
         out.pending = self.session.pending();

@@ -258,6 +258,8 @@ fn no_packet_or_update_makes_either_half_panic_or_allocate() {
                 wanted: number(tick),
                 epoch: number(1 + tick % 3) as u32,
                 flags: number(tick % 2) as u32,
+                quantum_us: 16_000,
+                tick_us: 16_000,
             };
             let (client_now, commands) = (number(now), [0_i64; 255]);
             let (stamps, commands) = (stamps.as_ptr(), commands.as_ptr().cast());
@@ -282,5 +284,39 @@ fn no_packet_or_update_makes_either_half_panic_or_allocate() {
     }
     for status in [Status::Ok, Status::Refused, Status::Invalid] {
         assert!(statuses.contains(&status));
+    }
+}
+
+#[test]
+fn a_client_with_another_timing_than_the_servers_is_told_so_and_never_plays() {
+    let server = Server::with_policy(timing(33_333, 16_667), "fixed");
+    let mut player = server.join(&info(c"ann")).unwrap();
+    let start = (0..20)
+        .map(|_| player.tick(0).0.update)
+        .find(|update| update.flags & SLACKLINE_UPDATE_START != 0)
+        .unwrap();
+    for (quantum, tick, agrees) in [
+        (33_333, 16_667, true),
+        (33_334, 16_667, false),
+        (33_333, 16_000, false),
+    ] {
+        let own = timing(quantum, tick);
+        let made = attempt(|out, error| slackline_client_new(Some(&own), out, error)).unwrap();
+        let mut client = unsafe { Box::from_raw(made) };
+        let taken = attempt(|_, error| {
+            on_tick(|| slackline_client_receive(Some(&mut client), 0, Some(&start), error))
+        });
+        if let Err((status, message)) = &taken {
+            assert_eq!(*status, Status::Invalid);
+            assert!(message.contains("33333 and tick_us 16667"), "{message}");
+            assert!(
+                message.contains(&format!("{quantum} and {tick}")),
+                "{message}"
+            );
+        }
+        assert_eq!(taken == Ok(()), agrees);
+        let frame =
+            attempt(|out, error| slackline_client_advance(Some(&mut client), 0, out, error));
+        assert_eq!(frame.unwrap().is_playing == 1, agrees);
     }
 }
