@@ -149,6 +149,7 @@ def play(connection: Connection, duration: int, delay: int) -> dict[str, object]
         targets = [target for at, target in client.targets if until - SECOND <= at < until]
         return statistics.median_low(targets) if targets else None
 
+    before, after = median_target(half_way), median_target(end)
     return {
         "seat": client.settings.seat,
         "epoch": client.epoch,
@@ -156,8 +157,7 @@ def play(connection: Connection, duration: int, delay: int) -> dict[str, object]
         "snapshots_decoded": client.snapshots_decoded,
         "first_target_us": client.targets[0][1],
         "last_target_us": client.targets[-1][1],
-        "median_target_before_half_us": median_target(half_way),
-        "median_target_last_second_us": median_target(end),
+        "target_moved_us": None if before is None or after is None else after - before,
         "last_offset_us": client.offset,
         "first_position_mm": client.first_position,
         "last_position_mm": client.last_position,

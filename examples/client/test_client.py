@@ -55,9 +55,8 @@ class ClientTest(unittest.TestCase):
 
         play = [sys.executable, HERE / "client.py", url, "--player", "ann", "--seconds", "8"]
         report = json.loads(subprocess.check_output([*play, "--delay-ms", "150"]))
-        before, after = (report[f"median_target_{at}_us"] for at in ("before_half", "last_second"))
-        self.assertAlmostEqual(after - before, 150_000, delta=40_000)
-        self.assertAlmostEqual(report["last_offset_us"], after, delta=40_000)
+        self.assertAlmostEqual(report["target_moved_us"], 150_000, delta=40_000)
+        self.assertAlmostEqual(report["last_offset_us"], report["last_target_us"], delta=40_000)
         self.assertNotEqual(report["first_position_mm"], report["last_position_mm"])
 
         with urllib.request.urlopen(f"{url}/metrics") as answer:

@@ -161,7 +161,8 @@ impl Client {
             200 => Ok(Some((body, tag))),
             304 => Ok(None),
             404 => Err(Error::Refused(format!(
-                "{url} is not there; upgrade `slackline ingest`, or let its proxy pass that route"
+                "{url} is not there; check that this is the address of `slackline ingest`, and that \
+                 any proxy passes the route"
             ))),
             _ => Err(refusal(url, response.status())),
         }

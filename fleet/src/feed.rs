@@ -86,8 +86,15 @@ impl Feed {
         let outcome = self.fetch();
         let trouble = outcome.as_ref().err().map(Error::to_string);
         if let Some(trouble) = trouble.as_ref().filter(|_| trouble != self.warned) {
-            let version = self.version;
-            tracing::warn!("keeping version {version} of the experiments: {trouble}");
+            match self.version {
+                0 => tracing::warn!("no experiments yet, and asking again shortly: {trouble}"),
+                version => {
+                    tracing::warn!("keeping version {version} of the experiments: {trouble}")
+                }
+            }
+        } else if trouble.is_none() && self.warned.is_some() {
+            // A warning, so that it reaches the same log as the trouble did.
+            tracing::warn!("the ingest service gives its experiments again");
         }
         self.warned = trouble;
         outcome.unwrap_or(false)

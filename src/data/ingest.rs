@@ -15,14 +15,14 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{DatabaseArgs, asked_to_stop, failure};
-use crate::exit::bad_input;
+use crate::{exit::bad_input, play::address};
 
 const MAX_TOKEN_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Ingest {
-    /// The address to listen on. It speaks plain HTTP: off loopback, put a TLS proxy in front
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7500")]
+    /// A port, or IP:PORT. It speaks plain HTTP: off loopback, put a TLS proxy in front
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7500", value_parser = address)]
     listen: SocketAddr,
     /// The token that senders must show. Prefer the variable: other users can read arguments
     #[arg(

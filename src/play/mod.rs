@@ -12,6 +12,7 @@ mod signals;
 mod values;
 
 pub use bots::usual_frame_rate;
+pub use values::address;
 
 use crate::format::ReportFormat as Format;
 

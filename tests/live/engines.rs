@@ -113,9 +113,7 @@ fn servers_on_the_database_on_ingest_and_on_the_c_library_assign_alike() {
     let run = |line: &str| Process::start(here, line);
     let operate = |line: &str| run(&format!("experiment {line} {database}")).ends_with(0);
     operate("apply trial.toml");
-    let mut service = run(&format!(
-        "ingest --listen 127.0.0.1:0 --token {TOKEN} {database}"
-    ));
+    let mut service = run(&format!("ingest --listen 0 --token {TOKEN} {database}"));
     let ingest = service.url("Taking rows at ").replace("/v1/rows", "");
     let through_ingest = format!("--ingest-url {ingest} --ingest-token {TOKEN}");
     let serve = |name: &str, flags: &str| {

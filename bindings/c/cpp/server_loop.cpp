@@ -7,6 +7,7 @@
 // sends rows. The virtual clock does not wait, and makes a tick late every few seconds.
 
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <iterator>
@@ -18,6 +19,13 @@
 namespace {
 
 using Flags = std::map<std::string, std::string>;
+
+// A supervisor's SIGTERM must end the loop, not the process, or the open rows are lost.
+volatile std::sig_atomic_t is_stopping = 0;
+
+void ask_to_stop(int /*signal*/) {
+    is_stopping = 1;
+}
 
 struct Seat {
     SlacklinePlayer* player;
@@ -128,7 +136,7 @@ void serve(const Flags& flags) {
     std::cout << seats.size() << " simulated players are playing.\n" << std::flush;
 
     Uplink uplink;
-    for (int64_t now = 0; now < end;) {
+    for (int64_t now = 0; now < end && is_stopping == 0;) {
         const int64_t due = (now / timing.tick_us + 1) * timing.tick_us;
         now = wait_until(due, is_virtual);
         call(slackline_server_note_tick, server, now - due, 1U);
@@ -169,6 +177,8 @@ int main(int count, char** words) try {
         }
         flags[words[nth]] = words[nth + 1];
     }
+    std::signal(SIGINT, ask_to_stop);
+    std::signal(SIGTERM, ask_to_stop);
     serve(flags);
 } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
