@@ -152,7 +152,7 @@ fn bad_input_is_refused_before_anything_starts() {
         ("demo --seconds=-1", "seconds"),
         ("demo --experiments empty.toml", "empty.toml"),
         ("demo --shadow fixed:windw=1", "windw"),
-        ("demo --record-share 10", "0.1"),
+        ("demo --record-share 10", "from 0 to 1"),
         ("serve --experiments missing.toml", "missing.toml"),
         ("serve --secret-file short-secret", "16 to 512"),
         ("demo --mode boat", "arena, sailing or jet-car"),
