@@ -23,9 +23,7 @@ using Flags = std::map<std::string, std::string>;
 // A supervisor's SIGTERM must end the loop, not the process, or the open rows are lost.
 volatile std::sig_atomic_t is_stopping = 0;
 
-void ask_to_stop(int /*signal*/) {
-    is_stopping = 1;
-}
+void ask_to_stop(int /*signal*/) { is_stopping = 1; }
 
 struct Seat {
     SlacklinePlayer* player;

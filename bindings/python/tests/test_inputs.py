@@ -31,6 +31,9 @@ SHAPES = {
     "nullable series": ((FRAME.time_ms, FRAME.delay_ms.astype("Int64")), {}),
     "a frame": (FRAME.assign(host="a,b", fine=True), {}),
     "a frame with an index": (FRAME.set_index("time_ms"), {}),
+    "a series on dates": (pd.Series(DELAY, index=STAMPS), {}),
+    "a frame on dates": (FRAME[["delay_ms"]].set_index(STAMPS), {}),
+    "a frame on dates, with times": (FRAME.set_index(STAMPS), {}),
     "a frame of one column": (FRAME[["delay_ms"]], {"interval": 10}),
     "named columns": (
         FRAME.set_axis(["a_ms", "b_ms"], axis=1),
@@ -90,6 +93,9 @@ REFUSED = slackline.InputError
         ((TIME, DELAY.astype(complex)), {}, REFUSED, "holds complex"),
         ((TIME, DELAY * np.nan), {}, REFUSED, "were lost"),
         ((TIME[:99], DELAY[:99]), {}, REFUSED, "too short"),
+        ((TIME / 1e3, DELAY), {}, REFUSED, 'time_unit="s"'),
+        ((TIME, DELAY + 20_000), {"floor": 20_000}, REFUSED, "no command was scored"),
+        (FRAME[["delay_ms"]], {}, REFUSED, "one column"),
         (FRAME.set_axis(["time_ms", "lag_ms"], axis=1), {}, REFUSED, 'pass measure="one-way" or'),
         (FRAME, {"policy": "fixed:windw=3"}, REFUSED, "windw"),
         (FRAME, {"policy": []}, REFUSED, "empty"),
@@ -115,6 +121,22 @@ def test_a_warning_points_at_the_callers_line():
     with pytest.warns(slackline.InputWarning, match="too coarse") as caught:
         slackline.replay(DELAY, "none", interval=100)
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(("factor", "unit"), [(1e-3, "s"), (1e3, "us")])
+def test_delays_in_another_unit_are_doubted(factor, unit):
+    with pytest.warns(slackline.InputWarning, match=f'delay_unit="{unit}"'):
+        slackline.inspect((TIME, DELAY * factor))
+
+
+def test_a_picture_is_not_saved_under_another_formats_name(tmp_path):
+    with pytest.raises(REFUSED, match="SVG"):
+        slackline.plot(FRAME).save(tmp_path / "link.png")
+
+
+def test_a_report_takes_no_data_frame():
+    with pytest.raises(TypeError, match="path of the export"):
+        slackline.report(FRAME)
 
 
 def test_results_show_and_convert():

@@ -160,9 +160,35 @@ impl Builder {
         }
     }
 
+    /// A table's header can name the wrong unit, and a thousandfold error still replays.
+    fn doubt_delay_unit(&mut self) {
+        let Some((min_ms, max_ms)) = self.extremes.filter(|_| self.rows.len() >= 100) else {
+            return;
+        };
+        let delays = || {
+            self.rows
+                .iter()
+                .map(|row| row.delay)
+                .filter(|&delay| delay != Row::LOST)
+        };
+        let least = delays().min().map_or(0, i64::from);
+        let far_above = delays().filter(|&delay| i64::from(delay) - least > 1_000_000);
+        if far_above.count() > self.rows.len() / 2 {
+            self.warn(
+                "most delays are over a second above the least; if they are microseconds, pass \
+                 --delay-unit us",
+            );
+        } else if (0.0..0.5).contains(&min_ms) && min_ms < max_ms && max_ms < 3.0 {
+            self.warn("every delay is under 3 ms; if they are seconds, pass --delay-unit s");
+        }
+    }
+
     pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
-        if measure == Measure::RoundTrip && matches!(format, Format::Table | Format::Parquet) {
-            self.lose_zeros();
+        if matches!(format, Format::Table | Format::Parquet) {
+            if measure == Measure::RoundTrip {
+                self.lose_zeros();
+            }
+            self.doubt_delay_unit();
         }
         Row::arrange(&mut self.rows)?;
         let interval_ms = Row::interval(&self.rows).ms();

@@ -42,7 +42,8 @@ pub enum RunError {
     /// No command would be scored.
     #[error(
         "the trace is too short: it lasts {:.0} ms, and commands are scored from {:.0} ms until \
-         {:.0} ms before the end; record for longer",
+         {:.0} ms before the end; record for longer, or pass --time-unit s if its times are \
+         seconds",
         length.ms(), warm_up.ms(), tail.ms()
     )]
     TooShort {
@@ -53,6 +54,12 @@ pub enum RunError {
         /// [`Settings::tail`].
         tail: Micros,
     },
+    /// The client's clock started past the last command that is scored.
+    #[error(
+        "no command was scored: the client starts further ahead than the trace is long. If its \
+         delays are not milliseconds, pass --delay-unit; otherwise lower --floor or --start"
+    )]
+    NothingScored,
     /// The policy names a model that it has not been given.
     #[error("the model {0:?} has not been loaded")]
     MissingModel(String),
@@ -97,5 +104,9 @@ pub fn run(
         }
         runner.frame(time, |sent| link.fate_at(sent), observer);
     }
-    Ok(runner.finish(trace.end(), observer))
+    let score = runner.finish(trace.end(), observer);
+    if score.commands == 0 {
+        return Err(RunError::NothingScored);
+    }
+    Ok(score)
 }

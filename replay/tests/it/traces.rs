@@ -1,6 +1,10 @@
 //! Traces and generated links.
 
-use slackline_replay::{Profile, Trace, trace::TraceError};
+use slackline_replay::{
+    Profile, Trace,
+    run::{RunError, Settings, run},
+    trace::TraceError,
+};
 use slackline_throttle::Micros;
 
 #[test]
@@ -39,4 +43,18 @@ fn a_generated_link_is_decided_by_its_seed_and_survives_csv() {
         trace.write_csv(&mut file).unwrap();
         assert_eq!(crate::read(file).into_trace().unwrap(), trace);
     }
+}
+
+#[test]
+fn a_run_that_scores_no_command_is_an_error_and_not_a_cost_of_zero() {
+    // Ten seconds of a link on which a packet takes twenty.
+    let rows = (0..1_000).map(|row| (Micros::millis(10 * row), Some(Micros::millis(20_000))));
+    let trace = Trace::from_rows(rows).unwrap();
+    let scored = run(
+        &trace,
+        &"fixed".parse().unwrap(),
+        &Settings::default(),
+        &mut (),
+    );
+    assert_eq!(scored.err(), Some(RunError::NothingScored));
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _native
-from ._columns import parquet_file
+from ._columns import is_frame, parquet_file
 from ._errors import InputError
 from ._sources import existing, is_path
 
@@ -37,6 +37,8 @@ class Piece:
 
 def files(exports: Any) -> list[str]:
     """The files that are named, and the Parquet files in and below the folders, each once."""
+    if is_frame(exports):
+        raise TypeError("a report reads files; give the path of the export, not a data frame")
     paths: Iterable[Any] = [exports] if is_path(exports) else exports
     found: dict[str, str] = {}
     for path in (Path(existing(path)) for path in paths):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import _native
-from ._errors import need
+from ._errors import InputError, need
 
 if TYPE_CHECKING:
     import pandas
@@ -90,6 +90,8 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the SVG to a file."""
+        if Path(path).suffix.lower() not in ("", ".svg"):
+            raise InputError(f"{path}: the picture is SVG; end its name in .svg")
         Path(path).write_text(self.svg, encoding="utf-8")
 
     def __repr__(self) -> str:

@@ -116,9 +116,26 @@ def _is_in_memory(value: Any) -> bool:
     return isinstance(value, np.ndarray)
 
 
+def _delay_name(options: Options) -> str:
+    return f"delay_{options.get('delay_unit') or 'ms'}"
+
+
+def _with_its_times(value: Any, options: Options) -> Any:
+    """Makes a column of the times that index a series, or a frame of one column."""
+    index = getattr(value, "index", None)
+    if getattr(getattr(index, "dtype", None), "kind", "") not in ("m", "M"):
+        return value
+    frame = value if is_frame(value) else value.to_frame(_delay_name(options))
+    return frame.rename_axis(frame.index.name or "time") if len(frame.columns) == 1 else frame
+
+
 def _in_memory(name: str, value: Any, options: Options) -> Source:
+    value = _with_its_times(value, options)
     if _is_table(value):
-        return Source(name, _columns.of_frame(value, name))
+        table = _columns.of_frame(value, name)
+        if len(table) == 1 and options.get("interval") is None:
+            raise InputError(f"{name}: there is one column; add one of times, or pass interval=10")
+        return Source(name, table)
     if isinstance(value, tuple) and len(value) == 2 and all(map(_is_column, value)):
         arrays = [as_array(column, name) for column in value]
     else:
@@ -143,7 +160,7 @@ def _in_memory(name: str, value: Any, options: Options) -> Source:
             problem = "the time is missing; for a lost packet, make only the delay NaN"
             raise InputError(f"{name}: index {known.argmin()}: {problem}")
         columns.append(numbers(f"time_{options.get('time_unit') or 'ms'}", time))
-    return Source(name, [*columns, numbers(f"delay_{options.get('delay_unit') or 'ms'}", delays)])
+    return Source(name, [*columns, numbers(_delay_name(options), delays)])
 
 
 def sources(traces: Any, options: Options) -> list[Source]:
@@ -164,7 +181,8 @@ def sources(traces: Any, options: Options) -> list[Source]:
     for _, value in named:
         if not (is_path(value) or _is_in_memory(value)):
             kinds = "a path, an array, a tuple of times and delays, or a data frame"
-            raise TypeError(f"a trace is {kinds}, not {type(value).__name__}")
+            other = "another tuple" if isinstance(value, tuple) else type(value).__name__
+            raise TypeError(f"a trace is {kinds}, not {other}")
     with refusals():
         files = _native.files([existing(value) for _, value in named if is_path(value)])
     held = [_in_memory(name, value, options) for name, value in named if not is_path(value)]
