@@ -31,6 +31,9 @@ def wait_until(condition):
 
 
 def test_other_threads_run_during_a_sweep_and_ctrl_c_ends_it():
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def press():
         wait_until(lambda: max(sweepers(), default=0) > 50)
         os.kill(os.getpid(), signal.SIGINT)
