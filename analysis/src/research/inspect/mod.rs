@@ -143,7 +143,7 @@ fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, R
         })
     };
     match ESTIMATORS.par_iter().map(estimate).collect() {
-        Err(RunError::TooShort { .. }) => Ok(Vec::new()),
+        Err(RunError::TooShort { .. } | RunError::NothingScored) => Ok(Vec::new()),
         other => other,
     }
 }
