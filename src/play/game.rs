@@ -31,7 +31,7 @@ pub struct GameArgs {
     row_seconds: Duration,
 
     /// Record this share of connections, packet by packet [default: 0; in the demo, 0.1]
-    #[arg(long, value_name = "SHARE", value_parser = values::share, help_heading = WATCHING)]
+    #[arg(long, value_name = "SHARE", value_parser = crate::share::share, help_heading = WATCHING)]
     record_share: Option<f64>,
     /// Always record this player. Repeat it for several
     #[arg(long, value_name = "ID", help_heading = WATCHING)]
@@ -47,7 +47,7 @@ pub struct GameArgs {
     #[arg(long, value_name = "POLICY", value_parser = values::loaded_policy, help_heading = WATCHING)]
     shadow: Vec<PolicySpec>,
     /// That share [default: 0.1; in the demo, 0.5]
-    #[arg(long, value_name = "SHARE", value_parser = values::share, help_heading = WATCHING)]
+    #[arg(long, value_name = "SHARE", value_parser = crate::share::share, help_heading = WATCHING)]
     shadow_share: Option<f64>,
 }
 

@@ -13,7 +13,6 @@ use slackline_gameserver::{Bot, Secret};
 use slackline_throttle::PolicySpec;
 
 use crate::exit::bad_input;
-pub use crate::share::share;
 
 const MAX_SECRET_BYTES: usize = 4 << 10;
 
@@ -117,6 +116,7 @@ pub fn loaded_policy(text: &str) -> Result<PolicySpec, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::share::share;
 
     #[test]
     fn short_addresses_stay_on_loopback() {

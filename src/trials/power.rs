@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "X", requires = "mean", value_parser = values::positive)]
     sd: Option<f64>,
     /// The relative change to find
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = values::share)]
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = crate::share::share)]
     effect: f64,
     /// The chance of finding it
     #[arg(long, value_name = "SHARE", default_value = "80%", value_parser = values::likely)]

@@ -2,7 +2,7 @@
 
 use slackline_experiments::stats::Method;
 
-pub use crate::share::share;
+use crate::share::share;
 
 /// A share that a confidence or a power can be.
 pub fn likely(text: &str) -> Result<f64, String> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use slackline_experiments::{Change, Config};
 
-use crate::{exit::bad_input, play::rules, trials::values};
+use crate::{exit::bad_input, play::rules};
 
 #[derive(Clone, clap::Subcommand)]
 pub enum Edit {
@@ -18,7 +18,7 @@ pub enum Edit {
         /// The experiment's name
         experiment: String,
         /// Such as 0.25 or 25%
-        #[arg(value_parser = values::share)]
+        #[arg(value_parser = crate::share::share)]
         coverage: f64,
     },
     /// Return an experiment's players, or one arm's, to the default
