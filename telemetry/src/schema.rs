@@ -20,6 +20,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0001_telemetry",
     "0002_experiments",
     "0003_lab",
+    "0004_restorable_dumps",
 ];
 
 pub(crate) const OLDEST_POSTGRES: u32 = 15;

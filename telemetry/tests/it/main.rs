@@ -1,5 +1,6 @@
 //! The pipeline against a real Postgres, real sockets and real processes.
 
+mod backups;
 mod bad_rows;
 mod crashes;
 mod formats;
