@@ -5,14 +5,13 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 
 use serde_json::Value;
 
-const PURE: [&str; 6] = ["throttle", "experiments", "game", "rows", "replay", "lab"];
-const EDGE: [&str; 8] = [
+const PURE: [&str; 5] = ["throttle", "experiments", "game", "rows", "replay"];
+const EDGE: [&str; 7] = [
     "http",
     "fleet",
     "c",
     "gameserver",
     "telemetry",
-    "control",
     "analysis",
     "dashboards",
 ];

@@ -53,8 +53,8 @@ impl From<sqlx::Error> for Problem {
     }
 }
 
-impl From<slackline_control::Error> for Problem {
-    fn from(error: slackline_control::Error) -> Self {
+impl From<slackline_telemetry::control::Error> for Problem {
+    fn from(error: slackline_telemetry::control::Error) -> Self {
         if error.is_bad_input() {
             Self::bad_input(error)
         } else {

@@ -21,7 +21,7 @@ use std::{io, sync::Arc, time::Duration};
 
 pub use access::{Access, AccessError};
 use axum::{Router, http::StatusCode, middleware, routing::get};
-use slackline_control::Store;
+use slackline_telemetry::control::Store;
 use slackline_http::{Health, Limits};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
@@ -70,7 +70,7 @@ fn router(pool: PgPool, access: Access) -> Router {
         })
         .route("/", page)
         .route("/assets/{*path}", get(assets::file))
-        .merge(slackline_control::router(
+        .merge(slackline_telemetry::control::router(
             Store::new(pool.clone()),
             access.admin_token(),
         ))

@@ -23,6 +23,7 @@ mod client;
 pub mod guest;
 pub mod harness;
 mod input;
+pub mod lab;
 mod mode;
 mod pilot;
 mod server;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::Context;
-use slackline_control::Store;
+use slackline_telemetry::control::Store;
 use slackline_telemetry::ingest::Service;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

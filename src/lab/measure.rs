@@ -8,7 +8,7 @@ use slackline_analysis::{
     lab::{self, Outcome, baseline},
     research::load,
 };
-use slackline_lab::{LabError, Test};
+use slackline_game::lab::{LabError, Test};
 
 use super::{Format, setup::SetupArgs, table};
 use crate::{data::DatabaseArgs, exit::bad_input, research::print, share::share};

@@ -7,7 +7,7 @@ use std::{
 
 use slackline_analysis::{lab::Origin, research::load};
 use slackline_game::Policies;
-use slackline_lab::Setup;
+use slackline_game::lab::Setup;
 use slackline_throttle::{Micros, PolicySpec, PredictWhen};
 
 use super::rate;

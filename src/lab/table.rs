@@ -3,7 +3,7 @@
 use std::io;
 
 use slackline_analysis::lab::Outcome;
-use slackline_lab::{Histogram, Measure, Unit};
+use slackline_game::lab::{Histogram, Measure, Unit};
 
 use crate::research::print;
 

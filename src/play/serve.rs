@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use slackline_control::{FollowOptions, Follower, Store};
+use slackline_telemetry::control::{FollowOptions, Follower, Store};
 use slackline_fleet::Feed;
 use slackline_gameserver::{Options, Server};
 use slackline_telemetry::{Database, Destination};

@@ -37,7 +37,7 @@ struct Answer<'a> {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let config = slackline_control::read_file(&self.file).map_err(failure)?;
+        let config = slackline_telemetry::control::read_file(&self.file).map_err(failure)?;
         let mut player = Player::new(&self.player);
         player.outside = &self.outside;
         for (key, value) in &self.attr {

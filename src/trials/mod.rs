@@ -58,7 +58,7 @@ impl Format {
 }
 
 /// Gives a store's error its exit code.
-fn failure(error: slackline_control::Error) -> anyhow::Error {
+fn failure(error: slackline_telemetry::control::Error) -> anyhow::Error {
     if error.is_bad_input() {
         bad_input(error)
     } else {

@@ -8,6 +8,7 @@
 //! A [`Pipeline`] takes records from the tick and delivers each at least once. Every record has a
 //! key in the [`Database`], so one that is delivered twice is stored once.
 
+pub mod control;
 mod database;
 mod error;
 pub mod ingest;

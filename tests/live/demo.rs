@@ -131,7 +131,7 @@ fn postgres_is_killed_in_the_middle_of_a_demo_and_every_row_arrives_once() {
     let broken_sequences = "SELECT count(*) FROM (SELECT FROM player_windows GROUP BY session
         HAVING count(*) <> max(sequence) + 1 OR count(*) <> count(DISTINCT sequence)) broken";
     assert_eq!(postgres.count(broken_sequences), 0);
-    let store = slackline_control::Store::new(postgres.pool().clone());
+    let store = slackline_telemetry::control::Store::new(postgres.pool().clone());
     let live = postgres.runtime.block_on(store.current()).unwrap().config;
     assert!(
         live.experiments().is_empty(),

@@ -1,7 +1,7 @@
 use std::fs;
 
 use serde_json::Value;
-use slackline_control::{Author, Store};
+use slackline_telemetry::control::{Author, Store};
 use slackline_experiments::Change;
 use tempfile::TempDir;
 

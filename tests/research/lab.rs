@@ -77,7 +77,7 @@ fn a_result_holds_its_figures_build_and_settings_in_every_form() {
 #[test]
 fn the_kept_baseline_holds() {
     let desk = Desk::new();
-    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/lab/baseline.json");
+    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/game/lab-baseline.json");
     std::fs::copy(kept, desk.path("baseline.json")).unwrap();
     let output = desk.run("lab all --up 40 --down 40 --policy forecast --baseline baseline.json");
     let said = String::from_utf8_lossy(&output.stderr);

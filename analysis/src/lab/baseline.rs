@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::Value;
-use slackline_lab::Measure;
+use slackline_game::lab::Measure;
 
 use super::Outcome;
 use crate::research::load::LoadError;

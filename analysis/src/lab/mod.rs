@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 pub use plot::plot;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use slackline_lab::{LabError, Measure, Setup, Test};
+use slackline_game::lab::{LabError, Measure, Setup, Test};
 use slackline_throttle::Micros;
 use sqlx::{PgPool, types::Json};
 
@@ -47,7 +47,7 @@ pub struct Outcome {
 impl Outcome {
     /// Runs the test.
     pub fn measure(test: Test, setup: &Setup, origin: &Origin) -> Result<Self, LabError> {
-        let measures = slackline_lab::run(test, setup)?;
+        let measures = slackline_game::lab::run(test, setup)?;
         let mean = |measure: &Measure| (measure.name.clone(), measure.mean);
         Ok(Self {
             test: test.name().into(),

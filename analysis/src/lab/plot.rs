@@ -1,6 +1,6 @@
 //! A histogram for each measure, with a line for each policy.
 
-use slackline_lab::{Measure, Unit};
+use slackline_game::lab::{Measure, Unit};
 
 use super::Outcome;
 use crate::research::plot::{self, Axis, Mark, Panel, Point, colour};

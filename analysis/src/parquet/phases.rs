@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use polars::prelude::{Column, DataFrame, ParquetWriter};
-use slackline_control::Store;
+use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 
 use super::{Export, ExportError};

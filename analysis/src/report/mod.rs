@@ -10,7 +10,7 @@ mod words;
 
 use serde::Serialize;
 #[cfg(feature = "full")]
-pub use slackline_control::Query;
+pub use slackline_telemetry::control::Query;
 pub use slackline_experiments::readout::scope::PhaseState;
 use slackline_experiments::{
     Config,

@@ -1,6 +1,6 @@
 //! A report from the database.
 
-use slackline_control::{Query, Store};
+use slackline_telemetry::control::{Query, Store};
 use sqlx::PgPool;
 
 use super::{Report, platforms};
@@ -11,7 +11,7 @@ use super::{Report, platforms};
 pub enum Error {
     /// The query was refused, or the database failed.
     #[error(transparent)]
-    Store(#[from] slackline_control::Error),
+    Store(#[from] slackline_telemetry::control::Error),
     /// The rows could not be grouped.
     #[error("cannot total the rows: {0}")]
     Totals(String),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use axum::{Json, Router, routing::get};
 use serde_json::Value;
-use slackline_control::Store;
+use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 

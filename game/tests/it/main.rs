@@ -6,6 +6,8 @@ mod cheats;
 mod codec;
 mod gains;
 mod heap;
+mod lab_arena;
+mod lab_pacing;
 mod links;
 mod machines;
 mod protocol;

@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use slackline_control::{FollowOptions, Follower, Store};
+use slackline_telemetry::control::{FollowOptions, Follower, Store};
 use slackline_experiments::{Config, Experiment, State};
 use slackline_gameserver::{Bots, Options};
 use slackline_telemetry::{Database, Destination, Pipeline};

@@ -6,7 +6,7 @@ mod text;
 use std::path::PathBuf;
 
 use serde_json::json;
-use slackline_control::{Author, Store};
+use slackline_telemetry::control::{Author, Store};
 use slackline_experiments::{Change, Config};
 
 use self::edit::Edit;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use slackline_control::{AuditEntry, Outcome, ServerVersion, Snapshot};
+use slackline_telemetry::control::{AuditEntry, Outcome, ServerVersion, Snapshot};
 use slackline_experiments::{Experiment, State};
 
 fn indented(f: &mut Formatter<'_>, lines: &[String]) -> fmt::Result {

@@ -13,7 +13,7 @@ use anyhow::ensure;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use slackline_analysis::report::{Query, Report};
-use slackline_control::Store;
+use slackline_telemetry::control::Store;
 use slackline_experiments::{Config, Experiment, Metric, State};
 use slackline_gameserver::DEFAULT_POLICY;
 use slackline_telemetry::Database;

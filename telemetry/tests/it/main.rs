@@ -2,6 +2,7 @@
 
 mod backups;
 mod bad_rows;
+mod control;
 mod crashes;
 mod formats;
 mod ingest;

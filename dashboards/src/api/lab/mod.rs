@@ -10,7 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use serde_json::{Value, json};
-use slackline_lab::{
+use slackline_game::lab::{
     Test,
     film::{Conditions, Film, Mode, Noise, SCENES, Scene},
 };

@@ -9,7 +9,7 @@ use std::{
 
 use axum::{Json, extract::State, http::StatusCode};
 use serde_json::{Value, json};
-use slackline_lab::{
+use slackline_game::lab::{
     film::{Conditions, Course, Mode},
     seat::{Keys, Seat},
 };

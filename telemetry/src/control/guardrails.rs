@@ -1,0 +1,103 @@
+//! Pauses arms that are shown to do harm.
+
+use std::time::{Duration, Instant};
+
+use slackline_experiments::{Change, Experiment, State};
+
+use crate::control::{Author, Error, Outcome, Query, Store};
+
+/// A check is followed by this many times its length of rest, so that a large experiment is
+/// checked less often and does not occupy the database.
+const REST: u32 = 5;
+
+/// A server that dies in the middle of its check holds up the next one for this long at most.
+const TURN: Duration = Duration::from_secs(60);
+
+impl Store {
+    /// Checks every running experiment once, and pauses each harmful arm in the cohorts where it
+    /// does harm. Returns the changes made. A [`Follower`](crate::control::Follower) calls this by itself.
+    pub async fn enforce_guardrails(&self) -> Result<Vec<Outcome>, Error> {
+        let mut current = self.current().await?;
+        let config = current.config.clone();
+        let (mut outcomes, mut failure) = (Vec::new(), None);
+        let watched = |e: &&Experiment| e.state() == State::Running && !e.guardrails.is_empty();
+        for experiment in config.experiments().iter().filter(watched) {
+            // One experiment that cannot be read must not leave the others unguarded.
+            let harms = self.harms(experiment).await.unwrap_or_else(|error| {
+                failure = Some(error);
+                Vec::new()
+            });
+            for (pause, reason) in harms {
+                let mut author = Author::new("guardrail").because(&reason);
+                // The evidence may not hold for a configuration that has changed meanwhile.
+                author.if_version = Some(current.version);
+                let outcome = match self.change(&[pause], &author).await {
+                    Err(Error::Stale { .. }) => return Ok(outcomes),
+                    other => other?,
+                };
+                tracing::warn!("a guardrail paused an arm of {}: {reason}", experiment.name);
+                current.version = outcome.version;
+                outcomes.push(outcome);
+            }
+        }
+        failure.map_or(Ok(outcomes), Err)
+    }
+
+    async fn harms(&self, experiment: &Experiment) -> Result<Vec<(Change, String)>, Error> {
+        let mut query = Query::new(&experiment.name);
+        query.phase = Some(experiment.phase);
+        let mut harms = Vec::new();
+        let evidence = self.evidence(&query).await?;
+        for cohort in evidence
+            .iter()
+            .flat_map(|evidence| &evidence.readout.cohorts)
+        {
+            for arm in cohort.arms.iter().filter(|arm| !arm.paused) {
+                let Some(harm) = &arm.harm else { continue };
+                let pause = Change::Pause {
+                    experiment: experiment.name.clone(),
+                    arm: Some(arm.arm.clone()),
+                    cohort: Some(cohort.cohort.clone()),
+                };
+                harms.push((
+                    pause,
+                    format!("in cohort {}, {} {harm}", cohort.cohort, arm.arm),
+                ));
+            }
+        }
+        Ok(harms)
+    }
+
+    /// Checks the guardrails if no other server has done so within `every`.
+    async fn take_guardrail_turn(&self, every: Duration) -> Result<(), Error> {
+        let claim = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1) WHERE next_at <= now()";
+        let claimed = sqlx::query(claim)
+            .bind(TURN.as_secs_f64())
+            .execute(&self.pool)
+            .await?;
+        if claimed.rows_affected() == 0 {
+            return Ok(());
+        }
+        let began = Instant::now();
+        let checked = self.enforce_guardrails().await;
+        let rest = every.max(began.elapsed() * REST).as_secs_f64();
+        let release = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1)";
+        sqlx::query(release).bind(rest).execute(&self.pool).await?;
+        checked.map(drop)
+    }
+}
+
+/// Runs until it is dropped.
+pub(crate) async fn keep(store: Store, every: Duration) {
+    let mut failing = false;
+    loop {
+        tokio::time::sleep((every / 4).max(Duration::from_millis(50))).await;
+        // Only a connection that has died unnoticed takes this long.
+        let turn = tokio::time::timeout(10 * TURN, store.take_guardrail_turn(every)).await;
+        let turn = turn.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()));
+        if let (Err(error), false) = (&turn, failing) {
+            tracing::warn!("the guardrails cannot be checked: {error}");
+        }
+        failing = turn.is_err();
+    }
+}

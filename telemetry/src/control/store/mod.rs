@@ -1,0 +1,80 @@
+//! The versioned configuration in Postgres.
+
+mod evidence;
+mod history;
+mod recorded;
+mod state;
+mod write;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use slackline_experiments::Config;
+use sqlx::{PgExecutor, PgPool};
+
+pub use self::{
+    evidence::{Evidence, Query},
+    history::{AuditEntry, Phase, ServerVersion},
+    state::PhaseState,
+    write::{Author, Outcome},
+};
+use crate::control::Error;
+
+/// Experiments in a migrated database. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(crate) pool: PgPool,
+}
+
+/// One version of the configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Counts from 1; 0 before the first change.
+    pub version: i64,
+    /// The configuration.
+    #[serde(flatten)]
+    pub config: Arc<Config>,
+}
+
+impl Snapshot {
+    pub(crate) fn parse((version, text): (i64, String)) -> Result<Self, Error> {
+        let config = Arc::new(text.parse().map_err(Error::Unreadable)?);
+        Ok(Self { version, config })
+    }
+}
+
+impl Store {
+    /// The pool need not be connected yet.
+    pub fn new(pool: PgPool) -> Self {
+        Self { pool }
+    }
+
+    /// The version that the fleet follows.
+    pub async fn current(&self) -> Result<Snapshot, Error> {
+        newest(&self.pool).await
+    }
+
+    /// As [`current`](Self::current) but without testers' ids, so the read-only role may call it.
+    pub async fn current_without_testers(&self) -> Result<Snapshot, Error> {
+        let sql = "SELECT version, config FROM experiment_versions ORDER BY version DESC LIMIT 1";
+        let row = sqlx::query_as(sql).fetch_optional(&self.pool).await?;
+        row.map_or(Ok(Snapshot::default()), Snapshot::parse)
+    }
+
+    /// Any version, if there is one with that number.
+    pub async fn version(&self, version: i64) -> Result<Option<Snapshot>, Error> {
+        let sql = "SELECT version, config FROM stored_versions WHERE version = $1";
+        let row = sqlx::query_as(sql)
+            .bind(version)
+            .fetch_optional(&self.pool)
+            .await?;
+        row.map(Snapshot::parse).transpose()
+    }
+}
+
+async fn newest(connection: impl PgExecutor<'_>) -> Result<Snapshot, Error> {
+    let sql = "SELECT version, config FROM stored_versions ORDER BY version DESC LIMIT 1";
+    let row = sqlx::query_as(sql).fetch_optional(connection).await?;
+    row.map_or(Ok(Snapshot::default()), Snapshot::parse)
+}
