@@ -1,5 +1,10 @@
 //! The values of `--format`.
 
+use std::{
+    fmt::Display,
+    io::{self, Write},
+};
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Table,
@@ -13,4 +18,16 @@ pub enum ReportFormat {
     #[value(alias = "text")]
     Table,
     Json,
+}
+
+impl ReportFormat {
+    /// Prints `json` or `text`. Text from files and rows must not steer the terminal.
+    pub fn print(self, json: &impl serde::Serialize, text: impl Display) -> anyhow::Result<()> {
+        let steers = |c: char| c.is_control() && c != '\n';
+        let text = match self {
+            Self::Table => text.to_string().replace(steers, "\u{fffd}"),
+            Self::Json => serde_json::to_string_pretty(json)?,
+        };
+        Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+    }
 }

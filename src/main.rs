@@ -1,19 +1,19 @@
 //! The `slackline` command: arguments, printing, and the wiring between crates.
 
-mod dashboard;
-mod data;
+mod commands;
 mod exit;
+mod flags;
 mod format;
 mod heap;
-mod lab;
-mod play;
-mod research;
-mod share;
-mod trials;
+mod print;
+mod progress;
+mod pseudonyms;
+mod rules;
+mod signals;
 
 use std::{fmt, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
 use tracing::field::Field;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 
@@ -22,27 +22,7 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 #[command(version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-#[allow(
-    clippy::large_enum_variant,
-    reason = "there is one, for the life of the process"
-)]
-enum Command {
-    #[command(flatten)]
-    Play(play::Command),
-    #[command(flatten)]
-    Research(research::Command),
-    #[command(flatten)]
-    Lab(lab::Command),
-    #[command(flatten)]
-    Trials(trials::Command),
-    #[command(flatten)]
-    Dashboard(dashboard::Command),
-    #[command(flatten)]
-    Data(data::Command),
+    command: commands::Command,
 }
 
 fn log_field(out: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
@@ -63,12 +43,5 @@ fn main() -> ExitCode {
         .fmt_fields(debug_fn(log_field))
         .without_time()
         .init();
-    exit::code(match cli.command {
-        Command::Play(command) => command.run(),
-        Command::Research(command) => command.run(),
-        Command::Lab(command) => command.run(),
-        Command::Trials(command) => command.run(),
-        Command::Dashboard(command) => command.run(),
-        Command::Data(command) => command.run(),
-    })
+    exit::code(cli.command.run())
 }

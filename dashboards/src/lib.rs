@@ -21,8 +21,8 @@ use std::{io, sync::Arc, time::Duration};
 
 pub use access::{Access, AccessError};
 use axum::{Router, http::StatusCode, middleware, routing::get};
-use slackline_telemetry::control::Store;
 use slackline_http::{Health, Limits};
+use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

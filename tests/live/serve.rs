@@ -1,8 +1,8 @@
 use std::fs;
 
 use serde_json::Value;
-use slackline_telemetry::control::{Author, Store};
 use slackline_experiments::Change;
+use slackline_telemetry::control::{Author, Store};
 use tempfile::TempDir;
 
 use crate::support::{PRODUCED, Postgres, Process, STORED, get, metric, wait_for};

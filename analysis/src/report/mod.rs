@@ -9,14 +9,14 @@ mod text;
 mod words;
 
 use serde::Serialize;
-#[cfg(feature = "full")]
-pub use slackline_telemetry::control::Query;
 pub use slackline_experiments::readout::scope::PhaseState;
 use slackline_experiments::{
     Config,
     readout::{Play, Readout, scope::Scope},
     stats::Method,
 };
+#[cfg(feature = "full")]
+pub use slackline_telemetry::control::Query;
 
 pub use self::platforms::PlatformTotals;
 #[cfg(feature = "full")]

@@ -1,8 +1,8 @@
 //! A game against a bot, in which a person's keys work the real client, a frame at a time.
 
-use serde::Serialize;
 use crate::harness::Hands;
 use crate::{Input, Mode, Stance};
+use serde::Serialize;
 use slackline_throttle::Micros;
 
 use crate::lab::LabError;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rand::{Rng, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use crate::harness::{Link, Player};
 use crate::{ConfigError, Input, JoinError, Policies, ServerConfig};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use slackline_replay::Trace;
 use slackline_throttle::{FramePacer, Micros, ServerTime};
 

@@ -1,9 +1,9 @@
 //! A test in progress: its game, whoever watches it, and the values so far.
 
-use rand::Rng;
-use rand_chacha::ChaCha8Rng;
 use crate::harness::{Event, Harness, Player};
 use crate::{ClientId, Policies, ServerConfig};
+use rand::Rng;
+use rand_chacha::ChaCha8Rng;
 use slackline_throttle::{Micros, ServerTime};
 
 use crate::lab::{LabError, Measure, Setup};

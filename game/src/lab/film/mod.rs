@@ -18,8 +18,8 @@ pub(crate) mod stage;
 #[cfg(test)]
 mod tests;
 
-use serde::Serialize;
 pub use crate::Mode;
+use serde::Serialize;
 
 pub use self::picture::{Course, Craft, Figure, Picture, Prop};
 use self::scenes::Sign;

@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use serde::Serialize;
 use crate::arena::{self, Wall, can_see};
 use crate::vehicles::{Circle, Vehicle, Weather, jet_car, sailing};
 use crate::{Body, MAX_SEATS, Mode, Server, View};
+use serde::Serialize;
 use slackline_throttle::Micros;
 
 use super::stage::PLAYERS;

@@ -1,8 +1,8 @@
-use slackline_telemetry::control::{PhaseState, Query};
 use slackline_experiments::{
     Change, Metric,
     readout::{Decision, Readout},
 };
+use slackline_telemetry::control::{PhaseState, Query};
 
 use crate::control::{FILE, Fleet, Play, apply, arm};
 

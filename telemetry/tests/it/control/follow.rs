@@ -1,7 +1,7 @@
 use std::{fs, path::Path, time::Duration};
 
-use slackline_telemetry::control::{FollowOptions, Follower, Store};
 use slackline_telemetry::Database;
+use slackline_telemetry::control::{FollowOptions, Follower, Store};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 

@@ -7,10 +7,10 @@ mod store;
 
 use std::{sync::Arc, time::UNIX_EPOCH};
 
-use slackline_telemetry::control::{Author, Outcome, Store};
 use slackline_experiments::{Change, Config};
 use slackline_rows::{Counters, Enrollment, Exposure, Record, Subject, Window};
 use slackline_telemetry::Database;
+use slackline_telemetry::control::{Author, Outcome, Store};
 
 const FILE: &str = r#"
     [[experiment]]

@@ -1,0 +1,169 @@
+//! `slackline bots`: real clients behind simulated links, against running servers.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::bail;
+use slackline_gameserver::{Bot, BotError, Bots, Player};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    exit::bad_input,
+    flags::{links::LinkArgs, values},
+    format::ReportFormat as Format,
+    progress::Progress,
+    signals::Signals,
+};
+
+/// How long a server gets to let the first bot in.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A game server's HTTP address. Repeat it to deal the bots to several
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7400", value_parser = values::server_url)]
+    server: Vec<String>,
+    /// A file with the servers' secret, if they have one
+    #[arg(long, value_name = "FILE", env = "SLACKLINE_SECRET_FILE")]
+    secret_file: Option<PathBuf>,
+    /// How many bots
+    #[arg(long, short = 'n', visible_alias = "bots", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=8000))]
+    count: u16,
+    /// Stop after playing this long; without it, at Ctrl-C
+    #[arg(long, value_name = "N", value_parser = values::seconds)]
+    seconds: Option<Duration>,
+    #[command(flatten)]
+    links: LinkArgs,
+    /// The bots' platforms, dealt in turn
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = "console,pc"
+    )]
+    platform: Vec<String>,
+    /// Frame rates, dealt in turn [default: 60; on platform pc, 60 and 144]
+    #[arg(long, value_name = "N", visible_alias = "frame-rate", value_delimiter = ',', value_parser = values::frame_rate)]
+    fps: Vec<f64>,
+    /// When the bots make their commands, unless an experiment decides it: on each rendered
+    /// frame, or each on its own deadline
+    #[arg(long, value_parser = ["frame", "deadline"], default_value = "frame")]
+    pacing: String,
+    /// The bots' regions, dealt in turn
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = "local"
+    )]
+    region: Vec<String>,
+    /// The build that the bots report
+    #[arg(long, default_value = env!("CARGO_PKG_VERSION"))]
+    build: String,
+    /// Players are named PREFIX-1, PREFIX-2 and so on. A server keeps one connection for each
+    /// name, so two runs at once need two prefixes [default: bot, or botSEED with another seed]
+    #[arg(long)]
+    prefix: Option<String>,
+    /// How to print the summary
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// Consoles run at 60 frames a second, and every second PC at 144.
+pub fn usual_frame_rate(platform: &str, number_on_platform: usize) -> f64 {
+    if platform == "pc" && number_on_platform % 2 == 1 {
+        144.0
+    } else {
+        60.0
+    }
+}
+
+impl Args {
+    fn cast(&self) -> anyhow::Result<Vec<Bot>> {
+        let seed = self.links.seed;
+        let usual_prefix = || {
+            if seed == 1 {
+                "bot".to_owned()
+            } else {
+                format!("bot{seed}")
+            }
+        };
+        let prefix = self.prefix.clone().unwrap_or_else(usual_prefix);
+        let links = self.links.load(self.count.into())?;
+        let bot = |number: usize| {
+            // Like the digits of a counter, so that every combination comes up.
+            let (platform, on_platform) =
+                (number % self.platform.len(), number / self.platform.len());
+            let (kind, link) = links.get(on_platform);
+            let mut player = Player::new(format!("{prefix}-{}", number + 1));
+            player.platform = self.platform[platform].clone();
+            player.region =
+                self.region[on_platform / self.fps.len().max(2) % self.region.len()].clone();
+            player.connection = kind.to_owned();
+            player.build = self.build.clone();
+            player.deadline_pacing = self.pacing == "deadline";
+            let usual = usual_frame_rate(&player.platform, on_platform);
+            let frame_rate = on_platform
+                .checked_rem(self.fps.len())
+                .map_or(usual, |at| self.fps[at]);
+            Bot::new(player, link, seed.wrapping_add(number as u64)).at_frame_rate(frame_rate)
+        };
+        Ok((0..self.count.into()).map(bot).collect())
+    }
+
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut signals = Signals::catch()?;
+        let secret = values::secret(self.secret_file.as_deref())?;
+        let bots = Bots::start(self.cast()?, &self.server, secret)?;
+        let mut progress = Progress::new(self.seconds);
+        let (asked, mut began, mut warned) = (Instant::now(), None, None);
+        loop {
+            let status = bots.status();
+            match &status.last_error {
+                Some(error @ BotError::Refused { .. }) if status.joined == 0 => {
+                    return Err(bad_input(error));
+                }
+                Some(error) if status.joined == 0 && asked.elapsed() > PATIENCE => {
+                    bail!("no bot could join: {error}. Is `slackline serve` running there?");
+                }
+                Some(error) if warned.as_ref() != Some(error) => {
+                    Progress::clear_line();
+                    tracing::warn!("{error}; trying again");
+                    warned = Some(error.clone());
+                }
+                _ => {}
+            }
+            if status.joined > 0 {
+                let played = began.get_or_insert_with(Instant::now).elapsed();
+                progress.show(
+                    played,
+                    format!("{} of {} bots playing", status.playing, self.count),
+                );
+                if self.seconds.is_some_and(|seconds| played >= seconds) {
+                    break;
+                }
+            }
+            tokio::select! {
+                () = sleep(Progress::INTERVAL) => {}
+                _ = signals.next() => break,
+            }
+        }
+        drop(progress);
+        let (count, status) = (self.count, bots.status());
+        drop(bots);
+        let (joined, disconnects) = (status.joined, status.disconnects);
+        let summary = match self.format {
+            Format::Table => {
+                format!("{joined} of {count} bots played, with {disconnects} disconnects.")
+            }
+            Format::Json => {
+                serde_json::json!({"bots": count, "joined": joined, "disconnects": disconnects})
+                    .to_string()
+            }
+        };
+        Ok(writeln!(io::stdout(), "{summary}")?)
+    }
+}

@@ -1,0 +1,198 @@
+//! `slackline database …`.
+
+use std::io::{self, Write};
+
+use slackline_telemetry::{
+    Database, query,
+    upkeep::{self, Retention, Status},
+};
+
+use crate::{
+    exit::bad_input,
+    flags::database::{DatabaseArgs, failure},
+    format::Format,
+    signals::asked_to_stop,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show what is stored, and what was set aside
+    Status {
+        #[arg(long, value_enum, default_value = "table")]
+        format: Format,
+        #[command(flatten)]
+        database: DatabaseArgs,
+    },
+    /// Set up or upgrade the schema. Every other command does this too, if its role may
+    Migrate(DatabaseArgs),
+    /// Run the private database until Ctrl-C, and print its URL for psql and other tools
+    Start(DatabaseArgs),
+    /// Show or change for how many days data is kept
+    Retention {
+        #[command(flatten)]
+        change: RetentionChange,
+        #[command(flatten)]
+        database: DatabaseArgs,
+    },
+    /// Delete all that is stored about one player
+    Forget {
+        /// The player's id or pseudonym
+        player: String,
+        #[command(flatten)]
+        database: DatabaseArgs,
+    },
+    /// Print the pseudonym under which a player's rows are stored
+    Pseudonym {
+        /// The player's id
+        player: String,
+        #[command(flatten)]
+        database: DatabaseArgs,
+    },
+    /// Give a role read-only access. A role that does not exist is made, and its password printed
+    Reader {
+        /// The role's name
+        #[arg(default_value = "slackline_reader")]
+        role: String,
+        #[command(flatten)]
+        database: DatabaseArgs,
+    },
+}
+
+#[derive(clap::Args)]
+struct RetentionChange {
+    /// Windows, shadow scores, server health and totals by minute
+    #[arg(long, value_name = "DAYS")]
+    windows: Option<u16>,
+    /// Recordings
+    #[arg(long, value_name = "DAYS")]
+    recordings: Option<u16>,
+    /// Totals by hour, by day and by player, and exposures
+    #[arg(long, value_name = "DAYS")]
+    totals: Option<u16>,
+    /// Delete what is too old now; a running server does so within the hour
+    #[arg(long)]
+    apply: bool,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let database = match &self.action {
+            Action::Start(database) if database.url.is_some() => {
+                return Err(bad_input(
+                    "`database start` runs the private database; leave out --database-url and \
+                     unset SLACKLINE_DATABASE_URL",
+                ));
+            }
+            Action::Migrate(database)
+            | Action::Start(database)
+            | Action::Retention { database, .. }
+            | Action::Reader { database, .. } => database.open().await?,
+            Action::Status { database, .. }
+            | Action::Forget { database, .. }
+            | Action::Pseudonym { database, .. } => database.open_existing().await?,
+        };
+        let done = self.action.run(&database).await;
+        database.close().await;
+        done
+    }
+}
+
+impl Action {
+    async fn run(self, database: &Database) -> anyhow::Result<()> {
+        let (pool, mut out) = (database.pool(), io::stdout());
+        match self {
+            Self::Status { format, .. } => {
+                let status = upkeep::status(pool).await.map_err(failure)?;
+                match format {
+                    Format::Table => print_status(&mut out, &status)?,
+                    Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&status)?)?,
+                }
+            }
+            Self::Migrate(_) => writeln!(out, "The schema is up to date.")?,
+            Self::Start(_) => {
+                let stop = asked_to_stop()?;
+                writeln!(out, "{}", database.url())?;
+                eprintln!("The private database runs until Ctrl-C.");
+                stop.await;
+            }
+            Self::Retention { change, .. } => {
+                let before = upkeep::retention(pool).await.map_err(failure)?;
+                let mut keep = before;
+                keep.windows_days = change.windows.unwrap_or(keep.windows_days);
+                keep.recordings_days = change.recordings.unwrap_or(keep.recordings_days);
+                keep.totals_days = change.totals.unwrap_or(keep.totals_days);
+                if keep != before {
+                    upkeep::set_retention(pool, keep).await.map_err(failure)?;
+                }
+                writeln!(out, "Keeping {}.", in_words(keep))?;
+                if change.apply {
+                    let dropped = upkeep::expire(pool).await.map_err(failure)?;
+                    writeln!(out, "Partitions dropped: {dropped}")?;
+                }
+            }
+            Self::Forget { player, .. } => match database.forget(&player).await.map_err(failure)? {
+                0 => writeln!(
+                    out,
+                    "No window was stored for that player; any other data is deleted."
+                )?,
+                windows => writeln!(out, "Deleted the player's data. Windows: {windows}")?,
+            },
+            Self::Pseudonym { player, .. } => {
+                writeln!(
+                    out,
+                    "{}",
+                    query::pseudonym(pool, &player).await.map_err(failure)?
+                )?;
+            }
+            Self::Reader { role, .. } => {
+                let password = upkeep::grant_reader(pool, &role).await.map_err(failure)?;
+                eprintln!("The role {role:?} can read the views.");
+                if let Some(password) = password {
+                    eprintln!("It is new. This is its password, which is not shown again:");
+                    writeln!(out, "{password}")?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn in_words(keep: Retention) -> String {
+    let Retention {
+        windows_days,
+        recordings_days,
+        totals_days,
+        ..
+    } = keep;
+    format!(
+        "windows for {windows_days} days, recordings for {recordings_days}, totals for {totals_days}"
+    )
+}
+
+fn print_status(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    writeln!(out, "Postgres   {}", status.postgres)?;
+    writeln!(out, "schema     version {}", status.schema)?;
+    writeln!(out, "size       {} MB", status.bytes / 1_000_000)?;
+    write!(out, "windows    {}", status.windows)?;
+    if let Some((first, last)) = status.first.zip(status.last) {
+        let [first, last] = [first, last].map(|time| time.format("%F %T"));
+        write!(out, ", from {first} to {last} UTC")?;
+    }
+    writeln!(out, "\nkeeping    {}", in_words(status.retention))?;
+    writeln!(out, "set aside  {}", status.set_aside)?;
+    for (reason, count) in &status.reasons {
+        // A reason can quote what a sender wrote.
+        writeln!(
+            out,
+            "{count:>12}  {}",
+            reason.replace(char::is_control, " ")
+        )?;
+    }
+    Ok(())
+}

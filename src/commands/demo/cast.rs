@@ -1,0 +1,62 @@
+//! Chooses the demo's bots so that every arm has players, and all arms play the same links.
+
+use slackline_experiments::Experiment;
+use slackline_gameserver::{Bot, Player, Rules};
+
+use crate::{commands::bots::usual_frame_rate, flags::links::Links};
+
+/// The build that the demo's bots report, by which its rows can be told from real ones.
+pub const BUILD: &str = "demo";
+const PLATFORMS: [&str; 2] = ["console", "pc"];
+const REGIONS: [&str; 3] = ["eu", "na", "asia"];
+/// Ids to try for one bot. An arm with a thousandth of the players is then missed once in 20,000.
+const TRIES: usize = 10_000;
+
+/// The server assigns these bots as it would anyone. What is chosen is their names: for each arm
+/// in turn, the next name that hashes to it. The n-th bot of every arm gets the same link,
+/// platform and frame rate, so a hundred bots show the policies' difference and not the draw's.
+pub fn cast(
+    count: usize,
+    experiment: &Experiment,
+    rules: &Rules,
+    links: &Links,
+    seed: u64,
+) -> Vec<Bot> {
+    let weights = experiment.weights();
+    let mut cast_in_arm = vec![0_usize; weights.len()];
+    // Each arm goes through the names by itself, so a name belongs to one bot only.
+    let mut names_tried = vec![0_usize; weights.len()];
+    let bot = |number: usize| {
+        let turn = |&arm: &usize| cast_in_arm[arm] as f64 / weights[arm];
+        let arms = (0..weights.len()).filter(|&arm| weights[arm] > 0.0);
+        let arm = arms.min_by(|a, b| turn(a).total_cmp(&turn(b))).unwrap_or(0);
+        let nth = cast_in_arm[arm];
+        cast_in_arm[arm] += 1;
+
+        let (kind, link) = links.get(nth / PLATFORMS.len());
+        let mut player = Player::new("");
+        player.platform = PLATFORMS[nth % PLATFORMS.len()].to_owned();
+        player.region = REGIONS[nth % REGIONS.len()].to_owned();
+        player.connection = kind.to_owned();
+        player.build = BUILD.to_owned();
+        let wanted = &experiment.arms[arm].name;
+        if experiment.assigned_by == slackline_experiments::AssignedBy::Outside {
+            player.arms.insert(experiment.name.clone(), wanted.clone());
+        }
+        let mut fits = || {
+            names_tried[arm] += 1;
+            let name = names_tried[arm] * weights.len() + arm;
+            player.id = format!("demo{seed}-{name}");
+            let places = rules.assignment(&player, "").enrollments;
+            places
+                .iter()
+                .any(|place| place.experiment == experiment.name && place.arm == *wanted)
+        };
+        // With none that fits (no cohort holds this bot, or matches are assigned) any name will do.
+        let by_name = experiment.unit == slackline_experiments::Unit::Player;
+        (0..if by_name { TRIES } else { 1 }).any(|_| fits());
+        let frame_rate = usual_frame_rate(&player.platform, nth / PLATFORMS.len());
+        Bot::new(player, link, seed.wrapping_add(number as u64)).at_frame_rate(frame_rate)
+    };
+    (0..count).map(bot).collect()
+}

@@ -1,0 +1,144 @@
+//! `slackline experiment …`.
+
+mod edit;
+mod text;
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use slackline_experiments::{Change, Config};
+use slackline_telemetry::control::{Author, Store};
+
+use self::edit::Edit;
+use crate::{
+    exit::{bad_input, store_failure as failure},
+    flags::database::DatabaseArgs,
+    format::ReportFormat as Format,
+};
+
+#[derive(clap::Args)]
+#[command(mut_args(|arg| arg.global(true)))]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten, next_help_heading = "With a change")]
+    signature: Signature,
+}
+
+#[derive(clap::Args)]
+struct Signature {
+    /// Who makes it, for the audit trail [default: your user name]
+    #[arg(long, value_name = "NAME", env = "SLACKLINE_ACTOR")]
+    actor: Option<String>,
+    /// Why, for the audit trail
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Refuse it unless this is still the newest version, as `check` printed it
+    #[arg(long, value_name = "N")]
+    if_version: Option<i64>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Check a file, and show what applying it would change
+    Check {
+        /// An experiment file
+        file: PathBuf,
+    },
+    /// Show the experiments, the defaults and the version that each server follows
+    List,
+    /// Print the whole configuration as an experiment file
+    Show {
+        /// An earlier version, from `history`
+        #[arg(value_name = "VERSION")]
+        number: Option<i64>,
+    },
+    /// Show who changed what, newest first
+    History {
+        /// Only what affected this experiment
+        experiment: Option<String>,
+        /// How many changes
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: u32,
+    },
+    #[command(flatten)]
+    Edit(Edit),
+}
+
+impl Signature {
+    fn author(&self) -> Author {
+        let user = || std::env::var("USER").ok().filter(|name| !name.is_empty());
+        let actor = self.actor.clone().or_else(user);
+        let mut author = Author::new(actor.unwrap_or_else(|| "command line".to_owned()));
+        author.reason = self.reason.clone().unwrap_or_default();
+        author.if_version = self.if_version;
+        author
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        // A file is read first, so that a bad one starts no database.
+        let change = match &self.action {
+            Action::Check { file } => Some(edit::apply(file)?),
+            Action::Edit(edit) => Some(edit.change()?),
+            _ => None,
+        };
+        let database = match (&self.action, &change) {
+            (Action::Check { .. }, Some(change)) if !self.database.exists() => {
+                let empty = Config::default();
+                let changes = empty.diff(&empty.changed(change).map_err(bad_input)?);
+                let answer = json!({ "version": 0, "changes": changes });
+                return self.format.print(&answer, text::foreseen(0, &changes));
+            }
+            (Action::Edit(Edit::Apply { .. }), _) => self.database.open().await?,
+            _ => self.database.open_existing().await?,
+        };
+        let store = Store::new(database.pool().clone());
+        let done = self.act(&store, change.as_slice()).await;
+        database.close().await;
+        done
+    }
+
+    async fn act(&self, store: &Store, changes: &[Change]) -> anyhow::Result<()> {
+        match &self.action {
+            Action::Check { .. } => {
+                let outcome = store.check(changes).await.map_err(failure)?;
+                let text = text::foreseen(outcome.version, &outcome.changes);
+                self.format.print(&outcome, text)
+            }
+            Action::Edit(_) => {
+                let outcome = store.change(changes, &self.signature.author()).await;
+                let outcome = outcome.map_err(failure)?;
+                self.format.print(&outcome, text::made(&outcome))
+            }
+            Action::List => {
+                let now = store.current_without_testers().await?;
+                let servers = store.servers().await?;
+                let mut answer = json!(now);
+                answer["servers"] = json!(servers);
+                self.format.print(&answer, text::list(&now, &servers))
+            }
+            Action::Show { number } => {
+                let snapshot = match *number {
+                    None => store.current().await?,
+                    Some(number) => store.version(number).await?.ok_or_else(|| {
+                        bad_input(format!(
+                            "there is no version {number}; `slackline experiment history` lists them"
+                        ))
+                    })?,
+                };
+                self.format.print(&snapshot, snapshot.config.to_toml())
+            }
+            Action::History { experiment, limit } => {
+                let entries = store.audit(experiment.as_deref(), *limit).await?;
+                self.format.print(&entries, text::history(&entries))
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `slackline lab`
+
+mod setup;
+mod table;
+
+use std::{io::Write, path::PathBuf};
+
+use anyhow::{Context, bail};
+use rayon::prelude::*;
+use slackline_analysis::{
+    lab::{self, Outcome, baseline},
+    research::load,
+};
+use slackline_game::lab::{LabError, Test};
+
+use crate::{
+    commands::lab::setup::SetupArgs,
+    exit::bad_input,
+    flags::{database::DatabaseArgs, values::share},
+    format::Format,
+    print,
+};
+
+const MAX_POLICIES: usize = 32;
+
+#[derive(clap::Args)]
+#[command(after_help = tests(), allow_negative_numbers = true)]
+pub struct Args {
+    /// A test (see below), or all
+    test: String,
+    /// A policy, as in `slackline replay --help`; repeat it to compare, up to 32 times
+    #[arg(long, default_values = ["none", "fixed", "forecast"])]
+    policy: Vec<String>,
+    /// How to print the results
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// Draw the histograms as SVG
+    #[arg(long, value_name = "FILE", value_parser = print::svg_file)]
+    plot: Option<PathBuf>,
+    /// Write the results as a baseline
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Compare with saved results, and exit with 1 if any measure is worse
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// The share by which a mean may be worse than the baseline's
+    #[arg(long, value_name = "SHARE", value_parser = tolerance, default_value = "2%")]
+    tolerance: f64,
+    /// The name of this build in the results, such as a commit
+    #[arg(long, value_name = "NAME", default_value = env!("CARGO_PKG_VERSION"))]
+    build: String,
+    /// Store the results in the database, for the dashboard
+    #[arg(long)]
+    store: bool,
+    /// A note to store with them
+    #[arg(long, value_name = "TEXT", requires = "store")]
+    label: Option<String>,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    setup: SetupArgs,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let share = share(text).ok().filter(|share| (0.0..1.0).contains(share));
+    share.ok_or("expected a share below 1, such as 0.05 or 5%")
+}
+
+fn tests() -> String {
+    let line = |test: &Test| format!("\n  {:<18}{}", test.name(), test.about());
+    format!("Tests:{}", Test::ALL.iter().map(line).collect::<String>())
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        for output in self.plot.iter().chain(&self.save) {
+            print::protect(output, self.setup.files().chain(self.baseline.as_deref()))?;
+        }
+        let saved = self.baseline.as_deref().map(baseline::read).transpose();
+        let saved = saved.map_err(bad_input)?;
+        let outcomes = self.measure()?;
+        let regressions = saved
+            .map(|saved| self.compare(&outcomes, &saved))
+            .transpose()?;
+
+        if let Some(path) = &self.plot {
+            print::write_file(path, |file| file.write_all(lab::plot(&outcomes).as_bytes()))?;
+        }
+        if let Some(path) = &self.save {
+            print::write_file(path, |file| baseline::write(file, &outcomes))?;
+        }
+        if self.store {
+            tokio::runtime::Runtime::new()?.block_on(self.store(&outcomes))?;
+        }
+        let printed = match self.format {
+            Format::Table => table::print(&outcomes).map_err(Into::into),
+            Format::Json => print::json(&outcomes),
+        };
+        // A closed pipe must not hide a regression.
+        match regressions.as_deref() {
+            None => {}
+            Some([]) => eprintln!("No measure is worse than the baseline."),
+            Some(lines) => bail!("worse than the baseline:\n  {}", lines.join("\n  ")),
+        }
+        printed
+    }
+
+    fn measure(&self) -> anyhow::Result<Vec<Outcome>> {
+        let tests = match self.test.as_str() {
+            "all" => Test::ALL.to_vec(),
+            name => vec![name.parse().map_err(bad_input)?],
+        };
+        if self.policy.len() > MAX_POLICIES {
+            let count = self.policy.len();
+            let problem = format!("--policy is given {count} times; give at most {MAX_POLICIES}");
+            return Err(bad_input(problem));
+        }
+        let policies: Result<Vec<_>, _> = self.policy.iter().map(|it| load::policy(it)).collect();
+        let (setups, mut origin) = self.setup.load(&policies.map_err(bad_input)?)?;
+        origin.build = self.build.clone();
+
+        let with_setups = |&test| setups.iter().map(move |setup| (test, setup));
+        let runs: Vec<_> = tests.iter().flat_map(with_setups).collect();
+        let progress = print::progress(runs.len());
+        let run =
+            |(test, setup)| Outcome::measure(test, setup, &origin).inspect(|_| progress.inc(1));
+        let outcomes: Result<_, LabError> = runs.into_par_iter().with_max_len(1).map(run).collect();
+        outcomes.map_err(bad_input)
+    }
+
+    fn compare(&self, outcomes: &[Outcome], saved: &[Outcome]) -> anyhow::Result<Vec<String>> {
+        let (mut regressions, mut warnings) = (Vec::new(), Vec::new());
+        for outcome in outcomes {
+            let name = format!("{} under {}", outcome.test, outcome.policy);
+            let comparison =
+                baseline::compare(outcome, saved, self.tolerance).ok_or_else(|| {
+                    bad_input(format!(
+                        "the baseline has no result of {name}; choose another with --policy, \
+                     or write a new baseline with --save"
+                    ))
+                })?;
+            let named = |line| print::printable(&format!("{name}: {line}"));
+            regressions.extend(comparison.regressions.iter().map(named));
+            warnings.extend(comparison.warnings);
+        }
+        warnings.sort();
+        warnings.dedup();
+        print::warn("--baseline", &warnings);
+        Ok(regressions)
+    }
+
+    async fn store(&self, outcomes: &[Outcome]) -> anyhow::Result<()> {
+        let database = self.database.open().await?;
+        let label = self.label.as_deref().unwrap_or_default();
+        let stored = lab::store(database.pool(), label, outcomes).await;
+        database.close().await;
+        stored.context("cannot store the results")
+    }
+}

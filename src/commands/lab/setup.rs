@@ -1,0 +1,163 @@
+//! The flags that describe the link, the server and the clients of a test.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use slackline_analysis::{lab::Origin, research::load};
+use slackline_game::Policies;
+use slackline_game::lab::Setup;
+use slackline_throttle::{Micros, PolicySpec, PredictWhen};
+
+use crate::{
+    exit::bad_input,
+    flags::{
+        import::ReadingArgs,
+        values::{duration, rate},
+    },
+    print,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The setup (durations are milliseconds, or carry a unit)")]
+pub struct SetupArgs {
+    /// The delay to the server, at most 1 s
+    #[arg(long, value_name = "MS", value_parser = duration, default_value = "0")]
+    up: Micros,
+    /// The delay from the server, at most 1 s
+    #[arg(long, value_name = "MS", value_parser = duration, default_value = "0")]
+    down: Micros,
+    /// A capture whose delay and loss both directions have, on top of --up and --down
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// The uplink holds packets back and lets them go together this often
+    #[arg(long, value_name = "MS", value_parser = duration, default_value = "0")]
+    burst: Micros,
+    /// A steady round trip for all but the acting player [default: they have a link like its own]
+    #[arg(long, value_name = "MS", value_parser = duration)]
+    opponent_ping: Option<Micros>,
+    /// The server's ticks a second, from 10 to 250
+    #[arg(long, value_name = "HZ", value_parser = rate, default_value = "62.5")]
+    tick_rate: f64,
+    /// Snapshots a second, rounded to a whole number of ticks
+    #[arg(long, value_name = "HZ", value_parser = rate, default_value = "30")]
+    snapshot_rate: f64,
+    /// How far back a shot may be judged
+    #[arg(long, value_name = "MS", value_parser = duration, default_value = "600")]
+    max_rewind: Micros,
+    /// Judge shots against the target's present stance, as a faulty rewind would
+    #[arg(long)]
+    no_stance_rewind: bool,
+    /// The server waits for missing commands, and neither extrapolates nor predicts them
+    #[arg(long)]
+    no_extrapolation: bool,
+    /// How far a running head is drawn ahead of the eye, or behind below 0; or LEFT,RIGHT
+    #[arg(long, value_name = "MS", value_parser = sides, default_value = "0")]
+    #[arg(allow_hyphen_values = true)]
+    head_lead: [Micros; 2],
+    /// The policy of the clients' world clocks [default: fixed:window=2s,margin=4]
+    #[arg(long, value_name = "POLICY")]
+    world_policy: Option<PolicySpec>,
+    /// When clients make and send commands
+    #[arg(long, value_name = "WHEN", value_parser = ["frame", "deadline"], default_value = "frame")]
+    pacing: String,
+    /// The clients' frames a second
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 60,
+        conflicts_with = "frames"
+    )]
+    fps: u32,
+    /// Real frame times, from PresentMon or one column
+    #[arg(long, value_name = "FILE")]
+    frames: Option<PathBuf>,
+    /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
+    #[arg(long, value_name = "NAME", requires = "frames")]
+    process: Option<String>,
+    /// Clients snap their frame times to the display's refreshes
+    #[arg(long)]
+    frame_pacing: bool,
+    /// Decides the moments of presses and the places in the trace
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// How many times to measure
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(50..=10_000))]
+    repeats: u32,
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+fn sides(text: &str) -> Result<[Micros; 2], &'static str> {
+    let (left, right) = text.split_once(',').unwrap_or((text, text));
+    Ok([duration(left.trim())?, duration(right.trim())?])
+}
+
+impl SetupArgs {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.trace.iter().chain(&self.frames).map(PathBuf::as_path)
+    }
+
+    /// A setup for each policy, and the names of the files that they hold.
+    pub fn load(&self, policies: &[PolicySpec]) -> anyhow::Result<(Vec<Setup>, Origin)> {
+        if (self.tick_rate / self.snapshot_rate).round() > 60.0 {
+            let least = self.tick_rate / 60.0;
+            return Err(bad_input(format!(
+                "--snapshot-rate must be at least {least:.2} at this tick rate"
+            )));
+        }
+        let (mut options, mut origin) = (self.reading.options(), Origin::default());
+        options.process = self.process.clone();
+        let (mut trace, mut frames) = (None, None);
+        if let Some(path) = &self.trace {
+            let traces = load::traces(std::slice::from_ref(path), &options).map_err(bad_input)?;
+            let [named] = <[_; 1]>::try_from(traces).map_err(|all| {
+                let (name, count) = (path.display(), all.len());
+                bad_input(format!(
+                    "--trace {name} holds {count} traces; give a file with one"
+                ))
+            })?;
+            print::warn(&named.name, &named.warnings);
+            (origin.trace, trace) = (Some(named.name), Some(Arc::new(named.trace)));
+        }
+        if let Some(path) = &self.frames {
+            let (name, read) = (load::file_name(path), load::frames(path, &options));
+            let read = read.map_err(bad_input)?;
+            print::warn(&name, &read.warnings);
+            (origin.frames, frames) = (Some(name), Some(Arc::from(read.lengths)));
+        }
+        let setup = |policy: &PolicySpec| {
+            let mut setup = self.setup(policy);
+            (setup.trace, setup.frames) = (trace.clone(), frames.clone());
+            setup
+        };
+        Ok((policies.iter().map(setup).collect(), origin))
+    }
+
+    fn setup(&self, policy: &PolicySpec) -> Setup {
+        let mut policies = Policies::new(policy.clone());
+        policies.world = self.world_policy.clone().unwrap_or(policies.world);
+        policies.deadline_pacing = self.pacing == "deadline";
+
+        let mut setup = Setup::new(policies);
+        (setup.up, setup.down, setup.burst) = (self.up, self.down, self.burst);
+        (setup.opponent_ping, setup.head_lead) = (self.opponent_ping, self.head_lead);
+        (setup.fps, setup.frame_pacing) = (self.fps, self.frame_pacing);
+        (setup.seed, setup.repeats) = (self.seed, self.repeats);
+
+        let server = &mut setup.server;
+        server.timing.tick = Micros::from_ms(1000.0 / self.tick_rate);
+        server.snapshot_ticks = (self.tick_rate / self.snapshot_rate).round().max(1.0) as u32;
+        server.max_rewind = self.max_rewind;
+        server.rewind_stance = !self.no_stance_rewind;
+        if self.no_extrapolation {
+            server.show_extrapolation = false;
+            // The most that a server can wait for: about a second of commands.
+            server.timing.extrapolate = 64;
+            server.timing.predict_when = PredictWhen::Late;
+        }
+        setup
+    }
+}

@@ -1,0 +1,219 @@
+//! `slackline serve`: the game server, following the fleet's experiments and storing its rows.
+
+use std::{
+    io::{self, Write},
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use slackline_fleet::Feed;
+use slackline_gameserver::{Options, Server};
+use slackline_telemetry::control::{FollowOptions, Follower, Store};
+use slackline_telemetry::{Database, Destination};
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    exit::bad_input,
+    flags::{
+        database::{DatabaseArgs, IngestArgs, SpoolArgs},
+        game::{self, GameArgs},
+        values,
+    },
+    progress::say,
+    rules,
+    signals::Signals,
+};
+
+/// How long the last rows wait for a database that takes none. They then stay in the spool.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An experiment file. What is new in it is applied to the database, at start and whenever it
+    /// changes. With or without one, the server follows the experiments in the database. On
+    /// --ingest-url it follows this file alone, and without one the stored experiments
+    #[arg(long, value_name = "FILE")]
+    experiments: Option<PathBuf>,
+    /// Where /healthz, /readyz, /metrics, /experiments and /token are: a port, or IP:PORT
+    #[arg(long, value_name = "ADDRESS", visible_alias = "listen", default_value = "127.0.0.1:7400", value_parser = values::address)]
+    http: SocketAddr,
+    /// The game's first UDP socket; each further 256 players take the next port. Port 0 takes free
+    /// ones, which clients learn from their tokens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:0", value_parser = values::address)]
+    udp: SocketAddr,
+    /// The address that players dial, if it is not that of --udp
+    #[arg(long, value_name = "IP")]
+    public_ip: Option<IpAddr>,
+    /// A file with the secret that /token and /experiments then ask for. Required off loopback
+    #[arg(long, value_name = "FILE", env = "SLACKLINE_SECRET_FILE")]
+    secret_file: Option<PathBuf>,
+    /// The server's name in rows [default: HOST:PORT]
+    #[arg(long, env = "SLACKLINE_SERVER_NAME")]
+    name: Option<String>,
+    /// Refuse players past this many; at most 8000
+    #[arg(long, value_name = "N", default_value_t = 1_000)]
+    max_players: usize,
+    /// After SIGTERM, let those who are playing go on for up to this long
+    #[arg(long, value_name = "N", default_value = "20", value_parser = values::seconds)]
+    drain_seconds: Duration,
+    /// How often to look for arms that do harm; 0 leaves that to the fleet's other servers
+    #[arg(long, value_name = "N", default_value = "10", value_parser = values::seconds)]
+    guardrail_seconds: Duration,
+    /// Stop after this long
+    #[arg(long, value_name = "N", value_parser = values::seconds)]
+    seconds: Option<Duration>,
+    #[command(flatten)]
+    game: GameArgs,
+    #[command(flatten, next_help_heading = "Where rows go")]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    ingest: IngestArgs,
+    #[command(flatten)]
+    spool: SpoolArgs,
+}
+
+impl Args {
+    fn options(&self) -> anyhow::Result<Options> {
+        let mut options = Options::default();
+        options.name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| usual_name(self.http.port()));
+        (options.http, options.udp, options.public_ip) = (self.http, self.udp, self.public_ip);
+        options.secret = values::secret(self.secret_file.as_deref())?;
+        options.max_players = self.max_players;
+        self.game.over(options)
+    }
+
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut signals = Signals::catch()?;
+        let options = self.options()?;
+        if let Some(path) = &self.experiments {
+            rules::read(path)?;
+        }
+        if let Some(ingest) = self.ingest.destination()? {
+            return self.serve(options, None, ingest, &mut signals).await;
+        }
+        let database = signals.allow(self.database.open_lazily()).await?;
+        let destination = Destination::database(&database);
+        let result = self
+            .serve(options, Some(&database), destination, &mut signals)
+            .await;
+        database.close().await;
+        result
+    }
+
+    async fn serve(
+        &self,
+        options: Options,
+        database: Option<&Database>,
+        destination: Destination,
+        signals: &mut Signals,
+    ) -> anyhow::Result<()> {
+        let name = options.name.clone();
+        let follower = self.follow(&name, database, &destination).await?;
+        let fleet = follower.subscribe();
+        let config = fleet.borrow().config.clone();
+        let pipeline = self.spool.start(&self.database, destination)?;
+        let server = game::start(options, rules::load(config), &pipeline).await?;
+        let udp: Vec<_> = server
+            .udp_addresses()
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        say!(
+            "{name} is at http://{} and plays on UDP {}",
+            server.http_address(),
+            udp.join(", ")
+        );
+
+        let mut ended = Ok(());
+        tokio::select! {
+            () = self.until_done(&server, signals) => {}
+            () = rules::follow(&server, fleet, database, rules::load) => {}
+            failure = game::failure(&server) => ended = Err(failure),
+        }
+        drop(follower);
+        server.stop().await;
+        let counts = pipeline.finish(PATIENCE).await;
+        if counts.waiting > 0 {
+            say!("The rows that are waiting stay in the spool, and the next start sends them.");
+        }
+        ended?;
+        Ok(writeln!(io::stdout(), "{}", game::in_words(counts))?)
+    }
+
+    async fn follow(
+        &self,
+        name: &str,
+        database: Option<&Database>,
+        destination: &Destination,
+    ) -> anyhow::Result<Follower> {
+        match (destination.client(), &self.experiments) {
+            (Some(client), None) => {
+                let cache = self.database.folder()?.join(Feed::CACHE);
+                return Ok(Follower::from_feed(Feed::new(client.clone(), name, &cache)).await);
+            }
+            (Some(_), Some(file)) => say!(
+                "This server follows only {}. Leave out --experiments, and it follows the stored \
+                 experiments with their ramps, pauses and guardrails.",
+                file.display()
+            ),
+            (None, _) => {}
+        }
+        let mut options =
+            FollowOptions::new(name, self.database.folder()?.join("experiments.cache.toml"));
+        options.file = self.experiments.clone();
+        options.guardrails = Some(self.guardrail_seconds).filter(|interval| !interval.is_zero());
+        let store = database.map(|database| Store::new(database.pool().clone()));
+        let started = Follower::start(store, options).await;
+        started.map_err(|error| {
+            if error.is_bad_input() {
+                bad_input(error)
+            } else {
+                error.into()
+            }
+        })
+    }
+
+    async fn until_done(&self, server: &Server, signals: &mut Signals) {
+        let asker = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()).await;
+        if asker != Ok(Asker::Supervisor) {
+            return;
+        }
+        server.drain();
+        let seconds = self.drain_seconds.as_secs_f64();
+        say!(
+            "Draining: {} players may play on for up to {seconds} s.",
+            server.players()
+        );
+        let emptied = async {
+            while server.players() > 0 {
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::select! {
+            _ = timeout(self.drain_seconds, emptied) => {}
+            _ = signals.next() => {}
+        }
+    }
+}
+
+/// The same after a restart, and different for each server of a fleet.
+fn usual_name(port: u16) -> String {
+    let host = ["/proc/sys/kernel/hostname", "/etc/hostname"]
+        .iter()
+        .find_map(|path| std::fs::read_to_string(path).ok());
+    let host: String = host
+        .as_deref()
+        .unwrap_or("server")
+        .chars()
+        .filter(char::is_ascii_graphic)
+        .take(48)
+        .collect();
+    match port {
+        0 => format!("{host}-{}", std::process::id()),
+        port => format!("{host}:{port}"),
+    }
+}

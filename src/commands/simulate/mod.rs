@@ -1,0 +1,162 @@
+//! `slackline simulate`: the replay model under a server's own assignment, into the live tables.
+
+mod crowd;
+mod session;
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use anyhow::ensure;
+use indicatif::ProgressBar;
+use rayon::prelude::*;
+use slackline_analysis::report::{Query, Report};
+use slackline_experiments::{Config, Experiment, Metric, State};
+use slackline_gameserver::DEFAULT_POLICY;
+use slackline_telemetry::Database;
+use slackline_telemetry::control::Store;
+use slackline_throttle::Micros;
+use tokio::task::block_in_place;
+
+use self::{
+    crowd::{Crowd, CrowdArgs},
+    session::Stage,
+};
+use crate::{
+    commands::report,
+    exit::bad_input,
+    flags::database::{self as data, DatabaseArgs},
+    format::ReportFormat as Format,
+    rules,
+};
+
+/// Players' seconds that are played, and held in memory as rows, before they are stored.
+const BATCH_SECONDS: u32 = 30_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An experiment file. It gets a phase of its own, and no server follows it
+    file: PathBuf,
+    /// How many players
+    #[arg(long, value_name = "N", default_value_t = 4_000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    players: u32,
+    /// How long each plays
+    #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=3_600))]
+    seconds: u32,
+    #[command(flatten)]
+    crowd: CrowdArgs,
+    /// How to print the reports; JSON is an array with one for each experiment
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    database: DatabaseArgs,
+}
+
+fn running(config: &Config) -> impl Iterator<Item = &Experiment> {
+    let all = config.experiments().iter();
+    all.filter(|experiment| experiment.state() == State::Running && !config.killed())
+}
+
+/// The replay model has a command clock and a link, but no world and no input to mispredict.
+fn check(config: &Config) -> Result<(), String> {
+    for experiment in running(config) {
+        let (name, metric, arms) = (&experiment.name, experiment.metric, &experiment.arms);
+        let unmodelled = [
+            Metric::Mispredicted,
+            Metric::WorldBuffering,
+            Metric::WorldExtrapolated,
+        ];
+        let varies_world = |arm: &slackline_experiments::Arm| {
+            arm.settings.world_policy != arms[0].settings.world_policy
+        };
+        let what = match () {
+            () if unmodelled.contains(&metric) => metric.name(),
+            () if arms.iter().any(varies_world) => "world_policy",
+            () => continue,
+        };
+        return Err(format!(
+            "experiment.{name}: `simulate` plays only the command clock, and cannot judge {what}; \
+             `slackline demo --experiments FILE` plays the whole game"
+        ));
+    }
+    match running(config).next() {
+        Some(_) => Ok(()),
+        None => Err("no experiment is running; see examples/window-lengths.toml".to_owned()),
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let config = rules::read(&self.file)?;
+        check(&config).map_err(|why| bad_input(format!("{}: {why}", self.file.display())))?;
+        let crowd = self.crowd.load(&config, self.length())?;
+        let database = self.database.open().await?;
+        let reports = self.simulate(&config, &crowd, &database).await;
+        database.close().await;
+        let reports = reports?;
+        let texts: Vec<_> = reports.iter().map(Report::to_string).collect();
+        self.format.print(&reports, texts.join("\n"))
+    }
+
+    fn length(&self) -> Micros {
+        Micros::millis(i64::from(self.seconds) * 1_000)
+    }
+
+    async fn simulate(
+        &self,
+        config: &Config,
+        crowd: &Crowd,
+        database: &Database,
+    ) -> anyhow::Result<Vec<Report>> {
+        let store = Store::new(database.pool().clone());
+        let config = Arc::new(store.begin_simulation(config).await?);
+        // The play ends now, so that it is in the dashboard's latest range.
+        let began = UNIX_EPOCH.elapsed()? - Duration::from_secs(self.seconds.into());
+        let stage = Stage {
+            rules: rules::load(config.clone()),
+            default: DEFAULT_POLICY.parse()?,
+            server: format!("simulate-{}-{}", began.as_secs(), std::process::id()),
+            began_us: began.as_micros() as i64,
+            length: self.length(),
+        };
+        let (players, seconds) = (self.players, self.seconds);
+        eprintln!(
+            "Simulating {players} players for {seconds} s each, on {}.",
+            crowd.links_in_words()
+        );
+        let progress = ProgressBar::new(players.into());
+        let batch = (BATCH_SECONDS / seconds).min(1_000);
+        for first in (0..players).step_by(batch as usize) {
+            let numbers = first..players.min(first + batch);
+            let play = |number| {
+                stage
+                    .play(&crowd.member(number))
+                    .inspect(|_| progress.inc(1))
+            };
+            let sessions: anyhow::Result<Vec<_>> =
+                block_in_place(|| numbers.into_par_iter().map(play).collect());
+            let receipt = database
+                .store(&sessions?.concat())
+                .await
+                .map_err(data::failure)?;
+            ensure!(
+                receipt.refused == 0,
+                "the database refused simulated rows: {:?}",
+                receipt.refusals.first()
+            );
+        }
+        progress.finish_and_clear();
+        database.fold().await.map_err(data::failure)?;
+
+        let mut reports = Vec::new();
+        for experiment in running(&config) {
+            let mut query = Query::new("");
+            query.phase = Some(experiment.phase);
+            reports
+                .push(report::load(database.pool(), Some(experiment.name.clone()), query).await?);
+        }
+        Ok(reports)
+    }
+}

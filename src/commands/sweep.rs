@@ -1,0 +1,117 @@
+//! `slackline sweep`.
+
+use std::{io::Write, path::PathBuf};
+
+use slackline_analysis::research::{
+    load::{self, LoadError, NamedTrace},
+    sweep::{Plan, Sweep},
+};
+use slackline_replay::run::Settings;
+use slackline_throttle::policy_help;
+
+use crate::{
+    exit::bad_input,
+    flags::{traces::SourceArgs, values::share},
+    format::Format,
+    print,
+};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ResultsFormat {
+    Csv,
+    Parquet,
+}
+
+#[derive(clap::Args)]
+#[group(id = "sweep")]
+#[command(after_help = policy_help())]
+pub struct Args {
+    /// A policy whose keys take lists and ranges: fixed:window=48..768x2,margin=0,4,8 or
+    /// acf:margin=0..16+4. Repeat it for more families [default: a grid for every family]
+    #[arg(long, value_name = "GRID")]
+    policy: Vec<String>,
+    /// The policy that the winner has to beat
+    #[arg(long, value_name = "SPEC", default_value = "fixed:window=400,margin=8")]
+    current: String,
+    /// The share of the traces that is kept out of tuning to report on; 0 uses all for both
+    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.5")]
+    holdout: f64,
+    /// Decides the split and the resampling
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Leave out the hindsight bound, which takes as long as some fifty settings
+    #[arg(long)]
+    no_hindsight: bool,
+    /// The folder for report.html, experiment.toml and the results
+    #[arg(long, value_name = "DIR", default_value = "slackline-sweep")]
+    out: PathBuf,
+    /// How to save every run: as results.csv or results.parquet
+    #[arg(long, value_name = "FORMAT", default_value = "csv")]
+    results: ResultsFormat,
+    /// How to print the conclusion
+    #[arg(long, default_value = "table")]
+    format: Format,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        let (traces, settings) = self.source.load()?;
+        print::warn_if(load::price_warning(&self.policy, settings.price));
+        let plan = self.plan(&traces, &settings).map_err(bad_input)?;
+        let results = self.out.join(match self.results {
+            ResultsFormat::Csv => "results.csv",
+            ResultsFormat::Parquet => "results.parquet",
+        });
+        let (report, experiment) = (
+            self.out.join("report.html"),
+            self.out.join("experiment.toml"),
+        );
+        self.source.protect(&results)?;
+        // Before the work, which may take hours.
+        std::fs::create_dir_all(&self.out)
+            .map_err(|cause| bad_input(format!("--out {}: {cause}", self.out.display())))?;
+
+        let bar = print::progress(0);
+        let progress = |runs| {
+            bar.set_length(runs);
+            bar.inc(1);
+        };
+        let sweep = Sweep::run(traces, &plan, &settings, &progress).map_err(bad_input)?;
+        drop(bar);
+
+        print::write_file(&results, |file| match self.results {
+            ResultsFormat::Csv => sweep.results().write_csv(file),
+            ResultsFormat::Parquet => sweep.results().write_parquet(file),
+        })?;
+        for (path, text) in [(&experiment, sweep.experiment()), (&report, sweep.html()?)] {
+            print::write_file(path, |file| file.write_all(text.as_bytes()))?;
+        }
+        eprintln!(
+            "wrote {}, {} and {}",
+            report.display(),
+            results.display(),
+            experiment.display()
+        );
+        match self.format {
+            Format::Json => print::json(&sweep),
+            Format::Table => {
+                print::line(&format!("{}\n", sweep.method()))?;
+                print::table(&sweep.table(), 1)?;
+                let (verdict, file) = (sweep.verdict(), sweep.experiment());
+                Ok(print::line(&format!("\n{verdict}\n\n{}", file.trim_end()))?)
+            }
+        }
+    }
+
+    fn plan(&self, traces: &[NamedTrace], settings: &Settings) -> Result<Plan, LoadError> {
+        let mut plan = Plan::from_grids(&self.policy, &self.current, settings.price)?;
+        if !self.no_hindsight {
+            let outlines = traces.iter().map(|named| named.outline(settings));
+            print::warn_if(plan.add_hindsight(outlines));
+        }
+        (plan.holdout, plan.seed) = (self.holdout, self.seed);
+        Ok(plan)
+    }
+}

@@ -1,0 +1,121 @@
+//! What `serve` and `demo` share: the game's flags, and a server that feeds a pipeline.
+
+use std::{path::PathBuf, time::Duration};
+
+use slackline_game::Mode;
+use slackline_gameserver::{Options, Rules, Server, StartError};
+use slackline_rows::Counts;
+use slackline_telemetry::Pipeline;
+use slackline_throttle::{PolicySpec, Timing};
+
+use super::values;
+use crate::exit::bad_input;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The game")]
+pub struct GameArgs {
+    /// What is played: arena, sailing or jet-car
+    #[arg(long, value_name = "MODE", default_value_t)]
+    mode: Mode,
+    /// In the jet car, steer clear of an obstacle when the player could not react in time
+    #[arg(long)]
+    contingency: bool,
+    /// Players in a match
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = values::match_size)]
+    match_size: usize,
+    /// Snapshots a second, rounded to a whole number of 16 ms ticks
+    #[arg(long, value_name = "HZ", default_value_t = 30.0, value_parser = values::snapshot_rate)]
+    snapshot_rate: f64,
+    /// The time that one row of a player covers
+    #[arg(long, value_name = "N", default_value = "5", value_parser = values::row_seconds)]
+    row_seconds: Duration,
+
+    /// Record this share of connections, packet by packet [default: 0; in the demo, 0.1]
+    #[arg(long, value_name = "SHARE", value_parser = crate::flags::values::share, help_heading = WATCHING)]
+    record_share: Option<f64>,
+    /// Always record this player. Repeat it for several
+    #[arg(long, value_name = "ID", help_heading = WATCHING)]
+    record_player: Vec<String>,
+    /// Also write each recording to this folder, as a file that `replay` reads
+    #[arg(long, value_name = "DIR", help_heading = WATCHING)]
+    record_dir: Option<PathBuf>,
+    /// Stop writing there once the recordings take this many megabytes
+    #[arg(long, value_name = "MB", default_value_t = 1_000, requires = "record_dir", help_heading = WATCHING)]
+    record_limit: u32,
+    /// Score this policy in shadow, on the links of a share of players. Repeat it for up to 8
+    /// [default: none; in the demo, forecast]
+    #[arg(long, value_name = "POLICY", value_parser = values::loaded_policy, help_heading = WATCHING)]
+    shadow: Vec<PolicySpec>,
+    /// That share [default: 0.1; in the demo, 0.5]
+    #[arg(long, value_name = "SHARE", value_parser = crate::flags::values::share, help_heading = WATCHING)]
+    shadow_share: Option<f64>,
+}
+
+const WATCHING: &str = "Recordings and shadow policies";
+
+impl GameArgs {
+    /// `options` with these flags over them, checked.
+    pub fn over(&self, mut options: Options) -> anyhow::Result<Options> {
+        (options.mode, options.contingency) = (self.mode, self.contingency);
+        options.match_size = self.match_size;
+        options.snapshot_ticks =
+            (1e3 / self.snapshot_rate / Timing::default().tick.ms()).round() as u32;
+        options.window = self.row_seconds;
+        options.record_share = self.record_share.unwrap_or(options.record_share);
+        options.record_players = self.record_player.clone();
+        options.record_dir = self.record_dir.clone();
+        options.record_limit = u64::from(self.record_limit) * 1_000_000;
+        if !self.shadow.is_empty() {
+            options.shadows = self.shadow.clone();
+        }
+        options.shadow_share = self.shadow_share.unwrap_or(options.shadow_share);
+        options.check().map_err(bad_input)?;
+        if options.record_dir.is_some()
+            && options.record_share == 0.0
+            && options.record_players.is_empty()
+        {
+            tracing::warn!(
+                "--record-dir gets only the players chosen on the dashboard; add --record-share or --record-player for more"
+            );
+        }
+        if self.shadow_share.is_some() && options.shadows.is_empty() {
+            return Err(bad_input(
+                "--shadow-share has no policy to run; add --shadow POLICY",
+            ));
+        }
+        Ok(options)
+    }
+}
+
+/// Starts a server whose rows go to `pipeline`, and whose `/metrics` has the pipeline's too.
+pub async fn start(options: Options, rules: Rules, pipeline: &Pipeline) -> anyhow::Result<Server> {
+    pipeline.register(&options.registry)?;
+    Server::start(options, rules, pipeline.sink())
+        .await
+        .map_err(|error| match error {
+            StartError::Options(_) | StartError::Bind { .. } => bad_input(error),
+            other => other.into(),
+        })
+}
+
+/// Returns when one of the server's threads has died.
+pub async fn failure(server: &Server) -> anyhow::Error {
+    while server.is_running() {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    anyhow::anyhow!("one of the server's threads has failed")
+}
+
+/// For example `120 rows produced, 100 stored, 20 waiting`.
+pub fn in_words(counts: Counts) -> String {
+    let mut words = format!(
+        "{} rows produced, {} stored",
+        counts.produced, counts.stored
+    );
+    for (count, state) in [(counts.waiting, "waiting"), (counts.dropped, "dropped")] {
+        if count > 0 {
+            words += &format!(", {count} {state}");
+        }
+    }
+    words
+}

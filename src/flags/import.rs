@@ -1,0 +1,49 @@
+//! Flags that answer what a capture leaves open.
+
+use slackline_replay::{
+    import::{Measure, Options},
+    table::{Decimal, Unit},
+};
+use slackline_throttle::Micros;
+
+use crate::flags::values::duration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading captures")]
+pub struct ReadingArgs {
+    /// What the delays measure: one-way or round-trip
+    #[arg(long)]
+    measure: Option<Measure>,
+    /// The column of send times, by name, or by number if there is no header
+    #[arg(long, value_name = "NAME")]
+    time_column: Option<String>,
+    /// The column of delays; or a flent series; or irtt's rtt, send or receive
+    #[arg(long, value_name = "NAME")]
+    delay_column: Option<String>,
+    /// For a time column that states no unit: s, ms, us or ns
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<Unit>,
+    /// For a delay column that states no unit: s, ms, us or ns
+    #[arg(long, value_name = "UNIT")]
+    delay_unit: Option<Unit>,
+    /// The time between packets, for a table or a ping log without times
+    #[arg(long, value_name = "MS", value_parser = duration)]
+    interval: Option<Micros>,
+    /// The decimal mark, where 1,234 could mean two things: point or comma
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Decimal>,
+}
+
+impl ReadingArgs {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.measure = self.measure;
+        options.time_column = self.time_column.clone();
+        options.delay_column = self.delay_column.clone();
+        options.time_unit = self.time_unit;
+        options.delay_unit = self.delay_unit;
+        options.interval_ms = self.interval.map(Micros::ms);
+        options.decimal = self.decimal;
+        options
+    }
+}

@@ -1,0 +1,11 @@
+//! Groups of flags that several commands share, and the parsers of their values.
+
+pub mod database;
+pub mod game;
+pub mod import;
+pub mod links;
+pub mod recordings;
+pub mod replay_model;
+pub mod statistics;
+pub mod traces;
+pub mod values;

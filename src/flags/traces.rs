@@ -1,0 +1,53 @@
+//! The traces that `replay` and `sweep` work on, and the model that they are played in.
+
+use std::path::{Path, PathBuf};
+
+use slackline_analysis::research::load::{self, NamedTrace};
+use slackline_replay::run::Settings;
+
+use crate::{
+    exit::bad_input,
+    flags::{import::ReadingArgs, recordings::RecordedArgs, replay_model::ModelArgs},
+    print,
+};
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// A capture, a folder of them, or - for standard input: CSV, TSV, Parquet, a ping log, irtt
+    /// JSON, a flent file, a mahimahi trace or a recording, gzipped or not
+    #[arg(value_name = "TRACE", required_unless_present = "stored")]
+    traces: Vec<PathBuf>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    #[command(flatten)]
+    model: ModelArgs,
+    #[command(flatten)]
+    reading: ReadingArgs,
+    #[command(flatten)]
+    recorded: RecordedArgs,
+}
+
+impl SourceArgs {
+    /// At least one trace, and the settings.
+    pub fn load(&self) -> anyhow::Result<(Vec<NamedTrace>, Settings)> {
+        print::use_threads(self.threads)?;
+        let options = self.reading.options();
+        let settings = self.model.settings(&options)?;
+        let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
+        traces.extend(self.recorded.load()?);
+        for named in &mut traces {
+            print::warn(&named.name, &named.warnings);
+            self.model.overrule(named);
+        }
+        let outline = |named: &NamedTrace| named.outline(&settings);
+        print::warn_if(load::drop_short_sessions(&mut traces, outline));
+        Ok((traces, settings))
+    }
+
+    /// Refuses an output file that is also an input.
+    pub fn protect(&self, output: &Path) -> anyhow::Result<()> {
+        let traces = self.traces.iter().map(PathBuf::as_path);
+        print::protect(output, traces.chain(self.model.files()))
+    }
+}

@@ -1,0 +1,161 @@
+//! Readers for the values that flags take.
+
+use std::{
+    fs::File,
+    io::Read,
+    net::{Ipv4Addr, SocketAddr},
+    ops::RangeInclusive,
+    path::Path,
+    time::Duration,
+};
+
+use slackline_gameserver::{Bot, Secret};
+use slackline_throttle::{Micros, PolicySpec, parse_duration};
+
+use crate::exit::bad_input;
+
+const MAX_SECRET_BYTES: usize = 4 << 10;
+
+fn number(text: &str, range: RangeInclusive<f64>, what: &str) -> Result<f64, String> {
+    let number = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|number| range.contains(number));
+    number.ok_or_else(|| format!("expected {what} from {} to {}", range.start(), range.end()))
+}
+
+/// Up to a year.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    number(text, 0.0..=31_536_000.0, "seconds").map(Duration::from_secs_f64)
+}
+
+pub fn match_size(text: &str) -> Result<usize, String> {
+    let most = slackline_game::MAX_SEATS;
+    let size = text.parse().ok().filter(|size| (1..=most).contains(size));
+    size.ok_or_else(|| format!("expected 1 to {most} players"))
+}
+
+pub fn snapshot_rate(text: &str) -> Result<f64, String> {
+    number(text, 2.0..=64.0, "snapshots a second")
+}
+
+pub fn row_seconds(text: &str) -> Result<Duration, String> {
+    number(text, 0.1..=60.0, "seconds").map(Duration::from_secs_f64)
+}
+
+pub fn frame_rate(text: &str) -> Result<f64, String> {
+    number(
+        text,
+        Bot::FRAME_RATES.0..=Bot::FRAME_RATES.1,
+        "frames a second",
+    )
+}
+
+/// `IP:PORT`; a port alone, or `localhost:PORT`, is on loopback.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let port = text
+        .strip_prefix("localhost")
+        .unwrap_or(text)
+        .trim_start_matches(':');
+    let on_loopback = port
+        .parse()
+        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback
+        .or_else(|_| text.parse())
+        .map_err(|_| "expected a port, or IP:PORT".to_owned())
+}
+
+/// A server's HTTP address, with or without `http://`.
+pub fn server_url(text: &str) -> Result<String, String> {
+    let url = match address(text) {
+        Ok(address) => format!("http://{address}"),
+        Err(_) if text.contains("://") => text.to_owned(),
+        Err(_) => format!("http://{text}"),
+    };
+    let is_http = |uri: axum::http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
+    let fits = url.parse().is_ok_and(is_http);
+    fits.then_some(url)
+        .ok_or_else(|| "expected an address such as http://127.0.0.1:7400".to_owned())
+}
+
+/// A file's bytes, unless there are more than `limit`.
+fn read_file(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(std::io::Error::other(format!(
+            "it is larger than the limit of {limit} bytes"
+        )));
+    }
+    Ok(bytes)
+}
+
+pub fn secret(path: Option<&Path>) -> anyhow::Result<Option<Secret>> {
+    let Some(path) = path else { return Ok(None) };
+    let refuse =
+        |why: &dyn std::fmt::Display| bad_input(format!("--secret-file {}: {why}", path.display()));
+    let mut bytes = read_file(path, MAX_SECRET_BYTES).map_err(|error| refuse(&error))?;
+    // PowerShell's `>` writes UTF-16, in which ASCII has a zero beside each character.
+    if let [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] = &bytes[..] {
+        bytes = rest.iter().copied().filter(|&byte| byte != 0).collect();
+    }
+    String::from_utf8_lossy(&bytes)
+        .parse()
+        .map(Some)
+        .map_err(|error| refuse(&error))
+}
+
+/// A policy, with the model file that it names.
+pub fn loaded_policy(text: &str) -> Result<PolicySpec, String> {
+    slackline_analysis::research::load::policy(text).map_err(|error| error.to_string())
+}
+
+/// A share from 0 to 1, written `0.25` or `25%`.
+pub fn share(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    let (digits, whole) = text.strip_suffix('%').map_or((text, 1.0), |d| (d, 100.0));
+    let share = digits.trim().parse().map(|number: f64| number / whole);
+    let share = share.ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| "expected a share from 0 to 1, such as 0.25 or 25%".to_owned())
+}
+
+/// A rate from 1 to 1,000 a second.
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    let number = text
+        .to_lowercase()
+        .trim_end_matches("hz")
+        .trim()
+        .parse()
+        .ok();
+    let rate = number.filter(|rate| (1.0..=1000.0).contains(rate));
+    rate.ok_or("expected a number of times a second, from 1 to 1000")
+}
+
+pub fn duration(text: &str) -> Result<Micros, &'static str> {
+    parse_duration(text).ok_or("expected milliseconds, or a number with a unit, such as 4s")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_addresses_stay_on_loopback() {
+        for text in ["7400", ":7400", "localhost:7400", "127.0.0.1:7400"] {
+            assert_eq!(address(text).unwrap().to_string(), "127.0.0.1:7400");
+            assert_eq!(server_url(text).unwrap(), "http://127.0.0.1:7400");
+        }
+        assert_eq!(address("[::1]:7400").unwrap().to_string(), "[::1]:7400");
+        assert!(address("70000").is_err() && server_url("udp://localhost:1").is_err());
+    }
+
+    #[test]
+    fn numbers_that_are_none_are_refused() {
+        for text in ["NaN", "inf", "-1", "", "1e99"] {
+            assert!(seconds(text).is_err() && share(text).is_err() && frame_rate(text).is_err());
+        }
+    }
+}
