@@ -154,8 +154,7 @@ fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
             subject
         }};
     }
-    let subject =
-        mend_fields!(server match_id platform region connection build policy world_policy pacing);
+    let subject = mend_fields!(server match_id platform region connection build policy world_policy pacing predict_when);
     for enrollment in &mut subject.enrollments {
         mend_enrollment(enrollment);
     }

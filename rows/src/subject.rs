@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 /// a new subject, so that no row mixes two policies.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Subject {
     /// The game server's name.
     pub server: String,
@@ -34,6 +33,8 @@ pub struct Subject {
     pub world_policy: String,
     /// When the client makes and sends its commands.
     pub pacing: String,
+    /// The prediction rule that ran: `run` or `late`. Empty in rows from before it was recorded.
+    pub predict_when: String,
     /// The experiments that the player is in, the one that sets `policy` first.
     pub enrollments: Vec<Enrollment>,
 }
@@ -46,7 +47,6 @@ impl Subject {
 /// A player's place in one experiment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Enrollment {
     /// The experiment's name; never empty.
     pub experiment: String,

@@ -22,7 +22,7 @@ use crate::{
     },
     progress::say,
     rules,
-    signals::Signals,
+    signals::{Asker, Signals},
 };
 
 /// How long the last rows wait for a database that takes none. They then stay in the spool.

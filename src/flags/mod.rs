@@ -7,5 +7,6 @@ pub mod links;
 pub mod recordings;
 pub mod replay_model;
 pub mod statistics;
+pub mod timing;
 pub mod traces;
 pub mod values;

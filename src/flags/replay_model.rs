@@ -11,11 +11,11 @@ use slackline_replay::{
     import::Options,
     run::{Frames, Settings},
 };
-use slackline_throttle::{Micros, Pacing, PredictWhen};
+use slackline_throttle::{Micros, Pacing};
 
 use crate::{
     exit::bad_input,
-    flags::values::{duration, share},
+    flags::{timing::TimingArgs, values::duration},
     print::warn,
 };
 
@@ -25,14 +25,6 @@ enum PacingArg {
     Frame,
     /// On each command's own deadline, apart from rendering
     Deadline,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PredictArg {
-    /// After --extrapolate starved commands in an unbroken run
-    Run,
-    /// When more than --extrapolate commands are missing at once
-    Late,
 }
 
 #[derive(clap::Args)]
@@ -69,15 +61,8 @@ pub struct ModelArgs {
     /// When the client makes and sends commands [default: frame, or a recorded client's own]
     #[arg(long)]
     pacing: Option<PacingArg>,
-    /// How much input one command holds
-    #[arg(long, value_name = "MS", value_parser = duration, default_value = "16")]
-    quantum: Micros,
-    /// The time between the server's ticks [default: the quantum]
-    #[arg(long, value_name = "MS", value_parser = duration)]
-    tick: Option<Micros>,
-    /// The share by which the client's clock may run fast or slow
-    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.1")]
-    slew: f64,
+    #[command(flatten)]
+    timing: TimingArgs,
     /// How far above the floor the offset starts
     #[arg(long, value_name = "MS", value_parser = duration, default_value = "32")]
     #[arg(allow_negative_numbers = true)]
@@ -88,9 +73,6 @@ pub struct ModelArgs {
     /// How many starved commands are extrapolated before the rest are predicted
     #[arg(long, value_name = "N", default_value_t = 3)]
     extrapolate: u32,
-    /// When prediction starts
-    #[arg(long, value_name = "WHEN", default_value = "run")]
-    predict_when: PredictArg,
     /// How long a starved player keeps moving; commands after that count as predicted too
     #[arg(long, value_name = "MS", value_parser = duration, default_value = "500")]
     stand_still_after: Micros,
@@ -106,17 +88,11 @@ impl ModelArgs {
     /// `options` are those of the traces, which the downlink shares.
     pub fn settings(&self, options: &Options) -> anyhow::Result<Settings> {
         let mut settings = Settings::default();
+        settings.timing = self.timing.timing();
         let timing = &mut settings.timing;
-        timing.quantum = self.quantum;
-        timing.tick = self.tick.unwrap_or(self.quantum);
-        timing.slew = self.slew;
         timing.headroom = self.headroom;
         timing.extrapolate = self.extrapolate;
         timing.stand_still_after = self.stand_still_after;
-        timing.predict_when = match self.predict_when {
-            PredictArg::Run => PredictWhen::Run,
-            PredictArg::Late => PredictWhen::Late,
-        };
         settings.price = self.price;
         settings.floor = self.floor;
         settings.start = self.start;

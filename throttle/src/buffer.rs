@@ -36,7 +36,6 @@ enum Slot<T> {
 
 /// What became of a command offered to the buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Insert<T> {
     /// It will run: when it is due, or at once if its slot was only extrapolated.
     Accepted,
@@ -53,7 +52,6 @@ pub enum Insert<T> {
 
 /// How a slot stood when it came due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Fate {
     /// The command was there.
     OnTime {
@@ -68,7 +66,6 @@ pub enum Fate {
 
 /// One thing for the simulation to do or count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Step<T> {
     /// A slot came due. Count it; its commit follows as a step of its own, now or on a later tick.
     Due {
@@ -98,10 +95,13 @@ pub enum Step<T> {
     },
 }
 
-impl<T: Copy> InputBuffer<T> {
+impl<T: Clone> InputBuffer<T> {
     /// An empty buffer whose first slot is `first`.
+    ///
+    /// # Panics
+    /// If `timing` fails [`Timing::validate`].
     pub fn new(timing: Timing, first: CommandNumber) -> Self {
-        let timing = timing.clamped();
+        timing.assert_valid();
         let reach = (timing.max_lead + timing.stand_still_after).get() / timing.quantum.get();
         let capacity = (reach as usize + timing.extrapolate as usize + 2).next_power_of_two();
         Self {
@@ -127,6 +127,12 @@ impl<T: Copy> InputBuffer<T> {
         self.latest = None;
     }
 
+    /// Changes the prediction rule. A buffer knows no policy, so it takes [`PredictWhen::Auto`] as
+    /// `Run`: pass the result of [`PredictWhen::for_policy`].
+    pub fn set_predict_when(&mut self, rule: PredictWhen) {
+        self.timing.predict_when = rule;
+    }
+
     /// Offers a command that reached the server at `arrival`.
     pub fn insert(&mut self, arrival: ServerTime, number: CommandNumber, command: T) -> Insert<T> {
         if self.timing.due(number) - arrival > self.timing.max_lead
@@ -147,14 +153,15 @@ impl<T: Copy> InputBuffer<T> {
             return Insert::Accepted;
         }
         // Too late to run, but a better basis for the next guess.
-        if number >= self.first && self.latest.is_none_or(|(latest, _)| number > latest) {
+        if number >= self.first && self.latest.as_ref().is_none_or(|last| number > last.0) {
             self.latest = Some((number, command));
         }
-        match self.slots[index] {
+        match &mut self.slots[index] {
             Slot::Guessed {
                 number: guessed,
                 guess,
-            } if guessed == number => {
+            } if *guessed == number => {
+                let guess = guess.take();
                 self.slots[index] = Slot::Empty;
                 Insert::Discarded { guess }
             }
@@ -183,14 +190,18 @@ impl<T: Copy> InputBuffer<T> {
             return None;
         }
         let step = if let Some((_, command)) = self.arrived(number) {
-            self.latest = Some((number, command));
+            let command = command.clone();
+            self.latest = Some((number, command.clone()));
             Step::Run { number, command }
         } else if number < self.given_up_before {
-            let fresh = |&(latest, _): &_| {
-                self.timing.quantum * (number - latest) <= self.timing.stand_still_after
+            let guess = self.latest.clone().and_then(|(latest, command)| {
+                let age = self.timing.quantum * (number - latest);
+                (age <= self.timing.stand_still_after).then_some(command)
+            });
+            self.slots[self.index(number)] = Slot::Guessed {
+                number,
+                guess: guess.clone(),
             };
-            let guess = self.latest.filter(fresh).map(|(_, command)| command);
-            self.slots[self.index(number)] = Slot::Guessed { number, guess };
             guess.map_or(Step::StandStill { number }, |command| Step::Repeat {
                 number,
                 command,
@@ -223,7 +234,9 @@ impl<T: Copy> InputBuffer<T> {
         let (fate, given_up_before) = match self.timing.predict_when {
             // The tick itself is late, and the command has come meanwhile: it can still run.
             _ if arrival.is_some() => (Fate::Extrapolated, number),
-            PredictWhen::Run if self.starved_run > limit => (Fate::Predicted, self.next_due),
+            PredictWhen::Run | PredictWhen::Auto if self.starved_run > limit => {
+                (Fate::Predicted, self.next_due)
+            }
             PredictWhen::Late if self.pending() > limit => (Fate::Predicted, self.next_commit + 1),
             _ => (Fate::Extrapolated, self.given_up_before),
         };
@@ -231,13 +244,13 @@ impl<T: Copy> InputBuffer<T> {
         Some(Step::Due { number, fate })
     }
 
-    fn arrived(&self, wanted: CommandNumber) -> Option<(ServerTime, T)> {
-        match self.slots[self.index(wanted)] {
+    fn arrived(&self, wanted: CommandNumber) -> Option<(ServerTime, &T)> {
+        match &self.slots[self.index(wanted)] {
             Slot::Arrived {
                 number,
                 at,
                 command,
-            } if number == wanted => Some((at, command)),
+            } if *number == wanted => Some((*at, command)),
             _ => None,
         }
     }

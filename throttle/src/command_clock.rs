@@ -21,8 +21,11 @@ pub struct Made {
 
 impl CommandClock {
     /// A clock that stands at `offset`. Its first command is the one that it has just passed.
+    ///
+    /// # Panics
+    /// If `timing` fails [`Timing::validate`].
     pub fn new(timing: Timing, now: ClientTime, offset: Offset) -> Self {
-        let timing = timing.clamped();
+        timing.assert_valid();
         let next = timing.command_at(now + offset);
         Self {
             timing,
@@ -44,6 +47,22 @@ impl CommandClock {
     /// Takes the server's newest target. A lost or repeated one does no harm.
     pub fn steer(&mut self, target: Offset) {
         self.target = target;
+    }
+
+    /// Changes [`Timing::slew`].
+    ///
+    /// # Panics
+    /// If `slew` is outside [`Timing::SLEW_RANGE`].
+    pub fn set_slew(&mut self, slew: f64) {
+        self.timing.slew = slew;
+        self.timing.assert_valid();
+    }
+
+    /// How fast this clock runs against the wall clock over the next quantum: 1 when it is on
+    /// target, and within 1 ± [`Timing::slew`] otherwise.
+    pub fn rate(&self) -> f64 {
+        let quantum = self.timing.quantum;
+        1.0 + self.timing.slewed(self.target - self.offset, quantum).ms() / quantum.ms()
     }
 
     /// Slews toward the target for the time since the last call, then says which commands to make.

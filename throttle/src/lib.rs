@@ -20,5 +20,5 @@ pub use frame_pacer::FramePacer;
 pub use policy::{PolicyError, PolicySpec, parse_duration, policy_help};
 pub use throttle::{Packet, Throttle};
 pub use time::{ClientTime, CommandNumber, Micros, Offset, ServerTime};
-pub use timing::{Pacing, PredictWhen, Timing};
+pub use timing::{OutOfRange, Pacing, PredictWhen, Timing, UnknownName};
 pub use world_clock::WorldClock;

@@ -71,8 +71,11 @@ impl Client {
 
 impl Throttle {
     /// A throttle for a client that has sent nothing yet. All its memory is allocated here.
+    ///
+    /// # Panics
+    /// If `timing` fails [`Timing::validate`].
     pub fn new(timing: Timing, policy: &PolicySpec) -> Self {
-        let timing = timing.clamped();
+        timing.assert_valid();
         Self::with_steering(timing, Steering::new(timing, policy))
     }
 
@@ -134,6 +137,12 @@ impl Throttle {
                 .packet(arrival - ServerTime::ZERO, delay, need);
         }
         true
+    }
+
+    /// The ack to send back with each target: the client need not repeat commands before this one.
+    /// `None` until the first packet.
+    pub fn ack(&self) -> Option<CommandNumber> {
+        self.client.as_ref().map(|client| client.first_missing)
     }
 
     /// Decides the target; `None` until the first packet. Call it once every [`Timing::tick`].

@@ -1,37 +1,42 @@
 //! The rates and limits that a client and its server agree on.
 
-use crate::{CommandNumber, Micros, ServerTime};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
+
+use crate::{CommandNumber, Micros, PolicySpec, ServerTime};
 
 /// The rates and limits of a game. Start from [`Timing::default`] and set fields.
 ///
-/// A value outside its stated range is treated as the nearest one inside it.
+/// No value is ever adjusted silently. [`validate`](Self::validate) names one that is out of
+/// range, and every constructor in this crate panics with the same message.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Timing {
     /// How much input one command holds: 16 ms by default, from 1 ms to 1 s.
     pub quantum: Micros,
-    /// The time between calls of [`Throttle::tick`](crate::Throttle::tick): 16 ms, from 1 ms to 1 s.
+    /// The time between server ticks: 16 ms, from 1 ms to 1 s.
     pub tick: Micros,
-    /// The share by which a clock may run fast or slow: 0.1, from 0 to 0.5.
+    /// The share by which a client's clock may run fast or slow: 0.1, from 0 to 0.5.
     pub slew: f64,
     /// How many starved commands are extrapolated before prediction starts: 3, at most 64.
     pub extrapolate: u32,
-    /// What `extrapolate` counts.
+    /// How those starved commands are counted.
     pub predict_when: PredictWhen,
     /// How old a command may be and still be repeated: 500 ms, at most 10 s.
     pub stand_still_after: Micros,
-    /// How far a target may lie above the least recent delay: 500 ms, at most 10 s.
+    /// How far a target may lie above the min recent delay: 500 ms, at most 10 s.
     pub headroom: Micros,
-    /// How long before it is due a command is accepted: 1 s, at most 60 s.
+    /// How long before it is due a command is accepted: 1 s, from one quantum to 60 s.
     pub max_lead: Micros,
 }
 
-/// When the server stops extrapolating and starts to predict.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+/// When the server stops waiting for a missing command and predicts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum PredictWhen {
-    /// After [`Timing::extrapolate`] starved commands in an unbroken run, however slightly late.
+    /// `Late` for a policy whose goal runs late on purpose, and `Run` for any other.
+    /// See [`for_policy`](Self::for_policy).
     #[default]
+    Auto,
+    /// After [`Timing::extrapolate`] starved commands in an unbroken run, however slightly late.
     Run,
     /// When more than [`Timing::extrapolate`] commands are missing at once, so that a client that
     /// is always a little late is never predicted.
@@ -40,13 +45,143 @@ pub enum PredictWhen {
 
 /// When a client makes and sends its commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Pacing {
     /// On the first rendered frame after the command clock passes a quantum.
     #[default]
     Frame,
     /// At [`CommandClock::next_deadline`](crate::CommandClock::next_deadline), apart from rendering.
     Deadline,
+}
+
+/// A setting outside its range.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OutOfRange {
+    /// The setting's name.
+    pub name: &'static str,
+    value: f64,
+    min: f64,
+    max: f64,
+    unit: &'static str,
+}
+
+impl OutOfRange {
+    /// Checks a plain number.
+    ///
+    /// # Errors
+    /// If `value` is outside `range`, or is NaN.
+    pub fn check(name: &'static str, value: f64, range: RangeInclusive<f64>) -> Result<(), Self> {
+        let (min, max) = (*range.start(), *range.end());
+        let error = Self {
+            name,
+            value,
+            min,
+            max,
+            unit: "",
+        };
+        range.contains(&value).then_some(()).ok_or(error)
+    }
+
+    /// Checks a length of time against a range in milliseconds.
+    ///
+    /// # Errors
+    /// If `value` is outside `range`.
+    pub fn check_ms(
+        name: &'static str,
+        value: Micros,
+        range: RangeInclusive<f64>,
+    ) -> Result<(), Self> {
+        Self::check(name, value.ms(), range).map_err(|error| Self {
+            unit: " ms",
+            ..error
+        })
+    }
+}
+
+impl fmt::Display for OutOfRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            name,
+            value,
+            min,
+            max,
+            unit,
+        } = self;
+        write!(
+            f,
+            "the {name} is {value}{unit}; expected {min} to {max}{unit}"
+        )
+    }
+}
+
+impl std::error::Error for OutOfRange {}
+
+/// Text that names no variant of [`Pacing`] or [`PredictWhen`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnknownName {
+    expected: &'static str,
+}
+
+impl fmt::Display for UnknownName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expected {}", self.expected)
+    }
+}
+
+impl std::error::Error for UnknownName {}
+
+macro_rules! named {
+    ($type:ty, $expected:literal, $($variant:ident = $name:literal),*) => {
+        impl $type {
+            /// The name in flags, experiment files and rows.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = UnknownName;
+
+            fn from_str(text: &str) -> Result<Self, UnknownName> {
+                let is_named = |it: &Self| it.name().eq_ignore_ascii_case(text.trim());
+                let found = [$(Self::$variant),*].into_iter().find(is_named);
+                found.ok_or(UnknownName { expected: $expected })
+            }
+        }
+    };
+}
+
+named!(
+    Pacing,
+    "frame or deadline",
+    Frame = "frame",
+    Deadline = "deadline"
+);
+named!(
+    PredictWhen,
+    "auto, run or late",
+    Auto = "auto",
+    Run = "run",
+    Late = "late"
+);
+
+impl PredictWhen {
+    /// The rule that applies under `policy`, which is never `Auto`.
+    ///
+    /// The goals `no-surplus` and `no-prediction` keep nearly every command a little late. Under
+    /// `Run` that is one endless run of starved commands, and nearly all would be predicted.
+    pub fn for_policy(self, policy: &PolicySpec) -> Self {
+        match (self, policy.get("goal")) {
+            (Self::Auto, Some("no-surplus" | "no-prediction")) => Self::Late,
+            (Self::Auto, _) => Self::Run,
+            (chosen, _) => chosen,
+        }
+    }
 }
 
 impl Default for Timing {
@@ -56,7 +191,7 @@ impl Default for Timing {
             tick: Micros::millis(16),
             slew: 0.1,
             extrapolate: 3,
-            predict_when: PredictWhen::Run,
+            predict_when: PredictWhen::Auto,
             stand_still_after: Micros::millis(500),
             headroom: Micros::millis(500),
             max_lead: Micros::millis(1000),
@@ -65,6 +200,9 @@ impl Default for Timing {
 }
 
 impl Timing {
+    /// The values that [`slew`](Self::slew) may take.
+    pub const SLEW_RANGE: RangeInclusive<f64> = 0.0..=0.5;
+
     /// When the server needs command `number`.
     #[inline]
     pub fn due(&self, number: CommandNumber) -> ServerTime {
@@ -77,23 +215,36 @@ impl Timing {
         CommandNumber::new(time.get().div_euclid(self.quantum.get().max(1)))
     }
 
-    /// These settings with every field inside its stated range.
-    pub fn clamped(self) -> Self {
-        let within =
-            |span: Micros, least, most| span.clamp(Micros::millis(least), Micros::millis(most));
-        Self {
-            quantum: within(self.quantum, 1, 1000),
-            tick: within(self.tick, 1, 1000),
-            slew: if self.slew > 0.0 {
-                self.slew.min(0.5)
-            } else {
-                0.0
-            },
-            extrapolate: self.extrapolate.min(64),
-            predict_when: self.predict_when,
-            stand_still_after: within(self.stand_still_after, 0, 10_000),
-            headroom: within(self.headroom, 0, 10_000),
-            max_lead: within(self.max_lead, 0, 60_000),
+    /// When the tick with this number is due.
+    #[inline]
+    pub fn tick_time(&self, tick: i64) -> ServerTime {
+        ServerTime::ZERO + self.tick * tick
+    }
+
+    /// The number of the newest tick that is due at `time`.
+    #[inline]
+    pub fn tick_at(&self, time: ServerTime) -> i64 {
+        time.get().div_euclid(self.tick.get().max(1))
+    }
+
+    /// Checks every field against its stated range.
+    ///
+    /// # Errors
+    /// Names the first field that is out of range.
+    pub fn validate(&self) -> Result<(), OutOfRange> {
+        OutOfRange::check_ms("quantum", self.quantum, 1.0..=1e3)?;
+        OutOfRange::check_ms("tick", self.tick, 1.0..=1e3)?;
+        OutOfRange::check("slew", self.slew, Self::SLEW_RANGE)?;
+        OutOfRange::check("extrapolate", self.extrapolate.into(), 0.0..=64.0)?;
+        OutOfRange::check_ms("stand_still_after", self.stand_still_after, 0.0..=10e3)?;
+        OutOfRange::check_ms("headroom", self.headroom, 0.0..=10e3)?;
+        OutOfRange::check_ms("max_lead", self.max_lead, self.quantum.ms()..=60e3)
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_valid(&self) {
+        if let Err(error) = self.validate() {
+            panic!("invalid Timing: {error}");
         }
     }
 
@@ -102,10 +253,10 @@ impl Timing {
         (span.get().max(1) as usize).div_ceil(self.tick.get() as usize)
     }
 
-    /// `gap`, cut to what a clock may gain or lose in `elapsed`.
+    /// `gap`, limited to what a clock may gain or lose in `elapsed`.
     #[inline]
     pub(crate) fn slewed(&self, gap: Micros, elapsed: Micros) -> Micros {
-        let most = elapsed.max(Micros::ZERO).scaled(self.slew);
-        gap.clamp(-most, most)
+        let max = elapsed.max(Micros::ZERO).scaled(self.slew);
+        gap.clamp(-max, max)
     }
 }

@@ -33,8 +33,11 @@ fn lag(at: ClientTime, stamp: ServerTime) -> Offset {
 
 impl WorldClock {
     /// A clock for snapshots that are sent every `interval`. It starts with the first of them.
+    ///
+    /// # Panics
+    /// If `timing` fails [`Timing::validate`].
     pub fn new(timing: Timing, policy: &PolicySpec, interval: Micros) -> Self {
-        let timing = timing.clamped();
+        timing.assert_valid();
         Self {
             timing,
             interval,

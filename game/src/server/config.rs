@@ -8,7 +8,6 @@ use crate::vehicles::sailing;
 
 /// A server's settings. Start from `default()` and set fields.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ServerConfig {
     /// The quantum and the tick (each from 4 to 100 ms) and the throttle's limits.
     pub timing: Timing,
@@ -121,7 +120,6 @@ impl ServerConfig {
 
 /// What a player's arms set.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Policies {
     /// Steers the client's command clock, from the server.
     pub command: PolicySpec,

@@ -15,7 +15,6 @@ const GAP: std::ops::Range<i64> = 1_500_000..2_500_000;
 
 /// A match as the server has committed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Picture {
     /// By seat.
     pub bodies: [Option<Body>; MAX_SEATS],

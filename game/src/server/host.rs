@@ -43,7 +43,6 @@ pub trait Host {
 
 /// One player over a few seconds, under one set of policies.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Window {
     /// When it opened.
     pub start: ServerTime,
@@ -63,7 +62,6 @@ pub struct Window {
 
 /// One quantum of a player, simulated for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Commit {
     /// The slot.
     pub number: CommandNumber,
@@ -79,7 +77,6 @@ pub struct Commit {
 
 /// Where a committed input came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Source {
     /// The player's own command.
     Player {
@@ -94,7 +91,6 @@ pub enum Source {
 
 /// What an honest client cannot do. Neither gains anything: a slot runs once, when it is due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cheat {
     /// Its clock runs more than 2% fast.
     FastClock,
@@ -114,7 +110,6 @@ impl Cheat {
 
 /// What one call of [`Server::tick`](crate::Server::tick) did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Tick {
     /// Ticks simulated: none if it was called early, several after a stall.
     pub steps: u32,
@@ -126,7 +121,6 @@ pub struct Tick {
 
 /// Why a packet was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Refused {
     /// Nobody is connected in that slot.
     #[error("the packet is from a client that is not connected")]
@@ -157,7 +151,6 @@ impl Refused {
 
 /// Why a client could not join.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum JoinError {
     /// Its slot number is not below the most players.
     #[error("client {client} does not fit a server of {max_players} players; raise that limit")]

@@ -52,9 +52,8 @@ pub struct Server {
 
 impl Server {
     /// A server with no players, whose first tick is the first after `now`.
-    pub fn new(mut config: ServerConfig, now: ServerTime) -> Result<Self, ConfigError> {
+    pub fn new(config: ServerConfig, now: ServerTime) -> Result<Self, ConfigError> {
         config.check()?;
-        config.timing = config.timing.clamped();
         Ok(Self {
             clock: Clock::new(config.timing.tick, config.hitch, now),
             matches: Vec::new(),

@@ -108,7 +108,7 @@ impl<'a> Settings<'a> {
         let snapshot_ticks = reader.unsigned("snapshot_ticks")?;
         for (field, right) in [
             ("seat", seat < MAX_SEATS),
-            ("timing", timing == timing.clamped()),
+            ("timing", timing.validate().is_ok()),
             ("snapshot_ticks", snapshot_ticks > 0),
         ] {
             if !right {

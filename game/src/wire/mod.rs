@@ -27,7 +27,6 @@ const UPDATE: u8 = 5;
 
 /// Why a packet could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum WireError {
     /// The peer speaks another version.
     #[error(

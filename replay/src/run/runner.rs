@@ -47,6 +47,9 @@ impl Runner {
         let ceiling = settings.ceiling(floor);
         let mut timing = settings.timing;
         timing.max_lead = (ceiling - Offset::ZERO) + timing.quantum + timing.tick;
+        if let Some(policy) = policy {
+            timing.predict_when = timing.predict_when.for_policy(policy);
+        }
         let clock = CommandClock::new(timing, ClientTime::ZERO, settings.first_offset(floor));
         let throttle = policy.map(|policy| Throttle::new(timing, policy));
         Self {

@@ -77,6 +77,7 @@ pub fn answer(outputs: &[f32; OUTPUTS], levels: &[f32; LEVELS]) -> Reading {
     }
 }
 
+#[derive(PartialEq)]
 struct Layer<const IN: usize, const OUT: usize> {
     rows: [[f32; OUT]; IN],
     biases: [f32; OUT],
@@ -104,6 +105,7 @@ impl<const IN: usize, const OUT: usize> Layer<IN, OUT> {
 }
 
 /// One set of weights, shared by all the clients that use it.
+#[derive(PartialEq)]
 #[repr(align(64))]
 pub(crate) struct Model {
     first: Layer<INPUTS, FIRST>,

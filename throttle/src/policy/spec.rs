@@ -1,6 +1,11 @@
 //! A policy as users write it: `name` or `name:key=value,key=value`.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{
+    fmt,
+    io::{self, Read},
+    str::FromStr,
+    sync::Arc,
+};
 
 use super::keys::{Range, either};
 use super::{KINDS, Kind, Policy};
@@ -9,6 +14,8 @@ use crate::{Micros, Timing};
 
 /// The longest policy text, in bytes.
 const MAX_LEN: usize = 512;
+/// The most that is read of a model file. A real one has a few kilobytes.
+const MAX_MODEL_BYTES: u64 = 16 << 20;
 
 /// A checked policy. It prints as it was written, less spaces and capitals, and is cheap to clone.
 #[derive(Clone, Debug)]
@@ -141,10 +148,37 @@ impl PolicySpec {
 
     /// The model file that this policy names but has not been given.
     ///
-    /// This crate opens no files: pass the file's bytes to [`with_model`](Self::with_model).
+    /// This crate opens no files: see [`load_model`](Self::load_model).
     /// Until then the policy decides with [`Reason::Fallback`](crate::Reason::Fallback).
     pub fn missing_model(&self) -> Option<&str> {
         self.get("model").filter(|_| self.model.is_none())
+    }
+
+    /// This policy with the model that it names, read from whatever `open` gives for its path.
+    /// A policy that lacks no model comes back unchanged.
+    ///
+    /// # Errors
+    /// If the model cannot be read, is over 16 MiB, or is not from `slackline train`.
+    pub fn load_model<R: Read>(
+        &self,
+        open: impl FnOnce(String) -> io::Result<R>,
+    ) -> Result<Self, PolicyError> {
+        let Some(path) = self.missing_model() else {
+            return Ok(self.clone());
+        };
+        let failed = |cause: &dyn fmt::Display| PolicyError(format!("model {path}: {cause}"));
+        let mut bytes = Vec::new();
+        open(path.to_owned())
+            .and_then(|file| file.take(MAX_MODEL_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|cause| failed(&cause))?;
+        if bytes.len() as u64 > MAX_MODEL_BYTES {
+            return Err(failed(
+                &"the file is over 16 MiB, so it is not from `slackline train`",
+            ));
+        }
+        self.clone()
+            .with_model(&bytes)
+            .map_err(|cause| failed(&cause))
     }
 
     /// This policy with `bytes`, as `slackline train` writes them, for its model.
@@ -215,10 +249,10 @@ impl fmt::Display for PolicySpec {
     }
 }
 
-/// Two policies are equal when they are written alike.
+/// Two policies are equal when they are written alike and hold the same model.
 impl PartialEq for PolicySpec {
     fn eq(&self, other: &Self) -> bool {
-        self.kind.name == other.kind.name && self.given == other.given
+        self.kind.name == other.kind.name && self.given == other.given && self.model == other.model
     }
 }
 
