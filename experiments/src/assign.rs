@@ -9,7 +9,6 @@ pub const MAX_LIVE: usize = 8;
 
 /// What assignment knows of a player. Start from [`Player::new`] and set the fields.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Player<'a> {
     /// The studio's own id, hashed exactly as written: `007` is not `7`.
     pub id: &'a str,
@@ -39,7 +38,6 @@ impl<'a> Player<'a> {
 
 /// A player's place in one experiment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Enrollment {
     /// The experiment's name.
     pub experiment: String,
@@ -57,7 +55,6 @@ pub struct Enrollment {
 
 /// What a player gets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Assignment {
     /// The arms' settings over the defaults. What is still `None` is the server's to choose.
     #[serde(flatten)]
@@ -68,7 +65,6 @@ pub struct Assignment {
 
 /// Why one experiment did or did not enrol a player.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Explanation {
     /// The experiment's name.
     pub experiment: String,

@@ -9,7 +9,6 @@ use crate::{
 
 /// One change. Where `cohort` is `None`, it concerns every cohort of the experiment.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 #[allow(
     missing_docs,
     reason = "the fields are names, explained with each variant"

@@ -4,7 +4,6 @@ use std::fmt;
 
 /// A refusal that names the place, the value and the fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Error {
     /// The line of the file, from 1, when the fault is on one.
     pub line: Option<usize>,

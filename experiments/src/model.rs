@@ -105,7 +105,6 @@ impl Config {
 /// What an arm or a default sets. `None` leaves the choice to the next default, and in the end to
 /// the server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Settings {
     /// The command clock's policy.
     #[serde(serialize_with = "as_text")]
@@ -165,7 +164,6 @@ impl std::fmt::Display for Settings {
 
 /// The default of one cohort, written in a file or made by a promotion.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct CohortDefault {
     /// The cohort's name.
     pub name: String,
@@ -183,7 +181,6 @@ pub struct CohortDefault {
 
 /// The arm that a promotion came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Origin {
     /// The experiment's name.
     pub experiment: String,
@@ -193,7 +190,6 @@ pub struct Origin {
 
 /// One experiment in its current phase.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Experiment {
     /// Its name in rows, reports and commands.
     pub name: String,
@@ -312,7 +308,6 @@ impl Experiment {
 
 /// A part of a layer. Experiments in one layer never share a unit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Layer {
     /// The layer's name.
     pub name: String,
@@ -322,7 +317,6 @@ pub struct Layer {
 
 /// One treatment.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Arm {
     /// Its name in rows and reports.
     pub name: String,
@@ -340,7 +334,6 @@ pub struct Arm {
 
 /// A group of players that gets a verdict of its own.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Cohort {
     /// Its name in rows and reports.
     pub name: String,
@@ -351,7 +344,6 @@ pub struct Cohort {
 
 /// Pauses an arm once it is shown to raise a metric over the control's by more than a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Guardrail {
     /// The metric to watch.
     pub metric: Metric,

@@ -7,7 +7,6 @@ use crate::Player;
 /// Values that a player's attributes must have. An empty list accepts any value. Letter case is
 /// ignored, and a value that ends in `*` matches by prefix.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Target {
     /// Accepted platforms.
     pub platform: Vec<String>,

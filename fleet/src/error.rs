@@ -4,7 +4,6 @@ use std::{io, path::Path};
 
 /// Any failure of this crate. No message holds a token.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// An address or a token that cannot work as given.
     #[error("{0}")]

@@ -7,7 +7,6 @@ const MAX_REFUSALS: usize = 100;
 
 /// What became of each record. It is also the ingest route's answer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Receipt {
     /// Records that were new.
     pub stored: u64,
@@ -23,7 +22,6 @@ pub struct Receipt {
 
 /// Why one record was not stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Refusal {
     /// Its place in the batch, from 1.
     pub line: usize,

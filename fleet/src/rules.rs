@@ -19,7 +19,6 @@ pub struct Rules {
 
 /// What one player gets.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Placement {
     /// The command clock's policy.
     pub command: PolicySpec,

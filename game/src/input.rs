@@ -15,7 +15,6 @@ pub enum Stance {
 /// The controls. Everything but the two taps is a state, so each command stands alone and a
 /// lost one cannot leave a key stuck.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Input {
     /// Movement to the east, from −127 to 127. In a vehicle: steering to the left.
     pub x: i8,

@@ -10,7 +10,6 @@ use crate::vehicles::{Vehicle, Weather, jet_car, sailing};
 
 /// What a server's matches play.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Mode {
     /// The shooter.
     #[default]

@@ -14,7 +14,6 @@ use crate::Secret;
 
 /// How a server is set up. By default it takes free ports on loopback.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// Its name in rows.
     pub name: String,
@@ -159,14 +158,12 @@ impl Default for Options {
 
 /// Why a server did not start. Options are named by their flags in `slackline serve`.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum StartError {
     /// An option is out of range, or unsafe without another.
     #[error("{0}")]
     Options(String),
     /// An address is taken, or is not this machine's.
     #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
-    #[non_exhaustive]
     Bind {
         /// `--udp` or `--http`.
         flag: &'static str,

@@ -15,7 +15,6 @@ const NAMED: [&str; 5] = ["player", "platform", "region", "connection", "build"]
 /// A player as the game's backend describes them: the body of `POST /token`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Player {
     /// The id that assignment hashes. A JSON integer stands for its decimal digits.
     #[serde(rename = "player", deserialize_with = "text_or_integer")]

@@ -12,7 +12,6 @@ pub struct Secret(String);
     "a secret is 16 to 512 visible ASCII characters with no space; \
      make one with `openssl rand -hex 32`"
 )]
-#[non_exhaustive]
 pub struct BadSecret;
 
 impl Secret {

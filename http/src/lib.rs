@@ -38,7 +38,6 @@ const QUIET: Duration = Duration::from_secs(60);
 
 /// What one listener allows. Start from `default()` and set fields.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Limits {
     /// Open connections: 512, and never more than half of the files that the process may open. One
     /// more closes the one that has kept us waiting longest. Half of them may have a request being

@@ -14,7 +14,6 @@ const STEP: f64 = 10.0;
 
 /// A kind of link that can be generated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Profile {
     /// Little jitter, and now and then a queue behind someone's upload.
     Wired,

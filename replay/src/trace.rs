@@ -11,7 +11,6 @@ pub const MAX_DELAY: Micros = Micros::new(30 * 60 * 1_000_000);
 
 /// Why rows do not make a trace.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum TraceError {
     /// There were no rows.
     #[error("there are no rows")]

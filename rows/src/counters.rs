@@ -7,7 +7,6 @@ use crate::Histogram;
 /// What happened to one player in one window. Every field adds up across windows and players.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Counters {
     /// The window's length, less the time away.
     pub played_us: u64,

@@ -21,7 +21,6 @@ pub const HEADER_BYTES: usize = 28;
 
 /// What precedes a payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Header {
     /// The payload's length in bytes.
     pub length: u32,
@@ -34,7 +33,6 @@ pub struct Header {
 
 /// Why bytes are no [`Header`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum BadHeader {
     /// Too short, or its checksum is wrong.
     #[error("the frame's header is damaged")]

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// Where rows are. `produced` is always the sum of the other three.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Counts {
     /// Offered since the process started, or found in the spool when it did.
     pub produced: u64,
@@ -20,7 +19,6 @@ pub struct Counts {
 /// One server over a few seconds. Server and time identify it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ServerHealth {
     /// The game server's name.
     pub server: String,

@@ -9,7 +9,6 @@ use crate::{Exposure, Recording, ServerHealth, ShadowScore, Subject, Window};
 /// Anything that a server reports. In JSON, an object with one key: `{"window": {…}}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 #[allow(
     clippy::large_enum_variant,
     reason = "a box would allocate on the tick"

@@ -8,7 +8,6 @@ use crate::Subject;
 
 /// A few seconds of a recorded session. A session's chunks, by sequence, make up its recording.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Recording {
     /// Who was recorded. Read from the database, its `player` is the pseudonym.
     pub subject: Arc<Subject>,
@@ -51,7 +50,6 @@ impl Recording {
 /// One packet from the client.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct RecordedPacket {
     /// The client's count of its packets.
     pub sequence: u64,
@@ -81,7 +79,6 @@ impl RecordedPacket {
 /// One tick of the server for this player.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct RecordedTick {
     /// The tick's time on the server's clock.
     pub server_time_us: i64,

@@ -10,7 +10,6 @@ use crate::{Counters, Enrollment, Subject};
 ///
 /// Player, time, server, session and sequence identify it: sent twice, it is stored once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Window {
     /// Whose window it is.
     pub subject: Arc<Subject>,
@@ -49,7 +48,6 @@ impl Window {
 /// What the throttle asked for, and why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct LastDecision {
     /// The offset that the server asked for.
     pub target_us: i64,
@@ -70,7 +68,6 @@ pub struct LastDecision {
 /// The shape of a signal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum SignalKind {
     /// Hardly varies.
     Steady,
@@ -107,7 +104,6 @@ impl SignalKind {
 
 /// A player's first simulated command in an arm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Exposure {
     /// Who was exposed.
     pub subject: Arc<Subject>,
@@ -130,7 +126,6 @@ impl Exposure {
 
 /// What another policy would have scored on a player's link, beside what the real one did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ShadowScore {
     /// Whose link it was. Its `policy` is the real one.
     pub subject: Arc<Subject>,

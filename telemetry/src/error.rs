@@ -7,7 +7,6 @@ pub(crate) use slackline_fleet::wire::{At, blocking};
 
 /// Any failure of this crate. No message holds a password or a token.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// An address, a token or a limit that cannot work as given.
     #[error("{0}")]

@@ -48,7 +48,6 @@ pub async fn stored_names(pool: &PgPool, player: &str) -> Result<Vec<String>, Er
 
 /// Which recordings to read. A chunk must match every field that is set.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RecordingFilter {
     /// An experiment that the player was in.
     pub experiment: Option<String>,

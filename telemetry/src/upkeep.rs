@@ -29,7 +29,6 @@ const READABLE_TABLES: [&str; 11] = [
 
 /// For how many whole UTC days data is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Retention {
     /// Windows, shadow scores, server health and totals by minute.
     pub windows_days: u16,
@@ -41,7 +40,6 @@ pub struct Retention {
 
 /// What a database holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Status {
     /// The server's version.
     pub postgres: String,

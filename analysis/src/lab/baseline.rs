@@ -41,7 +41,6 @@ pub fn read(path: &Path) -> Result<Vec<Outcome>, LoadError> {
 
 /// How an outcome differs from its baseline.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Comparison {
     /// A line for each measure that is worse.
     pub regressions: Vec<String>,

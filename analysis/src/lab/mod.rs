@@ -15,7 +15,6 @@ use sqlx::{PgPool, types::Json};
 
 /// What the results of a run say of their origin, besides the setup.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Origin {
     /// The version that was measured.
     pub build: String,
@@ -27,7 +26,6 @@ pub struct Origin {
 
 /// One test under one policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The test's name.
     pub test: String,

@@ -28,7 +28,6 @@ pub struct Paced {
 
 /// What pacing did to a capture.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Summary {
     /// How many there are.
     pub frames: usize,
@@ -50,7 +49,6 @@ pub struct Summary {
 
 /// How even a series of steps is.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Steps {
     /// Their sum.
     pub total_ms: f64,

@@ -49,7 +49,6 @@ pub fn tables() -> impl Iterator<Item = &'static str> {
 
 /// Which rows to export.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Export {
     /// One of [`tables`].
     pub table: String,
@@ -65,7 +64,6 @@ pub struct Export {
 
 /// Why an export failed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ExportError {
     /// The request was wrong, or the database failed.
     #[error(transparent)]

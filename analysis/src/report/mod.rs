@@ -24,7 +24,6 @@ pub use self::stored::{Error, experiments, load};
 
 /// One phase of an experiment. It prints as `slackline report` does, and with `{:#}` in full.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Report {
     /// The experiment's name.
     pub experiment: String,

@@ -10,7 +10,6 @@ use slackline_experiments::{
 
 /// One arm on one platform.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct PlatformTotals {
     /// The platform.
     pub platform: String,

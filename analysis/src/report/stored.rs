@@ -7,7 +7,6 @@ use super::{Report, platforms};
 
 /// Why there is no report.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The query was refused, or the database failed.
     #[error(transparent)]

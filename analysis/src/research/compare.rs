@@ -13,7 +13,6 @@ pub const ALL_KINDS: &str = "all";
 
 /// What a run cost, or the mean of several runs. Shares are from 0 to 1.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Figures {
     /// Commands that had not arrived when they were due.
     pub starved_share: f64,
@@ -93,7 +92,6 @@ pub(super) fn weights<'a>(kinds: impl Iterator<Item = &'a str> + Clone) -> Vec<f
 
 /// One policy on one trace.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The trace's name.
     pub trace: String,
@@ -190,7 +188,6 @@ pub(super) fn measure_from_hindsight(outcomes: &mut [Outcome], strategies: &[Str
 
 /// One policy over the traces of one kind of link, or of all kinds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Summary {
     /// The kind of link, or [`ALL_KINDS`].
     pub kind: String,

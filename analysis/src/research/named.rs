@@ -15,7 +15,6 @@ use super::load::LoadError;
 
 /// A trace, and where it came from.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct NamedTrace {
     /// The file's name, without its folder. A recording is named after its player and session.
     pub name: String,
@@ -37,7 +36,6 @@ pub struct NamedTrace {
 
 /// What planning a sweep has to know of a trace, whose rows may be on another machine.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Outline {
     /// The trace's name.
     pub name: String,

@@ -17,7 +17,6 @@ use crate::research::load::{LoadError, NamedTrace};
 
 /// How to train. The same traces and options give the same model on the same machine.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// Seeds every random choice: 1.
     pub seed: u64,

@@ -23,7 +23,6 @@ pub struct Access {
 
 /// Why a dashboard cannot be served with these tokens. It never quotes one.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum AccessError {
     /// Others could reach the address, and there is no token.
     #[error(

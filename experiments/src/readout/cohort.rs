@@ -14,7 +14,6 @@ const TAILS: [(&str, f64); 2] = [("p95", 0.95), ("p99", 0.99)];
 
 /// What one cohort shows.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct CohortReadout {
     /// The cohort's name.
     pub cohort: String,
@@ -32,7 +31,6 @@ pub struct CohortReadout {
 
 /// One arm in one cohort.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct ArmReadout {
     /// The arm's name.
     pub arm: String,
@@ -60,7 +58,6 @@ pub struct ArmReadout {
 
 /// One statistic of one metric.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Reading {
     /// The metric.
     pub metric: Metric,

@@ -22,7 +22,6 @@ use crate::{
 
 /// One phase of an experiment, ready to be read.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Study<'a> {
     config: &'a Config,
     experiment: &'a Experiment,
@@ -38,7 +37,6 @@ pub struct Study<'a> {
 
 /// What a phase shows.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Readout {
     /// What was assigned, and so what is counted.
     pub unit: Unit,

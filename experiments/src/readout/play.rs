@@ -4,7 +4,6 @@ use crate::{Metric, stats::Observation};
 
 /// One player's sums in one unit, arm and cohort, on one platform.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Play {
     /// The unit of assignment: the player again, or the match.
     pub unit: String,

@@ -10,7 +10,6 @@ use crate::{Config, Unit, stats::Method};
 /// Where a stored phase stands now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum PhaseState {
     /// It enrols players.
     Running,
@@ -54,7 +53,6 @@ impl PhaseState {
 
 /// The rows of one arm in one phase, from one kind of player.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[non_exhaustive]
 pub struct Extent {
     /// The phase.
     pub phase: u32,
@@ -74,7 +72,6 @@ pub struct Extent {
 
 /// What is asked of an experiment's rows.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[non_exhaustive]
 pub struct Question {
     /// The experiment's name.
     pub experiment: String,
@@ -92,7 +89,6 @@ pub struct Question {
 
 /// The rows that answer a [`Question`].
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Scope {
     /// The phase to read.
     pub phase: u32,

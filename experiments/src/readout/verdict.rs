@@ -19,7 +19,6 @@ const POWER: f64 = 0.8;
 /// What to do with a cohort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Decision {
     /// An arm beats the control and breaks no guardrail.
     Ship,
@@ -44,7 +43,6 @@ impl fmt::Display for Decision {
 
 /// A decision with its reason.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Verdict {
     /// What to do.
     pub decision: Decision,
@@ -56,7 +54,6 @@ pub struct Verdict {
 
 /// How long to run in order to find the experiment's `min_effect` four times in five.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Plan {
     /// Units in the cohort so far, over all arms.
     pub units: u64,

@@ -24,7 +24,6 @@ pub fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
 
 /// Whether the arms have the numbers of units that their weights promise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct SampleRatio {
     /// From Pearson's chi-squared test.
     pub p_value: f64,
@@ -61,7 +60,6 @@ impl SampleRatio {
 
 /// Whether one arm's effect is the same in every cohort.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct CohortDifference {
     /// The arm's name.
     pub arm: String,

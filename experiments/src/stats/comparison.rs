@@ -17,7 +17,6 @@ pub(super) struct Estimate {
 
 /// An arm minus the control. What the data cannot give is `None`, never NaN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Comparison {
     /// The arm's value minus the control's.
     pub difference: Option<f64>,

@@ -30,7 +30,6 @@ pub use shipper::Destination;
 
 /// The pipeline's bounds.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Limits {
     /// Records that can wait for the spool; 32,768 by default.
     pub queue: usize,

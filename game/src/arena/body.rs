@@ -8,7 +8,6 @@ pub(crate) const FIELDS: usize = 13;
 /// One player's state. It is all integers, so that the client's prediction and the server agree
 /// exactly on every platform.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Body {
     /// Millimetres east of the centre.
     pub x: i32,

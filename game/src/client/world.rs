@@ -11,7 +11,6 @@ use crate::wire::{Own, Reader, Report, Settings, WireError, read_snapshot};
 
 /// What a client draws on one frame.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct View {
     /// The player's own seat in the match.
     pub seat: usize,

@@ -13,7 +13,6 @@ use crate::{Client, ClientId, ConfigError, JoinError, Policies, Server, ServerCo
 
 /// What one [`Harness::step`] did. Things at the same instant happen in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Event {
     /// A packet reached the end of its link.
     Packet,

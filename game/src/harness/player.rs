@@ -56,7 +56,6 @@ impl Link {
 pub type Hands = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
 
 /// How one player behaves. Any field but the pacer may be changed while it plays.
-#[non_exhaustive]
 pub struct Player {
     /// To the server.
     pub up: Link,
@@ -130,7 +129,6 @@ fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
 
 /// All that the server has said about one player.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Log {
     /// Its closed windows.
     pub windows: Vec<Window>,

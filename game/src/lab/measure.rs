@@ -7,7 +7,6 @@ const MOST_BINS: f64 = 20.0;
 /// What a measure is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Unit {
     /// Milliseconds.
     Ms,
@@ -36,7 +35,6 @@ impl Unit {
 
 /// One quantity over a test's repeats. Its figures are `None` when too few repeats gave a value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Measure {
     /// Ends in its unit, as `total_ms` does.
     pub name: String,
@@ -60,7 +58,6 @@ pub struct Measure {
 
 /// Bin `i` counts the values from `from + i × width` up to, and without, the next bin's start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Histogram {
     /// Where the first bin starts.
     pub from: f64,

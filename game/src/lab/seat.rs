@@ -19,7 +19,6 @@ const BOT_REACTION: Micros = Micros::millis(700);
 
 /// What is held down. The aim follows the opponent by itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Keys {
     /// To the west, or steer left.
     pub left: bool,
@@ -60,7 +59,6 @@ impl Keys {
 
 /// How the person's commands have fared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Tally {
     /// Those that the server has accounted for.
     pub commands: u64,

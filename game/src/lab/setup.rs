@@ -34,7 +34,6 @@ impl From<JoinError> for LabError {
 
 /// Everything that decides a test's result. Start from [`Setup::new`] and set fields.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Setup {
     /// The delay to the server: 0 to 1 s.
     pub up: Micros,

@@ -13,7 +13,6 @@ const WARM_UP: Micros = Micros::millis(10_000);
 
 /// Where in a test a step of the game falls.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Moment<'a> {
     /// What the step did.
     pub event: Event,

@@ -14,7 +14,6 @@ macro_rules! tests {
     ($($test:ident, $name:literal, $script:path, $about:literal;)*) => {
         /// Something that the lab measures.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
         pub enum Test {
             $(#[doc = $about] $test,)*
         }

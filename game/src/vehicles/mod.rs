@@ -15,7 +15,6 @@ use crate::arena::Body;
 
 /// An island, a buoy or an obstacle.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Circle {
     /// East of the centre.
     pub x: f64,
@@ -31,7 +30,6 @@ const fn circle(x: f64, y: f64, radius: f64) -> Circle {
 
 /// What a [`Body`] means in sailing and in the jet car.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Vehicle {
     /// East of the centre.
     pub x: f64,

@@ -10,7 +10,6 @@ use crate::arena::FIELDS;
 /// The same over the whole sea, and calm in other modes. Each is a velocity to the east and to the
 /// north, in millimetres a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Weather {
     /// Of the air.
     pub wind: [i32; 2],

@@ -66,11 +66,9 @@ impl Bot {
 
 /// Why a bot is not playing. It keeps trying.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum BotError {
     /// The server is down, full or draining, which may pass.
     #[error("{url}: {why}")]
-    #[non_exhaustive]
     Unavailable {
         /// Where the token was asked for.
         url: String,
@@ -79,7 +77,6 @@ pub enum BotError {
     },
     /// The server will not give this bot a token, however often it asks.
     #[error("{url}: {why}")]
-    #[non_exhaustive]
     Refused {
         /// Where the token was asked for.
         url: String,
@@ -88,7 +85,6 @@ pub enum BotError {
     },
     /// The server gave a token, but took no connection over UDP.
     #[error("{url} gave a token but took no UDP connection; check its --public-ip and firewall")]
-    #[non_exhaustive]
     Silent {
         /// The server's HTTP address.
         url: String,
@@ -100,7 +96,6 @@ pub enum BotError {
 
 /// How the bots are doing.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct BotStatus {
     /// Bots that are in a match now.
     pub playing: usize,

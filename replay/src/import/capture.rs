@@ -20,7 +20,6 @@ const MAX_TIME_MS: f64 = 4e15;
 /// The formats that are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Format {
     /// Delimited text.
     Table,
@@ -40,7 +39,6 @@ pub enum Format {
 
 /// The counts and extremes of the values as they stand in a file.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Facts {
     /// The format that was detected.
     pub format: Format,
@@ -69,7 +67,6 @@ pub struct Facts {
 
 /// One link's measurements.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Capture {
     /// Counts and extremes.
     pub facts: Facts,

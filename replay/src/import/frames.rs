@@ -28,7 +28,6 @@ const MAX_FRAME_MS: f64 = 60_000.0;
 
 /// The lengths of one swap chain's frames.
 #[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct FrameTimes {
     /// In order; at least one, and each above zero.
     pub lengths: Vec<Micros>,

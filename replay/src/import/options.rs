@@ -12,7 +12,6 @@ use crate::{
 /// What a capture's delays measure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Measure {
     /// From the client to the server.
     OneWay,
@@ -36,7 +35,6 @@ impl FromStr for Measure {
 
 /// Answers to what a file leaves open. Errors name each by its flag, given here.
 #[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
 pub struct Options {
     /// `--measure`
     pub measure: Option<Measure>,

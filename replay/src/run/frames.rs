@@ -9,7 +9,6 @@ use crate::Trace;
 
 /// The times of the client's frames. The first is always at 0.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Frames {
     /// So many a second, from 1 to 5,000.
     Steady(f64),

@@ -37,7 +37,6 @@ use crate::Trace;
 
 /// Why a run was refused.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum RunError {
     /// No command would be scored.
     #[error(

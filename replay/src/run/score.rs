@@ -4,7 +4,6 @@ use slackline_throttle::{Fate, Micros};
 
 /// Exact counts and sums over the scored commands. Shares and means are 0 while there are none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Score {
     /// Commands that came due.
     pub commands: u64,

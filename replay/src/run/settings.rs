@@ -9,7 +9,6 @@ use crate::Trace;
 
 /// Everything about a run but its trace and policy. Start from [`Settings::default`].
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Settings {
     /// The game's rates and limits. The offset stays within 0 and the floor plus its `headroom`;
     /// `max_lead` follows from that.

@@ -6,7 +6,6 @@ use slackline_throttle::{PolicyError, PolicySpec};
 
 /// A policy, or the bound that no policy can beat. It reads and prints as a policy does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Strategy {
     /// What a live server could run.
     Policy(PolicySpec),

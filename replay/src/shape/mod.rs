@@ -24,7 +24,6 @@ const PERIODIC_SHARE: f64 = 0.3;
 
 /// The kind of a link's delay.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Shape {
     /// The part that varies most.
     pub kind: SignalKind,
@@ -34,7 +33,6 @@ pub struct Shape {
 
 /// A period of the delay, and how sure it is.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Rhythm {
     /// Its length.
     pub length_ms: f64,

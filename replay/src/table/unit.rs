@@ -4,7 +4,6 @@ use std::str::FromStr;
 
 /// A unit of time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Unit {
     /// `s`
     Seconds,

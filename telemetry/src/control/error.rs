@@ -2,14 +2,12 @@
 
 /// Why a change or a query failed. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The request is at fault; the text names the place and the fix.
     #[error("{0}")]
     Refused(String),
     /// The change was meant for a version that is no longer the newest.
     #[error("the configuration is at version {found}, not {expected}; check the change again")]
-    #[non_exhaustive]
     Stale {
         /// The version that the change was meant for.
         expected: i64,

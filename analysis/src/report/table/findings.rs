@@ -19,7 +19,6 @@ use crate::{
 
 /// One arm against the control on one metric.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Finding {
     /// The arm's name.
     pub arm: String,
@@ -46,7 +45,6 @@ pub struct Finding {
 
 /// What a table shows. It prints as a table.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Analysis {
     /// By metric, then cohort, then arm.
     pub findings: Vec<Finding>,

@@ -19,7 +19,6 @@ use self::{columns::Columns, units::Units};
 
 /// A metric made of a table's columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Measure {
     /// `NUM/DEN`: the sum of one column over the sum of another. A `DEN` of `1` counts rows.
     Ratio(String),
@@ -29,7 +28,6 @@ pub enum Measure {
 
 /// What to analyse.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Request {
     /// The column with the unit of assignment.
     pub unit: String,

@@ -25,7 +25,6 @@ const ESTIMATORS: [&str; 3] = ["crossings", "acf", "psd"];
 
 /// One capture, described.
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Inspection {
     /// The file's name, or the recording's.
     pub file: String,
@@ -56,7 +55,6 @@ pub struct Inspection {
 
 /// What one estimator found at its default settings, as shares of the scored ticks.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Estimate {
     /// The policy's name.
     pub estimator: &'static str,

@@ -28,7 +28,6 @@ use super::{
 
 /// One setting, judged on the held-out traces.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Entry {
     /// The policy's name.
     pub family: String,
@@ -54,7 +53,6 @@ pub struct Entry {
 
 /// A finished sweep.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Sweep {
     /// How the traces were divided.
     pub split: Split,

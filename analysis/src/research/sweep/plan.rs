@@ -13,7 +13,6 @@ pub const MAX_RUNS: usize = 5_000_000;
 
 /// What to sweep.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Plan {
     /// The settings to try. With hindsight among them, the report has the distance to it.
     pub strategies: Vec<Strategy>,

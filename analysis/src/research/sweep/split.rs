@@ -11,7 +11,6 @@ use crate::research::load::{LoadError, NamedTrace, Outline};
 /// How the traces were divided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Split {
     /// Whole traces, drawn within each kind of link.
     Traces,

@@ -30,7 +30,6 @@ use crate::lab::LabError;
 
 /// Every picture of a run. Lists of three hold the first player's view, the server's and the second's.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Film {
     /// What happens.
     pub story: String,
@@ -48,7 +47,6 @@ pub struct Film {
 
 /// Something that happens, at a different time in each view.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Moment {
     /// A sentence.
     pub what: String,

@@ -18,7 +18,6 @@ const SHOT_STEP: usize = 100;
 
 /// A thing on the ground.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Prop {
     /// `floor` and `wall` are oblongs; `island`, `buoy` and `obstacle` are round.
     pub kind: &'static str,
@@ -52,7 +51,6 @@ impl Prop {
 
 /// What never moves in a mode.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Course {
     /// The mode's name.
     pub mode: &'static str,
@@ -91,7 +89,6 @@ impl Course {
 
 /// What only a boat or a car has.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Craft {
     /// Metres a second.
     pub speed: f32,
@@ -124,7 +121,6 @@ impl Craft {
 
 /// A player as one view has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Figure {
     /// Where it is.
     pub at: [i32; 2],
@@ -182,7 +178,6 @@ impl Figure {
 
 /// One frame of a client, or one tick of the server.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Picture {
     /// When it was drawn, from the start.
     pub ms: f64,

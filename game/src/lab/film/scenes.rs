@@ -18,7 +18,6 @@ pub(super) type Sign = (&'static str, fn([&Figure; 2], [&Figure; 2]) -> bool);
 
 /// A short story for two players.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Scene {
     /// One word, or several with hyphens.
     pub name: &'static str,

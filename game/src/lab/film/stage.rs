@@ -18,7 +18,6 @@ pub(crate) const PLAYERS: [ClientId; 2] = [ClientId(0), ClientId(1)];
 
 /// What a link adds to its least delay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Noise {
     /// Nothing.
     #[default]
@@ -70,7 +69,6 @@ impl Noise {
 
 /// The link and the policy that both players have.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Conditions {
     /// The least delay to the server.
     pub up: Micros,

@@ -14,7 +14,6 @@ use crate::control::{Error, Snapshot, Store, guardrails};
 
 /// How a server follows.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FollowOptions {
     /// The server's name, for the audit trail and `slackline experiment list`.
     pub server: String,

@@ -21,7 +21,6 @@ const MAX_PLAYS: usize = 5_000_000;
 
 /// Which rows to read, and how. `None` lets everything through.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Query {
     /// The experiment's name.
     pub experiment: String,
@@ -68,7 +67,6 @@ impl Query {
 
 /// One phase's players, and what they show.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Evidence {
     /// The phase that was read.
     pub phase: u32,

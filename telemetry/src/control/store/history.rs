@@ -10,7 +10,6 @@ use crate::control::Error;
 
 /// One version in the audit trail.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct AuditEntry {
     /// The version that the change made.
     pub version: i64,
@@ -30,7 +29,6 @@ pub struct AuditEntry {
 
 /// A stretch of an experiment that is analysed on its own.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Phase {
     /// The experiment's name.
     pub experiment: String,
@@ -48,7 +46,6 @@ pub struct Phase {
 
 /// The version that a server follows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct ServerVersion {
     /// The server's name.
     pub server: String,

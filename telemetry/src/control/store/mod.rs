@@ -28,7 +28,6 @@ pub struct Store {
 
 /// One version of the configuration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Snapshot {
     /// Counts from 1; 0 before the first change.
     pub version: i64,

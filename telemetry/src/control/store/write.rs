@@ -14,7 +14,6 @@ const MAX_REASON_BYTES: usize = 4_096;
 
 /// Who makes a change, why, and on what condition.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Author {
     /// A person's or a program's name.
     pub actor: String,
@@ -60,7 +59,6 @@ impl Author {
 
 /// What a change did, or would do.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Outcome {
     /// The newest version afterwards; after a check, the one that it was made against.
     pub version: i64,
