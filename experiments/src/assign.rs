@@ -87,7 +87,17 @@ impl Config {
     /// Assigns a player. The result depends on nothing but the configuration and `player`, so
     /// every server agrees. It allocates: call it on joining and on a change, not every tick.
     pub fn assign(&self, player: &Player<'_>) -> Assignment {
-        let mut chosen: Vec<_> = (self.outcomes(player, false).into_iter())
+        self.assign_where(player, |_, _| true)
+    }
+
+    /// As [`assign`](Self::assign), for a server that cannot run every arm. Where `can_run` is
+    /// false for the chosen arm, the player is not enrolled and gets none of the arm's settings.
+    pub fn assign_where(
+        &self,
+        player: &Player<'_>,
+        can_run: impl Fn(&Experiment, &Arm) -> bool,
+    ) -> Assignment {
+        let mut chosen: Vec<_> = (self.outcomes(player, false, can_run).into_iter())
             .filter_map(|(experiment, choice, _)| Some((experiment, choice?)))
             .collect();
         chosen.sort_by_key(|(e, _)| e.arms.iter().all(|arm| arm.settings.policy.is_none()));
@@ -119,14 +129,22 @@ impl Config {
             arm: choice.map(|choice| choice.arm.name.clone()),
             reason,
         };
-        let outcomes = self.outcomes(player, true);
+        let outcomes = self.outcomes(player, true, |_, _| true);
         outcomes.into_iter().map(explain).collect()
     }
 
-    fn outcomes(&self, player: &Player<'_>, stopped_too: bool) -> Vec<Outcome<'_>> {
+    fn outcomes(
+        &self,
+        player: &Player<'_>,
+        stopped_too: bool,
+        can_run: impl Fn(&Experiment, &Arm) -> bool,
+    ) -> Vec<Outcome<'_>> {
         let wanted = (self.experiments.iter()).filter(|e| stopped_too || !e.is_stopped());
         let mut outcomes: Vec<Outcome<'_>> = wanted
             .map(|experiment| match self.choose(experiment, player) {
+                Ok((choice, _)) if !can_run(experiment, choice.arm) => {
+                    (experiment, None, "the server cannot run the arm".to_owned())
+                }
                 Ok((choice, reason)) => (experiment, Some(choice), reason),
                 Err(reason) => (experiment, None, reason),
             })

@@ -37,4 +37,7 @@ pub use model::{
     Arm, Cohort, CohortDefault, Config, Experiment, Guardrail, Layer, Origin, Settings,
 };
 pub use target::Target;
-pub use words::{AssignedBy, Metric, Pacing, State, Unit};
+pub use words::{AssignedBy, Metric, State, Unit};
+
+// SHIM: use slackline_throttle::Pacing
+pub use slackline_throttle::Pacing;

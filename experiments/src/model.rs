@@ -1,9 +1,9 @@
 //! What an experiment file describes.
 
 use serde::{Serialize, Serializer};
-use slackline_throttle::PolicySpec;
+use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen, Timing};
 
-use crate::{AssignedBy, Metric, Pacing, State, Target, Unit};
+use crate::{AssignedBy, Metric, State, Target, Unit};
 
 /// Everything that a fleet needs in order to assign players. A value of this type is always
 /// valid: it comes from a checked file, or from a checked [`Change`](crate::Change) to one.
@@ -113,11 +113,22 @@ pub struct Settings {
     #[serde(serialize_with = "as_text")]
     pub world_policy: Option<PolicySpec>,
     /// When the client makes its commands.
+    #[serde(serialize_with = "as_text")]
     pub pacing: Option<Pacing>,
+    /// The share by which the client's command clock may run fast or slow, from 0 to 0.5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slew: Option<f64>,
+    /// When the server stops waiting for a missing command and predicts it.
+    #[serde(serialize_with = "as_text", skip_serializing_if = "Option::is_none")]
+    pub predict_when: Option<PredictWhen>,
 }
 
-fn as_text<S: Serializer>(spec: &Option<PolicySpec>, out: S) -> Result<S::Ok, S::Error> {
-    spec.as_ref().map(ToString::to_string).serialize(out)
+fn as_text<S: Serializer>(value: &Option<impl ToString>, out: S) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(ToString::to_string).serialize(out)
+}
+
+fn as_ms<S: Serializer>(length: &Option<Micros>, out: S) -> Result<S::Ok, S::Error> {
+    length.map(Micros::ms).serialize(out)
 }
 
 impl Settings {
@@ -126,6 +137,8 @@ impl Settings {
         self.policy = self.policy.take().or_else(|| other.policy.clone());
         self.world_policy = (self.world_policy.take()).or_else(|| other.world_policy.clone());
         self.pacing = self.pacing.or(other.pacing);
+        self.slew = self.slew.or(other.slew);
+        self.predict_when = self.predict_when.or(other.predict_when);
     }
 
     pub(crate) fn keys_that_differ(&self, other: &Self) -> Vec<&'static str> {
@@ -143,6 +156,11 @@ impl Settings {
             ("policy", text(&self.policy)),
             ("world_policy", text(&self.world_policy)),
             ("pacing", self.pacing.map(|pacing| pacing.to_string())),
+            ("slew", self.slew.map(|slew| slew.to_string())),
+            (
+                "predict_when",
+                self.predict_when.map(|rule| rule.to_string()),
+            ),
         ];
         all.into_iter().filter_map(|(k, value)| Some((k, value?)))
     }
@@ -213,6 +231,12 @@ pub struct Experiment {
     pub(crate) states_coverage: bool,
     /// Its part of an exclusive layer.
     pub layer: Option<Layer>,
+    /// The time between server ticks that the experiment is for. `None` means the quantum.
+    #[serde(serialize_with = "as_ms", skip_serializing_if = "Option::is_none")]
+    pub tick: Option<Micros>,
+    /// The length of one command that the experiment is for. `None` accepts any server's.
+    #[serde(serialize_with = "as_ms", skip_serializing_if = "Option::is_none")]
+    pub quantum: Option<Micros>,
     /// The arm that the others are compared with.
     pub control: String,
     /// The metric that the verdict rests on.
@@ -252,6 +276,8 @@ impl Experiment {
             coverage: 1.0,
             states_coverage: false,
             layer: None,
+            tick: None,
+            quantum: None,
             control: named
                 .or(arms.first())
                 .map(|arm| arm.name.clone())
@@ -276,6 +302,19 @@ impl Experiment {
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.state() == State::Stopped
+    }
+
+    /// The tick that the experiment is for: [`tick`](Self::tick), or else the quantum.
+    pub fn tick_or_quantum(&self) -> Option<Micros> {
+        self.tick.or(self.quantum)
+    }
+
+    /// Whether a server with this timing has the tick and the quantum that the experiment is for.
+    pub fn runs_at(&self, timing: &Timing) -> bool {
+        self.quantum.is_none_or(|quantum| quantum == timing.quantum)
+            && self
+                .tick_or_quantum()
+                .is_none_or(|tick| tick == timing.tick)
     }
 
     /// Each arm's share of the enrolled units.

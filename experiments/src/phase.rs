@@ -22,6 +22,8 @@ pub(crate) fn starts_phase(before: &Experiment, after: &Experiment) -> bool {
         || before.weights() != after.weights()
         || (&before.seed, before.unit) != (&after.seed, after.unit)
         || (&before.cohorts, before.assigned_by) != (&after.cohorts, after.assigned_by)
+        || before.quantum != after.quantum
+        || before.tick_or_quantum() != after.tick_or_quantum()
         || layer(before) != layer(after)
         || (before.is_stopped() && !after.is_stopped())
 }

@@ -78,16 +78,6 @@ words! {
 }
 
 words! {
-    /// When the client makes its commands.
-    Pacing {
-        /// On each rendered frame.
-        Frame = "frame",
-        /// Each on its own deadline, apart from rendering.
-        Deadline = "deadline",
-    }
-}
-
-words! {
     /// What an arm is judged by. Lower is better for all of them.
     Metric {
         /// Mean buffering plus the price times the starved share, in milliseconds.

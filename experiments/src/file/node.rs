@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
+use slackline_throttle::{Micros, parse_duration};
 use toml::{Spanned, de::DeValue};
 
 use crate::error::{Error, one_of};
@@ -83,6 +84,11 @@ impl<'a> Node<'a> {
                 ..self.clone()
             };
             let Some(key) = keys.iter().find(|key| same_key(written, key)) else {
+                if same_key(written, "tick") || same_key(written, "quantum") {
+                    return Err(at.error(format!(
+                        "{written:?} is the same for every player of a server; move it to the [[experiment]] table"
+                    )));
+                }
                 let expected = one_of(&keys);
                 return Err(at.error(format!("unknown key {written:?}; expected {expected}")));
             };
@@ -168,6 +174,18 @@ impl<'a> Node<'a> {
     pub fn parse<T: FromStr<Err: Display>>(&self) -> Result<T, Error> {
         let parsed = self.exact()?.trim().parse();
         parsed.map_err(|cause| self.error(cause))
+    }
+
+    pub fn word<T: FromStr<Err: Display>>(&self) -> Result<T, Error> {
+        let text = self.exact()?;
+        let parsed = text.parse();
+        parsed.map_err(|cause| self.error(format!("unknown value {text:?}; {cause}")))
+    }
+
+    pub fn period(&self) -> Result<Micros, Error> {
+        let length = parse_duration(&self.exact()?.replace('_', ""));
+        let length = length.filter(|length| (1.0..=1e3).contains(&length.ms()));
+        length.ok_or_else(|| self.expected("1 ms to 1 s, such as 15.625 or \"20 ms\""))
     }
 
     pub fn flag(&self) -> Result<bool, Error> {

@@ -1,5 +1,6 @@
 //! From TOML to the model, with every check that concerns one experiment alone.
 
+use slackline_throttle::Timing;
 use toml::de::{DeTable, DeValue};
 
 use super::{
@@ -21,7 +22,7 @@ const MAX_PLAYERS: usize = 1_000;
 /// Lets thirds be written 0.333 and sevenths 0.143.
 const WEIGHT_TOLERANCE: f64 = 0.002_1;
 
-const SETTINGS: &[&str] = &["policy", "world_policy", "pacing"];
+const SETTINGS: &[&str] = &["policy", "world_policy", "pacing", "slew", "predict_when"];
 const TARGET: &[&str] = &["platform", "region", "connection", "build"];
 
 pub(super) fn config(text: &str) -> Result<Config, Error> {
@@ -76,7 +77,12 @@ fn settings(node: &Node<'_>) -> Result<Settings, Error> {
     Ok(Settings {
         policy: node.read("policy", Node::parse)?,
         world_policy: node.read("world_policy", Node::parse)?,
-        pacing: node.read("pacing", Node::parse)?,
+        pacing: node.read("pacing", Node::word)?,
+        slew: node.read("slew", |node| {
+            let what = "a share from 0 to 0.5, such as 0.1 or \"10%\"";
+            node.number(Timing::SLEW_RANGE, &[("%", 100.0)], what)
+        })?,
+        predict_when: node.read("predict_when", Node::word)?,
     })
 }
 
@@ -122,6 +128,7 @@ fn cohort_default(node: &Node<'_>) -> Result<CohortDefault, Error> {
 fn experiment(node: &Node<'_>) -> Result<Experiment, Error> {
     node.allow(&[
         &["name", "description", "arm", "cohort", "guardrail"],
+        &["tick", "quantum"],
         &[
             "coverage",
             "control",
@@ -161,6 +168,8 @@ fn experiment(node: &Node<'_>) -> Result<Experiment, Error> {
         coverage: node.read("coverage", Node::share)?.unwrap_or(base.coverage),
         states_coverage: node.get("coverage").is_some(),
         layer: node.read("layer", layer)?,
+        tick: node.read("tick", Node::period)?,
+        quantum: node.read("quantum", Node::period)?,
         control: control(node, &base)?,
         metric: node.read("metric", Node::parse)?.unwrap_or(base.metric),
         price: node.read("price", Node::millis)?.unwrap_or(base.price),

@@ -91,7 +91,11 @@ fn push_list(pairs: &mut Pairs, key: &'static str, values: &[String]) {
 }
 
 fn settings(settings: &Settings) -> Pairs {
-    settings.pairs().map(|(k, v)| (k, quote(&v))).collect()
+    let pair = |(key, value): (_, String)| match key {
+        "slew" => (key, value),
+        _ => (key, quote(&value)),
+    };
+    settings.pairs().map(pair).collect()
 }
 
 fn target(target: &Target) -> Pairs {
@@ -143,6 +147,8 @@ fn experiment(e: &Experiment) -> Pairs {
         let layer = vec![("name", quote(&layer.name)), ("range", range)];
         pairs.push(("layer", inline(layer)));
     }
+    pairs.extend(e.tick.map(|tick| ("tick", tick.ms().to_string())));
+    pairs.extend(e.quantum.map(|it| ("quantum", it.ms().to_string())));
     let guardrails = e.guardrails.iter().map(|guardrail| {
         inline(vec![
             ("metric", quote(guardrail.metric.name())),

@@ -159,3 +159,23 @@ fn a_player_is_in_the_first_cohort_that_holds_them() {
             .contains("no cohort holds platform \"phone\"")
     );
 }
+
+#[test]
+fn an_arm_that_cannot_run_gives_neither_an_enrollment_nor_a_setting() {
+    let config = crate::config(
+        "arm = [{ name = 'a', policy = 'acf' }, { name = 'b', policy = 'psd', pacing = 'deadline' }]",
+    );
+    let mut refused = 0;
+    for id in ids(50) {
+        let player = Player::new(&id);
+        let usual = config.assign(&player);
+        let limited = config.assign_where(&player, |_, arm| arm.name != "b");
+        if usual.enrollments[0].arm == "b" {
+            assert_eq!(limited, Default::default());
+            refused += 1;
+        } else {
+            assert_eq!(limited, usual);
+        }
+    }
+    assert!((1..50).contains(&refused));
+}

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use slackline_experiments::{Config, MAX_FILE_BYTES};
+use slackline_experiments::{Change, Config, MAX_FILE_BYTES};
 
 use crate::text;
 
@@ -24,11 +24,13 @@ min_effect = 0.1
 min_units = 12
 state = "paused"
 phase = 3
+tick = "31.25 ms"
+quantum = 15.625
 guardrail = [{ metric = "buffering", max_increase = "20 ms" }]
 cohort = [{ name = "eu", region = ["eu", "uk"], build = "2.*" }, { name = "rest" }]
 arm = [
     { name = "a", weight = 0.7, policy = "acf", pacing = "deadline", forced = ["007"], paused_in = ["eu"] },
-    { name = "b", weight = 0.3, policy = "none", world_policy = "fixed:window=100" },
+    { name = "b", weight = 0.3, policy = "none", slew = "5%", predict_when = "late", world_policy = "fixed:window=100" },
 ]
 "#;
 
@@ -62,6 +64,19 @@ fn mistakes_name_the_line_the_value_and_the_fix() {
         ("coverage = 0,5", ["0,5", "with a point"]),
         ("control = “a”", ["“a”", "straight"]),
         ("control = 'z'", ["z", "a or b"]),
+        ("quantum = 0.5", ["0.5", "1 ms to 1 s"]),
+        (
+            "arm = [{ name = 'a', slew = 0.6 }, { name = 'b' }]",
+            ["0.6", "0 to 0.5"],
+        ),
+        (
+            "arm = [{ name = 'a', predict_when = 'soon' }, { name = 'b' }]",
+            ["soon", "run or late"],
+        ),
+        (
+            "arm = [{ name = 'a', tick = 8 }, { name = 'b' }]",
+            ["tick", "[[experiment]]"],
+        ),
         ("unit = 'team'", ["team", "player or match"]),
         (
             "arm = [{ name = 'a', policy = 'fixed:windw=1' }, { name = 'b' }]",
@@ -132,6 +147,34 @@ fn an_empty_list_turns_the_usual_guardrail_off_for_good() {
     let stored: Config = crate::config("guardrail = []").to_toml().parse().unwrap();
     assert_eq!(stored.experiments()[0].guardrails, []);
     assert_eq!(crate::config("").experiments()[0].guardrails.len(), 1);
+}
+
+#[test]
+fn timing_keys_are_written_only_if_stated() {
+    let plain = crate::config("");
+    let written = plain.to_toml() + &serde_json::to_string(&plain).unwrap();
+    for key in ["tick", "quantum", "slew", "predict_when"] {
+        assert!(!written.contains(key), "{written}");
+    }
+    let json = serde_json::to_value(EVERY_KEY.parse::<Config>().unwrap()).unwrap();
+    let experiment = &json["experiments"][0];
+    assert_eq!(experiment["tick"], 31.25);
+    assert_eq!(experiment["quantum"], 15.625);
+    assert_eq!(experiment["arms"][1]["slew"], 0.05);
+    assert_eq!(experiment["arms"][1]["predict_when"], "late");
+}
+
+#[test]
+fn other_rates_start_a_new_phase() {
+    let phase = |lines| {
+        let apply = Change::Apply(Box::new(crate::config(lines)));
+        let changed = crate::config("quantum = 20").changed(&apply).unwrap();
+        changed.experiments()[0].phase
+    };
+    assert_eq!(phase("quantum = 20\ntick = '0.02 s'"), 1);
+    assert_eq!(phase("quantum = 20\ntick = 40"), 2);
+    assert_eq!(phase("quantum = 10\ntick = 20"), 2);
+    assert_eq!(phase(""), 2);
 }
 
 proptest! {
