@@ -23,12 +23,13 @@ impl Grid {
     }
 
     /// A header alone.
-    pub(crate) fn new(labels: &[&str], figures: &[&str]) -> Self {
+    pub fn new(labels: &[&str], figures: &[&str]) -> Self {
         let header = labels.iter().chain(figures).map(|name| (*name).to_owned());
         Self::from_rows(&[header.collect()], labels.len())
     }
 
-    pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = String>) {
+    /// Adds a row.
+    pub fn push(&mut self, cells: impl IntoIterator<Item = String>) {
         self.rows.push(cells.into_iter().collect());
     }
 }

@@ -70,7 +70,7 @@ pub enum ExportError {
     Database(#[from] slackline_telemetry::Error),
     /// The stored phases could not be read.
     #[error(transparent)]
-    Phases(#[from] slackline_telemetry::control::Error),
+    Phases(slackline_telemetry::control::Error),
     /// The file could not be written.
     #[error("cannot write Parquet: {0}")]
     Write(String),

@@ -20,10 +20,19 @@ pub(super) async fn write(
         return Err(slackline_telemetry::Error::Invalid(problem).into());
     }
     let store = Store::new(pool.clone());
-    let phases = store.phases(export.experiment.as_deref()).await?;
+    let phases = store
+        .phases(export.experiment.as_deref())
+        .await
+        .map_err(ExportError::Phases)?;
     let mut states = Vec::new();
     for phase in &phases {
-        states.push(store.state(phase).await?.to_string());
+        states.push(
+            store
+                .state(phase)
+                .await
+                .map_err(ExportError::Phases)?
+                .to_string(),
+        );
     }
     let names: Vec<_> = phases.iter().map(|it| it.experiment.as_str()).collect();
     let numbers: Vec<_> = phases.iter().map(|it| i64::from(it.phase)).collect();
