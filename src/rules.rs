@@ -3,9 +3,9 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use slackline_experiments::Config;
+use slackline_fleet::Snapshot;
 use slackline_gameserver::{Rules, Server};
 use slackline_telemetry::Database;
-use slackline_telemetry::control::Snapshot;
 use tokio::{sync::watch, task::block_in_place, time::sleep};
 
 use crate::{exit::bad_input, flags::values, pseudonyms::Pseudonyms};
@@ -14,7 +14,7 @@ const KEY_RETRY: Duration = Duration::from_secs(2);
 
 /// Reads an experiment file, and refuses one that names a model which cannot be read.
 pub fn read(path: &Path) -> anyhow::Result<Config> {
-    let config = slackline_telemetry::control::read_file(path).map_err(bad_input)?;
+    let config = slackline_fleet::read_experiments(path).map_err(bad_input)?;
     for policy in config.policies() {
         values::loaded_policy(&policy.to_string())
             .map_err(|why| bad_input(format!("{}: {why}", path.display())))?;

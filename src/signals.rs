@@ -1,15 +1,16 @@
 //! Ctrl-C, SIGTERM and a closed terminal, all of which ask for an orderly end.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use anyhow::anyhow;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     time::Instant,
 };
+use tokio_util::sync::CancellationToken;
 
 /// Signals this close together are one request: `timeout`, for one, sends each twice.
-const ECHO: Duration = Duration::from_secs(1);
+const DEBOUNCE: Duration = Duration::from_secs(1);
 
 /// From its creation on, these signals no longer kill the process; they wait here.
 pub struct Signals {
@@ -17,40 +18,42 @@ pub struct Signals {
     last: Option<Instant>,
 }
 
-/// Who asked for the end.
+/// How the process was asked to end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asker {
+pub enum Stop {
     /// Ctrl-C, or a terminal that closed.
-    Person,
+    Interrupt,
     /// SIGTERM, as systemd and container runtimes send it.
-    Supervisor,
+    Terminate,
 }
 
 impl Signals {
-    pub fn catch() -> std::io::Result<Self> {
-        let kinds = [
-            SignalKind::interrupt(),
-            SignalKind::hangup(),
-            SignalKind::terminate(),
-        ];
-        let [interrupt, hangup, terminate] = kinds.map(signal);
+    pub fn catch() -> io::Result<Self> {
+        // Catching SIGHUP would undo `nohup`. Listening for SIGINT twice does no harm.
+        let hangup = if ignores_hangup() {
+            libc::SIGINT
+        } else {
+            libc::SIGHUP
+        };
+        let [interrupt, hangup, terminate] = [libc::SIGINT, hangup, libc::SIGTERM]
+            .map(|number| signal(SignalKind::from_raw(number)));
         Ok(Self {
             streams: [interrupt?, hangup?, terminate?],
             last: None,
         })
     }
 
-    pub async fn next(&mut self) -> Asker {
+    pub async fn next(&mut self) -> Stop {
         let [interrupt, hangup, terminate] = &mut self.streams;
         loop {
-            let asker = tokio::select! {
-                _ = interrupt.recv() => Asker::Person,
-                _ = hangup.recv() => Asker::Person,
-                _ = terminate.recv() => Asker::Supervisor,
+            let stop = tokio::select! {
+                _ = interrupt.recv() => Stop::Interrupt,
+                _ = hangup.recv() => Stop::Interrupt,
+                _ = terminate.recv() => Stop::Terminate,
             };
-            if self.last.is_none_or(|last| last.elapsed() >= ECHO) {
+            if self.last.is_none_or(|last| last.elapsed() >= DEBOUNCE) {
                 self.last = Some(Instant::now());
-                return asker;
+                return stop;
             }
         }
     }
@@ -66,18 +69,30 @@ impl Signals {
             result = work => result,
         }
     }
+
+    /// A token that the next signal cancels.
+    pub fn into_token(mut self) -> CancellationToken {
+        let token = CancellationToken::new();
+        let cancel = token.clone();
+        tokio::spawn(async move {
+            self.next().await;
+            cancel.cancel();
+        });
+        token
+    }
 }
 
-/// From this call on, Ctrl-C and SIGTERM complete the future and do not kill the process.
-pub fn asked_to_stop() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
+#[allow(unsafe_code)]
+fn ignores_hangup() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+// SHIM: use Signals::catch()?.next()
+pub fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
+    Ok(Signals::catch()?.into_token().cancelled_owned())
 }

@@ -15,9 +15,10 @@ mod api;
 mod assets;
 mod cache;
 mod error;
+mod guard;
 mod query;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 pub use access::{Access, AccessError};
 use axum::{Router, http::StatusCode, middleware, routing::get};
@@ -27,12 +28,17 @@ use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-/// How long the requests under way may hold up a stop.
-const GRACE: Duration = Duration::from_secs(2);
+/// The path and query of the page that has one phase's arms side by side.
+pub fn experiment_page(name: &str, phase: u32) -> String {
+    let name: String = form_urlencoded::byte_serialize(name.as_bytes()).collect();
+    format!("/experiment?experiment={name}&phase={phase}")
+}
 
 /// Serves the pages from a migrated database until `stop` is cancelled.
 ///
-/// Fails at once if `access` lets anyone read and `listener` is not on loopback.
+/// # Errors
+///
+/// At once, if `access` lets anyone read and `listener` is not on loopback.
 pub async fn serve(
     listener: TcpListener,
     pool: PgPool,
@@ -42,27 +48,14 @@ pub async fn serve(
     access
         .fits(listener.local_addr()?)
         .map_err(io::Error::other)?;
-    let server = slackline_http::serve(
-        listener,
-        router(pool, access),
-        Limits::default(),
-        stop.clone(),
-    );
-    let out_of_patience = async {
-        stop.cancelled().await;
-        tokio::time::sleep(GRACE).await;
-    };
-    tokio::select! {
-        () = server => {}
-        () = out_of_patience => {}
-    }
+    slackline_http::serve(listener, router(pool, access), Limits::default(), stop).await;
     Ok(())
 }
 
 fn router(pool: PgPool, access: Access) -> Router {
     let health = Arc::new(Health::default());
     let page = get(assets::page)
-        .post(access::sign_in)
+        .post(guard::sign_in)
         .with_state(access.clone());
     assets::pages()
         .fold(Router::new(), |router, path| {
@@ -72,11 +65,11 @@ fn router(pool: PgPool, access: Access) -> Router {
         .route("/assets/{*path}", get(assets::file))
         .merge(slackline_telemetry::control::router(
             Store::new(pool.clone()),
-            access.admin_token(),
+            access.admin.clone(),
         ))
-        .nest("/api", api::router(pool.clone(), access.allows_changes()))
+        .nest("/api", api::router(pool.clone(), access.admin.is_some()))
         .fallback(assets::not_found)
-        .layer(middleware::from_fn_with_state(access, access::guard))
+        .layer(middleware::from_fn_with_state(access, guard::guard))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(move || ready(pool, health)))
 }

@@ -2,21 +2,21 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
+use slackline_experiments::Config;
 use ureq::{
     Agent,
-    http::{StatusCode, Uri},
+    http::Uri,
     tls::{PemItem, RootCerts, TlsConfig, parse_pem},
 };
 
-use crate::{Error, Receipt, feed::EXPERIMENTS_ROUTE};
+use crate::{
+    Destination, Error, Snapshot, Source, blocking,
+    follow::POLL_TIMEOUT,
+    protocol::{Document, EXPERIMENTS_ROUTE, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
+};
 
-/// Where the ingest service takes rows.
-pub const ROUTE: &str = "/v1/rows";
-/// With the value `ignore`, this header lets a later version's records in, less their new keys.
-pub const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
-const SHORTEST_TOKEN: usize = 16;
-/// How long the service may take to give the experiments.
-const PATIENCE: Duration = Duration::from_secs(3);
+const MIN_TOKEN_BYTES: usize = 16;
 /// The largest experiment file fits, even if JSON escapes all of it.
 const MAX_DOCUMENT_BYTES: u64 = 8 * slackline_experiments::MAX_FILE_BYTES as u64;
 
@@ -24,37 +24,32 @@ const MAX_DOCUMENT_BYTES: u64 = 8 * slackline_experiments::MAX_FILE_BYTES as u64
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
-    url: String,
-    experiments_url: String,
+    /// The service's URL, without a route.
+    base: String,
     authorization: String,
-}
-
-/// A body, with the tag that names it.
-type Tagged = (Vec<u8>, Option<String>);
-
-/// Refuses a token that is easy to guess, or that a header cannot hold.
-pub fn check_token(token: &str) -> Result<(), Error> {
-    if token.len() >= SHORTEST_TOKEN && token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "an ingest token needs {SHORTEST_TOKEN} or more ASCII characters and no space; \
-         `openssl rand -hex 24` makes one"
-    )))
 }
 
 impl Client {
     /// `url` is the service's address, with or without the route. `roots` are certificates (PEM)
-    /// to trust in place of the public ones.
+    /// to trust in place of the public ones. Nothing is sent yet.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a short token, a URL that is not HTTP, or `roots` with no certificate.
     pub fn new(url: &str, token: &str, roots: Option<&[u8]>) -> Result<Self, Error> {
-        check_token(token)?;
+        if token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::Invalid(format!(
+                "an ingest token needs {MIN_TOKEN_BYTES} or more ASCII characters and no space; \
+                 `openssl rand -hex 24` makes one"
+            )));
+        }
         let base = url.trim_end_matches('/');
-        let base = base.strip_suffix(ROUTE).unwrap_or(base);
-        let url = format!("{base}{ROUTE}");
-        let uri = url
+        let base = base.strip_suffix(ROWS_ROUTE).unwrap_or(base);
+        // A query or a user name could hold a secret, and the URL appears in warnings.
+        let uri = base
             .parse::<Uri>()
             .ok()
-            .filter(|uri| uri.query().is_none() && !url.contains('@'));
+            .filter(|_| !base.contains(['?', '@']));
         let parts = uri
             .as_ref()
             .and_then(|uri| uri.scheme_str().zip(uri.host()));
@@ -101,18 +96,30 @@ impl Client {
         }
         Ok(Self {
             agent: config.build().into(),
-            url,
-            experiments_url: format!("{base}{EXPERIMENTS_ROUTE}"),
+            base: base.to_owned(),
             authorization: format!("Bearer {token}"),
         })
     }
 
+    /// The service as a source of experiments. `slackline experiment list` shows this process
+    /// under the name `server`.
+    pub fn source(&self, server: &str) -> Box<dyn Source> {
+        Box::new(IngestSource {
+            client: self.clone(),
+            server: server.to_owned(),
+            etag: None,
+        })
+    }
+
     /// Blocks until the service has stored `lines`, or has failed to.
-    pub(crate) fn send(&self, lines: &[u8]) -> Result<Receipt, Error> {
-        let url = &self.url;
-        let unreachable = |cause| unreachable(url, cause);
+    fn send(&self, lines: &[u8]) -> Result<Receipt, Error> {
+        let url = format!("{}{ROWS_ROUTE}", self.base);
+        let unreachable = |cause| Error::Unreachable {
+            url: url.clone(),
+            cause,
+        };
         let body = zstd::bulk::compress(lines, 1).map_err(|cause| unreachable(cause.into()))?;
-        let mut request = (self.agent.post(url))
+        let mut request = (self.agent.post(&url))
             .header("authorization", &self.authorization)
             .header(UNKNOWN_KEYS, "ignore")
             .header("content-type", "application/x-ndjson")
@@ -122,58 +129,23 @@ impl Client {
             request = request.header("expect", "100-continue");
         }
         let mut response = request.send(&body[..]).map_err(unreachable)?;
-        let status = response.status();
-        match status.as_u16() {
-            // Anything but a receipt, such as a proxy's login page, confirms nothing.
-            200 => response.body_mut().read_json().map_err(|_| {
-                Error::Refused(format!(
-                    "{url} answered, but not as `slackline ingest` does"
-                ))
-            }),
-            413 => self.send_halves(lines),
-            _ => Err(refusal(url, status)),
-        }
-    }
-
-    /// Blocks until the service has given the configuration, or `None` if `tag` still names it.
-    pub(crate) fn experiments(
-        &self,
-        server: &str,
-        version: i64,
-        tag: Option<&str>,
-    ) -> Result<Option<Tagged>, Error> {
-        let url = &self.experiments_url;
-        let unreachable = |cause| unreachable(url, cause);
-        let mut request = (self.agent.get(url))
-            .query("server", server)
-            .query("version", version.to_string())
-            .header("authorization", &self.authorization);
-        if let Some(tag) = tag {
-            request = request.header("if-none-match", tag);
-        }
-        let request = request.config().timeout_global(Some(PATIENCE)).build();
-        let mut response = request.call().map_err(unreachable)?;
-        let tag = response.headers().get("etag");
-        let tag = tag.and_then(|tag| tag.to_str().ok()).map(str::to_owned);
-        let body = response.body_mut().with_config().limit(MAX_DOCUMENT_BYTES);
-        let body = body.read_to_vec().map_err(unreachable)?;
         match response.status().as_u16() {
-            200 => Ok(Some((body, tag))),
-            304 => Ok(None),
-            404 => Err(Error::Refused(format!(
-                "{url} is not there; check that this is the address of `slackline ingest`, and that \
-                 any proxy passes the route"
-            ))),
-            _ => Err(refusal(url, response.status())),
+            // Only a receipt confirms the rows: a proxy's login page is a 200 too.
+            200 => response
+                .body_mut()
+                .read_json()
+                .or(Err(Error::NotIngest { url })),
+            413 => self.send_halves(lines),
+            status => Err(Error::Status { url, status }),
         }
     }
 
-    /// For a proxy whose limit is below ours: nginx's is 1 MB unless it is raised.
+    /// Splits a batch for a proxy whose limit is below ours: nginx's is 1 MB unless it is raised.
     fn send_halves(&self, lines: &[u8]) -> Result<Receipt, Error> {
         let each: Vec<_> = lines.split_inclusive(|&byte| byte == b'\n').collect();
         if each.len() < 2 {
             let mut receipt = Receipt::default();
-            let reason = format!("it is too large for {}", self.url);
+            let reason = format!("it is too large for {}", self.base);
             receipt.refuse(1, lines.starts_with(b"{\"window\""), &reason);
             return Ok(receipt);
         }
@@ -184,13 +156,68 @@ impl Client {
     }
 }
 
-fn unreachable(url: &str, cause: ureq::Error) -> Error {
-    Error::Unreachable(format!("cannot reach {url}: {cause}"))
+impl Destination for Client {
+    async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
+        let client = self.clone();
+        blocking(move || client.send(&lines)).await
+    }
 }
 
-fn refusal(url: &str, status: StatusCode) -> Error {
-    match status.as_u16() {
-        401 | 403 => Error::Refused(format!("{url} does not take this ingest token")),
-        _ => Error::Unreachable(format!("{url} answered {status}")),
+#[derive(Clone)]
+struct IngestSource {
+    client: Client,
+    server: String,
+    /// Of the last good answer, so that the service need not send it again.
+    etag: Option<String>,
+}
+
+impl IngestSource {
+    fn fetch(&mut self, version: i64) -> Result<Option<Snapshot>, Error> {
+        let url = format!("{}{EXPERIMENTS_ROUTE}", self.client.base);
+        let mut request = (self.client.agent.get(&url))
+            .query("server", &self.server)
+            .query("version", version.to_string())
+            .header("authorization", &self.client.authorization);
+        if let Some(etag) = &self.etag {
+            request = request.header("if-none-match", etag);
+        }
+        let request = request.config().timeout_global(Some(POLL_TIMEOUT)).build();
+        let unreachable = |cause| Error::Unreachable {
+            url: url.clone(),
+            cause,
+        };
+        let mut response = request.call().map_err(unreachable)?;
+        let body = response.body_mut().with_config().limit(MAX_DOCUMENT_BYTES);
+        let body = body.read_to_vec().map_err(unreachable)?;
+        let document: Document = match response.status().as_u16() {
+            200 => serde_json::from_slice(&body).or(Err(Error::NotIngest { url }))?,
+            304 => return Ok(None),
+            status => return Err(Error::Status { url, status }),
+        };
+        let snapshot = document.try_into()?;
+        let etag = response.headers().get("etag");
+        self.etag = etag.and_then(|etag| etag.to_str().ok()).map(str::to_owned);
+        Ok(Some(snapshot))
+    }
+}
+
+impl Source for IngestSource {
+    fn poll<'a>(
+        &'a mut self,
+        version: i64,
+        file: Option<(&'a str, &'a Config)>,
+    ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>> {
+        Box::pin(async move {
+            if file.is_some() {
+                return Err(Error::Invalid(
+                    "the ingest service takes no experiment file".into(),
+                ));
+            }
+            // Works on a copy, so that a poll which is given up on leaves no ETag behind.
+            let mut copy = self.clone();
+            let fetched;
+            (fetched, *self) = blocking(move || (copy.fetch(version), copy)).await;
+            fetched
+        })
     }
 }

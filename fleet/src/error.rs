@@ -1,56 +1,71 @@
-//! What can go wrong, in words that say what to do about it.
+//! The errors of the pipeline and of following experiments.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use slackline_rows::frame::BadHeader;
 
 /// Any failure of this crate. No message holds a token.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
-    /// An address or a token that cannot work as given.
+    /// A URL, a token or an experiment file that cannot work as given.
     #[error("{0}")]
     Invalid(String),
-    /// The destination does not answer. Trying again may help.
-    #[error("{0}")]
-    Unreachable(String),
-    /// The destination answered, and will not have us.
-    #[error("{0}")]
-    Refused(String),
+    /// The ingest service does not answer. Trying again may help.
+    #[error("cannot reach {url}: {cause}")]
+    Unreachable { url: String, cause: ureq::Error },
+    /// The ingest service, or a proxy in front of it, answered with an error.
+    #[error("{url} answered {status}{}", advice(*status))]
+    Status { url: String, status: u16 },
+    /// Something else answered, such as a proxy's login page.
+    #[error("{url} answered, but not as `slackline ingest` does")]
+    NotIngest { url: String },
+    /// A later version wrote the experiments.
+    #[error("version {version} cannot be read ({cause}); upgrade Slackline")]
+    NewerConfig {
+        version: i64,
+        cause: slackline_experiments::Error,
+    },
     /// A later version wrote the spool.
-    #[error("{0}")]
-    NewerSpool(String),
+    #[error("{}: {cause}; upgrade Slackline, or move the file away", path.display())]
+    NewerSpool { path: PathBuf, cause: BadHeader },
     /// A file or folder could not be used.
-    #[error("{what}: {cause}")]
+    #[error("cannot {action} {}: {cause}", path.display())]
     File {
-        /// What was tried, and on which path.
-        what: String,
-        /// The system's answer.
+        action: &'static str,
+        path: PathBuf,
         cause: io::Error,
     },
+    /// Another crate's [`Source`](crate::Source) or [`Destination`](crate::Destination) failed.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
-/// Adds the action and the path to an I/O error.
-pub trait At<T> {
-    /// "cannot `action` `path`", and the cause.
-    fn at(self, action: &str, path: &Path) -> Result<T, Error>;
-}
-
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
-    fn at(self, action: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::File {
-            what: format!("cannot {action} {}", path.display()),
-            cause: cause.into(),
-        })
+fn advice(status: u16) -> &'static str {
+    match status {
+        401 | 403 => ": it does not take this ingest token",
+        404 => {
+            "; check that this is the address of `slackline ingest`, and that any proxy passes the route"
+        }
+        _ => "",
     }
 }
 
-/// Runs `work` off the async threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| error.try_into_panic())
-    {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
+/// Turns an I/O error into an [`Error::File`].
+pub trait PathContext<T> {
+    /// Gives the message "cannot `action` `path`: cause".
+    fn at(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> PathContext<T> for Result<T, E> {
+    fn at(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::File {
+            action,
+            path: path.to_owned(),
+            cause: cause.into(),
+        })
     }
 }

@@ -1,36 +1,32 @@
-//! What a game server needs to join a fleet without a database.
+//! What a game server needs to join a fleet, with no database of its own.
 //!
 //! ```text
-//! ingest service → Feed → Rules → a player's policy and labels
-//! tick → Pipeline → spool on disk → Client → ingest service
+//! experiment file, ingest service or database → follow → Rules → a player's policy and labels
+//! tick → Pipeline → spool on disk → ingest service or database
 //! ```
 //!
-//! Slackline's own server and the C library both run this code.
+//! Slackline's own server and the C library both run this code. [`Client`] is the way to the
+//! ingest service; `slackline-telemetry` adds Postgres as a [`Source`] and a [`Destination`].
 
 mod client;
 mod error;
 mod exposures;
 mod feed;
+mod follow;
 mod health;
 mod pipeline;
-mod receipt;
+pub mod protocol;
 mod rules;
-mod spool;
+pub mod spool;
+mod task;
 
 pub use client::Client;
-pub use error::Error;
+pub use error::{Error, PathContext};
 pub use exposures::Exposures;
-pub use feed::Feed;
+pub use feed::Feed; // SHIM: use FollowerThread
+pub use follow::{FollowOptions, FollowerThread, Snapshot, Source, follow, read_experiments};
 pub use health::Health;
 pub use pipeline::{Destination, Limits, Pipeline};
-pub use receipt::{Receipt, Refusal};
 pub use rules::{DEFAULT_POLICY, Placement, Rules};
-
-/// What the other end of the routes, in Slackline's other crates, shares with this one.
-#[doc(hidden)]
-pub mod wire {
-    pub use crate::client::{ROUTE, UNKNOWN_KEYS, check_token};
-    pub use crate::error::{At, blocking};
-    pub use crate::feed::{Document, EXPERIMENTS_ROUTE, replace_file};
-    pub use crate::spool::{MAX_BATCH_BYTES, salvage, unpack};
-}
+pub use spool as wire; // SHIM: use spool
+pub use task::blocking;

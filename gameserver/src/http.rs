@@ -1,14 +1,11 @@
 //! The server's HTTP routes: health, metrics, connect tokens and the current experiments.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-};
+use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, Request, State, rejection::JsonRejection},
-    http::{HeaderMap, StatusCode, header, uri::Authority},
+    http::{StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -17,13 +14,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use prometheus::TextEncoder;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use slackline_http::Limits;
-use subtle::ConstantTimeEq;
+use slackline_http::{Limits, Problem, Secret, is_loopback_host, require_bearer};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Player, Secret,
+    Player,
     net::{Issuer, Roster},
     server::Shared,
 };
@@ -58,10 +54,15 @@ impl Routes {
 
     fn router(self) -> Router {
         let routes = Arc::new(self);
-        Router::new()
+        let private = Router::new()
             .route("/token", post(token))
             .route("/experiments", get(experiments))
-            .route_layer(middleware::from_fn_with_state(routes.clone(), guard))
+            .with_state(routes.clone());
+        let private = match routes.secret.clone() {
+            Some(secret) => require_bearer(private, vec![secret], "the server's secret"),
+            None => private.route_layer(middleware::from_fn(require_loopback_host)),
+        };
+        Router::new()
             .route("/healthz", get(health))
             .route("/readyz", get(ready))
             .route("/metrics", get(metrics))
@@ -69,8 +70,9 @@ impl Routes {
                 let routes = "GET /healthz, /readyz, /metrics and /experiments, and POST /token";
                 refuse(StatusCode::NOT_FOUND, format!("the routes are {routes}"))
             })
-            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(routes)
+            .merge(private)
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
     }
 
     fn status(&self) -> &'static str {
@@ -99,51 +101,19 @@ impl Routes {
 }
 
 fn refuse(code: StatusCode, why: impl ToString) -> Response {
-    (code, Json(json!({"error": why.to_string()}))).into_response()
+    Problem(code, why.to_string()).into_response()
 }
 
-async fn guard(State(routes): State<Arc<Routes>>, request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    match &routes.secret {
-        Some(secret) if !bears(headers, secret) => {
-            let why = "send the server's secret as \"Authorization: Bearer SECRET\"";
-            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-            (challenge, refuse(StatusCode::UNAUTHORIZED, why)).into_response()
-        }
-        // A web page can point its own name at 127.0.0.1, but it cannot change the name it sends.
-        None if !names_loopback(headers) => refuse(
-            StatusCode::FORBIDDEN,
-            "with no secret, the server answers only to localhost; start it with --secret-file",
-        ),
-        _ => next.run(request).await,
+async fn require_loopback_host(request: Request, next: Next) -> Response {
+    if request
+        .headers()
+        .get(header::HOST)
+        .is_none_or(is_loopback_host)
+    {
+        return next.run(request).await;
     }
-}
-
-fn bears(headers: &HeaderMap, secret: &Secret) -> bool {
-    let given = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    given
-        .and_then(|value| value.split_once(' '))
-        .is_some_and(|(scheme, given)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && given
-                    .trim()
-                    .as_bytes()
-                    .ct_eq(secret.reveal().as_bytes())
-                    .into()
-        })
-}
-
-fn names_loopback(headers: &HeaderMap) -> bool {
-    let Some(host) = headers.get(header::HOST) else {
-        return true;
-    };
-    Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
-        let host = authority.host().trim_matches(['[', ']']);
-        host.eq_ignore_ascii_case("localhost")
-            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    })
+    let why = "with no secret, the server answers only to localhost; start it with --secret-file";
+    refuse(StatusCode::FORBIDDEN, why)
 }
 
 async fn health(State(routes): State<Arc<Routes>>) -> Response {

@@ -11,7 +11,7 @@ use std::{
 };
 
 use axum::{
-    Json, Router,
+    Router,
     http::{Method, Request, StatusCode, header},
     response::{IntoResponse, Response},
 };
@@ -19,9 +19,10 @@ use hyper::{body::Incoming, service::Service};
 use hyper_util::service::TowerToHyperService;
 
 use crate::{
-    Limits,
+    activity::{Activity, WatchedBody},
+    limits::Limits,
+    problem::Problem,
     rates::Rates,
-    turn::{Awaited, Turn},
 };
 
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
@@ -53,32 +54,32 @@ impl Gate {
     }
 
     /// For a new connection.
-    pub(crate) fn turn(&self) -> Turn {
-        Turn::new(self.working.clone())
+    pub(crate) fn activity(&self) -> Activity {
+        Activity::new(self.working.clone())
     }
 
     pub(crate) async fn answer(
         self: Arc<Self>,
         peer: IpAddr,
-        turn: Arc<Turn>,
+        activity: Arc<Activity>,
         request: Request<Incoming>,
     ) -> Result<Response, Infallible> {
         let began = Instant::now();
-        turn.work();
-        let request = request.map(|body| Awaited {
+        activity.work();
+        let request = request.map(|body| WatchedBody {
             body,
-            turn: turn.clone(),
+            activity: activity.clone(),
             began,
         });
         let response = self.route(peer, request, began).await;
-        turn.wait(Instant::now());
+        activity.wait(Instant::now());
         response
     }
 
     async fn route(
         &self,
         peer: IpAddr,
-        request: Request<Awaited>,
+        request: Request<WatchedBody>,
         now: Instant,
     ) -> Result<Response, Infallible> {
         let reads = matches!(*request.method(), Method::GET | Method::HEAD);
@@ -86,9 +87,9 @@ impl Gate {
             return self.router.call(request).await;
         }
         // The other half of the connections keeps room for probes and refusals.
-        let most = self.limits.connections / 2;
-        if self.working.load(Relaxed) > most {
-            let why = format!("{most} requests are under way");
+        let max = self.limits.connections / 2;
+        if self.working.load(Relaxed) > max {
+            let why = format!("{max} requests are under way");
             return Ok(self.refuse(StatusCode::SERVICE_UNAVAILABLE, &why));
         }
         let too_many = |rate: u32, what: &str| {
@@ -99,8 +100,8 @@ impl Gate {
             return too_many(self.limits.requests, "requests");
         }
         let response = self.router.call(request).await?;
-        // Behind a proxy everyone has one address, so mistakes must not spend what the right
-        // secret needs.
+        // Behind a proxy everyone has one address. So wrong secrets and routes are charged to a rate
+        // of their own, where they cannot use up that of callers with the right secret.
         if matches!(response.status().as_u16(), 401 | 403..=405) {
             lock(&self.requests).give_back(peer, now);
             if !lock(&self.mistakes).take(peer, now) {
@@ -114,7 +115,7 @@ impl Gate {
         self.count_refusal();
         let error = format!("{why}, which is the limit; try again in a second");
         let headers = [(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")];
-        (status, headers, Json(serde_json::json!({ "error": error }))).into_response()
+        (headers, Problem(status, error)).into_response()
     }
 
     pub(crate) fn count_refusal(&self) {

@@ -7,10 +7,11 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// For how long a result is reused.
 const LIFETIME: Duration = Duration::from_millis(100);
 
-/// Runs one check at a time and shares its answer, since probes have no secret and no rate.
+/// Runs one check at a time and shares its answer, since probes need no secret and have no rate limit.
 #[derive(Debug, Default)]
 pub struct Health(Mutex<Option<(Instant, bool)>>);
 
@@ -22,7 +23,7 @@ impl Health {
         if let Some((_, passed)) = last.filter(|&(ended, _)| asked < ended + LIFETIME) {
             return passed;
         }
-        let passed = matches!(timeout(PATIENCE, check).await, Ok(Ok(_)));
+        let passed = matches!(timeout(TIMEOUT, check).await, Ok(Ok(_)));
         *last = Some((Instant::now(), passed));
         passed
     }

@@ -3,10 +3,13 @@
 //! A peer that sends nothing, sends slowly or has no secret cannot keep out one that behaves, even
 //! from the same address, as it is behind a proxy. `/healthz` and `/readyz` are never refused.
 
+mod activity;
+mod auth;
 mod gate;
 mod health;
+mod limits;
+mod problem;
 mod rates;
-mod turn;
 
 use std::{
     collections::HashMap,
@@ -23,48 +26,27 @@ use rustix::process::{Resource, getrlimit};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::{AbortHandle, Id, JoinError, JoinSet},
-    time::{MissedTickBehavior, interval, sleep},
+    time::{MissedTickBehavior, interval, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-pub use crate::health::Health;
-use crate::{gate::Gate, turn::Turn};
+use crate::{activity::Activity, gate::Gate};
+pub use crate::{
+    auth::{BadSecret, Secret, is_loopback_host, require_bearer},
+    health::Health,
+    limits::Limits,
+    problem::Problem,
+};
 
 /// The most in a request's line and headers.
 const MAX_HEAD_BYTES: usize = 64 << 10;
+/// How often timeouts are checked.
 const SWEEP: Duration = Duration::from_millis(500);
-/// The least time between two warnings.
-const QUIET: Duration = Duration::from_secs(60);
+/// The minimum time between two warnings.
+const WARN_EVERY: Duration = Duration::from_secs(60);
 
-/// What one listener allows. Start from `default()` and set fields.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Open connections: 512, and never more than half of the files that the process may open. One
-    /// more closes the one that has kept us waiting longest. Half of them may have a request being
-    /// worked on.
-    pub connections: usize,
-    /// How long a peer may take over a body, or to read an answer and send the next headers: 75 s,
-    /// so that a load balancer, which usually keeps an idle connection for 60 s, closes it first.
-    pub patience: Duration,
-    /// Requests a second from one address: 5,000. Two seconds' worth may come at once.
-    pub requests: u32,
-    /// The same for those with a wrong secret or route, which are counted apart: 50.
-    pub mistakes: u32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            connections: 512,
-            patience: Duration::from_secs(75),
-            requests: 5_000,
-            mistakes: 50,
-        }
-    }
-}
-
-/// Serves `router` until `stop` is cancelled and the requests under way are answered. Dropping the
-/// future closes every connection.
+/// Serves `router` until `stop` is cancelled, and then until the requests under way are answered or
+/// [`Limits::grace`] has passed. Dropping the future closes every connection.
 pub async fn serve(
     listener: TcpListener,
     router: Router,
@@ -77,7 +59,7 @@ pub async fn serve(
     let mut open = Connections {
         gate: Arc::new(Gate::new(router, limits)),
         tasks: JoinSet::new(),
-        turns: HashMap::new(),
+        activities: HashMap::new(),
         limits,
         stop: stop.clone(),
         warned: None,
@@ -99,18 +81,16 @@ pub async fn serve(
         }
     }
     drop(listener);
-    while !open.tasks.is_empty() {
-        tokio::select! {
-            Some(ended) = open.tasks.join_next_with_id() => open.forget(ended),
-            _ = sweep.tick() => open.sweep(),
-        }
-    }
+    let _ = timeout(limits.grace, async {
+        while open.tasks.join_next().await.is_some() {}
+    })
+    .await;
 }
 
 struct Connections {
     gate: Arc<Gate>,
     tasks: JoinSet<()>,
-    turns: HashMap<Id, (Arc<Turn>, AbortHandle)>,
+    activities: HashMap<Id, (Arc<Activity>, AbortHandle)>,
     limits: Limits,
     stop: CancellationToken,
     warned: Option<Instant>,
@@ -125,8 +105,8 @@ impl Connections {
             return;
         }
         let (gate, stop) = (self.gate.clone(), self.stop.clone());
-        let turn = Arc::new(gate.turn());
-        let own = turn.clone();
+        let activity = Arc::new(gate.activity());
+        let own = activity.clone();
         let service =
             service_fn(move |request| gate.clone().answer(peer.ip(), own.clone(), request));
         let task = self.tasks.spawn(async move {
@@ -140,19 +120,20 @@ impl Connections {
                 let _ = connection.await;
             }
         });
-        self.turns.insert(task.id(), (turn, task));
+        self.activities.insert(task.id(), (activity, task));
     }
 
     /// Closes the connection that has kept us waiting longest, if any is keeping us waiting.
     async fn make_room(&mut self) -> bool {
         self.gate.count_refusal();
-        let waiting = (self.turns.values()).filter_map(|(turn, task)| Some((turn.since()?, task)));
-        let Some((_, task)) = waiting.min_by_key(|(since, _)| *since) else {
+        let waiting = (self.activities.values())
+            .filter_map(|(activity, task)| Some((activity.waiting_since()?, task)));
+        let Some((_, task)) = waiting.min_by_key(|(waiting_since, _)| *waiting_since) else {
             return false;
         };
         task.abort();
         let evicted = task.id();
-        while self.turns.contains_key(&evicted)
+        while self.activities.contains_key(&evicted)
             && let Some(ended) = self.tasks.join_next_with_id().await
         {
             self.forget(ended);
@@ -162,18 +143,20 @@ impl Connections {
 
     fn forget(&mut self, ended: Result<(Id, ()), JoinError>) {
         let id = ended.map_or_else(|error| error.id(), |(id, ())| id);
-        self.turns.remove(&id);
+        self.activities.remove(&id);
     }
 
     fn sweep(&mut self) {
         let now = Instant::now();
-        for (turn, task) in self.turns.values() {
-            if (turn.since()).is_some_and(|since| now - since > self.limits.patience) {
+        for (activity, task) in self.activities.values() {
+            if (activity.waiting_since())
+                .is_some_and(|waiting_since| now - waiting_since > self.limits.peer_timeout)
+            {
                 task.abort();
             }
         }
         self.gate.sweep(now);
-        if self.warned.is_none_or(|warned| now - warned >= QUIET)
+        if self.warned.is_none_or(|warned| now - warned >= WARN_EVERY)
             && let count @ 1.. = self.gate.take_refusals()
         {
             tracing::warn!("HTTP requests and connections turned away at a limit: {count}");

@@ -1,4 +1,4 @@
-//! A rate for each address, in bounded memory.
+//! A rate limit for each address, in bounded memory: the generic cell rate algorithm (GCRA).
 
 use std::{
     collections::HashMap,
@@ -6,22 +6,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// So long's worth of requests may come at once.
+/// Burst size, in seconds of the sustained rate.
 const BURST: Duration = Duration::from_secs(2);
 /// Addresses past this many share one allowance, until some have been quiet.
 const MAX_ADDRESSES: usize = 16_384;
 
 pub(crate) struct Rates {
+    /// The time between two requests at the sustained rate.
     cost: Duration,
-    /// When each address will have its whole allowance again.
-    whole_at: HashMap<Option<IpAddr>, Instant>,
+    /// When each address will have its whole burst again. `None` is for those that did not fit.
+    refilled_at: HashMap<Option<IpAddr>, Instant>,
 }
 
 impl Rates {
-    pub(crate) fn new(a_second: u32) -> Self {
+    pub(crate) fn new(per_second: u32) -> Self {
         Self {
-            cost: Duration::from_secs(1) / a_second.max(1),
-            whole_at: HashMap::new(),
+            cost: Duration::from_secs(1) / per_second.max(1),
+            refilled_at: HashMap::new(),
         }
     }
 
@@ -31,30 +32,31 @@ impl Rates {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
             address => address,
         });
-        let fits = self.whole_at.len() < MAX_ADDRESSES || self.whole_at.contains_key(&peer);
-        self.whole_at.entry(peer.filter(|_| fits)).or_insert(now)
+        let fits = self.refilled_at.len() < MAX_ADDRESSES || self.refilled_at.contains_key(&peer);
+        self.refilled_at.entry(peer.filter(|_| fits)).or_insert(now)
     }
 
     /// Charges for one request, unless the allowance is spent.
     pub(crate) fn take(&mut self, peer: IpAddr, now: Instant) -> bool {
         let cost = self.cost;
-        let whole_at = self.account(peer, now);
-        let then = now.max(*whole_at) + cost;
+        let refilled_at = self.account(peer, now);
+        let then = now.max(*refilled_at) + cost;
         let allowed = then - now <= BURST;
         if allowed {
-            *whole_at = then;
+            *refilled_at = then;
         }
         allowed
     }
 
+    /// Undoes one [`take`](Self::take).
     pub(crate) fn give_back(&mut self, peer: IpAddr, now: Instant) {
         let cost = self.cost;
-        let whole_at = self.account(peer, now);
-        *whole_at = whole_at.checked_sub(cost).unwrap_or(now);
+        let refilled_at = self.account(peer, now);
+        *refilled_at = refilled_at.checked_sub(cost).unwrap_or(now);
     }
 
     pub(crate) fn sweep(&mut self, now: Instant) {
-        self.whole_at.retain(|_, whole_at| *whole_at > now);
+        self.refilled_at.retain(|_, refilled_at| *refilled_at > now);
     }
 }
 
@@ -97,8 +99,8 @@ mod tests {
         let peers = (0..3 * MAX_ADDRESSES as u32).map(|n| IpAddr::from(n.to_be_bytes()));
         let served = peers.filter(|&peer| rates.take(peer, now)).count();
         assert_eq!(served, MAX_ADDRESSES + 20);
-        assert_eq!(rates.whole_at.len(), MAX_ADDRESSES + 1);
+        assert_eq!(rates.refilled_at.len(), MAX_ADDRESSES + 1);
         rates.sweep(now + BURST);
-        assert!(rates.whole_at.is_empty());
+        assert!(rates.refilled_at.is_empty());
     }
 }

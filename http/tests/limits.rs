@@ -124,7 +124,7 @@ fn stalled_connections_give_way_to_new_ones_and_work_goes_on() {
 
 #[test]
 fn patience_ends_for_a_peer_that_is_silent_trickles_or_does_not_read_but_not_for_our_work() {
-    let site = Site::new(|limits| limits.patience = Duration::from_millis(500));
+    let site = Site::new(|limits| limits.peer_timeout = Duration::from_millis(500));
     let (working, mut unread) = (site.hold(), site.ask("/large"));
     unread.read_exact(&mut [0]).unwrap();
     let silent = STALLS.map(|stall| site.send(stall));

@@ -11,7 +11,7 @@ use crate::{
     exit::bad_input,
     flags::database::{DatabaseArgs, failure},
     format::Format,
-    signals::asked_to_stop,
+    signals::Signals,
 };
 
 #[derive(clap::Args)]
@@ -116,17 +116,18 @@ impl Action {
             }
             Self::Migrate(_) => writeln!(out, "The schema is up to date.")?,
             Self::Start(_) => {
-                let stop = asked_to_stop()?;
+                let mut signals = Signals::catch()?;
                 writeln!(out, "{}", database.url())?;
                 eprintln!("The private database runs until Ctrl-C.");
-                stop.await;
+                signals.next().await;
             }
             Self::Retention { change, .. } => {
                 let before = upkeep::retention(pool).await.map_err(failure)?;
-                let mut keep = before;
-                keep.windows_days = change.windows.unwrap_or(keep.windows_days);
-                keep.recordings_days = change.recordings.unwrap_or(keep.recordings_days);
-                keep.totals_days = change.totals.unwrap_or(keep.totals_days);
+                let keep = Retention {
+                    windows_days: change.windows.unwrap_or(before.windows_days),
+                    recordings_days: change.recordings.unwrap_or(before.recordings_days),
+                    totals_days: change.totals.unwrap_or(before.totals_days),
+                };
                 if keep != before {
                     upkeep::set_retention(pool, keep).await.map_err(failure)?;
                 }
@@ -144,11 +145,8 @@ impl Action {
                 windows => writeln!(out, "Deleted the player's data. Windows: {windows}")?,
             },
             Self::Pseudonym { player, .. } => {
-                writeln!(
-                    out,
-                    "{}",
-                    query::pseudonym(pool, &player).await.map_err(failure)?
-                )?;
+                let pseudonym = query::pseudonym(pool, &player).await.map_err(failure)?;
+                writeln!(out, "{pseudonym}")?;
             }
             Self::Reader { role, .. } => {
                 let password = upkeep::grant_reader(pool, &role).await.map_err(failure)?;
@@ -164,14 +162,9 @@ impl Action {
 }
 
 fn in_words(keep: Retention) -> String {
-    let Retention {
-        windows_days,
-        recordings_days,
-        totals_days,
-        ..
-    } = keep;
     format!(
-        "windows for {windows_days} days, recordings for {recordings_days}, totals for {totals_days}"
+        "windows for {} days, recordings for {}, totals for {}",
+        keep.windows_days, keep.recordings_days, keep.totals_days
     )
 }
 

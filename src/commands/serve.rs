@@ -7,26 +7,27 @@ use std::{
     time::Duration,
 };
 
-use slackline_fleet::Feed;
+use slackline_fleet::{FollowOptions, Pipeline, Snapshot, blocking, follow};
 use slackline_gameserver::{Options, Server};
-use slackline_telemetry::control::{FollowOptions, Follower, Store};
-use slackline_telemetry::{Database, Destination};
-use tokio::time::{sleep, timeout};
+use slackline_telemetry::{Database, control::Store};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{
-    exit::bad_input,
     flags::{
-        database::{DatabaseArgs, IngestArgs, SpoolArgs},
+        database::{DatabaseArgs, IngestArgs, SpoolArgs, failure},
         game::{self, GameArgs},
         values,
     },
     progress::say,
     rules,
-    signals::{Asker, Signals},
+    signals::{Signals, Stop},
 };
 
 /// How long the last rows wait for a database that takes none. They then stay in the spool.
-const PATIENCE: Duration = Duration::from_secs(3);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,7 +36,7 @@ pub struct Args {
     /// --ingest-url it follows this file alone, and without one the stored experiments
     #[arg(long, value_name = "FILE")]
     experiments: Option<PathBuf>,
-    /// Where /healthz, /readyz, /metrics, /experiments and /token are: a port, or IP:PORT
+    /// Where /healthz, /readyz, /metrics, /experiments and /token are: a port, or HOST:PORT
     #[arg(long, value_name = "ADDRESS", visible_alias = "listen", default_value = "127.0.0.1:7400", value_parser = values::address)]
     http: SocketAddr,
     /// The game's first UDP socket; each further 256 players take the next port. Port 0 takes free
@@ -75,15 +76,15 @@ pub struct Args {
 
 impl Args {
     fn options(&self) -> anyhow::Result<Options> {
-        let mut options = Options::default();
-        options.name = self
-            .name
-            .clone()
-            .unwrap_or_else(|| usual_name(self.http.port()));
-        (options.http, options.udp, options.public_ip) = (self.http, self.udp, self.public_ip);
-        options.secret = values::secret(self.secret_file.as_deref())?;
-        options.max_players = self.max_players;
-        self.game.over(options)
+        self.game.over(Options {
+            name: (self.name.clone()).unwrap_or_else(|| default_name(self.http.port())),
+            http: self.http,
+            udp: self.udp,
+            public_ip: self.public_ip,
+            secret: values::secret(self.secret_file.as_deref())?,
+            max_players: self.max_players,
+            ..Options::default()
+        })
     }
 
     pub async fn run(self) -> anyhow::Result<()> {
@@ -92,14 +93,50 @@ impl Args {
         if let Some(path) = &self.experiments {
             rules::read(path)?;
         }
-        if let Some(ingest) = self.ingest.destination()? {
-            return self.serve(options, None, ingest, &mut signals).await;
+        let ingest = self.ingest.client()?;
+        let folder = self.database.folder()?;
+        let with_file = FollowOptions::new(&folder, self.experiments.clone());
+        if let Some(client) = ingest {
+            let experiments = match &self.experiments {
+                None => follow(
+                    Some(client.source(&options.name)),
+                    FollowOptions::for_ingest(&folder),
+                ),
+                Some(file) => {
+                    say!(
+                        "This server follows only {}. Leave out --experiments, and it follows the \
+                         stored experiments with their ramps, pauses and guardrails.",
+                        file.display()
+                    );
+                    follow(None, with_file)
+                }
+            };
+            let experiments = experiments.await.map_err(failure)?;
+            let pipeline = self.spool.start(&self.database, client)?;
+            return self
+                .serve(options, experiments, pipeline, None, &mut signals)
+                .await;
         }
+
         let database = signals.allow(self.database.open_lazily()).await?;
-        let destination = Destination::database(&database);
-        let result = self
-            .serve(options, Some(&database), destination, &mut signals)
-            .await;
+        let store = Store::new(database.pool().clone());
+        let serve = async {
+            let experiments = follow(Some(store.source(&options.name)), with_file);
+            let experiments = experiments.await.map_err(failure)?;
+            let pipeline = self.spool.start(&self.database, database.destination())?;
+            self.serve(
+                options,
+                experiments,
+                pipeline,
+                Some(&database),
+                &mut signals,
+            )
+            .await
+        };
+        let result = tokio::select! {
+            result = serve => result,
+            () = store.watch_guardrails(self.guardrail_seconds) => Ok(()),
+        };
         database.close().await;
         result
     }
@@ -107,15 +144,13 @@ impl Args {
     async fn serve(
         &self,
         options: Options,
+        experiments: watch::Receiver<Snapshot>,
+        pipeline: Pipeline,
         database: Option<&Database>,
-        destination: Destination,
         signals: &mut Signals,
     ) -> anyhow::Result<()> {
         let name = options.name.clone();
-        let follower = self.follow(&name, database, &destination).await?;
-        let fleet = follower.subscribe();
-        let config = fleet.borrow().config.clone();
-        let pipeline = self.spool.start(&self.database, destination)?;
+        let config = experiments.borrow().config.clone();
         let server = game::start(options, rules::load(config), &pipeline).await?;
         let udp: Vec<_> = server
             .udp_addresses()
@@ -131,12 +166,11 @@ impl Args {
         let mut ended = Ok(());
         tokio::select! {
             () = self.until_done(&server, signals) => {}
-            () = rules::follow(&server, fleet, database, rules::load) => {}
+            () = rules::follow(&server, experiments, database, rules::load) => {}
             failure = game::failure(&server) => ended = Err(failure),
         }
-        drop(follower);
         server.stop().await;
-        let counts = pipeline.finish(PATIENCE).await;
+        let counts = blocking(move || pipeline.finish(FLUSH_TIMEOUT)).await;
         if counts.waiting > 0 {
             say!("The rows that are waiting stay in the spool, and the next start sends them.");
         }
@@ -144,42 +178,10 @@ impl Args {
         Ok(writeln!(io::stdout(), "{}", game::in_words(counts))?)
     }
 
-    async fn follow(
-        &self,
-        name: &str,
-        database: Option<&Database>,
-        destination: &Destination,
-    ) -> anyhow::Result<Follower> {
-        match (destination.client(), &self.experiments) {
-            (Some(client), None) => {
-                let cache = self.database.folder()?.join(Feed::CACHE);
-                return Ok(Follower::from_feed(Feed::new(client.clone(), name, &cache)).await);
-            }
-            (Some(_), Some(file)) => say!(
-                "This server follows only {}. Leave out --experiments, and it follows the stored \
-                 experiments with their ramps, pauses and guardrails.",
-                file.display()
-            ),
-            (None, _) => {}
-        }
-        let mut options =
-            FollowOptions::new(name, self.database.folder()?.join("experiments.cache.toml"));
-        options.file = self.experiments.clone();
-        options.guardrails = Some(self.guardrail_seconds).filter(|interval| !interval.is_zero());
-        let store = database.map(|database| Store::new(database.pool().clone()));
-        let started = Follower::start(store, options).await;
-        started.map_err(|error| {
-            if error.is_bad_input() {
-                bad_input(error)
-            } else {
-                error.into()
-            }
-        })
-    }
-
+    /// Returns at `--seconds`, at Ctrl-C, or once the players have left after a SIGTERM.
     async fn until_done(&self, server: &Server, signals: &mut Signals) {
-        let asker = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()).await;
-        if asker != Ok(Asker::Supervisor) {
+        let stop = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()).await;
+        if stop != Ok(Stop::Terminate) {
             return;
         }
         server.drain();
@@ -201,7 +203,7 @@ impl Args {
 }
 
 /// The same after a restart, and different for each server of a fleet.
-fn usual_name(port: u16) -> String {
+fn default_name(port: u16) -> String {
     let host = ["/proc/sys/kernel/hostname", "/etc/hostname"]
         .iter()
         .find_map(|path| std::fs::read_to_string(path).ok());

@@ -1,19 +1,25 @@
 //! Flags that say where data is kept and how it gets there.
 
 use std::{
-    fs::{self, DirBuilder},
+    fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::PathBuf,
     time::{Duration, SystemTime},
 };
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
-use slackline_telemetry::{Database, Destination, Error, Limits, Pipeline};
+use slackline_fleet::{Client, Destination, Limits, Pipeline};
+use slackline_telemetry::{Database, Error};
 
+use super::values::read_file;
 use crate::exit::bad_input;
 
-/// Gives a telemetry error its exit code.
-pub fn failure(error: Error) -> anyhow::Error {
+/// Several times the bundle of all public roots.
+const MAX_CA_FILE_BYTES: usize = 16 << 20;
+
+/// Gives an error of the database or the pipeline its exit code.
+pub fn failure(error: impl Into<Error>) -> anyhow::Error {
+    let error = error.into();
     if error.is_bad_input() {
         bad_input(error)
     } else {
@@ -106,11 +112,13 @@ impl SpoolArgs {
     pub fn start(
         &self,
         database: &DatabaseArgs,
-        destination: Destination,
+        destination: impl Destination,
     ) -> anyhow::Result<Pipeline> {
-        let mut limits = Limits::default();
-        limits.spool_bytes = self.spool_limit;
-        limits.flush_interval = Duration::from_millis(self.flush_interval);
+        let limits = Limits {
+            spool_bytes: self.spool_limit,
+            flush_interval: Duration::from_millis(self.flush_interval),
+            ..Limits::default()
+        };
         Pipeline::start(&database.folder()?.join("spool"), destination, limits).map_err(failure)
     }
 }
@@ -140,23 +148,14 @@ pub struct IngestArgs {
 }
 
 impl IngestArgs {
-    pub fn destination(&self) -> anyhow::Result<Option<Destination>> {
+    pub fn client(&self) -> anyhow::Result<Option<Client>> {
         let (Some(url), Some(token)) = (&self.ingest_url, &self.ingest_token) else {
             return Ok(None);
         };
-        let destination = match &self.ingest_ca {
-            Some(path) => {
-                let unreadable =
-                    |cause| bad_input(format!("cannot read {}: {cause}", path.display()));
-                Destination::ingest_trusting(
-                    url,
-                    token.trim(),
-                    &fs::read(path).map_err(unreadable)?,
-                )
-            }
-            None => Destination::ingest(url, token.trim()),
-        };
-        destination.map(Some).map_err(failure)
+        let read = |path| read_file(path, MAX_CA_FILE_BYTES);
+        let roots = self.ingest_ca.as_deref().map(read).transpose()?;
+        let client = Client::new(url, token.trim(), roots.as_deref());
+        client.map(Some).map_err(failure)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use slackline_fleet::Pipeline;
 use slackline_game::Mode;
 use slackline_gameserver::{Options, Rules, Server, StartError};
 use slackline_rows::Counts;
-use slackline_telemetry::Pipeline;
 use slackline_throttle::{PolicySpec, Timing};
 
 use super::values;
@@ -31,27 +31,27 @@ pub struct GameArgs {
     row_seconds: Duration,
 
     /// Record this share of connections, packet by packet [default: 0; in the demo, 0.1]
-    #[arg(long, value_name = "SHARE", value_parser = crate::flags::values::share, help_heading = WATCHING)]
+    #[arg(long, value_name = "SHARE", value_parser = values::share, help_heading = RECORDING_HEADING)]
     record_share: Option<f64>,
     /// Always record this player. Repeat it for several
-    #[arg(long, value_name = "ID", help_heading = WATCHING)]
+    #[arg(long, value_name = "ID", help_heading = RECORDING_HEADING)]
     record_player: Vec<String>,
     /// Also write each recording to this folder, as a file that `replay` reads
-    #[arg(long, value_name = "DIR", help_heading = WATCHING)]
+    #[arg(long, value_name = "DIR", help_heading = RECORDING_HEADING)]
     record_dir: Option<PathBuf>,
     /// Stop writing there once the recordings take this many megabytes
-    #[arg(long, value_name = "MB", default_value_t = 1_000, requires = "record_dir", help_heading = WATCHING)]
+    #[arg(long, value_name = "MB", default_value_t = 1_000, requires = "record_dir", help_heading = RECORDING_HEADING)]
     record_limit: u32,
     /// Score this policy in shadow, on the links of a share of players. Repeat it for up to 8
     /// [default: none; in the demo, forecast]
-    #[arg(long, value_name = "POLICY", value_parser = values::loaded_policy, help_heading = WATCHING)]
+    #[arg(long, value_name = "POLICY", value_parser = values::loaded_policy, help_heading = RECORDING_HEADING)]
     shadow: Vec<PolicySpec>,
     /// That share [default: 0.1; in the demo, 0.5]
-    #[arg(long, value_name = "SHARE", value_parser = crate::flags::values::share, help_heading = WATCHING)]
+    #[arg(long, value_name = "SHARE", value_parser = values::share, help_heading = RECORDING_HEADING)]
     shadow_share: Option<f64>,
 }
 
-const WATCHING: &str = "Recordings and shadow policies";
+const RECORDING_HEADING: &str = "Recordings and shadow policies";
 
 impl GameArgs {
     /// `options` with these flags over them, checked.

@@ -1,9 +1,9 @@
-//! Readers for the values that flags take.
+//! Parsers for the values that flags take.
 
 use std::{
     fs::File,
     io::Read,
-    net::{Ipv4Addr, SocketAddr},
+    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
     ops::RangeInclusive,
     path::Path,
     time::Duration,
@@ -11,10 +11,12 @@ use std::{
 
 use slackline_gameserver::{Bot, Secret};
 use slackline_throttle::{Micros, PolicySpec, parse_duration};
+use tokio::net::TcpListener;
 
 use crate::exit::bad_input;
 
-const MAX_SECRET_BYTES: usize = 4 << 10;
+const MAX_SECRET_FILE_BYTES: usize = 4 << 10;
+const MAX_SECRET_BYTES: usize = 512;
 
 fn number(text: &str, range: RangeInclusive<f64>, what: &str) -> Result<f64, String> {
     let number = text
@@ -31,9 +33,9 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 pub fn match_size(text: &str) -> Result<usize, String> {
-    let most = slackline_game::MAX_SEATS;
-    let size = text.parse().ok().filter(|size| (1..=most).contains(size));
-    size.ok_or_else(|| format!("expected 1 to {most} players"))
+    let max = slackline_game::MAX_SEATS;
+    let size = text.parse().ok().filter(|size| (1..=max).contains(size));
+    size.ok_or_else(|| format!("expected 1 to {max} players"))
 }
 
 pub fn snapshot_rate(text: &str) -> Result<f64, String> {
@@ -52,26 +54,40 @@ pub fn frame_rate(text: &str) -> Result<f64, String> {
     )
 }
 
-/// `IP:PORT`; a port alone, or `localhost:PORT`, is on loopback.
-pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let port = text
-        .strip_prefix("localhost")
-        .unwrap_or(text)
-        .trim_start_matches(':');
-    let on_loopback = port
-        .parse()
-        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    on_loopback
-        .or_else(|_| text.parse())
-        .map_err(|_| "expected a port, or IP:PORT".to_owned())
+/// The loopback address that `PORT`, `:PORT` or `localhost:PORT` stands for.
+fn loopback(text: &str) -> Option<SocketAddr> {
+    let port = text.strip_prefix("localhost").unwrap_or(text);
+    Some(
+        (
+            Ipv4Addr::LOCALHOST,
+            port.trim_start_matches(':').parse().ok()?,
+        )
+            .into(),
+    )
+}
+
+/// An address to listen on: `HOST:PORT`, or a port alone for loopback.
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = loopback(text).or_else(|| text.to_socket_addrs().ok()?.next());
+    address.ok_or("expected a port or HOST:PORT, like 7300 or 0.0.0.0:7300")
+}
+
+/// Listens on the first free one of `addresses`, which came from `--listen`.
+pub async fn listen(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(addresses).await.map_err(|cause| {
+        let address = addresses[0];
+        bad_input(format!(
+            "cannot listen on {address} ({cause}); give another address with --listen"
+        ))
+    })
 }
 
 /// A server's HTTP address, with or without `http://`.
 pub fn server_url(text: &str) -> Result<String, String> {
-    let url = match address(text) {
-        Ok(address) => format!("http://{address}"),
-        Err(_) if text.contains("://") => text.to_owned(),
-        Err(_) => format!("http://{text}"),
+    let url = match loopback(text) {
+        Some(address) => format!("http://{address}"),
+        None if text.contains("://") => text.to_owned(),
+        None => format!("http://{text}"),
     };
     let is_http = |uri: axum::http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
     let fits = url.parse().is_ok_and(is_http);
@@ -80,32 +96,30 @@ pub fn server_url(text: &str) -> Result<String, String> {
 }
 
 /// A file's bytes, unless there are more than `limit`.
-fn read_file(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(limit as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        return Err(std::io::Error::other(format!(
-            "it is larger than the limit of {limit} bytes"
-        )));
+pub fn read_file(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
+    let (mut bytes, name) = (Vec::new(), path.display());
+    let read =
+        File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    match read {
+        Ok(length) if length <= limit => Ok(bytes),
+        Ok(_) => Err(bad_input(format!(
+            "{name} is over the limit of {limit} bytes"
+        ))),
+        Err(cause) => Err(bad_input(format!("cannot read {name}: {cause}"))),
     }
-    Ok(bytes)
 }
 
+/// The game server's secret, from `--secret-file`.
 pub fn secret(path: Option<&Path>) -> anyhow::Result<Option<Secret>> {
     let Some(path) = path else { return Ok(None) };
-    let refuse =
-        |why: &dyn std::fmt::Display| bad_input(format!("--secret-file {}: {why}", path.display()));
-    let mut bytes = read_file(path, MAX_SECRET_BYTES).map_err(|error| refuse(&error))?;
-    // PowerShell's `>` writes UTF-16, in which ASCII has a zero beside each character.
-    if let [0xff, 0xfe, rest @ ..] | [0xfe, 0xff, rest @ ..] = &bytes[..] {
-        bytes = rest.iter().copied().filter(|&byte| byte != 0).collect();
+    match Secret::from_file(&read_file(path, MAX_SECRET_FILE_BYTES)?) {
+        Ok(secret) if secret.reveal().len() <= MAX_SECRET_BYTES => Ok(Some(secret)),
+        _ => Err(bad_input(format!(
+            "--secret-file {}: a secret is 16 to {MAX_SECRET_BYTES} visible ASCII characters with no \
+             space; make one with `openssl rand -hex 32`",
+            path.display()
+        ))),
     }
-    String::from_utf8_lossy(&bytes)
-        .parse()
-        .map(Some)
-        .map_err(|error| refuse(&error))
 }
 
 /// A policy, with the model file that it names.

@@ -11,8 +11,9 @@ use std::{
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
+use slackline_fleet::{Client, Limits, Pipeline};
 use slackline_rows::{Counters, Enrollment, LastDecision, SignalKind, Subject, Window};
-use slackline_telemetry::{Database, Destination, Limits, Pipeline, ingest::Service};
+use slackline_telemetry::Database;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -103,7 +104,11 @@ async fn conclude(database: &Database, rows: u64, began: Instant) -> [f64; 2] {
 }
 
 /// From the tick's queue, through the spool on disk, to the commit.
-async fn pipeline(database: &Database, destination: Destination, rows: u64) -> Run {
+async fn pipeline(
+    database: &Database,
+    destination: impl slackline_fleet::Destination,
+    rows: u64,
+) -> Run {
     let (fleet, limits) = (Fleet::new(), Limits::default());
     let spool = tempfile::tempdir().unwrap();
     let pipeline = Pipeline::start(spool.path(), destination, limits).unwrap();
@@ -118,7 +123,7 @@ async fn pipeline(database: &Database, destination: Destination, rows: u64) -> R
             early_mb = peak_mb();
         }
     }
-    let counts = pipeline.finish(Duration::from_secs(120)).await;
+    let counts = slackline_fleet::blocking(move || pipeline.finish(Duration::from_secs(120))).await;
     assert_eq!(counts.stored, rows);
     Run {
         rates: conclude(database, rows, began).await,
@@ -129,11 +134,16 @@ async fn pipeline(database: &Database, destination: Destination, rows: u64) -> R
 async fn over_http(database: &Database, rows: u64) -> Run {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let (service, stop) = (Service::new(database, &[TOKEN]), CancellationToken::new());
-    let served = tokio::spawn(service.unwrap().serve(listener, stop.clone()));
-    let run = pipeline(database, Destination::ingest(&url, TOKEN).unwrap(), rows).await;
+    let (tokens, stop) = (vec![TOKEN.parse().unwrap()], CancellationToken::new());
+    let served = tokio::spawn(slackline_telemetry::ingest::serve(
+        listener,
+        database.clone(),
+        tokens,
+        stop.clone(),
+    ));
+    let run = pipeline(database, Client::new(&url, TOKEN, None).unwrap(), rows).await;
     stop.cancel();
-    served.await.unwrap().unwrap();
+    served.await.unwrap();
     run
 }
 
@@ -168,7 +178,7 @@ async fn main() -> ExitCode {
     let rows = std::env::var("ROWS").map_or(1_200_000, |rows| rows.parse().expect("ROWS"));
     let dump = tempfile::tempdir().unwrap();
     let direct = on_new_cluster(async |database| {
-        let run = pipeline(database, Destination::database(database), rows).await;
+        let run = pipeline(database, database.destination(), rows).await;
         psql(database, dump.path(), r"\copy (TABLE windows) TO rows.txt");
         run
     })

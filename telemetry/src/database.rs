@@ -2,6 +2,7 @@
 
 use std::{fmt, path::Path, sync::Arc, time::Duration};
 
+use slackline_fleet::{Destination, blocking, protocol::Receipt};
 use slackline_rows::Record;
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool,
@@ -9,11 +10,11 @@ use sqlx::{
 };
 
 use crate::{
-    Error, Receipt,
-    error::{blocking, describe},
+    Error,
     private::{self, Cluster},
     query, schema,
-    store::Store,
+    store::{Store, UnknownKeys},
+    upkeep,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,12 +40,12 @@ impl Database {
     }
 
     /// As [`open`](Self::open), but a database that is down is only a warning. A
-    /// [`Pipeline`](crate::Pipeline) migrates it when it is up.
+    /// [`Pipeline`](slackline_fleet::Pipeline) migrates it when it is up.
     pub async fn open_lazily(url: &str) -> Result<Self, Error> {
         let database = Self::unconnected(url)?;
         match database.migrate().await {
             Ok(()) => {}
-            Err(error @ (Error::Unreachable(_) | Error::Sql(_))) => {
+            Err(error @ (Error::Unreachable { .. } | Error::Sql(_))) => {
                 tracing::warn!("going on without the database for now: {error}");
             }
             Err(error) => return Err(error),
@@ -110,6 +111,17 @@ impl Database {
         &self.url
     }
 
+    /// This database as the destination of a [`Pipeline`](slackline_fleet::Pipeline), which then
+    /// also does its [`upkeep`].
+    pub fn destination(&self) -> impl Destination + use<> {
+        // The pipeline has a runtime of its own, and a connection works only on the one that made it.
+        let store = Arc::new(self.store.twin());
+        DatabaseDestination(Self {
+            store,
+            ..self.clone()
+        })
+    }
+
     /// Stores `records` now, with no spool. After an error, call it again with the same records.
     pub async fn store(&self, records: &[Record]) -> Result<Receipt, Error> {
         let mut receipt = Receipt::default();
@@ -124,7 +136,7 @@ impl Database {
     /// only how fast the views answer.
     pub async fn fold(&self) -> Result<(), Error> {
         let mut connection = connect(&self.pool.connect_options()).await?;
-        crate::upkeep::fold(&mut connection).await?;
+        upkeep::fold(&mut connection).await?;
         Ok(connection.close().await?)
     }
 
@@ -154,6 +166,19 @@ impl Database {
 
     pub(crate) fn writer(&self) -> &Arc<Store> {
         &self.store
+    }
+}
+
+struct DatabaseDestination(Database);
+
+impl Destination for DatabaseDestination {
+    async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, slackline_fleet::Error> {
+        let stored = self.0.store.lines(lines, UnknownKeys::Ignore).await;
+        stored.map_err(|error| slackline_fleet::Error::Other(error.into()))
+    }
+
+    async fn upkeep(&self) {
+        upkeep::run(&self.0.store).await;
     }
 }
 
@@ -210,12 +235,10 @@ pub(crate) async fn connect(options: &PgConnectOptions) -> Result<PgConnection, 
         // A wrong user or password, no such database, or no right to it.
         _ => code.is_some_and(|code| code.starts_with("28") || code == "3D000" || code == "42501"),
     };
-    let (place, cause) = (place(options), describe(&error));
-    let message = format!("cannot connect to {place} ({cause})");
-    Err(if lasting {
-        Error::Refused(format!("{message}; check the database URL"))
-    } else {
-        Error::Unreachable(format!("{message}; check that it is running"))
+    let (address, cause) = (place(options), error);
+    Err(match lasting {
+        true => Error::Refused { address, cause },
+        false => Error::Unreachable { address, cause },
     })
 }
 

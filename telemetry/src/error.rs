@@ -1,45 +1,47 @@
-//! What can go wrong, in words that say what to do about it.
-
-use std::io;
+//! The errors of everything that uses the database.
 
 use slackline_fleet as fleet;
-pub(crate) use slackline_fleet::wire::{At, blocking};
 
 /// Any failure of this crate. No message holds a password or a token.
 #[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum Error {
-    /// An address, a token or a limit that cannot work as given.
+    /// The request is at fault; the text names the value, the place and the fix.
     #[error("{0}")]
     Invalid(String),
-    /// The database or the ingest service does not answer. Trying again may help.
-    #[error("{0}")]
-    Unreachable(String),
-    /// The database or the ingest service answered, and will not have us.
-    #[error("{0}")]
-    Refused(String),
+    /// The database does not answer. Trying again may help.
+    #[error(
+        "cannot connect to {address} ({}); check that it is running",
+        describe(cause)
+    )]
+    Unreachable { address: String, cause: sqlx::Error },
+    /// The database answered, and refused the user, the password or the name; or we its certificate.
+    #[error(
+        "cannot connect to {address} ({}); check the database URL",
+        describe(cause)
+    )]
+    Refused { address: String, cause: sqlx::Error },
     /// The database's schema is not one that this version can use.
     #[error("{0}")]
     Schema(String),
     /// The private database could not be started.
     #[error("{0}")]
     Private(String),
-    /// A file or folder could not be used.
-    #[error("{what}: {cause}")]
-    File {
-        /// What was tried, and on which path.
-        what: String,
-        /// The system's answer.
-        cause: io::Error,
-    },
+    /// A file, a folder or the pipeline failed.
+    #[error(transparent)]
+    Fleet(#[from] fleet::Error),
     /// A statement failed.
     #[error("{}", describe(.0))]
     Sql(sqlx::Error),
 }
 
 impl Error {
-    /// Whether the user mends this by changing an argument.
+    /// Whether the caller can fix this by asking differently.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Invalid(_))
+        matches!(
+            self,
+            Self::Invalid(_) | Self::Fleet(fleet::Error::Invalid(_))
+        )
     }
 
     /// The SQLSTATE, if Postgres gave one.
@@ -52,18 +54,6 @@ impl Error {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         Self::Sql(error)
-    }
-}
-
-impl From<fleet::Error> for Error {
-    fn from(error: fleet::Error) -> Self {
-        match error {
-            fleet::Error::Invalid(text) => Self::Invalid(text),
-            fleet::Error::Refused(text) => Self::Refused(text),
-            fleet::Error::NewerSpool(text) => Self::Schema(text),
-            fleet::Error::File { what, cause } => Self::File { what, cause },
-            other => Self::Unreachable(other.to_string()),
-        }
     }
 }
 

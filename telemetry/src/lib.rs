@@ -1,19 +1,19 @@
-//! The spool, ingest, the Postgres writer, queries and the private database.
+//! All of Postgres: storing rows, the ingest service, upkeep, stored experiments and guardrails.
 //!
 //! ```text
 //! tick → queue → spool on disk → COPY into Postgres
 //!                              ↘ HTTP → ingest service → COPY into Postgres
 //! ```
 //!
-//! A [`Pipeline`] takes records from the tick and delivers each at least once. Every record has a
+//! A [`Pipeline`](slackline_fleet::Pipeline) delivers each record at least once. Every record has a
 //! key in the [`Database`], so one that is delivered twice is stored once.
 
 pub mod control;
 mod database;
 mod error;
 pub mod ingest;
-mod pipeline;
 mod private;
+mod pseudonyms;
 pub mod query;
 mod schema;
 mod store;
@@ -21,6 +21,4 @@ pub mod upkeep;
 
 pub use database::Database;
 pub use error::Error;
-pub use pipeline::{Destination, Pipeline};
-use slackline_fleet::wire as spool;
-pub use slackline_fleet::{Limits, Receipt, Refusal};
+pub use pseudonyms::Pseudonyms;

@@ -1,15 +1,16 @@
 //! From the tick to the destination: a bounded queue, a thread that spools, and one that ships.
 
-mod ledger;
 mod metrics;
+mod shared;
 mod shipper;
 mod spooler;
+mod stats;
 
 use std::{
     path::Path,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex,
+        atomic::Ordering,
         mpsc::{SyncSender, sync_channel},
     },
     thread::{self, JoinHandle},
@@ -17,79 +18,51 @@ use std::{
 };
 
 use slackline_rows::{Counts, Record, Sink};
-use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
+use self::shared::Shared;
+pub use self::{shared::Limits, shipper::Destination};
 use crate::{
-    Error,
-    error::At,
-    spool::{Spool, Tally},
+    Error, PathContext,
+    spool::{RecordCount, Spool},
+    task::AsyncThread,
 };
-use ledger::{Ledger, Loss};
-pub use shipper::Destination;
 
-/// The pipeline's bounds.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Records that can wait for the spool; 32,768 by default.
-    pub queue: usize,
-    /// The most that this process keeps on disk; 1 GiB by default.
-    pub spool_bytes: u64,
-    /// The longest that a record waits before it is written to disk; a second by default.
-    pub flush_interval: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            queue: 32_768,
-            spool_bytes: 1 << 30,
-            flush_interval: Duration::from_secs(1),
-        }
-    }
-}
-
-/// Carries records to a [`Destination`] on threads of its own.
+/// Carries records to a [`Destination`] on threads of its own, each at least once.
 ///
 /// Dropping it writes what is queued to the spool, for the next process to deliver.
+///
+/// ```no_run
+/// # fn example(record: slackline_rows::Record) -> Result<(), slackline_fleet::Error> {
+/// use slackline_fleet::{Client, Limits, Pipeline};
+///
+/// let client = Client::new("https://ingest.example", "0123456789abcdef", None)?;
+/// let pipeline = Pipeline::start("data/spool".as_ref(), client, Limits::default())?;
+/// pipeline.sink().offer(record);
+/// let counts = pipeline.finish(std::time::Duration::from_secs(3));
+/// println!("{} rows wait for the next start", counts.waiting);
+/// # Ok(()) }
+/// ```
 pub struct Pipeline {
     shared: Arc<Shared>,
-    inlet: Arc<Inlet>,
+    queue: Arc<Queue>,
     recovered: u64,
     spooler: Option<JoinHandle<()>>,
-    shipper: Option<JoinHandle<()>>,
-}
-
-struct Shared {
-    limits: Limits,
-    ledger: Ledger,
-    spool: Mutex<Spool>,
-    /// Tells the shipper that the spool has something.
-    spooled: Notify,
-    /// Set once the last records are on their way, so that a retry should not wait long.
-    finishing: AtomicBool,
-    stop_shipping: CancellationToken,
-}
-
-impl Shared {
-    fn spool(&self) -> MutexGuard<'_, Spool> {
-        self.spool.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    shipper: Option<AsyncThread>,
 }
 
 /// The tick's end of the queue. `None` in the queue ends the spooler.
-struct Inlet {
-    queue: SyncSender<Option<Record>>,
+struct Queue {
+    sender: SyncSender<Option<Record>>,
     shared: Arc<Shared>,
 }
 
-impl Sink for Inlet {
+impl Sink for Queue {
     fn offer(&self, record: Record) -> bool {
-        let one = Tally::one(matches!(record, Record::Window(_)));
-        self.shared.ledger.produce(one);
-        let queued = self.queue.try_send(Some(record)).is_ok();
+        let one = RecordCount::one(&record);
+        self.shared.stats.produced.add(one);
+        let queued = self.sender.try_send(Some(record)).is_ok();
         if !queued {
-            self.shared.ledger.lose(one, Loss::QueueFull);
+            self.shared.stats.queue_full.add(one);
         }
         queued
     }
@@ -98,94 +71,83 @@ impl Sink for Inlet {
 impl Pipeline {
     /// Starts delivering, first whatever earlier processes left in `spool_folder`. Several
     /// processes can share the folder, if they share the destination.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the folder cannot be used, and [`Error::NewerSpool`] if a later version
+    /// wrote it. A destination that is down is no error: rows wait for it.
     pub fn start(
         spool_folder: &Path,
         destination: impl Destination,
         limits: Limits,
     ) -> Result<Self, Error> {
         let spool = Spool::open(spool_folder, limits.spool_bytes)?;
-        let recovered = spool.tally(false);
+        let recovered = spool.segments().map(|segment| segment.records).sum();
         let shared = Arc::new(Shared {
             limits,
-            ledger: Ledger::default(),
+            stats: Default::default(),
             spool: Mutex::new(spool),
-            spooled: Notify::new(),
-            finishing: AtomicBool::new(false),
-            stop_shipping: CancellationToken::new(),
+            spooled: Default::default(),
+            finishing: false.into(),
         });
-        shared.ledger.produce(recovered);
-        shared.ledger.observe(&shared.spool());
+        shared.stats.produced.add(recovered);
+        shared.stats.observe(&shared.spool());
 
-        let (queue, records) = sync_channel(limits.queue.max(1));
-        let inlet = Arc::new(Inlet {
-            queue,
-            shared: shared.clone(),
+        let (sender, receiver) = sync_channel(limits.queue.max(1));
+        let (for_spooler, for_shipper) = (shared.clone(), shared.clone());
+        let spooler = thread::Builder::new().name("spooler".into());
+        let spooler = spooler.spawn(move || spooler::run(&for_spooler, receiver));
+        let shipper = AsyncThread::spawn("shipper", async move |stop| {
+            shipper::run(&for_shipper, &destination, &stop).await;
         });
-        let mut pipeline = Self {
-            shared,
-            inlet,
-            recovered: recovered.windows,
-            spooler: None,
-            shipper: None,
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        let runtime = runtime.at("start the pipeline for", spool_folder)?;
-        let spawn = |name: &str, work: Box<dyn FnOnce() + Send>| {
-            let thread = thread::Builder::new().name(name.into()).spawn(work);
-            thread.map(Some).at("start a thread for", spool_folder)
-        };
-        let shared = pipeline.shared.clone();
-        pipeline.spooler = spawn("spooler", Box::new(move || spooler::run(&shared, records)))?;
-        let shared = pipeline.shared.clone();
-        pipeline.shipper = spawn(
-            "shipper",
-            Box::new(move || {
-                runtime.block_on(shipper::run(&shared, &destination));
-                // A request that hangs must not hold up the exit.
-                runtime.shutdown_background();
+        Ok(Self {
+            queue: Arc::new(Queue {
+                sender,
+                shared: shared.clone(),
             }),
-        )?;
-        Ok(pipeline)
+            shared,
+            recovered: recovered.intervals,
+            spooler: Some(spooler.at("start a thread for", spool_folder)?),
+            shipper: Some(shipper.at("start a thread for", spool_folder)?),
+        })
     }
 
     /// Where the server hands records over. It never waits and never allocates.
     pub fn sink(&self) -> Arc<dyn Sink> {
-        self.inlet.clone()
+        self.queue.clone()
     }
 
-    /// Counts window rows as dropped that were lost to a full queue before they came here.
-    pub fn count_overflow(&self, windows: u64) {
-        let tally = Tally { windows, others: 0 };
-        self.shared.ledger.produce(tally);
-        self.shared.ledger.lose(tally, Loss::QueueFull);
+    /// Counts interval rows that the caller dropped from a full queue of its own.
+    pub fn count_overflow(&self, intervals: u64) {
+        let records = RecordCount::new(intervals, 0);
+        self.shared.stats.produced.add(records);
+        self.shared.stats.queue_full.add(records);
     }
 
-    /// Where the window rows are.
+    /// Where the interval rows are.
     pub fn counts(&self) -> Counts {
-        self.shared.ledger.windows()
+        self.shared.stats.intervals()
     }
 
-    /// How many of the produced window rows were found in the spool at the start.
+    /// How many of the produced interval rows were found in the spool at the start.
     pub fn recovered(&self) -> u64 {
         self.recovered
     }
 
     /// Adds the `slackline_pipeline_…` series to `registry`.
     pub fn register(&self, registry: &prometheus::Registry) -> prometheus::Result<()> {
-        registry.register(Box::new(metrics::Metrics::new(self.shared.clone())?))
+        registry.register(Box::new(metrics::Metrics(self.shared.clone())))
     }
 
-    /// Blocks until all that was offered is delivered, or `patience` passes with no progress.
+    /// Blocks until all that was offered is delivered, or `timeout` passes with no progress.
     /// What is then still `waiting` is in the spool.
-    pub fn finish(mut self, patience: Duration) -> Counts {
+    pub fn finish(mut self, timeout: Duration) -> Counts {
         self.stop_spooler();
-        let ledger = &self.shared.ledger;
-        let (mut waiting, mut since) = (ledger.waiting(), Instant::now());
-        while waiting.total() > 0 && since.elapsed() < patience {
+        let stats = &self.shared.stats;
+        let (mut waiting, mut since) = (stats.totals().waiting, Instant::now());
+        while waiting.total() > 0 && since.elapsed() < timeout {
             thread::sleep(Duration::from_millis(5));
-            if std::mem::replace(&mut waiting, ledger.waiting()) != waiting {
+            if std::mem::replace(&mut waiting, stats.totals().waiting) != waiting {
                 since = Instant::now();
             }
         }
@@ -195,7 +157,7 @@ impl Pipeline {
 
     fn stop_spooler(&mut self) {
         if let Some(spooler) = self.spooler.take() {
-            let _ = self.inlet.queue.send(None);
+            let _ = self.queue.sender.send(None);
             let _ = spooler.join();
             self.shared.finishing.store(true, Ordering::Relaxed);
         }
@@ -203,10 +165,12 @@ impl Pipeline {
 
     fn stop_shipper(&mut self) {
         if let Some(shipper) = self.shipper.take() {
-            self.shared.stop_shipping.cancel();
-            let _ = shipper.join();
+            drop(shipper);
             let mut spool = self.shared.spool();
-            self.shared.ledger.lose(spool.tally(true), Loss::SpoolFull);
+            // What the disk had no room for ends with this process.
+            for segment in spool.segments().filter(|segment| segment.path().is_none()) {
+                self.shared.stats.spool_full.add(segment.records);
+            }
             spool.release();
         }
     }

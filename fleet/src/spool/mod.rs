@@ -5,35 +5,36 @@
 //! [frames](slackline_rows::frame). A segment is delivered whole and then deleted, so there is no
 //! read position to keep. In an outage segments fill up, and so make large batches.
 
+mod count;
 mod segment;
 mod slot;
 
 use std::{
     collections::VecDeque,
     fs::{self, File},
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use crate::Error;
-pub use segment::salvage;
-pub(crate) use segment::{Contents, Frame, Segment, Tally};
+pub(crate) use count::RecordCount;
+pub(crate) use segment::{Contents, Frame, Segment};
+pub use segment::{MAX_BATCH_BYTES, salvage, unpack};
 
-/// The most JSON in one batch, and in one request to the ingest route.
-pub const MAX_BATCH_BYTES: usize = 32 << 20;
 /// A segment takes no more frames once it has this much JSON.
 const SEGMENT_BYTES: usize = 8 << 20;
 /// What may wait in memory, compressed, while the disk takes nothing.
 const MEMORY_BYTES: u64 = 4 << 20;
 
+#[derive(Default)]
 pub(crate) struct Spool {
     /// Our slot and its lock; `None` if the disk had no room even for that.
     slot: Option<(PathBuf, File)>,
     limit: u64,
-    next_number: u64,
+    last_number: u64,
     /// Oldest first.
     sealed: VecDeque<Segment>,
+    /// The segment that frames are being appended to.
     open: Option<Open>,
     /// Of all segments, those being delivered included.
     bytes: u64,
@@ -47,65 +48,53 @@ struct Open {
 }
 
 /// Why a frame is not on disk.
-pub(crate) enum Trouble {
-    /// The spool is at its limit, and the frame is lost.
-    AtLimit,
-    /// The disk failed, and the frame waits in memory.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum AppendError {
+    #[error(
+        "dropping rows: the spool is at its limit of {0} bytes; bring the database back, or raise --spool-limit"
+    )]
+    AtLimit(u64),
+    #[error("cannot write to the spool ({0}); rows wait in memory, where a kill loses them")]
     InMemory(io::Error),
-    /// The disk failed, and the frame is lost.
+    #[error("dropping rows: cannot write to the spool ({0})")]
     Lost(io::Error),
 }
 
 impl Spool {
     pub(crate) fn open(folder: &Path, limit: u64) -> Result<Self, Error> {
-        let mut spool = Self {
-            slot: None,
+        let empty = Self {
             limit,
-            next_number: 0,
-            sealed: VecDeque::new(),
-            open: None,
-            bytes: 0,
-            memory_bytes: 0,
+            ..Self::default()
         };
         let claimed = match slot::claim(folder) {
-            Err(Error::File { cause, .. }) if is_full(&cause) => return Ok(spool),
+            Err(Error::File { cause, .. }) if is_full(&cause) => return Ok(empty),
             claimed => claimed?,
         };
-        spool.next_number = claimed.next_number;
-        spool.bytes = claimed.segments.iter().map(|segment| segment.bytes).sum();
-        spool.sealed = claimed.segments.into();
-        spool.slot = Some((claimed.folder, claimed.lock));
-        Ok(spool)
-    }
-
-    /// The records that are not out for delivery.
-    pub(crate) fn tally(&self, only_in_memory: bool) -> Tally {
-        let counted = self
-            .segments()
-            .filter(|segment| !only_in_memory || segment.is_in_memory());
-        counted.map(|segment| segment.tally).sum()
+        Ok(Self {
+            slot: Some((claimed.folder, claimed.lock)),
+            last_number: claimed.last_number,
+            bytes: claimed.segments.iter().map(|segment| segment.bytes).sum(),
+            sealed: claimed.segments.into(),
+            ..empty
+        })
     }
 
     pub(crate) fn bytes(&self) -> u64 {
         self.bytes
     }
 
-    /// When the oldest segment that is not out for delivery was begun.
-    pub(crate) fn oldest(&self) -> Option<SystemTime> {
-        self.segments().next().map(|segment| segment.begun)
-    }
-
-    fn segments(&self) -> impl Iterator<Item = &Segment> {
+    /// The segments that are not out for delivery, oldest first.
+    pub(crate) fn segments(&self) -> impl Iterator<Item = &Segment> {
         self.sealed
             .iter()
             .chain(self.open.as_ref().map(|open| &open.segment))
     }
 
     /// Once this returns `Ok`, the frame survives a kill or a power cut.
-    pub(crate) fn append(&mut self, frame: Frame) -> Result<(), Trouble> {
+    pub(crate) fn append(&mut self, frame: Frame) -> Result<(), AppendError> {
         let bytes = frame.bytes.len() as u64;
         if self.bytes + bytes > self.limit {
-            return Err(Trouble::AtLimit);
+            return Err(AppendError::AtLimit(self.limit));
         }
         let Err(cause) = self.write(&frame) else {
             self.bytes += bytes;
@@ -113,12 +102,12 @@ impl Spool {
         };
         self.abandon_write();
         if self.memory_bytes + bytes > MEMORY_BYTES {
-            return Err(Trouble::Lost(cause));
+            return Err(AppendError::Lost(cause));
         }
         self.bytes += bytes;
         self.memory_bytes += bytes;
         self.sealed.push_back(Segment::in_memory(frame));
-        Err(Trouble::InMemory(cause))
+        Err(AppendError::InMemory(cause))
     }
 
     fn write(&mut self, frame: &Frame) -> io::Result<()> {
@@ -126,9 +115,9 @@ impl Spool {
             Some(open) => open,
             none => {
                 let (folder, _) = self.slot.as_ref().ok_or(io::ErrorKind::StorageFull)?;
-                self.next_number += 1;
+                self.last_number += 1;
                 let (segment, file) =
-                    Segment::create(slot::segment_path(folder, self.next_number))?;
+                    Segment::create(slot::segment_path(folder, self.last_number))?;
                 none.insert(Open {
                     segment,
                     file,
@@ -166,10 +155,10 @@ impl Spool {
     }
 
     pub(crate) fn put_back(&mut self, segment: Segment) {
-        let place = self
+        let index = self
             .sealed
-            .partition_point(|other| other.begun < segment.begun);
-        self.sealed.insert(place, segment);
+            .partition_point(|other| other.created < segment.created);
+        self.sealed.insert(index, segment);
     }
 
     pub(crate) fn remove(&mut self, segment: Segment) {
@@ -194,16 +183,4 @@ fn is_full(error: &io::Error) -> bool {
         error.kind(),
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
     )
-}
-
-/// Reads a decompressor to its end, which must come within [`MAX_BATCH_BYTES`].
-pub fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader
-        .take(MAX_BATCH_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BATCH_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    Ok(bytes)
 }

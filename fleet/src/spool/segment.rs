@@ -2,111 +2,59 @@
 
 use std::{
     fs::{self, File, OpenOptions},
-    io::{self, Write},
-    ops::{Add, Sub},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use slackline_rows::frame::{BadHeader, HEADER_BYTES, Header};
 
-use super::unpack;
-use crate::{Error, error::At};
+use super::count::RecordCount;
+use crate::{Error, PathContext};
 
-/// A number of records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tally {
-    pub(crate) windows: u64,
-    pub(crate) others: u64,
-}
-
-impl Tally {
-    pub(crate) fn one(is_window: bool) -> Self {
-        Self {
-            windows: is_window.into(),
-            others: (!is_window).into(),
-        }
-    }
-
-    pub(crate) fn total(self) -> u64 {
-        self.windows + self.others
-    }
-
-    fn of(header: &Header) -> Self {
-        Self {
-            windows: header.windows.into(),
-            others: header.others.into(),
-        }
-    }
-}
-
-impl Add for Tally {
-    type Output = Self;
-    fn add(self, other: Self) -> Self {
-        Self {
-            windows: self.windows + other.windows,
-            others: self.others + other.others,
-        }
-    }
-}
-
-/// Stops at zero.
-impl Sub for Tally {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self {
-            windows: self.windows.saturating_sub(other.windows),
-            others: self.others.saturating_sub(other.others),
-        }
-    }
-}
-
-impl std::iter::Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), Add::add)
-    }
-}
+/// The most JSON in one batch, and in one request to the ingest route.
+pub const MAX_BATCH_BYTES: usize = 32 << 20;
 
 /// A header and its payload.
 pub(crate) struct Frame {
     pub(super) bytes: Vec<u8>,
     pub(super) json_bytes: usize,
-    tally: Tally,
+    records: RecordCount,
 }
 
 impl Frame {
-    pub(crate) fn new(lines: &[u8], tally: Tally) -> io::Result<Self> {
+    pub(crate) fn new(lines: &[u8], records: RecordCount) -> io::Result<Self> {
         let payload = zstd::bulk::compress(lines, 1)?;
-        let header = Header::new(&payload, tally.windows as u32, tally.others as u32);
+        let header = Header::new(&payload, records.intervals as u32, records.others as u32);
         let bytes = [&header.encode()[..], &payload].concat();
         Ok(Self {
             bytes,
             json_bytes: lines.len(),
-            tally,
+            records,
         })
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Segment {
-    place: Place,
+    location: Location,
     pub(super) bytes: u64,
     /// What its headers say that it holds.
-    pub(crate) tally: Tally,
-    pub(crate) begun: SystemTime,
+    pub(crate) records: RecordCount,
+    pub(crate) created: SystemTime,
 }
 
 #[derive(Clone)]
-enum Place {
+enum Location {
     Disk(PathBuf),
     Memory(Vec<u8>),
 }
 
-/// The sound frames of a segment.
+/// What the undamaged frames of a segment hold.
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) lines: Vec<u8>,
-    pub(crate) tally: Tally,
+    pub(crate) records: RecordCount,
 }
 
 impl Segment {
@@ -115,74 +63,63 @@ impl Segment {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.write(true).create_new(true).open(&path)?;
-        // Makes the name last. Some file systems refuse, and need no telling.
+        // Syncing the folder makes the new name durable. Some file systems refuse, and do not need it.
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
-        let (tally, begun) = (Tally::default(), SystemTime::now());
         Ok((
-            Self {
-                place: Place::Disk(path),
-                bytes: 0,
-                tally,
-                begun,
-            },
+            Self::new(Location::Disk(path), 0, RecordCount::default()),
             file,
         ))
     }
 
     pub(super) fn in_memory(frame: Frame) -> Self {
-        let (bytes, tally) = (frame.bytes.len() as u64, frame.tally);
+        let bytes = frame.bytes.len();
+        Self::new(Location::Memory(frame.bytes), bytes, frame.records)
+    }
+
+    fn new(location: Location, bytes: usize, records: RecordCount) -> Self {
         Self {
-            place: Place::Memory(frame.bytes),
-            bytes,
-            tally,
-            begun: SystemTime::now(),
+            location,
+            bytes: bytes as u64,
+            records,
+            created: SystemTime::now(),
         }
     }
 
     /// A segment that an earlier process left.
-    pub(super) fn find(path: PathBuf) -> Result<Self, Error> {
+    pub(super) fn open(path: PathBuf) -> Result<Self, Error> {
         let bytes = fs::read(&path).at("read", &path)?;
-        let begun = fs::metadata(&path)
+        let created = fs::metadata(&path)
             .and_then(|file| file.modified())
             .at("read", &path)?;
-        let tally = frames(&bytes).map(|frame| frame.map(|(header, _)| Tally::of(&header)));
-        let tally = tally.sum::<Result<_, _>>().map_err(|newer| {
-            Error::NewerSpool(format!(
-                "{}: {newer}; upgrade Slackline, or move the file away",
-                path.display()
-            ))
-        })?;
-        Ok(Self {
-            place: Place::Disk(path),
-            bytes: bytes.len() as u64,
-            tally,
-            begun,
-        })
+        let records = frames(&bytes).map(|frame| frame.map(|(header, _)| RecordCount::of(&header)));
+        match records.sum() {
+            Ok(records) => Ok(Self {
+                created,
+                ..Self::new(Location::Disk(path), bytes.len(), records)
+            }),
+            Err(cause) => Err(Error::NewerSpool { path, cause }),
+        }
     }
 
     pub(super) fn append(&mut self, file: &mut File, frame: &Frame) -> io::Result<()> {
         file.write_all(&frame.bytes)?;
         file.sync_data()?;
         self.bytes += frame.bytes.len() as u64;
-        self.tally = self.tally + frame.tally;
+        self.records = self.records + frame.records;
         Ok(())
     }
 
     pub(crate) fn path(&self) -> Option<&Path> {
-        match &self.place {
-            Place::Disk(path) => Some(path),
-            Place::Memory(_) => None,
+        match &self.location {
+            Location::Disk(path) => Some(path),
+            Location::Memory(_) => None,
         }
     }
 
-    pub(super) fn is_in_memory(&self) -> bool {
-        self.path().is_none()
-    }
-
     pub(crate) fn read(&self) -> Result<Contents, Error> {
-        Ok(match &self.place {
-            Place::Memory(bytes) => contents(bytes),
-            Place::Disk(path) => match fs::read(path) {
+        Ok(match &self.location {
+            Location::Memory(bytes) => contents(bytes),
+            Location::Disk(path) => match fs::read(path) {
                 // Deleted under us, or on a bad sector: waiting would not bring it back.
                 Err(error) if is_gone(&error) => Contents::default(),
                 bytes => {
@@ -200,7 +137,23 @@ fn is_gone(error: &io::Error) -> bool {
     bad_sector || error.kind() == io::ErrorKind::NotFound
 }
 
-/// The JSON lines in the sound frames of a spool file.
+/// Reads a decompressor to its end, which must come within [`MAX_BATCH_BYTES`].
+///
+/// # Errors
+///
+/// [`io::ErrorKind::FileTooLarge`] past that limit, or the decompressor's own.
+pub fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader
+        .take(MAX_BATCH_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BATCH_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(bytes)
+}
+
+/// The JSON lines in the undamaged frames of a spool file.
 pub fn salvage(file: &[u8]) -> Vec<u8> {
     contents(file).lines
 }
@@ -210,14 +163,14 @@ fn contents(bytes: &[u8]) -> Contents {
     for (header, payload) in frames(bytes).flatten() {
         if let Some(Ok(lines)) = payload.map(|payload| unpack(zstd::Decoder::new(payload)?)) {
             contents.lines.extend_from_slice(&lines);
-            contents.tally = contents.tally + Tally::of(&header);
+            contents.records = contents.records + RecordCount::of(&header);
         }
     }
     contents
 }
 
-/// Each sound header, with its payload if that is sound too. After damage it looks for the next
-/// header byte by byte, so one bad frame costs no other.
+/// Each intact header, with its payload if that is intact too. After damage it looks for the next
+/// header byte by byte, so one bad frame loses no other.
 fn frames(mut rest: &[u8]) -> impl Iterator<Item = Result<(Header, Option<&[u8]>), BadHeader>> {
     std::iter::from_fn(move || {
         loop {
@@ -244,8 +197,11 @@ mod tests {
     use super::*;
 
     fn three_frames() -> [Vec<u8>; 3] {
-        ["a\n", "b\n", "c\n"]
-            .map(|line| Frame::new(line.as_bytes(), Tally::one(true)).unwrap().bytes)
+        ["a\n", "b\n", "c\n"].map(|line| {
+            Frame::new(line.as_bytes(), RecordCount::new(1, 0))
+                .unwrap()
+                .bytes
+        })
     }
 
     #[test]
@@ -256,7 +212,7 @@ mod tests {
             frames[1][bit / 8] ^= 1 << (bit % 8);
             let read = contents(&frames.concat());
             assert_eq!(
-                (&read.lines[..], read.tally.windows),
+                (&read.lines[..], read.records.intervals),
                 (&b"a\nc\n"[..], 2),
                 "bit {bit}"
             );

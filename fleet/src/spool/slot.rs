@@ -5,14 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Segment;
-use crate::{Error, error::At};
+use super::segment::Segment;
+use crate::{Error, PathContext};
 
 pub(super) struct Claimed {
     pub(super) folder: PathBuf,
     pub(super) lock: File,
     /// No segment in the slot has a higher number.
-    pub(super) next_number: u64,
+    pub(super) last_number: u64,
     pub(super) segments: Vec<Segment>,
 }
 
@@ -32,24 +32,24 @@ pub(super) fn claim(spool: &Path) -> Result<Claimed, Error> {
         }
         number += 1;
     };
-    let mut next_number = numbered(&folder, ".spool")?.last().map_or(0, |last| last.0);
+    let mut last_number = numbered(&folder, ".spool")?.last().map_or(0, |last| last.0);
     for (_, other) in numbered(spool, "")? {
         let Some(_lock) = try_lock(&other)? else {
             continue;
         };
         for (_, path) in numbered(&other, ".spool")? {
-            next_number += 1;
-            fs::rename(&path, segment_path(&folder, next_number)).at("move", &path)?;
+            last_number += 1;
+            fs::rename(&path, segment_path(&folder, last_number)).at("move", &path)?;
         }
     }
     let found = numbered(&folder, ".spool")?
         .into_iter()
-        .map(|(_, path)| Segment::find(path));
+        .map(|(_, path)| Segment::open(path));
     let segments = found.collect::<Result<_, _>>()?;
     Ok(Claimed {
         folder,
         lock,
-        next_number,
+        last_number,
         segments,
     })
 }

@@ -1,6 +1,6 @@
 //! Spool files, the bodies that ingest takes, and recordings as the database keeps them.
 
-use slackline_fleet::wire::salvage;
+use slackline_fleet::spool::salvage;
 use slackline_rows::frame::{BadHeader, Header};
 use slackline_rows::{Record, Recording};
 

@@ -1,7 +1,7 @@
 //! `slackline demo`: a database, a server, a dashboard and bots in one process.
 
-mod cast;
-mod pages;
+mod bots;
+mod dashboard;
 mod results;
 
 use std::{
@@ -13,12 +13,12 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use slackline_experiments::{Config, Experiment, State};
+use slackline_fleet::{FollowOptions, Pipeline, blocking, follow};
 use slackline_gameserver::{Bots, Options};
-use slackline_telemetry::control::{FollowOptions, Follower, Store};
-use slackline_telemetry::{Database, Destination, Pipeline};
+use slackline_telemetry::{Database, control::Store};
 use tokio::time::{Instant, sleep, timeout};
 
-use self::pages::{PageArgs, Pages};
+use self::dashboard::{Dashboard, DashboardArgs};
 use crate::{
     exit::bad_input,
     flags::{
@@ -37,7 +37,7 @@ const FOUR_WINDOWS: &str = include_str!("../../../examples/four-windows.toml");
 /// A demo with no end prints a first report after this long.
 const FIRST_REPORT: Duration = Duration::from_secs(32);
 /// How long the last rows wait for a database that takes none, such as one that is restarting.
-const PATIENCE: Duration = Duration::from_secs(60);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +56,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
-    pages: PageArgs,
+    dashboard: DashboardArgs,
     #[command(flatten)]
     game: GameArgs,
     #[command(flatten, next_help_heading = "Where rows go")]
@@ -70,7 +70,7 @@ struct Plan {
     config: Config,
     links: Links,
     options: Options,
-    pages: Pages,
+    dashboard: Dashboard,
 }
 
 impl Args {
@@ -82,16 +82,19 @@ impl Args {
         if let (Some(path), Err(cause)) = (&self.experiments, main_experiment(&config)) {
             return Err(bad_input(format!("{}: {cause}", path.display())));
         }
-        let mut options = Options::default();
         let now = std::time::UNIX_EPOCH.elapsed()?.as_secs();
-        options.name = format!("demo-{now}-{}", std::process::id());
-        options.max_players = self.bots.into();
-        (options.record_share, options.shadow_share) = (0.1, 0.5);
-        options.shadows = vec!["forecast".parse()?];
+        let options = Options {
+            name: format!("demo-{now}-{}", std::process::id()),
+            max_players: self.bots.into(),
+            record_share: 0.1,
+            shadow_share: 0.5,
+            shadows: vec!["forecast".parse()?],
+            ..Options::default()
+        };
         Ok(Plan {
             options: self.game.over(options)?,
             links: self.links.load(usize::from(self.bots).div_ceil(4))?,
-            pages: self.pages.bind().await?,
+            dashboard: self.dashboard.bind().await?,
             config,
         })
     }
@@ -124,26 +127,27 @@ impl Args {
         let experiment = main_experiment(&config)?;
         let rules = rules::load(config.clone());
         let name = plan.options.name.clone();
-        let mut following =
-            FollowOptions::new(&name, self.database.folder()?.join("demo.cache.toml"));
-        following.guardrails = None;
-        let follower = Follower::start(Some(store), following).await?;
+        // The fleet's configuration still says which players an operator wants recorded.
+        let following = FollowOptions {
+            cache: self.database.folder()?.join("demo.cache.toml"),
+            file: None,
+            interval: Duration::from_secs(1),
+        };
+        let fleet = follow(Some(store.source(&name)), following).await?;
 
-        let pipeline = self
-            .spool
-            .start(&self.database, Destination::database(database))?;
+        let pipeline = self.spool.start(&self.database, database.destination())?;
         let server = game::start(plan.options, rules.clone(), &pipeline).await?;
         let url = format!("http://{}", server.http_address());
-        let cast = cast::cast(
+        let bots = bots::choose(
             self.bots.into(),
             experiment,
             &rules,
             &plan.links,
             self.links.seed,
         );
-        let bots = Bots::start(cast, std::slice::from_ref(&url), None)?;
-        let address = plan.pages.address_of(experiment);
-        let pages = plan.pages.serve(database);
+        let bots = Bots::start(bots, std::slice::from_ref(&url), None)?;
+        let address = plan.dashboard.url_of(experiment);
+        let dashboard = plan.dashboard.serve(database);
         self.introduce(experiment, &plan.links, &address, &url);
 
         let mut ended = Ok(());
@@ -151,11 +155,11 @@ impl Args {
             _ = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()) => {}
             () = self.show_progress(&bots, &pipeline) => {}
             () = self.report_early(database, &config, &address) => {}
-            () = rules::follow(&server, follower.subscribe(), Some(database), |_| rules.clone()) => {}
+            () = rules::follow(&server, fleet, Some(database), |_| rules.clone()) => {}
             failure = game::failure(&server) => ended = Err(failure),
         }
         let status = bots.status();
-        drop((follower, pages));
+        drop(dashboard);
         server.stop().await;
         drop(bots);
         let produced = signals.allow(store_the_rest(pipeline)).await.context(
@@ -166,7 +170,7 @@ impl Args {
             bail!("no bot could join: {error}");
         }
         signals
-            .allow(self.conclude(database, &name, &config, produced))
+            .allow(self.print_results(database, &name, &config, produced))
             .await
     }
 
@@ -202,7 +206,7 @@ impl Args {
         let (mut progress, began) = (Progress::new(self.seconds), Instant::now());
         loop {
             let mut counts = pipeline.counts();
-            // Rows on their way are no news; rows that pile up are.
+            // About one row for each bot is always on its way, so show only a backlog.
             counts.waiting *= u64::from(counts.waiting > u64::from(self.bots));
             let playing = bots.status().playing;
             progress.show(
@@ -227,7 +231,7 @@ impl Args {
         std::future::pending().await
     }
 
-    async fn conclude(
+    async fn print_results(
         &self,
         database: &Database,
         server: &str,
@@ -262,7 +266,7 @@ impl Args {
     }
 }
 
-/// The experiment whose arms the bots are dealt to.
+/// The experiment whose arms the bots are spread over.
 fn main_experiment(config: &Config) -> anyhow::Result<&Experiment> {
     let running = config
         .experiments()
@@ -281,13 +285,13 @@ async fn store_the_rest(pipeline: Pipeline) -> anyhow::Result<u64> {
         std::future::pending().await
     };
     let counts = tokio::select! {
-        counts = pipeline.finish(PATIENCE) => counts,
+        counts = blocking(move || pipeline.finish(FLUSH_TIMEOUT)) => counts,
         never = explain => never,
     };
     ensure!(
         counts.waiting == 0,
         "the database took none for {} s ({})",
-        PATIENCE.as_secs(),
+        FLUSH_TIMEOUT.as_secs(),
         game::in_words(counts)
     );
     Ok(counts.produced - from_earlier_runs)

@@ -6,16 +6,16 @@ use slackline_experiments::{Change, Experiment, State};
 
 use crate::control::{Author, Error, Outcome, Query, Store};
 
-/// A check is followed by this many times its length of rest, so that a large experiment is
-/// checked less often and does not occupy the database.
-const REST: u32 = 5;
+/// After a check, the next waits this many times as long as it took. So a large experiment is
+/// checked less often, and does not occupy the database.
+const IDLE_FACTOR: u32 = 5;
 
 /// A server that dies in the middle of its check holds up the next one for this long at most.
-const TURN: Duration = Duration::from_secs(60);
+const LEASE: Duration = Duration::from_secs(60);
 
 impl Store {
     /// Checks every running experiment once, and pauses each harmful arm in the cohorts where it
-    /// does harm. Returns the changes made. A [`Follower`](crate::control::Follower) calls this by itself.
+    /// does harm. Returns the changes made.
     pub async fn enforce_guardrails(&self) -> Result<Vec<Outcome>, Error> {
         let mut current = self.current().await?;
         let config = current.config.clone();
@@ -72,7 +72,7 @@ impl Store {
     async fn take_guardrail_turn(&self, every: Duration) -> Result<(), Error> {
         let claim = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1) WHERE next_at <= now()";
         let claimed = sqlx::query(claim)
-            .bind(TURN.as_secs_f64())
+            .bind(LEASE.as_secs_f64())
             .execute(&self.pool)
             .await?;
         if claimed.rows_affected() == 0 {
@@ -80,24 +80,28 @@ impl Store {
         }
         let began = Instant::now();
         let checked = self.enforce_guardrails().await;
-        let rest = every.max(began.elapsed() * REST).as_secs_f64();
+        let rest = every.max(began.elapsed() * IDLE_FACTOR).as_secs_f64();
         let release = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1)";
         sqlx::query(release).bind(rest).execute(&self.pool).await?;
         checked.map(drop)
     }
-}
 
-/// Runs until it is dropped.
-pub(crate) async fn keep(store: Store, every: Duration) {
-    let mut failing = false;
-    loop {
-        tokio::time::sleep((every / 4).max(Duration::from_millis(50))).await;
-        // Only a connection that has died unnoticed takes this long.
-        let turn = tokio::time::timeout(10 * TURN, store.take_guardrail_turn(every)).await;
-        let turn = turn.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()));
-        if let (Err(error), false) = (&turn, failing) {
-            tracing::warn!("the guardrails cannot be checked: {error}");
+    /// Takes turns with the fleet's other processes to [enforce](Self::enforce_guardrails) the
+    /// guardrails about once `every` so long; zero leaves it to the others. It never returns.
+    pub async fn watch_guardrails(&self, every: Duration) {
+        if every.is_zero() {
+            return std::future::pending().await;
         }
-        failing = turn.is_err();
+        let mut failing = false;
+        loop {
+            tokio::time::sleep((every / 4).max(Duration::from_millis(50))).await;
+            // Only a connection that has died unnoticed takes this long.
+            let turn = tokio::time::timeout(10 * LEASE, self.take_guardrail_turn(every)).await;
+            let turn = turn.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()));
+            if let (Err(error), false) = (&turn, failing) {
+                tracing::warn!("the guardrails cannot be checked: {error}");
+            }
+            failing = turn.is_err();
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::spool::unpack;
+use slackline_fleet::spool::unpack;
 
 /// A full segment of the smallest records has about 35,000.
 pub(crate) const MAX_LINES: usize = 100_000;

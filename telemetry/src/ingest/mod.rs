@@ -1,33 +1,34 @@
-//! `POST /v1/rows`: the way in for servers that hold no database credentials.
+//! The ingest service: rows in and experiments out, for servers that hold no database credentials.
 //!
-//! The body is one JSON [`Record`](slackline_rows::Record) a line, and the answer a
-//! [`Receipt`](crate::Receipt). It comes after the commit, and a request may be repeated at will.
+//! The body of `POST /v1/rows` is one JSON [`Record`](slackline_rows::Record) a line, and the answer
+//! a [`Receipt`]. That comes after the commit, and a request may be repeated at will.
 
+mod experiments;
 mod lines;
-mod more;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header},
-    response::{IntoResponse, Response},
+    http::{HeaderValue, StatusCode, header},
     routing::{get, post},
 };
 use futures_util::StreamExt;
-use sha2::{Digest, Sha256};
-use slackline_fleet::wire::{ROUTE, UNKNOWN_KEYS, check_token};
-use slackline_http::{Health, Limits};
-use subtle::{Choice, ConstantTimeEq};
+use slackline_fleet::{
+    blocking,
+    protocol::{EXPERIMENTS_ROUTE, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
+    spool::MAX_BATCH_BYTES,
+};
+use slackline_http::{Health, Limits, Problem, Secret, require_bearer};
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::lines::{MAX_LINES, Unreadable, decode};
-use crate::{
-    Database, Error, Receipt, error::blocking, spool::MAX_BATCH_BYTES, store::UnknownKeys, upkeep,
+use self::{
+    experiments::Mirror,
+    lines::{MAX_LINES, Unreadable, decode},
 };
-pub(crate) use slackline_fleet::Client;
+use crate::{Database, control::Store, store::UnknownKeys, upkeep};
 
 /// Each game server keeps one or two open.
 const CONNECTIONS: usize = 8_192;
@@ -36,94 +37,52 @@ const WRITERS: usize = 4;
 /// The memory for bodies that are arriving or waiting for a writer.
 const BUFFER_BYTES: usize = 256 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-const TURN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a batch may wait for a writer.
+const WRITER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The ingest service.
-pub struct Service {
+struct Service {
     database: Database,
-    /// Their SHA-256, so that comparing takes the same time whatever the length.
-    tokens: Vec<Vec<u8>>,
     writers: Semaphore,
+    /// One permit for each byte of [`BUFFER_BYTES`].
     buffer: Semaphore,
     health: Health,
-    more: Router,
 }
 
-struct Problem(StatusCode, String);
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let mut response = (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response();
-        let (name, value) = match self.0 {
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
-            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
-            _ => return response,
-        };
-        response
-            .headers_mut()
-            .insert(name, HeaderValue::from_static(value));
-        response
-    }
-}
-
-impl Service {
-    /// A service that takes any of `tokens`, so that one can be replaced with no gap.
-    pub fn new(database: &Database, tokens: &[impl AsRef<str>]) -> Result<Self, Error> {
-        if tokens.is_empty() {
-            return Err(Error::Invalid("the ingest service needs a token".into()));
-        }
-        let digest = |token: &str| check_token(token).map(|()| Sha256::digest(token).to_vec());
-        Ok(Self {
-            database: database.clone(),
-            tokens: tokens
-                .iter()
-                .map(|token| digest(token.as_ref()))
-                .collect::<Result<_, _>>()?,
-            writers: Semaphore::new(WRITERS),
-            buffer: Semaphore::new(BUFFER_BYTES),
-            health: Health::default(),
-            more: Router::new(),
-        })
-    }
-
-    /// Serves, and does the database's upkeep, until `stop` is cancelled.
-    pub async fn serve(self, listener: TcpListener, stop: CancellationToken) -> io::Result<()> {
-        let database = self.database.clone();
-        let service = Arc::new(self);
-        let router = Router::new()
-            .route(ROUTE, post(receive))
-            .route("/healthz", get(health))
-            .route("/readyz", get(health))
-            .with_state(service.clone())
-            .merge(more::behind_token(&service));
-        let mut limits = Limits::default();
-        limits.connections = CONNECTIONS;
-        let server = slackline_http::serve(listener, router, limits, stop.clone());
+/// Serves, and does the database's upkeep, until `stop` is cancelled. Any of `tokens` is accepted,
+/// so that one can be replaced with no gap.
+pub async fn serve(
+    listener: TcpListener,
+    database: Database,
+    tokens: Vec<Secret>,
+    stop: CancellationToken,
+) {
+    let (store, mirror) = (Store::new(database.pool().clone()), Mirror::default());
+    mirror.refresh(&store).await;
+    let service = Arc::new(Service {
+        database,
+        writers: Semaphore::new(WRITERS),
+        buffer: Semaphore::new(BUFFER_BYTES),
+        health: Health::default(),
+    });
+    let private = Router::new()
+        .route(ROWS_ROUTE, post(receive).with_state(service.clone()))
+        .route(
+            EXPERIMENTS_ROUTE,
+            get(experiments::get).with_state(mirror.clone()),
+        );
+    let router = require_bearer(private, tokens, "an ingest token")
+        .route("/healthz", get(health).with_state(service.clone()))
+        .route("/readyz", get(health).with_state(service.clone()));
+    let limits = Limits {
+        connections: CONNECTIONS,
         // A sender that is cut off sends again, so the last requests get only a moment.
-        let last_call = async {
-            stop.run_until_cancelled(upkeep::run(database.writer()))
-                .await;
-            tokio::time::sleep(Duration::from_secs(5)).await;
-        };
-        tokio::select! {
-            () = server => {}
-            () = last_call => {}
-        }
-        Ok(())
-    }
-
-    fn admits(&self, headers: &HeaderMap) -> bool {
-        let given = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok());
-        let given = given.and_then(|value| value.split_once(' '));
-        let Some((_, token)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return false;
-        };
-        let given = Sha256::digest(token.trim());
-        let matches = self.tokens.iter().map(|token| token[..].ct_eq(&given[..]));
-        matches.fold(Choice::from(0), |any, this| any | this).into()
+        grace: Duration::from_secs(5),
+        ..Limits::default()
+    };
+    tokio::select! {
+        () = slackline_http::serve(listener, router, limits, stop) => {}
+        () = upkeep::run(service.database.writer()) => {}
+        () = mirror.run(&store) => {}
     }
 }
 
@@ -140,10 +99,6 @@ async fn receive(
     request: Request,
 ) -> Result<Json<Receipt>, Problem> {
     let (head, body) = request.into_parts();
-    if !service.admits(&head.headers) {
-        let problem = "send an ingest token as `Authorization: Bearer TOKEN`";
-        return Err(Problem(StatusCode::UNAUTHORIZED, problem.into()));
-    }
     let text = |name| {
         head.headers
             .get(name)
@@ -166,8 +121,8 @@ async fn receive(
     let read = async {
         let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
-            let chunk =
-                chunk.map_err(|cause| bad_request(format!("the body broke off: {cause}")))?;
+            let chunk = chunk
+                .map_err(|cause| Problem::bad_request(format!("the body broke off: {cause}")))?;
             if bytes.len() + chunk.len() > MAX_BATCH_BYTES {
                 return Err(too_large());
             }
@@ -185,7 +140,7 @@ async fn receive(
     };
     timeout(BODY_TIMEOUT, read).await.map_err(slow)??;
 
-    let turn = timeout(TURN_TIMEOUT, service.writers.acquire()).await;
+    let turn = timeout(WRITER_TIMEOUT, service.writers.acquire()).await;
     let _turn = turn.map_err(|_| unavailable("the database is busy"))?;
     let lines = blocking(move || decode(bytes, &encoding)).await?;
     match service.database.writer().lines(lines, unknown).await {
@@ -206,13 +161,9 @@ impl From<Unreadable> for Problem {
                 "Content-Encoding must be zstd, gzip or absent".into(),
             ),
             Unreadable::TooLarge => too_large(),
-            Unreadable::Malformed(problem) => bad_request(problem),
+            Unreadable::Malformed(problem) => Problem::bad_request(problem),
         }
     }
-}
-
-fn bad_request(problem: String) -> Problem {
-    Problem(StatusCode::BAD_REQUEST, problem)
 }
 
 fn too_large() -> Problem {
@@ -223,8 +174,5 @@ fn too_large() -> Problem {
 }
 
 fn unavailable(why: &str) -> Problem {
-    Problem(
-        StatusCode::SERVICE_UNAVAILABLE,
-        format!("{why}; send the same batch again"),
-    )
+    Problem::unavailable(format!("{why}; send the same batch again"))
 }

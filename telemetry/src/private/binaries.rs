@@ -8,7 +8,8 @@ use std::{
 use tempfile::TempDir;
 
 use super::{account::Account, temporary_folder};
-use crate::{Error, error::At, schema::OLDEST_POSTGRES};
+use crate::{Error, schema::OLDEST_POSTGRES};
+use slackline_fleet::PathContext;
 
 /// Empty on a target for which there is none.
 const BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/postgres.tar.zst"));

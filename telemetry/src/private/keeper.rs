@@ -22,7 +22,8 @@ use std::{
 use rustix::fs::{CWD, Mode, OFlags};
 
 use super::{PATIENCE, POLL, Setup, USER, account::Account, await_stop, failure, lock_file};
-use crate::{Error, error::At};
+use crate::Error;
+use slackline_fleet::PathContext;
 
 /// Under root, Postgres runs as a user who may not be able to walk to the cluster. Linux lets it
 /// in through an open descriptor.

@@ -26,10 +26,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use slackline_fleet::PathContext;
 use sqlx::PgConnection;
 use tempfile::TempDir;
 
-use crate::{Error, database, error::At};
+use crate::{Error, database};
 use binaries::Search;
 pub(crate) use scratch::scratch;
 
@@ -131,7 +132,7 @@ impl Cluster {
         let began = Instant::now();
         loop {
             match database::connect(&options).await {
-                Err(Error::Unreachable(_)) if began.elapsed() < PATIENCE => {}
+                Err(Error::Unreachable { .. }) if began.elapsed() < PATIENCE => {}
                 outcome => return outcome,
             }
             if lock_file(&self.folder, "alive")?.try_lock_shared().is_ok() {

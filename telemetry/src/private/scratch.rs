@@ -7,7 +7,8 @@ use std::{
 };
 
 use super::{Cluster, Setup, temporary_folder};
-use crate::{Error, error::At};
+use crate::Error;
+use slackline_fleet::PathContext;
 
 /// No destructor runs at exit, so this waits for the process to end and then for Postgres to.
 const SWEEP: &str = r#"

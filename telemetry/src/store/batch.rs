@@ -7,8 +7,6 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
 use slackline_rows::Record;
 use sqlx::PgConnection;
 
@@ -16,33 +14,13 @@ use super::{
     keys::{self, UnknownKeys},
     tables::{self, Table},
 };
-use crate::Error;
+use crate::{Error, Pseudonyms};
 
 const DAY_US: i64 = 86_400_000_000;
 /// Allows for a clock in the wrong time zone. A row further ahead would long pass for the latest.
 const FURTHEST_AHEAD_US: i64 = DAY_US;
 /// How much of a refused record is kept.
 const KEPT_BYTES: usize = 8_192;
-
-/// The database's key for pseudonyms.
-#[derive(Clone)]
-pub(super) struct Key(Hmac<Sha256>);
-
-impl Key {
-    pub(super) fn new(key: &[u8]) -> Self {
-        Self(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"))
-    }
-
-    fn digest(&self, bytes: &[u8]) -> [u8; 16] {
-        let digest = self.0.clone().chain_update(bytes).finalize().into_bytes();
-        std::array::from_fn(|index| digest[index])
-    }
-
-    /// The same as the SQL function `pseudonym`.
-    fn pseudonym(&self, id: &str) -> String {
-        format!("{:032x}", u128::from_be_bytes(self.digest(id.as_bytes())))
-    }
-}
 
 pub(super) struct Row {
     pub(super) line: usize,
@@ -64,7 +42,7 @@ pub(super) struct SetAside {
 }
 
 pub(super) struct Batch {
-    key: Key,
+    key: Pseudonyms,
     latest_us: i64,
     tuples: Vec<u8>,
     pub(super) rows: Vec<Row>,
@@ -72,7 +50,7 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    fn new(key: &Key) -> Self {
+    fn new(key: &Pseudonyms) -> Self {
         let now = DateTime::<Utc>::from(std::time::SystemTime::now());
         Self {
             key: key.clone(),
@@ -83,7 +61,7 @@ impl Batch {
         }
     }
 
-    pub(super) fn of_records(records: Vec<Record>, key: &Key) -> Self {
+    pub(super) fn of_records(records: Vec<Record>, key: &Pseudonyms) -> Self {
         let mut batch = Self::new(key);
         for (line, record) in (1..).zip(records) {
             batch.push(line, record, Ok(()));
@@ -91,7 +69,7 @@ impl Batch {
         batch
     }
 
-    pub(super) fn of_lines(lines: &[u8], unknown: UnknownKeys, key: &Key) -> Self {
+    pub(super) fn of_lines(lines: &[u8], unknown: UnknownKeys, key: &Pseudonyms) -> Self {
         let mut batch = Self::new(key);
         let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
         let lines = (1..).zip(lines.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
@@ -121,9 +99,7 @@ impl Batch {
                 "time_us is {time_us}, over a day ahead; set the clock"
             ));
         }
-        let player = record
-            .subject()
-            .map(|subject| self.key.pseudonym(&subject.player));
+        let player = record.subject().map(|subject| self.key.of(&subject.player));
         let start = self.tuples.len();
         let name = player.as_deref().unwrap_or_default();
         match outcome.and_then(|_| tables::encode(&record, name, &mut self.tuples)) {

@@ -3,9 +3,8 @@
 use std::{borrow::Cow, io};
 
 use serde::{Deserialize, Serialize};
+use slackline_fleet::spool::unpack;
 use slackline_rows::{RecordedPacket, RecordedTick, Recording};
-
-use crate::spool::unpack;
 
 const VERSION: u32 = 1;
 

@@ -14,11 +14,12 @@ use std::{
     time::Duration,
 };
 
+use slackline_fleet::{blocking, protocol::Receipt};
 use slackline_rows::Record;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, postgres::PgConnectOptions};
 
-use crate::{Error, Receipt, database, error::blocking, schema};
-use batch::{Batch, Key, Row, SetAside};
+use crate::{Error, Pseudonyms, database, schema};
+use batch::{Batch, Row, SetAside};
 pub(crate) use keys::UnknownKeys;
 use tables::Table;
 
@@ -42,7 +43,7 @@ pub(crate) struct Store {
 
 struct Link {
     connection: PgConnection,
-    key: Key,
+    key: Pseudonyms,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -113,14 +114,13 @@ impl Store {
             }
         }
         let mut connection = self.connect().await?;
-        let key = sqlx::query_scalar::<_, Vec<u8>>("SELECT key FROM pseudonym_key");
-        let key = Key::new(&key.fetch_one(&mut connection).await?);
+        let key = Pseudonyms::load(&mut connection).await?;
         Ok(Link { connection, key })
     }
 
     async fn store(
         &self,
-        prepare: impl FnOnce(&Key) -> Batch + Send + 'static,
+        prepare: impl FnOnce(&Pseudonyms) -> Batch + Send + 'static,
     ) -> Result<Receipt, Error> {
         let link = within_timeout(self.link()).await?;
         let key = link.key.clone();
@@ -281,8 +281,6 @@ async fn copy(
 }
 
 async fn within_timeout<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let silent = format!("the database did not answer for {} s", TIMEOUT.as_secs());
-    tokio::time::timeout(TIMEOUT, work)
-        .await
-        .unwrap_or(Err(Error::Unreachable(silent)))
+    let timed = tokio::time::timeout(TIMEOUT, work).await;
+    timed.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()))
 }

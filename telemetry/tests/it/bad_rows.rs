@@ -21,7 +21,7 @@ async fn a_nan_a_nul_or_an_overlong_name_is_repaired_and_the_batch_goes_on() {
 
     let pipeline = start(spool.path(), &database);
     offer(&pipeline, rows.into_iter().map(Into::into).collect());
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [6, 6, 0, 0]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [6, 6, 0, 0]);
     assert_stored(&database, 0..6).await;
     let text = async |column: &str, sequence: u32| -> String {
         value(
@@ -64,7 +64,7 @@ async fn a_row_that_cannot_be_repaired_is_set_aside_with_its_reason_and_the_queu
         4.0
     );
     offer(&pipeline, windows(20..25));
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [25, 21, 0, 4]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [25, 21, 0, 4]);
 
     assert_stored(
         &database,

@@ -1,6 +1,7 @@
 use std::{fs::OpenOptions, time::Duration};
 
-use slackline_telemetry::{Database, Destination, Pipeline};
+use slackline_fleet::Pipeline;
+use slackline_telemetry::Database;
 
 use crate::{
     proxy::{Fault, Proxy},
@@ -55,7 +56,7 @@ async fn after_sigkill_and_a_torn_last_record_all_that_was_flushed_arrives() {
         ),
         1.0
     );
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [8, 7, 0, 1]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [8, 7, 0, 1]);
     assert_stored(&database, [0, 1, 2, 3, 5, 6, 7]).await;
 }
 
@@ -76,7 +77,7 @@ async fn servers_share_a_spool_folder_and_the_next_one_delivers_what_they_all_le
     drop((first, second));
 
     assert_eq!(
-        tally(start(spool.path(), &database).finish(PATIENCE).await),
+        as_array(finish(start(spool.path(), &database), PATIENCE).await),
         [20, 20, 0, 0]
     );
     assert_stored(&database, 0..20).await;
@@ -92,9 +93,9 @@ async fn send_a_hundred_rows() {
         Ok(database) => (database, PATIENCE),
         Err(_) => (Database::open_lazily(&url).await.unwrap(), Duration::ZERO),
     };
-    let pipeline = Pipeline::start(&spool, Destination::database(&database), quick()).unwrap();
+    let pipeline = Pipeline::start(&spool, database.destination(), quick()).unwrap();
     offer(&pipeline, windows(0..100));
-    Helper::ready(&format!("{:?}", tally(pipeline.finish(patience).await)));
+    Helper::ready(&format!("{:?}", as_array(finish(pipeline, patience).await)));
 }
 
 #[tokio::test(flavor = "multi_thread")]

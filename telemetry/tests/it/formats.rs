@@ -2,9 +2,10 @@
 
 use std::{fs, sync::Arc};
 
+use slackline_fleet::{Client, Pipeline};
 use slackline_rows::{Record, RecordedPacket, Recording};
 use slackline_telemetry::{
-    Database, Destination, Pipeline,
+    Database,
     query::{self, RecordingFilter},
 };
 
@@ -26,7 +27,7 @@ async fn a_version_1_spool_puts_every_field_in_the_column_of_its_name() {
     let database = Database::temporary().await.unwrap();
     let spool = spool_with(SEGMENT);
     assert_eq!(
-        tally(start(spool.path(), &database).finish(PATIENCE).await),
+        as_array(finish(start(spool.path(), &database), PATIENCE).await),
         [1, 1, 0, 0]
     );
 
@@ -96,7 +97,11 @@ fn a_spool_of_a_later_version_is_refused_and_left_alone() {
     segment[24..28].copy_from_slice(&check.to_le_bytes());
     let spool = spool_with(&segment);
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let unused = Destination::ingest(&format!("http://{}", listener.local_addr().unwrap()), TOKEN);
+    let unused = Client::new(
+        &format!("http://{}", listener.local_addr().unwrap()),
+        TOKEN,
+        None,
+    );
     let error = Pipeline::start(spool.path(), unused.unwrap(), quick())
         .err()
         .unwrap()
@@ -178,13 +183,13 @@ async fn a_spool_with_a_later_versions_fields_is_stored_by_either_route() {
     .concat();
     for over_http in [false, true] {
         let (database, spool) = (Database::temporary().await.unwrap(), spool_with(&segment));
-        let destination = if over_http {
-            Destination::ingest(&crate::ingest::serve(&database).await, TOKEN).unwrap()
+        let pipeline = if over_http {
+            let client = Client::new(&crate::ingest::serve(&database).await, TOKEN, None);
+            Pipeline::start(spool.path(), client.unwrap(), quick()).unwrap()
         } else {
-            Destination::database(&database)
+            start(spool.path(), &database)
         };
-        let pipeline = Pipeline::start(spool.path(), destination, quick()).unwrap();
-        assert_eq!(tally(pipeline.finish(PATIENCE).await), [1, 1, 0, 0]);
+        assert_eq!(as_array(finish(pipeline, PATIENCE).await), [1, 1, 0, 0]);
         assert_stored(&database, [0]).await;
     }
 }

@@ -2,7 +2,8 @@ use std::{io::Write, time::Duration};
 
 use axum::{Router, body::Bytes, extract::DefaultBodyLimit, http::HeaderMap, routing::post};
 use serde_json::{Value, json};
-use slackline_telemetry::{Database, Destination, Pipeline, ingest::Service};
+use slackline_fleet::{Client, Pipeline};
+use slackline_telemetry::Database;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -19,8 +20,14 @@ async fn listen() -> (TcpListener, String) {
 
 pub async fn serve(database: &Database) -> String {
     let (listener, url) = listen().await;
-    let service = Service::new(database, &["the-token-being-replaced", TOKEN]).unwrap();
-    tokio::spawn(service.serve(listener, CancellationToken::new()));
+    let tokens = ["the-token-being-replaced", TOKEN].map(|token| token.parse().unwrap());
+    let stop = CancellationToken::new();
+    tokio::spawn(slackline_telemetry::ingest::serve(
+        listener,
+        database.clone(),
+        tokens.into(),
+        stop,
+    ));
     url
 }
 
@@ -152,7 +159,7 @@ async fn a_server_without_credentials_keeps_its_rows_through_a_wrong_token_and_a
     let start = |token| {
         Pipeline::start(
             spool.path(),
-            Destination::ingest(&url, token).unwrap(),
+            Client::new(&url, token, None).unwrap(),
             quick(),
         )
         .unwrap()
@@ -165,7 +172,7 @@ async fn a_server_without_credentials_keeps_its_rows_through_a_wrong_token_and_a
     })
     .await;
     assert_eq!(
-        tally(pipeline.finish(Duration::ZERO).await),
+        as_array(finish(pipeline, Duration::ZERO).await),
         [200, 0, 200, 0]
     );
 
@@ -176,7 +183,7 @@ async fn a_server_without_credentials_keeps_its_rows_through_a_wrong_token_and_a
     })
     .await;
     proxy.set(Fault::CutAfterCommit);
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [201, 200, 0, 1]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [201, 200, 0, 1]);
     assert_stored(&database, 0..200).await;
 }
 
@@ -201,7 +208,7 @@ async fn behind_a_proxy_with_a_small_limit_batches_are_split() {
     limits.flush_interval = PATIENCE;
     let pipeline = Pipeline::start(
         spool.path(),
-        Destination::ingest(&url, TOKEN).unwrap(),
+        Client::new(&url, TOKEN, None).unwrap(),
         limits,
     )
     .unwrap();
@@ -213,7 +220,7 @@ async fn behind_a_proxy_with_a_small_limit_batches_are_split() {
             > 1_000
     );
     offer(&pipeline, rows);
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [300, 300, 0, 0]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [300, 300, 0, 0]);
     assert_stored(&database, 0..300).await;
 }
 

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use slackline_fleet::Pipeline;
 use slackline_rows::ServerHealth;
-use slackline_telemetry::{Database, Destination, Pipeline};
+use slackline_telemetry::Database;
 
 use crate::{
     proxy::{Fault, Proxy},
@@ -18,10 +19,10 @@ async fn deliver_through(fault: Fault) {
     let far = Database::open_lazily(&proxy.url).await.unwrap();
     let mut limits = quick();
     limits.flush_interval = PATIENCE;
-    let pipeline = Pipeline::start(spool.path(), Destination::database(&far), limits).unwrap();
+    let pipeline = Pipeline::start(spool.path(), far.destination(), limits).unwrap();
     offer(&pipeline, windows(0..500));
     assert_eq!(
-        tally(pipeline.finish(Duration::ZERO).await),
+        as_array(finish(pipeline, Duration::ZERO).await),
         [500, 0, 500, 0]
     );
 
@@ -32,7 +33,7 @@ async fn deliver_through(fault: Fault) {
         (proxy.fault(), metric(&pipeline, "failures_total")),
         (Fault::None, 1.0)
     );
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [500, 500, 0, 0]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [500, 500, 0, 0]);
     assert_stored(&database, 0..500).await;
 }
 
@@ -76,7 +77,7 @@ async fn with_the_database_down_from_the_start_ten_minutes_of_rows_wait_on_disk_
         metric(&pipeline, "failures_total") >= 3.0
     })
     .await;
-    assert_eq!(tally(pipeline.counts()), [6_000, 0, 6_000, 0]);
+    assert_eq!(as_array(pipeline.counts()), [6_000, 0, 6_000, 0]);
     assert!(metric(&pipeline, "lag_seconds") > 0.0);
     assert!(!segments(spool.path()).is_empty());
 
@@ -86,7 +87,10 @@ async fn with_the_database_down_from_the_start_ten_minutes_of_rows_wait_on_disk_
         metric(&pipeline, "lag_seconds") == 0.0
     })
     .await;
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [6_000, 6_000, 0, 0]);
+    assert_eq!(
+        as_array(finish(pipeline, PATIENCE).await),
+        [6_000, 6_000, 0, 0]
+    );
     assert_stored(&database, 0..6_000).await;
     assert!(segments(spool.path()).is_empty());
 }
@@ -101,7 +105,7 @@ async fn a_full_spool_drops_new_rows_and_the_drops_are_counted_and_shown() {
     let far = Database::open_lazily(&proxy.url).await.unwrap();
     let mut limits = quick();
     limits.spool_bytes = 4_000;
-    let pipeline = Pipeline::start(spool.path(), Destination::database(&far), limits).unwrap();
+    let pipeline = Pipeline::start(spool.path(), far.destination(), limits).unwrap();
     let mut produced = 0;
     while pipeline.counts().dropped == 0 {
         let state = || (metric(&pipeline, "spool_bytes"), pipeline.counts().dropped);
@@ -132,7 +136,10 @@ async fn a_full_spool_drops_new_rows_and_the_drops_are_counted_and_shown() {
     health.time_us = yesterday_us();
     offer(&pipeline, vec![health.into()]);
     let (all, kept) = (u64::from(produced), u64::from(produced - 1));
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [all, kept, 0, 1]);
+    assert_eq!(
+        as_array(finish(pipeline, PATIENCE).await),
+        [all, kept, 0, 1]
+    );
     assert_stored(&database, 0..produced - 1).await;
     assert_eq!(
         value::<i64>(&database, "SELECT rows_dropped FROM server_health").await,
@@ -148,7 +155,7 @@ async fn a_full_queue_turns_rows_away_at_once_and_the_counts_match_the_database(
     );
     let mut limits = quick();
     limits.queue = 2;
-    let pipeline = Pipeline::start(spool.path(), Destination::database(&database), limits).unwrap();
+    let pipeline = Pipeline::start(spool.path(), database.destination(), limits).unwrap();
     let sink = pipeline.sink();
     let offers = (0..).zip(windows(0..5_000));
     let taken: Vec<u32> = offers
@@ -157,7 +164,7 @@ async fn a_full_queue_turns_rows_away_at_once_and_the_counts_match_the_database(
     let stored = taken.len() as u64;
     assert!(stored < 5_000);
     assert_eq!(
-        tally(pipeline.finish(PATIENCE).await),
+        as_array(finish(pipeline, PATIENCE).await),
         [5_000, stored, 0, 5_000 - stored]
     );
     assert_stored(&database, taken).await;

@@ -85,7 +85,7 @@ async fn with_postgres_killed_and_restarted_under_load_every_row_arrives_once() 
 
     let restarted = Database::private(data.path()).await.unwrap();
     let all = u64::from(produced);
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [all, all, 0, 0]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [all, all, 0, 0]);
     assert_stored(&restarted, 0..produced).await;
     database.close().await;
     restarted.close().await;

@@ -174,7 +174,7 @@ async fn a_wrong_url_is_refused_at_once_and_never_shows_its_password() {
     let url = format!("{}&dbname=absent&password=hunter2", database.url());
     let error = Database::open_lazily(&url).await.unwrap_err();
     assert!(
-        matches!(error, Error::Refused(_)) && !error.to_string().contains("hunter2"),
+        matches!(error, Error::Refused { .. }) && !error.to_string().contains("hunter2"),
         "{error}"
     );
 }

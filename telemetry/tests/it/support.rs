@@ -6,8 +6,9 @@ use std::{
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
+use slackline_fleet::{Limits, Pipeline};
 use slackline_rows::{Counters, Counts, Enrollment, Record, Subject, Window};
-use slackline_telemetry::{Database, Destination, Limits, Pipeline};
+use slackline_telemetry::Database;
 use sqlx::{AssertSqlSafe, Decode, Postgres, Type};
 
 pub const SECOND_US: i64 = 1_000_000;
@@ -60,13 +61,18 @@ pub fn lines(records: &[Record]) -> String {
 }
 
 pub fn quick() -> Limits {
-    let mut limits = Limits::default();
-    limits.flush_interval = Duration::from_millis(20);
-    limits
+    Limits {
+        flush_interval: Duration::from_millis(20),
+        ..Limits::default()
+    }
+}
+
+pub async fn finish(pipeline: Pipeline, timeout: Duration) -> Counts {
+    slackline_fleet::blocking(move || pipeline.finish(timeout)).await
 }
 
 pub fn start(spool: &Path, database: &Database) -> Pipeline {
-    Pipeline::start(spool, Destination::database(database), quick()).unwrap()
+    Pipeline::start(spool, database.destination(), quick()).unwrap()
 }
 
 pub fn offer(pipeline: &Pipeline, records: Vec<Record>) {
@@ -75,7 +81,7 @@ pub fn offer(pipeline: &Pipeline, records: Vec<Record>) {
 }
 
 /// Produced, stored, waiting and dropped.
-pub fn tally(counts: Counts) -> [u64; 4] {
+pub fn as_array(counts: Counts) -> [u64; 4] {
     [
         counts.produced,
         counts.stored,

@@ -14,7 +14,8 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use slackline_telemetry::{Database, Destination, Error, Pipeline, upkeep};
+use slackline_fleet::{Client, Pipeline};
+use slackline_telemetry::{Database, Error, upkeep};
 
 use crate::support::*;
 
@@ -100,7 +101,7 @@ async fn postgres_over_tls_is_verified_and_takes_the_readers_password() {
         );
         loop {
             match Database::open(&url).await {
-                Err(Error::Unreachable(_)) if began.elapsed() < PATIENCE => {}
+                Err(Error::Unreachable { .. }) if began.elapsed() < PATIENCE => {}
                 opened => return opened,
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -154,7 +155,7 @@ async fn postgres_over_tls_is_verified_and_takes_the_readers_password() {
     ] {
         let error = open(login, host, settings).await.unwrap_err();
         assert!(
-            matches!(error, Error::Refused(_)) && error.to_string().contains(cause),
+            matches!(error, Error::Refused { .. }) && error.to_string().contains(cause),
             "{error}"
         );
     }
@@ -172,7 +173,7 @@ async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
 
     let pipeline = Pipeline::start(
         spool.path(),
-        Destination::ingest(&url, TOKEN).unwrap(),
+        Client::new(&url, TOKEN, None).unwrap(),
         quick(),
     )
     .unwrap();
@@ -181,12 +182,15 @@ async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
         metric(&pipeline, "failures_total") > 0.0
     })
     .await;
-    assert_eq!(tally(pipeline.finish(Duration::ZERO).await), [20, 0, 20, 0]);
+    assert_eq!(
+        as_array(finish(pipeline, Duration::ZERO).await),
+        [20, 0, 20, 0]
+    );
 
     let authority = fs::read(folder.path().join("ca.pem")).unwrap();
-    let destination = Destination::ingest_trusting(&url, TOKEN, &authority).unwrap();
+    let destination = Client::new(&url, TOKEN, Some(&authority)).unwrap();
     let pipeline = Pipeline::start(spool.path(), destination, quick()).unwrap();
-    assert_eq!(tally(pipeline.finish(PATIENCE).await), [20, 20, 0, 0]);
+    assert_eq!(as_array(finish(pipeline, PATIENCE).await), [20, 20, 0, 0]);
     assert_stored(&database, 0..20).await;
 }
 

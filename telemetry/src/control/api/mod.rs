@@ -7,74 +7,57 @@ use std::fmt::Display;
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::{DefaultBodyLimit, Path, Query, Request, State, rejection::BytesRejection},
+    extract::{DefaultBodyLimit, Path, Query, State, rejection::BytesRejection},
     http::{StatusCode, header},
-    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use slackline_experiments::{Change, Config, MAX_FILE_BYTES};
-use subtle::ConstantTimeEq;
+use slackline_http::{Problem, Secret, require_bearer};
 
-use self::request::{Problem, Signature, change};
+use self::request::{AuthorQuery, change};
 use crate::control::{AuditEntry, Outcome, Store};
 
 const MAX_AUDIT_ENTRIES: u32 = 10_000;
 
-type Answer<T> = Result<Json<T>, Problem>;
+type Reply<T> = Result<Json<T>, Problem>;
 type Body = Result<Bytes, BytesRejection>;
 type Parameters<T> = Result<Query<T>, axum::extract::rejection::QueryRejection>;
 
 /// Routes under `/api/control`. Every one needs `Authorization: Bearer TOKEN`, which a browser
-/// never sends by itself. An empty `token` lets nobody in.
-pub fn router(store: Store, token: &str) -> Router {
-    let digest = (!token.is_empty()).then(|| Sha256::digest(token).into());
-    Router::new()
+/// never sends by itself. With no `token`, nobody is let in.
+pub fn router(store: Store, token: Option<Secret>) -> Router {
+    let router = Router::new()
         .route("/api/control/experiments", get(list))
         .route("/api/control/config", get(show))
         .route("/api/control/audit", get(audit))
         .route("/api/control/check", post(check))
         .route("/api/control/apply", post(apply))
-        .route("/api/control/{action}", post(change_fleet))
-        .route(
-            "/api/control/experiments/{name}/{action}",
-            post(change_experiment),
-        )
+        .route("/api/control/{action}", post(act))
+        .route("/api/control/experiments/{name}/{action}", post(act))
         .route_layer(DefaultBodyLimit::max(MAX_FILE_BYTES))
-        .route_layer(middleware::from_fn_with_state(digest, authenticate))
-        .with_state(store)
+        .with_state(store);
+    require_bearer(router, token.into_iter().collect(), "the admin token")
 }
 
-/// Compares digests, so that the time taken says nothing about the token or its length.
-async fn authenticate(
-    State(digest): State<Option<[u8; 32]>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let given = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    let given = given
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let matches = |(digest, (_, token)): ([u8; 32], (&str, &str))| {
-        digest[..].ct_eq(&Sha256::digest(token.trim())[..]).into()
-    };
-    if digest.zip(given).is_some_and(matches) {
-        return next.run(request).await;
-    }
-    let problem = Problem(
-        StatusCode::UNAUTHORIZED,
-        "send the admin token as `Authorization: Bearer TOKEN`".into(),
-    );
-    ([(header::WWW_AUTHENTICATE, "Bearer")], problem).into_response()
+fn parameters<T>(query: Parameters<T>) -> Result<T, Problem> {
+    let Query(parameters) = query.map_err(|cause| Problem::bad_request(cause.body_text()))?;
+    Ok(parameters)
 }
 
-async fn list(State(store): State<Store>) -> Answer<Value> {
+fn bytes(body: Body) -> Result<Bytes, Problem> {
+    body.map_err(|cause| {
+        let message = format!(
+            "{}; a body may have {MAX_FILE_BYTES} bytes",
+            cause.body_text()
+        );
+        Problem(cause.status(), message)
+    })
+}
+
+async fn list(State(store): State<Store>) -> Reply<Value> {
     let mut answer = json!(store.current_without_testers().await?);
     answer["servers"] = json!(store.servers().await?);
     Ok(Json(answer))
@@ -82,12 +65,15 @@ async fn list(State(store): State<Store>) -> Answer<Value> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Which {
+struct VersionQuery {
     version: Option<i64>,
 }
 
-async fn show(State(store): State<Store>, which: Parameters<Which>) -> Result<Response, Problem> {
-    let snapshot = match which?.version {
+async fn show(
+    State(store): State<Store>,
+    query: Parameters<VersionQuery>,
+) -> Result<Response, Problem> {
+    let snapshot = match parameters(query)?.version {
         None => store.current().await?,
         Some(version) => {
             let missing = || {
@@ -105,16 +91,19 @@ async fn show(State(store): State<Store>, which: Parameters<Which>) -> Result<Re
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Trail {
+struct AuditQuery {
     experiment: Option<String>,
     limit: Option<u32>,
 }
 
-async fn audit(State(store): State<Store>, trail: Parameters<Trail>) -> Answer<Vec<AuditEntry>> {
-    let Query(Trail { experiment, limit }) = trail?;
+async fn audit(
+    State(store): State<Store>,
+    query: Parameters<AuditQuery>,
+) -> Reply<Vec<AuditEntry>> {
+    let AuditQuery { experiment, limit } = parameters(query)?;
     let limit = limit.unwrap_or(100);
     if limit > MAX_AUDIT_ENTRIES || experiment.as_ref().is_some_and(|name| name.contains('\0')) {
-        return Err(Problem::bad(format!(
+        return Err(Problem::bad_request(format!(
             "limit must be at most {MAX_AUDIT_ENTRIES}, and experiment text without NUL"
         )));
     }
@@ -122,13 +111,13 @@ async fn audit(State(store): State<Store>, trail: Parameters<Trail>) -> Answer<V
 }
 
 fn file(body: Body) -> Result<[Change; 1], Problem> {
-    let body = body?;
+    let body = bytes(body)?;
     let hint = if body.trim_ascii().contains(&b'\n') {
         ""
     } else {
         "; send the file with `curl --data-binary @FILE`, since -d strips its line breaks"
     };
-    let refuse = |cause: &dyn Display| Problem::bad(format!("{cause}{hint}"));
+    let refuse = |cause: &dyn Display| Problem::bad_request(format!("{cause}{hint}"));
     let file = Config::from_bytes(&body).map_err(|cause| refuse(&cause))?;
     if file == Config::default() {
         return Err(refuse(
@@ -138,36 +127,33 @@ fn file(body: Body) -> Result<[Change; 1], Problem> {
     Ok([Change::Apply(Box::new(file))])
 }
 
-async fn check(State(store): State<Store>, body: Body) -> Answer<Outcome> {
+async fn check(State(store): State<Store>, body: Body) -> Reply<Outcome> {
     Ok(Json(store.check(&file(body)?).await?))
 }
 
 async fn apply(
     State(store): State<Store>,
-    signature: Parameters<Signature>,
+    author: Parameters<AuthorQuery>,
     body: Body,
-) -> Answer<Outcome> {
-    Ok(Json(
-        store.change(&file(body)?, &signature?.author()).await?,
-    ))
+) -> Reply<Outcome> {
+    let (change, author) = (file(body)?, parameters(author)?.author());
+    Ok(Json(store.change(&change, &author).await?))
 }
 
-async fn change_fleet(
-    State(store): State<Store>,
-    Path(action): Path<String>,
-    signature: Parameters<Signature>,
-    body: Body,
-) -> Answer<Outcome> {
-    let change = change(None, &action, &body?)?;
-    Ok(Json(store.change(&[change], &signature?.author()).await?))
+/// The path of a change: to one experiment if it has a name, and otherwise to the fleet.
+#[derive(Deserialize)]
+struct Target {
+    name: Option<String>,
+    action: String,
 }
 
-async fn change_experiment(
+async fn act(
     State(store): State<Store>,
-    Path((name, action)): Path<(String, String)>,
-    signature: Parameters<Signature>,
+    Path(Target { name, action }): Path<Target>,
+    author: Parameters<AuthorQuery>,
     body: Body,
-) -> Answer<Outcome> {
-    let change = change(Some(name), &action, &body?)?;
-    Ok(Json(store.change(&[change], &signature?.author()).await?))
+) -> Reply<Outcome> {
+    let change = change(name, &action, &bytes(body)?)?;
+    let author = parameters(author)?.author();
+    Ok(Json(store.change(&[change], &author).await?))
 }

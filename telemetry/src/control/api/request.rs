@@ -1,33 +1,12 @@
 //! From a request's path and body to a change, and from an error to a response.
 
-use std::fmt::Display;
-
-use axum::{
-    Json,
-    extract::rejection::{BytesRejection, QueryRejection},
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
+use axum::http::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Map, Value, json};
-use slackline_experiments::{Change, MAX_FILE_BYTES};
+use serde_json::{Map, Value};
+use slackline_experiments::Change;
+use slackline_http::Problem;
 
 use crate::control::{Author, Error};
-
-/// Answered as `{"error": "…"}`.
-pub(super) struct Problem(pub StatusCode, pub String);
-
-impl Problem {
-    pub fn bad(cause: impl Display) -> Self {
-        Self(StatusCode::BAD_REQUEST, cause.to_string())
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.0, Json(json!({ "error": self.1 }))).into_response()
-    }
-}
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
@@ -40,35 +19,17 @@ impl From<Error> for Problem {
     }
 }
 
-impl From<BytesRejection> for Problem {
-    fn from(cause: BytesRejection) -> Self {
-        Self(
-            cause.status(),
-            format!(
-                "{}; a body may have {MAX_FILE_BYTES} bytes",
-                cause.body_text()
-            ),
-        )
-    }
-}
-
-impl From<QueryRejection> for Problem {
-    fn from(cause: QueryRejection) -> Self {
-        Self::bad(cause.body_text())
-    }
-}
-
 /// The query of any change.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Signature {
+pub(super) struct AuthorQuery {
     actor: Option<String>,
     reason: Option<String>,
     if_version: Option<i64>,
 }
 
-impl Signature {
-    /// The token is shared, so a name is only the caller's word, and the trail says so.
+impl AuthorQuery {
+    /// The token is shared, so the name cannot be verified, and the audit trail marks it.
     pub fn author(&self) -> Author {
         let actor = match &self.actor {
             Some(name) => format!("{name} (admin API)"),
@@ -92,12 +53,13 @@ impl Fields {
     fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>, Problem> {
         self.known.push(key);
         let value = self.left.remove(key).unwrap_or_default();
-        serde_json::from_value(value).map_err(|cause| Problem::bad(format!("{key}: {cause}")))
+        serde_json::from_value(value)
+            .map_err(|cause| Problem::bad_request(format!("{key}: {cause}")))
     }
 
     fn required<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<T, Problem> {
         self.optional(key)?
-            .ok_or_else(|| Problem::bad(format!("the body needs {key:?}")))
+            .ok_or_else(|| Problem::bad_request(format!("the body needs {key:?}")))
     }
 }
 
@@ -110,7 +72,7 @@ fn share(value: &Value) -> Result<f64, Problem> {
     };
     let share = value.as_f64().or_else(|| written(value.as_str()?));
     share.ok_or_else(|| {
-        Problem::bad(format!(
+        Problem::bad_request(format!(
             "coverage is {value}; expected a share from 0 to 1, such as 0.25 or \"25%\""
         ))
     })
@@ -127,8 +89,9 @@ pub(super) fn change(
         .trim_ascii()
     {
         [] => Map::new(),
-        json => serde_json::from_slice(json)
-            .map_err(|cause| Problem::bad(format!("the body is not a JSON object: {cause}")))?,
+        json => serde_json::from_slice(json).map_err(|cause| {
+            Problem::bad_request(format!("the body is not a JSON object: {cause}"))
+        })?,
     };
     let mut fields = Fields {
         left,
@@ -179,7 +142,7 @@ pub(super) fn change(
     };
     // A misspelt "cohort" would otherwise widen the change to every cohort.
     match fields.left.keys().next() {
-        Some(key) => Err(Problem::bad(format!(
+        Some(key) => Err(Problem::bad_request(format!(
             "unknown field {key:?}; {action} takes {:?}, and actor, reason and if_version go in the query",
             fields.known
         ))),

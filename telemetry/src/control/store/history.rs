@@ -125,17 +125,4 @@ impl Store {
                    ORDER BY max(time) FILTER (WHERE time < now() + interval '5 minutes') DESC NULLS LAST, experiment";
         Ok(sqlx::query_scalar(sql).fetch_all(&self.pool).await?)
     }
-
-    pub(crate) async fn report_version(&self, server: &str, version: i64) -> Result<(), Error> {
-        let sql = "WITH gone AS (
-                       DELETE FROM stored_followers WHERE server <> $1 AND seen_at < now() - interval '1 day')
-                   INSERT INTO stored_followers VALUES ($1, $2)
-                   ON CONFLICT (server) DO UPDATE SET version = $2, seen_at = now()";
-        sqlx::query(sql)
-            .bind(server)
-            .bind(version)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
-    }
 }

@@ -8,8 +8,7 @@ mod write;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use slackline_experiments::Config;
+use slackline_fleet::Snapshot;
 use sqlx::{PgExecutor, PgPool};
 
 pub use self::{
@@ -26,21 +25,9 @@ pub struct Store {
     pub(crate) pool: PgPool,
 }
 
-/// One version of the configuration.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Snapshot {
-    /// Counts from 1; 0 before the first change.
-    pub version: i64,
-    /// The configuration.
-    #[serde(flatten)]
-    pub config: Arc<Config>,
-}
-
-impl Snapshot {
-    pub(crate) fn parse((version, text): (i64, String)) -> Result<Self, Error> {
-        let config = Arc::new(text.parse().map_err(Error::Unreadable)?);
-        Ok(Self { version, config })
-    }
+fn parse((version, text): (i64, String)) -> Result<Snapshot, Error> {
+    let config = Arc::new(text.parse().map_err(Error::Unreadable)?);
+    Ok(Snapshot { version, config })
 }
 
 impl Store {
@@ -58,7 +45,7 @@ impl Store {
     pub async fn current_without_testers(&self) -> Result<Snapshot, Error> {
         let sql = "SELECT version, config FROM experiment_versions ORDER BY version DESC LIMIT 1";
         let row = sqlx::query_as(sql).fetch_optional(&self.pool).await?;
-        row.map_or(Ok(Snapshot::default()), Snapshot::parse)
+        row.map_or(Ok(Snapshot::default()), parse)
     }
 
     /// Any version, if there is one with that number.
@@ -68,12 +55,12 @@ impl Store {
             .bind(version)
             .fetch_optional(&self.pool)
             .await?;
-        row.map(Snapshot::parse).transpose()
+        row.map(parse).transpose()
     }
 }
 
 async fn newest(connection: impl PgExecutor<'_>) -> Result<Snapshot, Error> {
     let sql = "SELECT version, config FROM stored_versions ORDER BY version DESC LIMIT 1";
     let row = sqlx::query_as(sql).fetch_optional(connection).await?;
-    row.map_or(Ok(Snapshot::default()), Snapshot::parse)
+    row.map_or(Ok(Snapshot::default()), parse)
 }

@@ -14,7 +14,7 @@ impl Client {
     async fn serve(fleet: &Fleet, token: &'static str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let base = format!("http://{}/api/control", listener.local_addr().unwrap());
-        let router = slackline_telemetry::control::router(fleet.store.clone(), token);
+        let router = slackline_telemetry::control::router(fleet.store.clone(), token.parse().ok());
         tokio::spawn(axum::serve(listener, router).into_future());
         Self { base, token }
     }

@@ -1,23 +1,29 @@
 use std::{fs, path::Path, time::Duration};
 
+use slackline_fleet::{FollowOptions, Snapshot, follow};
 use slackline_telemetry::Database;
-use slackline_telemetry::control::{FollowOptions, Follower, Store};
+use slackline_telemetry::control::Store;
 use tempfile::TempDir;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::control::{FILE, Fleet, apply, coverage, ramp};
 
 const POLL: Duration = Duration::from_millis(20);
 
 fn options(folder: &Path, name: &str) -> FollowOptions {
-    let mut options = FollowOptions::new(name, folder.join(name));
-    options.poll = POLL;
-    options
+    FollowOptions {
+        cache: folder.join(name),
+        file: None,
+        interval: POLL,
+    }
 }
 
 /// Waits for `version`, and returns its coverage.
-async fn reaches(follower: &Follower, version: i64) -> f64 {
-    let mut receiver = follower.subscribe();
+async fn reaches(follower: &watch::Receiver<Snapshot>, version: i64) -> f64 {
+    let mut receiver = follower.clone();
     let reached = timeout(
         Duration::from_secs(60),
         receiver.wait_for(|now| now.version == version),
@@ -40,7 +46,7 @@ async fn servers_follow_a_change_and_keep_it_through_an_outage_and_a_restart() {
     // A pool of the servers' own, which outlives the database.
     let theirs = Store::new(sqlx::PgPool::connect_lazy(fleet.database.url()).unwrap());
     let start = async |name| {
-        Follower::start(Some(theirs.clone()), options(folder.path(), name))
+        follow(Some(theirs.source(name)), options(folder.path(), name))
             .await
             .unwrap()
     };
@@ -75,7 +81,7 @@ async fn servers_follow_a_change_and_keep_it_through_an_outage_and_a_restart() {
             .is_none_or(|answer| answer.is_err())
     );
     for server in [&east, &west] {
-        assert_eq!(coverage(&server.subscribe().borrow().config), 0.25);
+        assert_eq!(coverage(&server.borrow().config), 0.25);
     }
 
     let fleet = open().await;
@@ -88,7 +94,7 @@ async fn servers_follow_a_change_and_keep_it_through_an_outage_and_a_restart() {
 }
 
 #[tokio::test]
-async fn scenario_21_a_bad_file_leaves_the_running_configuration() {
+async fn a_bad_file_leaves_the_running_configuration() {
     let (fleet, folder) = (Fleet::empty().await, TempDir::new().unwrap());
     let (path, bad) = (
         folder.path().join("live.toml"),
@@ -96,7 +102,7 @@ async fn scenario_21_a_bad_file_leaves_the_running_configuration() {
     );
     let mut options = options(folder.path(), "east");
     options.file = Some(path.clone());
-    let start = async || Follower::start(Some(fleet.store.clone()), options.clone()).await;
+    let start = async || follow(Some(fleet.store.source("east")), options.clone()).await;
 
     fs::write(&path, &bad).unwrap();
     let refusal = start().await.unwrap_err().to_string();
@@ -106,13 +112,10 @@ async fn scenario_21_a_bad_file_leaves_the_running_configuration() {
     );
     fs::write(&path, FILE).unwrap();
     let server = start().await.unwrap();
-    let running = server.subscribe().borrow().clone();
+    let running = server.borrow().clone();
     fs::write(&path, &bad).unwrap();
     sleep(20 * POLL).await;
-    assert_eq!(
-        (running.version, &*server.subscribe().borrow()),
-        (1, &running)
-    );
+    assert_eq!((running.version, &*server.borrow()), (1, &running));
 
     fs::write(
         &path,
@@ -127,8 +130,6 @@ async fn scenario_21_a_bad_file_leaves_the_running_configuration() {
 async fn a_damaged_cache_does_not_stop_a_server() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("east"), "{\"format\": 1, \"vers").unwrap();
-    let server = Follower::start(None, options(folder.path(), "east"))
-        .await
-        .unwrap();
-    assert_eq!(server.subscribe().borrow().version, 0);
+    let server = follow(None, options(folder.path(), "east")).await.unwrap();
+    assert_eq!(server.borrow().version, 0);
 }

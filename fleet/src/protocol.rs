@@ -1,11 +1,27 @@
-//! What became of a batch.
+//! The ingest service's routes and answers, which both ends of them share.
 
 use serde::{Deserialize, Serialize};
 
+/// Takes a `POST` of JSON records, one a line, and answers with a [`Receipt`].
+pub const ROWS_ROUTE: &str = "/v1/rows";
+/// Answers a `GET` with a [`Document`].
+pub const EXPERIMENTS_ROUTE: &str = "/v1/experiments";
+/// With the value `ignore`, this header has unknown keys skipped and not refused, so that an older
+/// service takes a newer server's records.
+pub const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
 /// How many reasons a receipt lists.
 const MAX_REFUSALS: usize = 100;
 
-/// What became of each record. It is also the ingest route's answer.
+/// One version of the stored experiments, as text.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Document {
+    /// Counts from 1; 0 before the first change.
+    pub version: i64,
+    /// An experiment file, which states its own format.
+    pub config: String,
+}
+
+/// What became of each record of a batch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Receipt {
     /// Records that were new.
@@ -14,7 +30,7 @@ pub struct Receipt {
     pub duplicates: u64,
     /// Records that were set aside, or whose player was forgotten. Sending them again is no use.
     pub refused: u64,
-    /// How many of those were window rows.
+    /// How many of those were interval rows.
     pub refused_windows: u64,
     /// The reasons, for up to 100 of them.
     pub refusals: Vec<Refusal>,
@@ -30,10 +46,10 @@ pub struct Refusal {
 }
 
 impl Receipt {
-    #[doc(hidden)]
-    pub fn refuse(&mut self, line: usize, is_window: bool, reason: &str) {
+    /// Counts the record on `line` as refused.
+    pub fn refuse(&mut self, line: usize, is_interval: bool, reason: &str) {
         self.refused += 1;
-        self.refused_windows += u64::from(is_window);
+        self.refused_windows += u64::from(is_interval);
         if self.refusals.len() < MAX_REFUSALS {
             self.refusals.push(Refusal {
                 line,
@@ -43,7 +59,6 @@ impl Receipt {
     }
 
     /// Adds the receipt for a part of the batch that follows `lines_before` others.
-    #[doc(hidden)]
     pub fn add(&mut self, part: Self, lines_before: usize) {
         self.stored += part.stored;
         self.duplicates += part.duplicates;

@@ -1,18 +1,17 @@
 //! The checks that every request passes, and signing in.
 
-use std::net::IpAddr;
-
 use axum::{
     Form,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header, uri::Authority},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use slackline_http::{Secret, is_loopback_host};
 
-use super::{Access, Token};
-use crate::{assets::LOGIN_PAGE, error::Problem};
+use crate::{access::Access, assets::LOGIN_PAGE, error::Problem};
 
 const COOKIE: &str = "slackline_session";
 const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
@@ -25,7 +24,8 @@ const CHANGES_NOTHING: [&str; 4] = [
     "/api/lab/leave",
 ];
 
-const ALWAYS: [(&str, &str); 6] = [
+/// Sent with every answer.
+const SECURITY_HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
         "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self'; frame-ancestors 'none'",
@@ -49,7 +49,7 @@ pub(crate) async fn guard(State(access): State<Access>, request: Request, next: 
     };
     let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
     let challenge = unauthorized.then_some(("www-authenticate", "Bearer"));
-    for (name, value) in ALWAYS.into_iter().chain(challenge) {
+    for (name, value) in SECURITY_HEADERS.into_iter().chain(challenge) {
         response
             .headers_mut()
             .entry(name)
@@ -63,9 +63,8 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
     let forbidden = |message: &str| Err(Problem::new(StatusCode::FORBIDDEN, message));
     let reads = matches!(*method, Method::GET | Method::HEAD);
 
-    // A site that points its own name at 127.0.0.1 counts as same-origin to the browser, but it
-    // cannot hide that name. With a token there is no need to look: it does not have our cookie.
-    if access.open && !text(headers, "host").is_some_and(is_loopback_name) {
+    // With a token, DNS rebinding gains nothing: the other site's name does not get our cookie.
+    if access.open && !text(headers, "host").is_some_and(is_loopback_host) {
         return forbidden(
             "without a token, this dashboard answers only to localhost and 127.0.0.1; \
              to reach it by another name, set SLACKLINE_DASHBOARD_TOKEN",
@@ -76,14 +75,10 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
         return forbidden("requests from other sites are refused");
     }
 
-    let bearer = text(headers, "authorization")
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map_or("", |(_, token)| token.trim());
     if api && !reads && !CHANGES_NOTHING.contains(&path) {
         // Never the cookie: a browser sends that by itself, and this header only when our page asks.
         return match &access.admin {
-            Some(admin) if admin.is(bearer) => Ok(()),
+            Some(admin) if admin.authorizes(headers) => Ok(()),
             Some(_) => Err(Problem::new(
                 StatusCode::UNAUTHORIZED,
                 "a change needs the admin token",
@@ -95,8 +90,9 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
     }
 
     let public = path.starts_with("/assets/") || (!api && method == Method::POST);
-    let known = |token: &Token| {
-        token.is(bearer) || sessions(headers).any(|cookie| Token::of(&token.cookie()).is(cookie))
+    let known = |token: &Secret| {
+        let signed_in = |cookie: Secret| sessions(headers).any(|sent| cookie.matches(sent));
+        token.authorizes(headers) || cookie_for(token).parse().is_ok_and(signed_in)
     };
     if access.open || public || access.readers().any(known) {
         return Ok(());
@@ -124,14 +120,12 @@ fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
         })
 }
 
-fn is_loopback_name(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost")
-            || name
-                .parse::<IpAddr>()
-                .is_ok_and(|ip| ip.to_canonical().is_loopback())
-    })
+/// What a signed-in browser keeps. Cookies go to every port of a host, so this is a hash and not
+/// the token. It stops working when the token changes.
+fn cookie_for(token: &Secret) -> String {
+    let hash = Sha256::new().chain_update("slackline dashboard session 1");
+    let hash = hash.chain_update(token.reveal()).finalize();
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Browsers send `Sec-Fetch-Site` only over HTTPS and to loopback; elsewhere `Origin` must do.
@@ -157,7 +151,10 @@ pub(crate) async fn sign_in(
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
-    let Some(token) = access.readers().find(|token| token.is(form.token.trim())) else {
+    let Some(token) = access
+        .readers()
+        .find(|token| token.matches(form.token.trim()))
+    else {
         let problem =
             r#"<p class="notice bad" role="alert">That is not this dashboard's token.</p>"#;
         return (
@@ -169,7 +166,7 @@ pub(crate) async fn sign_in(
     let https = text(&headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
     let cookie = format!(
         "{COOKIE}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{}",
-        token.cookie(),
+        cookie_for(token),
         if https { "; Secure" } else { "" }
     );
     let page = uri.path_and_query().map_or("/", |page| page.as_str());

@@ -6,7 +6,7 @@ use slackline_gameserver::{Bot, Player, Rules};
 use crate::{commands::bots::usual_frame_rate, flags::links::Links};
 
 /// The build that the demo's bots report, by which its rows can be told from real ones.
-pub const BUILD: &str = "demo";
+const BUILD: &str = "demo";
 const PLATFORMS: [&str; 2] = ["console", "pc"];
 const REGIONS: [&str; 3] = ["eu", "na", "asia"];
 /// Ids to try for one bot. An arm with a thousandth of the players is then missed once in 20,000.
@@ -14,8 +14,8 @@ const TRIES: usize = 10_000;
 
 /// The server assigns these bots as it would anyone. What is chosen is their names: for each arm
 /// in turn, the next name that hashes to it. The n-th bot of every arm gets the same link,
-/// platform and frame rate, so a hundred bots show the policies' difference and not the draw's.
-pub fn cast(
+/// platform and frame rate, so a hundred bots show the policies' difference and not sampling noise.
+pub fn choose(
     count: usize,
     experiment: &Experiment,
     rules: &Rules,
@@ -23,22 +23,26 @@ pub fn cast(
     seed: u64,
 ) -> Vec<Bot> {
     let weights = experiment.weights();
-    let mut cast_in_arm = vec![0_usize; weights.len()];
+    let mut bots_in_arm = vec![0_usize; weights.len()];
     // Each arm goes through the names by itself, so a name belongs to one bot only.
     let mut names_tried = vec![0_usize; weights.len()];
     let bot = |number: usize| {
-        let turn = |&arm: &usize| cast_in_arm[arm] as f64 / weights[arm];
+        let fullness = |&arm: &usize| bots_in_arm[arm] as f64 / weights[arm];
         let arms = (0..weights.len()).filter(|&arm| weights[arm] > 0.0);
-        let arm = arms.min_by(|a, b| turn(a).total_cmp(&turn(b))).unwrap_or(0);
-        let nth = cast_in_arm[arm];
-        cast_in_arm[arm] += 1;
+        let arm = arms
+            .min_by(|a, b| fullness(a).total_cmp(&fullness(b)))
+            .unwrap_or(0);
+        let nth = bots_in_arm[arm];
+        bots_in_arm[arm] += 1;
 
         let (kind, link) = links.get(nth / PLATFORMS.len());
-        let mut player = Player::new("");
-        player.platform = PLATFORMS[nth % PLATFORMS.len()].to_owned();
-        player.region = REGIONS[nth % REGIONS.len()].to_owned();
-        player.connection = kind.to_owned();
-        player.build = BUILD.to_owned();
+        let mut player = Player {
+            platform: PLATFORMS[nth % PLATFORMS.len()].to_owned(),
+            region: REGIONS[nth % REGIONS.len()].to_owned(),
+            connection: kind.to_owned(),
+            build: BUILD.to_owned(),
+            ..Player::new("")
+        };
         let wanted = &experiment.arms[arm].name;
         if experiment.assigned_by == slackline_experiments::AssignedBy::Outside {
             player.arms.insert(experiment.name.clone(), wanted.clone());
@@ -47,8 +51,8 @@ pub fn cast(
             names_tried[arm] += 1;
             let name = names_tried[arm] * weights.len() + arm;
             player.id = format!("demo{seed}-{name}");
-            let places = rules.assignment(&player, "").enrollments;
-            places
+            let enrollments = rules.assignment(&player, "").enrollments;
+            enrollments
                 .iter()
                 .any(|place| place.experiment == experiment.name && place.arm == *wanted)
         };

@@ -13,44 +13,36 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{exit::bad_input, flags::values};
 
-const USUAL_PORTS: std::ops::Range<u16> = 7300..7320;
+const DEFAULT_PORTS: std::ops::Range<u16> = 7300..7320;
 
 #[derive(clap::Args)]
-pub struct PageArgs {
-    /// Where the dashboard listens: a port, or IP:PORT. It takes its tokens from
+pub struct DashboardArgs {
+    /// Where the dashboard listens: a port, or HOST:PORT. It takes its tokens from
     /// SLACKLINE_DASHBOARD_TOKEN and SLACKLINE_ADMIN_TOKEN, and needs one off loopback
     /// [default: 127.0.0.1:7300, or the next free port]
     #[arg(long, value_name = "ADDRESS", visible_alias = "dashboard", value_parser = values::address)]
     listen: Option<SocketAddr>,
 }
 
-pub struct Pages {
+pub struct Dashboard {
     listener: TcpListener,
     address: SocketAddr,
     access: Access,
 }
 
-impl PageArgs {
-    pub async fn bind(&self) -> anyhow::Result<Pages> {
-        let usual = USUAL_PORTS
+impl DashboardArgs {
+    pub async fn bind(&self) -> anyhow::Result<Dashboard> {
+        let usual = DEFAULT_PORTS
             .chain([0])
             .map(|port| (Ipv4Addr::LOCALHOST, port).into());
         let choices: Vec<SocketAddr> = self
             .listen
             .map_or_else(|| usual.collect(), |address| vec![address]);
-        let token = |name| env::var(name).ok().filter(|token| !token.is_empty());
-        let (view, admin) = (
-            token("SLACKLINE_DASHBOARD_TOKEN"),
-            token("SLACKLINE_ADMIN_TOKEN"),
-        );
+        let [view, admin] =
+            ["SLACKLINE_DASHBOARD_TOKEN", "SLACKLINE_ADMIN_TOKEN"].map(|name| env::var(name).ok());
         let access = Access::new(choices[0], view, admin).map_err(bad_input)?;
-        let listener = TcpListener::bind(&choices[..]).await.map_err(|cause| {
-            bad_input(format!(
-                "cannot listen on {}: {cause}; choose another address with --listen",
-                choices[0]
-            ))
-        })?;
-        Ok(Pages {
+        let listener = values::listen(&choices).await?;
+        Ok(Dashboard {
             address: listener.local_addr()?,
             listener,
             access,
@@ -58,20 +50,11 @@ impl PageArgs {
     }
 }
 
-impl Pages {
+impl Dashboard {
     /// The page that has `experiment`'s arms side by side.
-    pub fn address_of(&self, experiment: &Experiment) -> String {
-        let escape = |byte: u8| match byte {
-            b'-' | b'_' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
-                char::from(byte).to_string()
-            }
-            _ => format!("%{byte:02X}"),
-        };
-        let name: String = experiment.name.bytes().map(escape).collect();
-        format!(
-            "http://{}/experiment?experiment={name}&phase={}",
-            self.address, experiment.phase
-        )
+    pub fn url_of(&self, experiment: &Experiment) -> String {
+        let page = slackline_dashboards::experiment_page(&experiment.name, experiment.phase);
+        format!("http://{}{page}", self.address)
     }
 
     /// Serves until the guard is dropped.

@@ -1,0 +1,284 @@
+//! Keeps a server on the fleet's newest experiments, or on the last good ones.
+//!
+//! It polls. Unlike a subscription, that works through proxies and connection poolers, and cannot
+//! miss a change.
+
+mod cache;
+mod source;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use slackline_experiments::Config;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use self::cache::Cache;
+pub(crate) use self::source::POLL_TIMEOUT;
+pub use self::source::{Snapshot, Source, read_experiments};
+use crate::{Error, PathContext, blocking, task::AsyncThread};
+
+/// How a server follows the experiments.
+#[derive(Clone, Debug)]
+pub struct FollowOptions {
+    /// The file that keeps the last good experiments.
+    pub cache: PathBuf,
+    /// An experiment file, applied at the start and whenever it changes.
+    pub file: Option<PathBuf>,
+    /// The mean time between two polls.
+    pub interval: Duration,
+}
+
+impl FollowOptions {
+    /// For a server on the database or on a `file` alone: it polls every second.
+    pub fn new(data_folder: &Path, file: Option<PathBuf>) -> Self {
+        Self {
+            cache: data_folder.join("experiments.cache.toml"),
+            file,
+            interval: Duration::from_secs(1),
+        }
+    }
+
+    /// For a server behind the ingest service: it polls every two seconds. Its cache has a name of
+    /// its own, so that a later start on a file alone does not inherit the fleet's experiments.
+    pub fn for_ingest(data_folder: &Path) -> Self {
+        Self {
+            cache: data_folder.join("experiments.ingest.json"),
+            file: None,
+            interval: Duration::from_secs(2),
+        }
+    }
+}
+
+/// Follows `source` in a task that ends when the last receiver is dropped. With no source it
+/// follows only the file.
+///
+/// The first value comes from the source if that answers within three seconds, and otherwise from
+/// the cache. Later failures are logged as warnings, and the last good value stays.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), slackline_fleet::Error> {
+/// use slackline_fleet::{Client, FollowOptions, follow};
+///
+/// let client = Client::new("https://ingest.example", "0123456789abcdef", None)?;
+/// let options = FollowOptions::for_ingest("data".as_ref());
+/// let mut experiments = follow(Some(client.source("eu-1")), options).await?;
+/// while experiments.changed().await.is_ok() {
+///     println!("now at version {}", experiments.borrow().version);
+/// }
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// [`Error::Invalid`] if the experiment file cannot be read or is refused.
+pub async fn follow(
+    source: Option<Box<dyn Source>>,
+    options: FollowOptions,
+) -> Result<watch::Receiver<Snapshot>, Error> {
+    let pending = options.file.as_deref().map(read_experiments).transpose()?;
+    let saved = Cache::load(&options.cache).unwrap_or_else(|cause| {
+        tracing::warn!("{} is ignored: {cause}", options.cache.display());
+        Cache::default()
+    });
+    let mut follower = Follower {
+        source,
+        options,
+        current: saved.clone(),
+        saved,
+        last_read: Ok(pending.clone().unwrap_or_default()),
+        last_read_handled: true,
+        pending,
+        outage: None,
+        cache_failing: false,
+    };
+    follower.update().await?;
+    let (sender, receiver) = watch::channel(follower.current.snapshot.clone());
+    tokio::spawn(async move {
+        tokio::select! {
+            () = sender.closed() => {}
+            () = follower.run(&sender) => {}
+        }
+    });
+    Ok(receiver)
+}
+
+/// [`follow`] on a thread of its own, for a server with no async runtime. Dropping this stops the
+/// thread and waits for it.
+pub struct FollowerThread {
+    _thread: AsyncThread,
+}
+
+impl FollowerThread {
+    /// Follows the ingest service, whose [`source`](crate::Client::source) this takes, and calls
+    /// `on_change` on that thread with each version. Blocks until the first call has returned.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the thread cannot be started.
+    pub fn start(
+        source: Box<dyn Source>,
+        data_folder: &Path,
+        mut on_change: impl FnMut(Snapshot) + Send + 'static,
+    ) -> Result<Self, Error> {
+        let options = FollowOptions::for_ingest(data_folder);
+        let (started, has_started) = mpsc::channel();
+        let work = async move {
+            // It fails only over a file, and there is none.
+            let mut versions = follow(Some(source), options).await.ok()?;
+            versions.mark_changed();
+            while versions.changed().await.is_ok() {
+                let snapshot = versions.borrow_and_update().clone();
+                on_change(snapshot);
+                let _ = started.send(());
+            }
+            Some(())
+        };
+        let thread = AsyncThread::spawn("slackline-follow", async |stop| {
+            stop.run_until_cancelled(work).await;
+        });
+        let _thread = thread.at("start a thread for", data_folder)?;
+        let _ = has_started.recv();
+        Ok(Self { _thread })
+    }
+}
+
+struct Follower {
+    source: Option<Box<dyn Source>>,
+    options: FollowOptions,
+    current: Cache,
+    /// What the cache file holds.
+    saved: Cache,
+    /// What the experiment file held at the last poll, or why it was refused.
+    last_read: Result<Config, String>,
+    last_read_handled: bool,
+    /// A good experiment file that the source has not stored yet.
+    pending: Option<Config>,
+    /// The source's failure that was last logged, for as long as it fails.
+    outage: Option<String>,
+    cache_failing: bool,
+}
+
+impl Follower {
+    async fn run(mut self, sender: &watch::Sender<Snapshot>) {
+        loop {
+            // Jitter of an eighth either way keeps a fleet's servers from polling in step.
+            let random = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
+            sleep(self.options.interval.mul_f64(0.875 + random / 4.0)).await;
+            self.read_file().await;
+            if let Err(refusal) = self.update().await {
+                tracing::warn!("{refusal}; the running configuration stays");
+            }
+            if *sender.borrow() != self.current.snapshot {
+                sender.send_replace(self.current.snapshot.clone());
+            }
+        }
+    }
+
+    /// Acts only on what two reads in a row agree on: an editor may be halfway through saving,
+    /// and half a file would stop the experiments in the other half.
+    async fn read_file(&mut self) {
+        let Some(path) = self.options.file.clone() else {
+            return;
+        };
+        let read = blocking(move || read_experiments(&path)).await;
+        let read = read.map_err(|error| error.to_string());
+        if read != self.last_read {
+            (self.last_read, self.last_read_handled) = (read, false);
+        } else if !std::mem::replace(&mut self.last_read_handled, true) {
+            match read {
+                Ok(file) => self.pending = Some(file),
+                Err(refusal) => tracing::warn!("{refusal}; the running configuration stays"),
+            }
+        }
+    }
+
+    /// Brings `current` and the cache up to date. Fails only if the pending file is refused.
+    async fn update(&mut self) -> Result<(), Error> {
+        let applied = match self.poll_source().await {
+            Ok(false) => self.apply_locally(),
+            answered => answered.map(drop),
+        };
+        self.save().await;
+        applied.map_err(|refusal| {
+            self.pending = None;
+            let path = self.options.file.clone().unwrap_or_default();
+            Error::Invalid(format!("{}: {refusal}", path.display()))
+        })
+    }
+
+    /// Whether a source answered, or why it refused the pending file.
+    async fn poll_source(&mut self) -> Result<bool, String> {
+        let Some(source) = &mut self.source else {
+            return Ok(false);
+        };
+        let name = self.options.file.as_deref().and_then(Path::file_name);
+        let name = name.unwrap_or_default().to_string_lossy();
+        let file = self.pending.as_ref().map(|file| (&*name, file));
+        let version = self.current.snapshot.version;
+        let failure = match timeout(POLL_TIMEOUT, source.poll(version, file)).await {
+            Ok(Ok(newer)) => {
+                if let Some(snapshot) = newer {
+                    self.current.snapshot = snapshot;
+                }
+                if let Some(file) = self.pending.take() {
+                    self.current.file = file;
+                }
+                if self.outage.take().is_some() {
+                    // A warning, so that it reaches the same log as the outage did.
+                    tracing::warn!("the stored experiments can be read again");
+                }
+                return Ok(true);
+            }
+            Ok(Err(Error::Invalid(refusal))) => return Err(refusal),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer came within {POLL_TIMEOUT:?}"),
+        };
+        if self.outage.replace(failure.clone()).as_ref() != Some(&failure) {
+            match version {
+                0 => {
+                    tracing::warn!("no stored experiments yet, and asking again shortly: {failure}")
+                }
+                _ => tracing::warn!("keeping version {version} of the experiments: {failure}"),
+            }
+        }
+        Ok(false)
+    }
+
+    /// Applies the pending file to this server alone, which also lets an operator change it during
+    /// an outage. The file stays pending, for the source to store when it is back.
+    fn apply_locally(&mut self) -> Result<(), String> {
+        let Cache {
+            snapshot,
+            file: applied,
+        } = &mut self.current;
+        if let Some(file) = self.pending.as_ref().filter(|file| *file != applied) {
+            let changes = file.changes_since(applied, &snapshot.config);
+            let changed = snapshot.config.changed_by_all(&changes);
+            snapshot.config = Arc::new(changed.map_err(|refusal| refusal.to_string())?);
+            // With a source, only the source numbers the versions.
+            snapshot.version += i64::from(self.source.is_none());
+            *applied = file.clone();
+        }
+        Ok(())
+    }
+
+    async fn save(&mut self) {
+        if self.saved == self.current {
+            return;
+        }
+        let (cache, path) = (self.current.clone(), self.options.cache.clone());
+        match blocking(move || cache.save(&path).at("write", &path).map(|()| cache)).await {
+            Ok(cache) => (self.saved, self.cache_failing) = (cache, false),
+            Err(_) if std::mem::replace(&mut self.cache_failing, true) => {}
+            Err(error) => {
+                tracing::warn!("{error}; a restart in an outage would lose the experiments")
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Where experiments come from.
+
+use std::{fs::File, io::Read, path::Path, sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use slackline_experiments::{Config, MAX_FILE_BYTES};
+
+use crate::{Error, protocol::Document};
+
+/// How long a [`Source`] may take to answer.
+pub(crate) const POLL_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// One version of the fleet's experiments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Snapshot {
+    /// Counts from 1; 0 before the first change.
+    pub version: i64,
+    /// The experiments and the defaults.
+    #[serde(flatten)]
+    pub config: Arc<Config>,
+}
+
+impl TryFrom<Document> for Snapshot {
+    type Error = Error;
+
+    fn try_from(Document { version, config }: Document) -> Result<Self, Error> {
+        let config = config
+            .parse()
+            .map_err(|cause| Error::NewerConfig { version, cause })?;
+        Ok(Self {
+            version,
+            config: Arc::new(config),
+        })
+    }
+}
+
+/// Keeps the fleet's experiments: the ingest service, or the database.
+pub trait Source: Send {
+    /// Stores `file` (its name and its contents) if there is one, and returns the newest version,
+    /// or `None` if that is the one that it last returned. `version` is what the server runs.
+    ///
+    /// The future is dropped if it takes over three seconds.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] means that the file was refused. Any other is taken for an outage.
+    fn poll<'a>(
+        &'a mut self,
+        version: i64,
+        file: Option<(&'a str, &'a Config)>,
+    ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>>;
+}
+
+/// Reads and checks an experiment file.
+///
+/// # Errors
+///
+/// [`Error::Invalid`], with a message that starts with the path.
+pub fn read_experiments(path: &Path) -> Result<Config, Error> {
+    let read = || -> Result<Config, Box<dyn std::error::Error>> {
+        let mut bytes = Vec::new();
+        File::open(path)?
+            .take(MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        Ok(Config::from_bytes(&bytes)?)
+    };
+    read().map_err(|cause| Error::Invalid(format!("{}: {cause}", path.display())))
+}

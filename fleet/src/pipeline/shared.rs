@@ -1,0 +1,66 @@
+//! What the pipeline's threads share.
+
+use std::{
+    cell::Cell,
+    sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::Notify;
+
+use super::stats::Stats;
+use crate::spool::Spool;
+
+/// The pipeline's bounds.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Records that can wait for the spool; 32,768 by default.
+    pub queue: usize,
+    /// The most that this process keeps on disk; 1 GiB by default.
+    pub spool_bytes: u64,
+    /// The longest that a record waits before it is written to disk; a second by default.
+    pub flush_interval: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            queue: 32_768,
+            spool_bytes: 1 << 30,
+            flush_interval: Duration::from_secs(1),
+        }
+    }
+}
+
+pub(super) struct Shared {
+    pub(super) limits: Limits,
+    pub(super) stats: Stats,
+    pub(super) spool: Mutex<Spool>,
+    /// Tells the shipper that the spool has something.
+    pub(super) spooled: Notify,
+    /// Set once the last records are spooled, so that a retry does not wait long.
+    pub(super) finishing: AtomicBool,
+}
+
+impl Shared {
+    pub(super) fn spool(&self) -> MutexGuard<'_, Spool> {
+        self.spool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Logs at most one warning a minute. It holds the time of the last.
+#[derive(Default)]
+pub(super) struct Warnings(pub(super) Cell<Option<Instant>>);
+
+impl Warnings {
+    pub(super) fn warn(&self, message: impl std::fmt::Display) {
+        if self
+            .0
+            .get()
+            .is_none_or(|last| last.elapsed().as_secs() >= 60)
+        {
+            self.0.set(Some(Instant::now()));
+            tracing::warn!("{message}");
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! What one listener allows.
+
+use std::time::Duration;
+
+/// What one listener allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Open connections: 512, and never more than half of the files that the process may open. One
+    /// more closes the one that has kept us waiting longest. Half of them may have a request being
+    /// worked on.
+    pub connections: usize,
+    /// How long a peer may take over a body, or to read an answer and send the next headers: 75 s,
+    /// so that a load balancer, which usually keeps an idle connection for 60 s, closes it first.
+    pub peer_timeout: Duration,
+    /// Requests a second from one address: 5,000, in bursts of up to twice that.
+    pub requests: u32,
+    /// The same for those with a wrong secret or route, which are counted apart: 50.
+    pub mistakes: u32,
+    /// How long the requests under way may hold up a stop: 2 s.
+    pub grace: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 512,
+            peer_timeout: Duration::from_secs(75),
+            requests: 5_000,
+            mistakes: 50,
+            grace: Duration::from_secs(2),
+        }
+    }
+}

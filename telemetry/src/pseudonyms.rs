@@ -1,0 +1,34 @@
+//! The names under which the database knows players.
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+use sqlx::PgExecutor;
+
+use crate::Error;
+
+/// The database's key for pseudonyms, with which they can be worked out without asking it.
+#[derive(Clone)]
+pub struct Pseudonyms(Hmac<Sha256>);
+
+impl Pseudonyms {
+    /// Reads the key.
+    ///
+    /// # Errors
+    ///
+    /// If the database is down, or the role is the read-only one.
+    pub async fn load(connection: impl PgExecutor<'_>) -> Result<Self, Error> {
+        let key = sqlx::query_scalar::<_, Vec<u8>>("SELECT key FROM pseudonym_key");
+        let hmac = Hmac::new_from_slice(&key.fetch_one(connection).await?);
+        Ok(Self(hmac.expect("HMAC takes a key of any length")))
+    }
+
+    /// The same as the SQL function `pseudonym`.
+    pub fn of(&self, id: &str) -> String {
+        format!("{:032x}", u128::from_be_bytes(self.digest(id.as_bytes())))
+    }
+
+    pub(crate) fn digest(&self, bytes: &[u8]) -> [u8; 16] {
+        let digest = self.0.clone().chain_update(bytes).finalize().into_bytes();
+        std::array::from_fn(|index| digest[index])
+    }
+}
