@@ -53,6 +53,10 @@ impl<T, Time: Copy + Ord> DelayLine<T, Time> {
     /// Takes the next packet that has arrived by `now`, with its arrival time.
     pub fn receive(&mut self, now: Time) -> Option<(Time, T)> {
         let arrival = self.next_arrival().filter(|&arrival| arrival <= now)?;
+        // Gives back the memory of a burst that has passed. An ordinary link never needs this much.
+        if self.packets.capacity() > (4 * self.packets.len()).max(256) {
+            self.packets.shrink_to(self.packets.capacity() / 2);
+        }
         Some((arrival, self.packets.pop()?.packet))
     }
 }
