@@ -72,39 +72,24 @@ impl Body {
         ]
     }
 
-    /// `None` when a field is outside its range.
+    /// The inverse of `to_fields`. `None` when a field is outside its range.
     pub(crate) fn from_fields(fields: [i32; FIELDS]) -> Option<Self> {
         // A kilometre: far outside any course, and small enough that movement cannot overflow.
         let near = |value: i32| (value.unsigned_abs() < 1 << 20).then_some(value);
-        let [
-            x,
-            y,
-            vx,
-            vy,
-            yaw,
-            pitch,
-            height,
-            health,
-            dash,
-            fire,
-            life,
-            hits,
-            score,
-        ] = fields;
         Some(Self {
-            x: near(x)?,
-            y: near(y)?,
-            vx: near(vx)?,
-            vy: near(vy)?,
-            yaw: yaw.try_into().ok()?,
-            pitch: pitch.try_into().ok()?,
-            height: near(height)?,
-            health: health.try_into().ok()?,
-            dash_wait: dash.try_into().ok()?,
-            fire_wait: fire.try_into().ok()?,
-            life: life.try_into().ok()?,
-            hits: hits.try_into().ok()?,
-            score: score.try_into().ok()?,
+            x: near(fields[0])?,
+            y: near(fields[1])?,
+            vx: near(fields[2])?,
+            vy: near(fields[3])?,
+            yaw: fields[4].try_into().ok()?,
+            pitch: fields[5].try_into().ok()?,
+            height: near(fields[6])?,
+            health: fields[7].try_into().ok()?,
+            dash_wait: fields[8].try_into().ok()?,
+            fire_wait: fields[9].try_into().ok()?,
+            life: fields[10].try_into().ok()?,
+            hits: fields[11].try_into().ok()?,
+            score: fields[12].try_into().ok()?,
         })
     }
 }

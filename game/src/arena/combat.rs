@@ -12,7 +12,7 @@ const FIRE_WAIT_MS: u16 = 96;
 const RESPAWN_WAIT_MS: u16 = 2000;
 /// Millimetres from the top of the head down to the eye.
 const BROW: i32 = 100;
-/// Angle units in a radian.
+/// Angle units, which are 65,536ths of a turn, in a radian.
 const UNITS: f64 = 65_536.0 / TAU;
 
 fn eye(body: &Body) -> f64 {
@@ -55,6 +55,7 @@ pub fn can_see(from: (i32, i32), to: (i32, i32)) -> bool {
         .any(|wall| crosses(wall, from, [to[0] - from[0], to[1] - from[1]]))
 }
 
+/// Whether the segment from `from` to `from + by` passes through the wall, by the slab method.
 fn crosses(wall: &Wall, from: [f64; 2], by: [f64; 2]) -> bool {
     let (mut enter, mut leave) = (0.0_f64, 1.0_f64);
     for (axis, sides) in [[wall.west, wall.east], [wall.south, wall.north]]

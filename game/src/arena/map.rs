@@ -1,5 +1,8 @@
 //! The arena's ground: its edge, its walls and where players start.
 
+/// The most players that a match can have, in any mode.
+pub const MAX_SEATS: usize = 16;
+
 /// Half the side of the square arena, in millimetres.
 pub const HALF_SIDE: i32 = 20_000;
 
@@ -9,48 +12,32 @@ pub const RADIUS: i32 = 400;
 /// A block that nobody can cross or shoot over. Its sides are in millimetres from the centre.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wall {
-    /// The least x.
+    /// The minimum x.
     pub west: i32,
-    /// The greatest x.
+    /// The maximum x.
     pub east: i32,
-    /// The least y.
+    /// The minimum y.
     pub south: i32,
-    /// The greatest y.
+    /// The maximum y.
     pub north: i32,
+}
+
+const fn wall([west, east]: [i32; 2], [south, north]: [i32; 2]) -> Wall {
+    Wall {
+        west,
+        east,
+        south,
+        north,
+    }
 }
 
 /// The arena's walls. The strip along each edge is open.
 pub const WALLS: &[Wall] = &[
-    Wall {
-        west: -3000,
-        east: 3000,
-        south: -500,
-        north: 500,
-    },
-    Wall {
-        west: -11_000,
-        east: -10_000,
-        south: 4000,
-        north: 11_000,
-    },
-    Wall {
-        west: 10_000,
-        east: 11_000,
-        south: -11_000,
-        north: -4000,
-    },
-    Wall {
-        west: 5000,
-        east: 11_000,
-        south: 10_000,
-        north: 11_000,
-    },
-    Wall {
-        west: -11_000,
-        east: -5000,
-        south: -11_000,
-        north: -10_000,
-    },
+    wall([-3000, 3000], [-500, 500]),
+    wall([-11_000, -10_000], [4000, 11_000]),
+    wall([10_000, 11_000], [-11_000, -4000]),
+    wall([5000, 11_000], [10_000, 11_000]),
+    wall([-11_000, -5000], [-11_000, -10_000]),
 ];
 
 /// Where a seat starts: around a square in the open strip, neighbouring seats far apart.

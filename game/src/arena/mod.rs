@@ -8,5 +8,5 @@ pub(crate) mod movement;
 pub use body::Body;
 pub(crate) use body::FIELDS;
 pub use combat::{aim, can_see};
-pub use map::{HALF_SIDE, RADIUS, WALLS, Wall};
+pub use map::{HALF_SIDE, MAX_SEATS, RADIUS, WALLS, Wall};
 pub use movement::{RUN_SPEED, head};

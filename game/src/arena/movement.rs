@@ -14,18 +14,19 @@ const DASH_WAIT_MS: u16 = 1000;
 /// Millimetres a second: from standing to prone in 200 ms.
 const STANCE_SPEED: i32 = 7000;
 
-/// How far `rate` a second goes in `time`.
+/// How much a quantity changes in `time`, at `rate` per second.
 pub(crate) fn over(rate: i32, time: Micros) -> i32 {
     (i64::from(rate) * time.get() / 1_000_000) as i32
 }
 
-/// The vector, shortened if need be to `length`.
-fn at_most(x: i32, y: i32, length: i32) -> (i32, i32) {
+/// The vector, shortened to `length` if it is longer.
+fn clamp_length(x: i32, y: i32, length: i32) -> (i32, i32) {
     let (wide_x, wide_y, length) = (i64::from(x), i64::from(y), i64::from(length));
     let squared = wide_x * wide_x + wide_y * wide_y;
     if squared <= length * length {
         return (x, y);
     }
+    // Rounded up, so that the result is never too long.
     let actual = (squared - 1).isqrt() + 1;
     (
         (wide_x * length / actual) as i32,
@@ -58,7 +59,7 @@ pub(crate) fn step(body: &mut Body, input: Input, quantum: Micros) {
     body.height += (input.stance.height() - body.height).clamp(-reach, reach);
 
     let at_speed = |speed| {
-        at_most(
+        clamp_length(
             i32::from(input.x) * speed / 127,
             i32::from(input.y) * speed / 127,
             speed,
@@ -73,7 +74,7 @@ pub(crate) fn step(body: &mut Body, input: Input, quantum: Micros) {
             Stance::Crouch => RUN_SPEED / 2,
             Stance::Prone => RUN_SPEED / 6,
         });
-        let (x, y) = at_most(
+        let (x, y) = clamp_length(
             wish_x - body.vx,
             wish_y - body.vy,
             over(ACCELERATION, quantum),
@@ -104,7 +105,7 @@ pub(crate) fn coast(body: &mut Body, time: Micros) {
 /// (or behind, below zero). It stays within the body's radius, so a shot at it is a shot at the body.
 pub fn head(body: &Body, lead: Micros) -> (i32, i32) {
     let lead = lead.clamp(Micros::millis(-1000), Micros::millis(1000));
-    let (x, y) = at_most(over(body.vx, lead), over(body.vy, lead), map::RADIUS);
+    let (x, y) = clamp_length(over(body.vx, lead), over(body.vy, lead), map::RADIUS);
     (body.x + x, body.y + y)
 }
 

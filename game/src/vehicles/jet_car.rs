@@ -3,17 +3,18 @@
 use rand::Rng;
 use slackline_throttle::Micros;
 
-use super::{Circle, Vehicle, circle, control, length, share, sin_cos};
+use super::{
+    Circle, OBSTACLE_RADIUS, STRIP_HALF_SIZE, Vehicle, circle, control, length, share, sin_cos,
+};
 use crate::input::Input;
 
 /// A car's radius, against obstacles. Cars pass through each other.
 pub const RADIUS: f64 = 1.0;
 
-pub(crate) const HALF_SIZE: [f64; 2] = [900.0, 12.0];
-/// How long a person takes to answer what appears on the screen.
+pub(crate) const HALF_SIZE: [f64; 2] = STRIP_HALF_SIZE;
+/// How long a person takes to react to what appears on the screen.
 pub(crate) const REACTION: Micros = Micros::millis(250);
-pub(super) const OBSTACLE_RADIUS: f64 = 1.5;
-/// The least distance between the centres of a car and an obstacle.
+/// The minimum distance between the centres of a car and an obstacle.
 const CLEARANCE: f64 = RADIUS + OBSTACLE_RADIUS;
 /// How far from the middle of the strip a car's centre can be.
 const EDGE: f64 = HALF_SIZE[1] - RADIUS;
@@ -112,7 +113,7 @@ fn steer(car: &Vehicle, north: f64, seconds: f64) -> i8 {
 fn swerve(car: &Vehicle, obstacle: Circle) -> i8 {
     let side = side(car, obstacle);
     let to_go = (SWERVE + side * (obstacle.y - car.y)).max(0.0);
-    // As fast as it can go sideways and still straighten up in time, with grip in hand.
+    // As fast as it can go sideways and still straighten up in time, with grip to spare.
     steer(car, side * (1.6 * GRIP * to_go).sqrt(), 0.1)
 }
 

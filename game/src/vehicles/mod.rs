@@ -59,11 +59,14 @@ pub struct Vehicle {
 /// Far above any top speed, and within a body's range.
 const MAX_SPEED: f64 = 100.0;
 const ANGLE_UNIT: f64 = TAU / 65_536.0;
+/// The jet car's strip and obstacles. A body holds an obstacle's position from the strip's corner.
+const STRIP_HALF_SIZE: [f64; 2] = [900.0, 12.0];
+const OBSTACLE_RADIUS: f64 = 1.5;
 
 impl From<Body> for Vehicle {
     fn from(body: Body) -> Self {
         let metres = |millimetres| f64::from(millimetres) / 1e3;
-        let [east, north] = jet_car::HALF_SIZE;
+        let [east, north] = STRIP_HALF_SIZE;
         Self {
             x: metres(body.x),
             y: metres(body.y),
@@ -77,7 +80,7 @@ impl From<Body> for Vehicle {
                 circle(
                     f64::from(body.dash_wait) / 10.0 - east,
                     f64::from(body.fire_wait / 2) / 100.0 - north,
-                    jet_car::OBSTACLE_RADIUS,
+                    OBSTACLE_RADIUS,
                 )
             }),
             assisted: body.fire_wait % 2 == 1,
@@ -90,7 +93,7 @@ impl From<Body> for Vehicle {
 impl Vehicle {
     pub(crate) fn body(&self) -> Body {
         let millimetres = |metres: f64| (metres * 1e3).round() as i32;
-        let [east, north] = jet_car::HALF_SIZE;
+        let [east, north] = STRIP_HALF_SIZE;
         let (along, across) = self.obstacle.map_or((0, 0), |obstacle| {
             (
                 ((obstacle.x + east) * 10.0).round() as u16,
@@ -114,7 +117,7 @@ impl Vehicle {
         }
     }
 
-    /// Turns and gathers speed, and moves as it stood halfway through, over water that `drifts`.
+    /// Integrates one step by the midpoint method. `drift` is the water's velocity.
     fn advance(&mut self, acceleration: f64, turn: f64, drift: [f64; 2], seconds: f64) {
         let speed = (self.speed + acceleration * seconds).clamp(0.0, MAX_SPEED);
         let mean = (self.speed + speed) / 2.0;

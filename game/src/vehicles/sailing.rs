@@ -3,8 +3,8 @@
 use std::f64::consts::PI;
 
 use super::{Circle, Vehicle, Weather, circle, control, length, share, sin_cos, wrapped};
+use crate::arena::MAX_SEATS;
 use crate::input::Input;
-use crate::snapshot::MAX_SEATS;
 
 /// A boat's radius, against islands. Boats pass through each other.
 pub const RADIUS: f64 = 1.5;
@@ -38,7 +38,7 @@ const SAIL_TRAVEL: f64 = 40f64.to_radians();
 const STEERAGE: f64 = 1.5;
 /// A boat that touches an island more slowly has only scraped it.
 const CRASH_SPEED: f64 = 2.5;
-/// How close to the wind the helm steers, and how far from an island.
+/// How close to the wind a bot steers, and how many metres it keeps from an island.
 const CLOSE_HAULED: f64 = 40f64.to_radians();
 const BERTH: f64 = 6.0;
 
@@ -119,7 +119,7 @@ pub(crate) fn step(mut boat: Vehicle, input: Input, weather: Weather, seconds: f
     boat
 }
 
-/// The controls that take a boat to its buoy, with its course out by `error`.
+/// The controls that take a boat to its buoy, with `error` radians added to its course.
 pub(crate) fn helm(boat: &Vehicle, weather: Weather, error: f64) -> Input {
     let bearing = |to: Circle| (to.y - boat.y).atan2(to.x - boat.x);
     let goal = buoy(boat);
