@@ -19,18 +19,18 @@ use std::{
 use anyhow::ensure;
 use chrono::Utc;
 use process::{Process, Reading};
-use slackline_gameserver::{Bot, Bots, Link, Options, Player};
-use slackline_replay::Profile;
+use slackline_gameserver::{Bot, Bots, Options, Player};
+use slackline_replay::{Link, Profile};
 use slackline_telemetry::Database;
 use slackline_throttle::Micros;
 use tokio::time::sleep;
 
 const PACKETS_A_SECOND: f64 = 60.0;
-const MOST_TIMES_ECHO: f64 = 2.0;
+const MAX_TIMES_ECHO: f64 = 2.0;
 /// A server holds its players while it gets this share of their packets,
-const LEAST_RECEIVED: f64 = 0.98;
+const MIN_RECEIVED: f64 = 0.98;
 /// drops nobody, and has hitches in at most this share of its ticks.
-const MOST_HITCHES: f64 = 0.01;
+const MAX_HITCHES: f64 = 0.01;
 
 /// What a server did between two readings.
 struct Run {
@@ -53,8 +53,8 @@ impl Run {
     }
 
     fn holds(&self, players: usize) -> bool {
-        self.packets_a_second() >= LEAST_RECEIVED * PACKETS_A_SECOND * players as f64
-            && self.count("hitches_total") <= MOST_HITCHES * self.count("ticks_total")
+        self.packets_a_second() >= MIN_RECEIVED * PACKETS_A_SECOND * players as f64
+            && self.count("hitches_total") <= MAX_HITCHES * self.count("ticks_total")
             && self.count("disconnects_total") + self.count("tick_overflow_total") == 0.0
     }
 }
@@ -95,10 +95,10 @@ async fn main() -> anyhow::Result<ExitCode> {
     }
     database.close().await;
     let held = outcomes.iter().filter(|(_, holds, _)| *holds);
-    let most = held.map(|(players, ..)| *players).max();
-    println!("The most players held: {}", most.unwrap_or(0));
+    let max = held.map(|(players, ..)| *players).max();
+    println!("The most players held: {}", max.unwrap_or(0));
     Ok(match outcomes[0] {
-        (_, true, times_echo) if times_echo <= MOST_TIMES_ECHO => ExitCode::SUCCESS,
+        (_, true, times_echo) if times_echo <= MAX_TIMES_ECHO => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,
     })
 }

@@ -15,9 +15,9 @@ use std::{
 };
 
 use slackline_experiments::Config;
-use slackline_gameserver::{Bot, Bots, Link, Options, Player, Rules, Server};
+use slackline_gameserver::{Bot, Bots, Options, Player, Rules, Server};
 use slackline_replay::{
-    Profile, Trace, import,
+    Link, Profile, Trace, import,
     run::{Frames, Score, Settings, run},
 };
 use slackline_rows::{Counters, Record};
@@ -142,9 +142,12 @@ fn traces(paths: &[String], length: Micros) -> Result<Vec<(String, Arc<Trace>)>>
 }
 
 async fn play(traces: &[(String, Arc<Trace>)], length: Micros) -> Result<Vec<Record>> {
-    let mut options = Options::default();
-    (options.record_share, options.shadow_share) = (1.0, 1.0);
-    options.shadows = vec![SHADOW.parse()?];
+    let options = Options {
+        record_share: 1.0,
+        shadow_share: 1.0,
+        shadows: vec![SHADOW.parse()?],
+        ..Options::default()
+    };
     let rules = Rules::new(format!("default.policy = {LIVE:?}").parse::<Config>()?);
     let records = Arc::new(Mutex::new(Vec::new()));
     let server = Server::start(options, rules, records.clone()).await?;
@@ -166,7 +169,9 @@ async fn play(traces: &[(String, Arc<Trace>)], length: Micros) -> Result<Vec<Rec
 }
 
 fn replay(trace: &Trace, policy: &str, frames: Frames) -> Result<Score> {
-    let mut settings = Settings::default();
-    settings.frames = frames;
+    let settings = Settings {
+        frames,
+        ..Settings::default()
+    };
     Ok(run(trace, &policy.parse()?, &settings, &mut ())?)
 }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::bail;
 use slackline_gameserver::{Bot, BotError, Bots, Player};
+use slackline_throttle::Pacing;
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
 };
 
 /// How long a server gets to let the first bot in.
-const PATIENCE: Duration = Duration::from_secs(15);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,10 +49,10 @@ pub struct Args {
     /// Frame rates, dealt in turn [default: 60; on platform pc, 60 and 144]
     #[arg(long, value_name = "N", visible_alias = "frame-rate", value_delimiter = ',', value_parser = values::frame_rate)]
     fps: Vec<f64>,
-    /// When the bots make their commands, unless an experiment decides it: on each rendered
-    /// frame, or each on its own deadline
-    #[arg(long, value_parser = ["frame", "deadline"], default_value = "frame")]
-    pacing: String,
+    /// When the bots make their commands, unless an experiment decides it: frame (on each
+    /// rendered frame) or deadline (each on its own)
+    #[arg(long, default_value = "frame")]
+    pacing: Pacing,
     /// The bots' regions, dealt in turn
     #[arg(
         long,
@@ -82,19 +83,17 @@ pub fn usual_frame_rate(platform: &str, number_on_platform: usize) -> f64 {
 }
 
 impl Args {
-    fn cast(&self) -> anyhow::Result<Vec<Bot>> {
+    fn bots(&self) -> anyhow::Result<Vec<Bot>> {
         let seed = self.links.seed;
-        let usual_prefix = || {
-            if seed == 1 {
-                "bot".to_owned()
-            } else {
-                format!("bot{seed}")
-            }
+        let prefix = match &self.prefix {
+            Some(prefix) => prefix.clone(),
+            None if seed == 1 => "bot".to_owned(),
+            None => format!("bot{seed}"),
         };
-        let prefix = self.prefix.clone().unwrap_or_else(usual_prefix);
         let links = self.links.load(self.count.into())?;
         let bot = |number: usize| {
-            // Like the digits of a counter, so that every combination comes up.
+            // Platform, frame rate and region advance like the digits of a counter, so that every
+            // combination comes up.
             let (platform, on_platform) =
                 (number % self.platform.len(), number / self.platform.len());
             let (kind, link) = links.get(on_platform);
@@ -104,7 +103,7 @@ impl Args {
                 self.region[on_platform / self.fps.len().max(2) % self.region.len()].clone();
             player.connection = kind.to_owned();
             player.build = self.build.clone();
-            player.deadline_pacing = self.pacing == "deadline";
+            player.deadline_pacing = self.pacing == Pacing::Deadline;
             let usual = usual_frame_rate(&player.platform, on_platform);
             let frame_rate = on_platform
                 .checked_rem(self.fps.len())
@@ -117,7 +116,7 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut signals = Signals::catch()?;
         let secret = values::secret(self.secret_file.as_deref())?;
-        let bots = Bots::start(self.cast()?, &self.server, secret)?;
+        let bots = Bots::start(self.bots()?, &self.server, secret)?;
         let mut progress = Progress::new(self.seconds);
         let (asked, mut began, mut warned) = (Instant::now(), None, None);
         loop {
@@ -126,7 +125,7 @@ impl Args {
                 Some(error @ BotError::Refused { .. }) if status.joined == 0 => {
                     return Err(bad_input(error));
                 }
-                Some(error) if status.joined == 0 && asked.elapsed() > PATIENCE => {
+                Some(error) if status.joined == 0 && asked.elapsed() > JOIN_TIMEOUT => {
                     bail!("no bot could join: {error}. Is `slackline serve` running there?");
                 }
                 Some(error) if warned.as_ref() != Some(error) => {

@@ -1,11 +1,9 @@
 //! The links that `bots` and `demo` deal to their bots.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use slackline_analysis::research::load;
-use slackline_gameserver::Link;
-use slackline_replay::{Profile, Trace, import};
-use slackline_throttle::Micros;
+use slackline_replay::{Link, Profile, import};
 
 use crate::exit::bad_input;
 
@@ -32,10 +30,10 @@ pub struct LinkArgs {
     pub seed: u64,
 }
 
-/// An endless row of links: the same number always gives the same one.
+/// An endless sequence of links: the same number always gives the same one.
 pub struct Links {
-    /// Each with its kind, and the length after which it repeats.
-    distinct: Vec<(String, Link, Micros)>,
+    /// Each with its kind.
+    distinct: Vec<(String, Link)>,
     seed: u64,
     pub are_generated: bool,
 }
@@ -44,10 +42,9 @@ impl LinkArgs {
     /// Enough for `wanted` different links.
     pub fn load(&self, wanted: usize) -> anyhow::Result<Links> {
         let are_generated = self.traces.is_empty();
-        let distinct = if are_generated {
-            self.generate(wanted)
-        } else {
-            self.read()?
+        let distinct = match are_generated {
+            true => self.generate(wanted),
+            false => self.read()?,
         };
         Ok(Links {
             distinct,
@@ -56,52 +53,37 @@ impl LinkArgs {
         })
     }
 
-    fn generate(&self, wanted: usize) -> Vec<(String, Link, Micros)> {
-        let profiles = if self.profile.is_empty() {
-            &MIX[..]
-        } else {
-            &self.profile
+    fn generate(&self, wanted: usize) -> Vec<(String, Link)> {
+        let profiles = match &self.profile[..] {
+            [] => &MIX,
+            chosen => chosen,
         };
-        let numbered = profiles
-            .iter()
-            .cycle()
-            .take(wanted.clamp(1, MAX_GENERATED))
-            .zip(0..);
-        let generate = |(&profile, number): (&Profile, u64)| {
-            let link = Link::generated(
-                profile,
-                self.seed.wrapping_mul(1 << 20).wrapping_add(number),
-            );
-            (profile.name().to_owned(), link, Link::GENERATED_LENGTH)
+        let generate = |number: usize| {
+            let profile = profiles[number % profiles.len()];
+            let seed = self.seed.wrapping_mul(1 << 20).wrapping_add(number as u64);
+            (profile.name().to_owned(), Link::generated(profile, seed))
         };
-        numbered.map(generate).collect()
+        (0..wanted.clamp(1, MAX_GENERATED)).map(generate).collect()
     }
 
-    fn read(&self) -> anyhow::Result<Vec<(String, Link, Micros)>> {
-        let mut kinds: Vec<(String, Vec<Trace>)> = Vec::new();
+    fn read(&self) -> anyhow::Result<Vec<(String, Link)>> {
+        let (mut kinds, mut links) = (Vec::new(), Vec::new());
         for named in load::traces(&self.traces, &import::Options::default()).map_err(bad_input)? {
-            named
-                .warnings
-                .iter()
-                .for_each(|warning| tracing::warn!("{}: {warning}", named.name));
-            match kinds.iter_mut().find(|(kind, _)| *kind == named.kind) {
-                Some((_, traces)) => traces.insert(0, named.trace),
-                None => kinds.push((named.kind, vec![named.trace])),
+            for warning in &named.warnings {
+                tracing::warn!("{}: {warning}", named.name);
             }
+            // One of each kind in turn, so that a few bots already cover every kind.
+            let round = kinds.iter().filter(|&kind| *kind == named.kind).count();
+            let first = kinds.iter().position(|kind| *kind == named.kind);
+            let turn = (round, first.unwrap_or(kinds.len()));
+            links.push((turn, (label(&named.kind), Link::playing(named.trace))));
+            kinds.push(named.kind);
         }
-        // One of each kind in turn, so that a few bots already cover every kind.
-        let mut links = Vec::new();
-        while kinds.iter().any(|(_, traces)| !traces.is_empty()) {
-            for (kind, traces) in &mut kinds {
-                let Some(trace) = traces.pop() else { continue };
-                let length = trace.end();
-                links.push((label(kind), Link::playing(Arc::new(trace)), length));
-            }
-        }
+        links.sort_by_key(|&(turn, _)| turn);
         if links.is_empty() {
             return Err(bad_input("--traces: there is no trace there"));
         }
-        Ok(links)
+        Ok(links.into_iter().map(|(_, link)| link).collect())
     }
 }
 
@@ -109,10 +91,11 @@ impl Links {
     /// The link's kind, and the link. With the default seed, a trace's first use plays it from
     /// its start, as `replay` does.
     pub fn get(&self, number: usize) -> (&str, Link) {
-        let (kind, link, length) = &self.distinct[number % self.distinct.len()];
+        let (kind, link) = &self.distinct[number % self.distinct.len()];
         let round = (number / self.distinct.len()) as u64 + self.seed.wrapping_sub(1) % 1_000;
         // Steps of the golden ratio leave no two starts close together.
-        let start = length.scaled((round as f64 * 0.618_033_988_75).fract());
+        let share = (round as f64 * 0.618_033_988_75).fract();
+        let start = link.up.length().scaled(share);
         (kind, link.clone().starting_at(start))
     }
 }

@@ -1,201 +1,92 @@
 //! Bots: the real game client on a real socket, behind a simulated link.
 
-mod crew;
-mod desk;
-mod link;
-pub(crate) mod play;
-mod session;
+mod bot;
+pub(crate) mod client;
+mod connection;
+mod status;
+mod threads;
+mod token;
 
 use std::{
     io,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
-        mpsc,
-    },
-    thread::{self, JoinHandle},
+    sync::{Arc, atomic::Ordering::Relaxed, mpsc},
+    thread::{Builder, JoinHandle},
 };
 
-pub use link::Link;
+pub use bot::Bot;
+#[cfg(test)]
+pub(crate) use client as play; // SHIM: use client
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+pub use slackline_replay::Link; // SHIM: use slackline_replay::Link
+pub use status::{BotError, BotStatus};
 
-use crate::{Player, Secret, clock::Clock};
+use self::{connection::Job, status::Shared, token::TokenClient};
+use crate::{Secret, clock::Clock};
 
 /// One thread keeps this many bots' frames within about half a millisecond of their time.
 const BOTS_PER_THREAD: usize = 128;
 
-/// One simulated player.
-#[derive(Clone, Debug)]
-pub struct Bot {
-    player: Player,
-    link: Link,
-    frame_rate: f64,
-    seed: u64,
-}
-
-impl Bot {
-    /// The lowest and highest frame rate, in frames a second.
-    pub const FRAME_RATES: (f64, f64) = (10.0, 500.0);
-
-    /// A bot at 60 frames a second. Its rows are always marked as simulated.
-    /// `seed` decides how it moves and what its clock reads.
-    pub fn new(mut player: Player, link: Link, seed: u64) -> Self {
-        player.simulated = true;
-        Self {
-            player,
-            link,
-            frame_rate: 60.0,
-            seed,
-        }
-    }
-
-    /// The same bot at another frame rate, kept within [`FRAME_RATES`](Self::FRAME_RATES).
-    pub fn at_frame_rate(self, frame_rate: f64) -> Self {
-        let (lowest, highest) = Self::FRAME_RATES;
-        Self {
-            frame_rate: frame_rate.max(lowest).min(highest),
-            ..self
-        }
-    }
-
-    /// Who it plays as.
-    pub fn player(&self) -> &Player {
-        &self.player
-    }
-}
-
-/// Why a bot is not playing. It keeps trying.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BotError {
-    /// The server is down, full or draining, which may pass.
-    #[error("{url}: {why}")]
-    Unavailable {
-        /// Where the token was asked for.
-        url: String,
-        /// What the server or the system said.
-        why: String,
-    },
-    /// The server will not give this bot a token, however often it asks.
-    #[error("{url}: {why}")]
-    Refused {
-        /// Where the token was asked for.
-        url: String,
-        /// What the server said.
-        why: String,
-    },
-    /// The server gave a token, but took no connection over UDP.
-    #[error("{url} gave a token but took no UDP connection; check its --public-ip and firewall")]
-    Silent {
-        /// The server's HTTP address.
-        url: String,
-    },
-    /// The system gave no socket.
-    #[error("cannot open a bot's socket: {0}")]
-    Socket(String),
-}
-
-/// How the bots are doing.
-#[derive(Clone, Debug, Default)]
-pub struct BotStatus {
-    /// Bots that are in a match now.
-    pub playing: usize,
-    /// Bots that have been in one at some time.
-    pub joined: usize,
-    /// Connections that the server ended, or that fell silent.
-    pub disconnects: u64,
-    /// The latest thing that kept a bot out.
-    pub last_error: Option<BotError>,
-}
-
-#[derive(Default)]
-struct Tally {
-    stopping: AtomicBool,
-    playing: AtomicUsize,
-    joined: AtomicUsize,
-    disconnects: AtomicU64,
-    last_error: Mutex<Option<BotError>>,
-}
-
-impl Tally {
-    fn is_stopping(&self) -> bool {
-        self.stopping.load(Relaxed)
-    }
-
-    fn report(&self, error: BotError) {
-        *self
-            .last_error
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner) = Some(error);
-    }
-}
-
 /// Running bots. Dropping this disconnects them and waits for their threads.
 pub struct Bots {
-    tally: Arc<Tally>,
+    shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Bots {
     /// Starts `bots`, dealt in turn to `servers`: HTTP addresses such as `http://127.0.0.1:7400`.
+    ///
+    /// # Errors
+    /// If `servers` is empty, or a thread cannot be started. What keeps a bot out later is in
+    /// [`status`](Self::status).
     pub fn start(bots: Vec<Bot>, servers: &[String], secret: Option<Secret>) -> io::Result<Self> {
         if servers.is_empty() {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidInput,
-                "bots need a server",
-            ));
+            let kind = io::ErrorKind::InvalidInput;
+            return Err(io::Error::new(kind, "bots need a server"));
         }
         allow_descriptors(2 * bots.len() as u64 + 256);
-        let servers: Vec<Arc<str>> = servers.iter().map(|url| url.as_str().into()).collect();
-        let mut crews: Vec<_> = (0..bots.len().div_ceil(BOTS_PER_THREAD))
-            .map(|_| vec![])
-            .collect();
-        for (position, bot) in bots.into_iter().enumerate() {
-            let server = servers[position % servers.len()].clone();
-            let crew = position % crews.len();
-            crews[crew].push(crew::Member::new(bot, server, position));
-        }
-
         let mut running = Self {
-            tally: Arc::default(),
+            shared: Arc::default(),
             threads: Vec::new(),
         };
-        // Each bot has at most one request waiting, which bounds this queue.
-        let (desk, requests) = mpsc::channel();
-        let clock = Clock::start();
-        for crew in crews {
-            let (desk, tally) = (desk.clone(), running.tally.clone());
-            let thread = thread::Builder::new().name("bots".into());
-            running
-                .threads
-                .push(thread.spawn(move || crew::run(crew, clock, &desk, &tally))?);
+        // A bot is in at most one of these queues at a time, which bounds them.
+        let (hand_back, ended) = mpsc::channel();
+        let (clock, mut workers) = (Clock::start(), Vec::new());
+        for _ in 0..bots.len().div_ceil(BOTS_PER_THREAD) {
+            let ((worker, opened), hand_back) = (mpsc::channel(), hand_back.clone());
+            workers.push(worker);
+            running.spawn("bots", move |shared| {
+                threads::play(&opened, &hand_back, clock, shared)
+            })?;
         }
-        let tally = running.tally.clone();
-        let thread = thread::Builder::new().name("bot tokens".into());
-        running
-            .threads
-            .push(thread.spawn(move || desk::serve(requests, secret, &tally))?);
+        let job = |(position, bot): (usize, Bot)| Job {
+            bot,
+            server: servers[position % servers.len()].clone(),
+            worker: position % workers.len(),
+            has_played: false,
+        };
+        let jobs = bots.into_iter().enumerate().map(job).collect();
+        let tokens = TokenClient::new(secret);
+        running.spawn("bot tokens", move |shared| {
+            threads::connect(jobs, &ended, &workers, &tokens, clock, shared)
+        })?;
         Ok(running)
+    }
+
+    fn spawn(&mut self, name: &str, run: impl FnOnce(&Shared) + Send + 'static) -> io::Result<()> {
+        let (thread, shared) = (Builder::new().name(name.into()), self.shared.clone());
+        self.threads.push(thread.spawn(move || run(&shared))?);
+        Ok(())
     }
 
     /// How they are doing now.
     pub fn status(&self) -> BotStatus {
-        let tally = &self.tally;
-        BotStatus {
-            playing: tally.playing.load(Relaxed),
-            joined: tally.joined.load(Relaxed),
-            disconnects: tally.disconnects.load(Relaxed),
-            last_error: tally
-                .last_error
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        }
+        self.shared.status().clone()
     }
 }
 
 impl Drop for Bots {
     fn drop(&mut self) {
-        self.tally.stopping.store(true, Relaxed);
+        self.shared.stopping.store(true, Relaxed);
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }

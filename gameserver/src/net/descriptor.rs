@@ -3,32 +3,36 @@
 //! The library binds a server to every interface and offers no way to wait for a packet. With the
 //! socket's descriptor we can do both: bind it to the address that the operator chose, and sleep
 //! in `poll` until a packet arrives, which is what makes an arrival stamp true.
+//!
+//! No other Rust implementation of netcode 1.02 can replace it. `netcode-rs` takes a socket but does
+//! not expose a token's user data, `renetcode` reuses nonces, and `renetcode2` changed the protocol.
 
 #![allow(unsafe_code)]
 
 use std::{
     fs, io,
     mem::ManuallyDrop,
-    net::{SocketAddr, UdpSocket},
+    net::SocketAddr,
     os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd},
 };
 
 use rustix::{
-    io::{FdFlags, dup2, fcntl_dupfd_cloexec, fcntl_setfd},
+    io::{FdFlags, dup2, fcntl_dupfd_cloexec, fcntl_setfd, ioctl_fionbio},
     net::{self, AddressFamily, SocketType, sockopt},
 };
 
 /// As large as the library asks for; the system may grant less.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
 
-/// Opens a netcode server on `bind` alone, and returns it with a second handle to its socket.
+/// Starts a netcode server on `bind` alone, and returns it with a second handle to its socket.
 pub(crate) fn server(
     bind: SocketAddr,
     protocol: u64,
     key: &netcode::Key,
+    slots: usize,
 ) -> io::Result<(netcode::Server, OwnedFd)> {
     let likely = next_free()?;
-    let server = netcode::Server::new(bind, protocol, key, 0.0).map_err(into_io)?;
+    let mut server = netcode::Server::new(bind, protocol, key, 0.0).map_err(into_io)?;
     let address = server.address();
     let mut everywhere = address;
     everywhere.set_ip(match address {
@@ -44,6 +48,7 @@ pub(crate) fn server(
     dup2(&ours, &mut theirs)?;
     fcntl_setfd(&*theirs, FdFlags::CLOEXEC)?;
     bind_freed_port(&ours, address)?;
+    server.start(slots).map_err(into_io)?;
     Ok((server, ours))
 }
 
@@ -59,10 +64,9 @@ pub(crate) fn client(mut bind: SocketAddr, time: f64) -> io::Result<(netcode::Cl
 }
 
 fn unbound_socket(address: SocketAddr) -> io::Result<OwnedFd> {
-    let family = if address.is_ipv4() {
-        AddressFamily::INET
-    } else {
-        AddressFamily::INET6
+    let family = match address {
+        SocketAddr::V4(_) => AddressFamily::INET,
+        SocketAddr::V6(_) => AddressFamily::INET6,
     };
     let socket = net::socket(family, SocketType::DGRAM, None)?;
     fcntl_setfd(&socket, FdFlags::CLOEXEC)?;
@@ -71,12 +75,12 @@ fn unbound_socket(address: SocketAddr) -> io::Result<OwnedFd> {
     }
     sockopt::set_socket_recv_buffer_size(&socket, SOCKET_BUFFER_BYTES)?;
     sockopt::set_socket_send_buffer_size(&socket, SOCKET_BUFFER_BYTES)?;
-    let socket = UdpSocket::from(socket);
-    socket.set_nonblocking(true)?;
-    Ok(socket.into())
+    ioctl_fionbio(&socket, true)?;
+    Ok(socket)
 }
 
-/// A child process between its fork and its exec holds the replaced socket, and so its port.
+/// Retries for two seconds: a child process between its fork and its exec still holds the replaced
+/// socket, and with it the port.
 fn bind_freed_port(socket: &OwnedFd, address: SocketAddr) -> io::Result<()> {
     for _ in 0..200 {
         match net::bind(socket, &address) {
@@ -124,11 +128,13 @@ fn into_io(error: netcode::Error) -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::net::UdpSocket;
+
     use super::*;
 
     #[test]
     fn a_loopback_server_is_on_loopback_alone() {
-        let (server, socket) = server("127.0.0.1:0".parse().unwrap(), 1, &[7; 32]).unwrap();
+        let (server, socket) = server("127.0.0.1:0".parse().unwrap(), 1, &[7; 32], 1).unwrap();
         let address = server.address();
         assert_eq!(UdpSocket::from(socket).local_addr().unwrap(), address);
         assert!(address.ip().is_loopback());

@@ -1,19 +1,25 @@
-//! The network thread: authenticated UDP in, stamped packets to the tick, and its answers out.
+//! The network thread: authenticated UDP in, stamped packets to the tick, and the tick's packets out.
 //!
 //! All decryption, encryption and system calls happen here, so the tick does none of them.
 
+mod admission;
 pub(crate) mod descriptor;
-mod pump;
-mod roster;
+mod sockets;
+mod thread;
 mod tokens;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-pub(crate) use pump::{Pump, Sockets};
-pub(crate) use roster::Roster;
+pub(crate) use admission::Admission;
 use slackline_throttle::ServerTime;
-pub(crate) use tokens::Issuer;
+pub(crate) use sockets::Sockets;
+pub(crate) use thread::NetworkThread;
+pub(crate) use tokens::TokenIssuer;
 
+// SHIM: use Admission, ConnectionId, NetworkThread and TokenIssuer
+pub(crate) use self::{
+    Admission as Roster, ConnectionId as Seat, NetworkThread as Pump, TokenIssuer as Issuer,
+};
 use crate::Player;
 
 /// netcode's protocol id: "SLACKLN1" in ASCII. The game's packets carry their own version.
@@ -21,26 +27,26 @@ pub(crate) const PROTOCOL: u64 = u64::from_be_bytes(*b"SLACKLN1");
 
 /// One connection. The slot is used again by later connections; the serial number is not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Seat {
+pub(crate) struct ConnectionId {
     pub(crate) slot: u32,
     pub(crate) serial: u64,
 }
 
 /// From the network thread to the tick, in the order in which it happened.
 pub(crate) enum Inbound {
-    Joined(Seat, Arc<Player>),
-    Packet(Seat, ServerTime, Vec<u8>),
-    Left(Seat),
-    /// Everything that arrived before this time has been handed over.
+    Joined(ConnectionId, Arc<Player>),
+    Packet(ConnectionId, ServerTime, Vec<u8>),
+    Left(ConnectionId),
+    /// A watermark: all packets that arrived before this time are queued.
     ReadUntil(ServerTime),
 }
 
 /// One tick's packets, end to end in memory that is allocated once and passed back and forth.
 pub(crate) struct Outbound {
     bytes: Vec<u8>,
-    packets: Vec<(Seat, usize)>,
-    /// Connections that the game could not seat.
-    pub(crate) expelled: Vec<Seat>,
+    packets: Vec<(ConnectionId, Range<usize>)>,
+    /// Connections for which the game had no room.
+    pub(crate) expelled: Vec<ConnectionId>,
 }
 
 impl Outbound {
@@ -54,23 +60,19 @@ impl Outbound {
     }
 
     /// False when there is no room: the packet is then lost, as on any link.
-    pub(crate) fn push(&mut self, seat: Seat, packet: &[u8]) -> bool {
+    pub(crate) fn push(&mut self, id: ConnectionId, packet: &[u8]) -> bool {
         let fits = self.packets.len() < self.packets.capacity()
             && packet.len() <= netcode::MAX_PAYLOAD_BYTES;
         if fits {
+            let start = self.bytes.len();
             self.bytes.extend_from_slice(packet);
-            self.packets.push((seat, packet.len()));
+            self.packets.push((id, start..self.bytes.len()));
         }
         fits
     }
 
-    pub(crate) fn packets(&self) -> impl Iterator<Item = (Seat, &[u8])> {
-        let mut rest = &self.bytes[..];
-        self.packets.iter().map(move |&(seat, length)| {
-            let (packet, tail) = rest.split_at(length);
-            rest = tail;
-            (seat, packet)
-        })
+    pub(crate) fn packets(&self) -> impl Iterator<Item = (ConnectionId, &[u8])> {
+        (self.packets.iter()).map(|(id, range)| (*id, &self.bytes[range.clone()]))
     }
 
     pub(crate) fn clear(&mut self) {

@@ -12,17 +12,17 @@ use super::PROTOCOL;
 /// How long a token can be used to connect.
 const LIFETIME_SECONDS: i32 = 30;
 /// How long a connection survives silence. A client behind a hidden window or a debugger stops
-/// for half a minute and must still find its seat.
+/// for half a minute and must still be connected afterwards.
 const TIMEOUT_SECONDS: i32 = 45;
 
-pub(crate) struct Issuer {
+pub(crate) struct TokenIssuer {
     key: Key,
     bound: Vec<SocketAddr>,
     public: Vec<SocketAddr>,
     issued: AtomicU64,
 }
 
-impl Issuer {
+impl TokenIssuer {
     pub(crate) fn new(key: Key, bound: Vec<SocketAddr>, public_ip: IpAddr) -> Self {
         let public = bound
             .iter()

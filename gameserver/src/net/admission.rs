@@ -8,11 +8,11 @@ use std::{
     },
 };
 
-use super::Seat;
+use super::ConnectionId;
 
 /// Shared by the network thread, which changes it, and the HTTP routes. The tick never locks it.
-pub(crate) struct Roster {
-    seats: Mutex<HashMap<String, Seat>>,
+pub(crate) struct Admission {
+    connected: Mutex<HashMap<String, ConnectionId>>,
     max_players: usize,
     draining: AtomicBool,
 }
@@ -26,17 +26,17 @@ pub(crate) enum Closed {
     Draining,
 }
 
-impl Roster {
+impl Admission {
     pub(crate) fn new(max_players: usize) -> Self {
         Self {
-            seats: Mutex::default(),
+            connected: Mutex::default(),
             max_players,
             draining: AtomicBool::new(false),
         }
     }
 
     pub(crate) fn players(&self) -> usize {
-        self.seats().len()
+        self.connected().len()
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -53,32 +53,38 @@ impl Roster {
 
     /// A player who is here already may always come again: their address may have changed.
     pub(crate) fn check(&self, player: &str) -> Result<(), Closed> {
-        let seats = self.seats();
-        if seats.contains_key(player) {
+        let connected = self.connected();
+        if connected.contains_key(player) {
             Ok(())
         } else if self.is_draining() {
             Err(Closed::Draining)
-        } else if seats.len() >= self.max_players {
+        } else if connected.len() >= self.max_players {
             Err(Closed::Full)
         } else {
             Ok(())
         }
     }
 
-    /// Seats the player, and returns the connection that this one replaces.
-    pub(crate) fn admit(&self, player: &str, seat: Seat) -> Result<Option<Seat>, Closed> {
+    /// Admits the player, and returns the connection that this one replaces.
+    pub(crate) fn admit(
+        &self,
+        player: &str,
+        id: ConnectionId,
+    ) -> Result<Option<ConnectionId>, Closed> {
         self.check(player)?;
-        Ok(self.seats().insert(player.to_owned(), seat))
+        Ok(self.connected().insert(player.to_owned(), id))
     }
 
-    pub(crate) fn release(&self, player: &str, seat: Seat) {
-        let mut seats = self.seats();
-        if seats.get(player) == Some(&seat) {
-            seats.remove(player);
+    pub(crate) fn release(&self, player: &str, id: ConnectionId) {
+        let mut connected = self.connected();
+        if connected.get(player) == Some(&id) {
+            connected.remove(player);
         }
     }
 
-    fn seats(&self) -> MutexGuard<'_, HashMap<String, Seat>> {
-        self.seats.lock().unwrap_or_else(PoisonError::into_inner)
+    fn connected(&self) -> MutexGuard<'_, HashMap<String, ConnectionId>> {
+        self.connected
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
