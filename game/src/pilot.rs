@@ -1,4 +1,4 @@
-//! A bot's hands.
+//! The input of a bot.
 
 use std::f64::consts::TAU;
 
@@ -19,7 +19,7 @@ pub struct Pilot {
     held: Input,
     /// When `held` was chosen, and for how long.
     chosen: Option<(ClientTime, Micros)>,
-    /// Angle units a second.
+    /// How fast the aim turns, in 65,536ths of a turn a second.
     sweep: i64,
     yaw: u16,
     /// The obstacle on the screen, and when it came there.

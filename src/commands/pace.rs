@@ -46,8 +46,11 @@ impl Args {
         for output in self.timeline.iter().chain(&self.plot) {
             print::protect(output, [self.file.as_path()])?;
         }
-        let mut options = Options::default();
-        (options.process, options.decimal) = (self.process, self.decimal);
+        let options = Options {
+            process: self.process,
+            decimal: self.decimal,
+            ..Options::default()
+        };
         let frames = load::frames(&self.file, &options).map_err(bad_input)?;
         let name = load::file_name(&self.file);
         print::warn(&name, &frames.warnings);
@@ -77,27 +80,13 @@ fn table(summary: &Summary) -> std::io::Result<()> {
     ))?;
     let row = |name: &str, steps: &Steps| {
         let ms = |value: Option<f64>| value.map_or("-".into(), |ms| format!("{ms:.3} ms"));
-        let mut row = vec![name.into()];
-        row.extend(
-            [
-                steps.step_error_ms,
-                Some(steps.step_change_ms),
-                Some(steps.total_ms),
-            ]
-            .map(ms),
-        );
-        row.push(steps.drops.map_or("-".into(), |drops| drops.to_string()));
-        row
+        let [change, total] = [steps.step_change_ms, steps.total_ms].map(Some).map(ms);
+        let drops = steps.drops.map_or("-".into(), |drops| drops.to_string());
+        vec![name.into(), ms(steps.step_error_ms), change, total, drops]
     };
     let header = ["", "step error", "step change", "total", "drops"].map(String::from);
-    print::table(
-        &[
-            header.to_vec(),
-            row("before", &summary.before),
-            row("after", &summary.after),
-        ],
-        1,
-    )?;
+    let (before, after) = (row("before", &summary.before), row("after", &summary.after));
+    print::table(&[header.to_vec(), before, after], 1)?;
     print::line("")?;
     if let Some(share) = summary.error_removed_share {
         print::line(&format!("Step error removed: {}", print::percent(share, 1)))?;

@@ -1,6 +1,7 @@
 //! Saved results, and what has become worse since.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     fs::File,
     io::{self, Read, Write},
@@ -10,19 +11,22 @@ use std::{
 use serde_json::Value;
 use slackline_game::lab::Measure;
 
-use super::Outcome;
+use super::TestResult;
 use crate::research::load::LoadError;
 
 const MAX_BYTES: u64 = 16 << 20;
 
-/// Writes outcomes as a JSON array with one on each line, which keeps a saved file's diffs short.
-pub fn write(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
-    let lines: Result<Vec<_>, _> = outcomes.iter().map(serde_json::to_string).collect();
+/// Writes results as a JSON array with one on each line, which keeps a saved file's diffs short.
+pub fn write(out: &mut impl Write, results: &[TestResult]) -> io::Result<()> {
+    let lines: Result<Vec<_>, _> = results.iter().map(serde_json::to_string).collect();
     writeln!(out, "[\n{}\n]", lines?.join(",\n"))
 }
 
-/// Reads a JSON array of outcomes, of at most 16 MiB.
-pub fn read(path: &Path) -> Result<Vec<Outcome>, LoadError> {
+/// Reads a JSON array of results, of at most 16 MiB.
+///
+/// # Errors
+/// If the file cannot be read, is larger, or is not such an array.
+pub fn read(path: &Path) -> Result<Vec<TestResult>, LoadError> {
     let failed = |cause: &dyn fmt::Display| {
         let problem = format!("{cause}; give a file that `slackline lab --save` wrote");
         LoadError::new(format_args!("baseline {}", path.display()), problem)
@@ -39,48 +43,52 @@ pub fn read(path: &Path) -> Result<Vec<Outcome>, LoadError> {
     serde_json::from_str(&text).map_err(|cause| failed(&cause))
 }
 
-/// How an outcome differs from its baseline.
+/// How results differ from their baseline.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Comparison {
     /// A line for each measure that is worse.
     pub regressions: Vec<String>,
     /// A line for each setting that is not the baseline's, and each measure that it lacks.
-    pub warnings: Vec<String>,
+    pub warnings: BTreeSet<String>,
 }
 
-/// Compares an outcome with the saved one of its test and policy; `None` if there is none.
+/// Compares each result with the saved one of its test and policy whose settings are nearest.
 ///
 /// A mean may be worse by the share `tolerance` of the saved one, or by three of its standard
 /// errors if that is more. The share of repeats that gave no value may grow by `tolerance`.
-pub fn compare(now: &Outcome, saved: &[Outcome], tolerance: f64) -> Option<Comparison> {
-    let alike = saved
-        .iter()
-        .filter(|it| it.test == now.test && it.policy == now.policy);
-    let (then, warnings) = alike
-        .map(|then| (then, changed_settings(now, then)))
-        .min_by_key(|(_, changes)| changes.len())?;
-    let mut comparison = Comparison {
-        regressions: Vec::new(),
-        warnings,
-    };
-    for before in &then.measures {
-        let fault = match now.find(&before.name) {
-            Some(after) => regression(before, after, tolerance),
-            None => Some("is no longer measured".into()),
-        };
-        let line = fault.map(|fault| format!("{} {fault}", before.name));
-        comparison.regressions.extend(line);
+///
+/// # Errors
+/// Returns the first result whose test and policy the baseline lacks.
+pub fn compare<'a>(
+    results: &'a [TestResult],
+    saved: &[TestResult],
+    tolerance: f64,
+) -> Result<Comparison, &'a TestResult> {
+    let mut all = Comparison::default();
+    for now in results {
+        let alike = saved.iter().filter(|it| it.title() == now.title());
+        let nearest = alike.min_by_key(|then| changed_settings(now, then).len());
+        let then = nearest.ok_or(now)?;
+        all.warnings.extend(changed_settings(now, then));
+        for before in &then.measures {
+            let fault = match now.find(&before.name) {
+                Some(after) => regression(before, after, tolerance),
+                None => Some("is no longer measured".into()),
+            };
+            let line = |fault| format!("{}: {} {fault}", now.title(), before.name);
+            all.regressions.extend(fault.map(line));
+        }
+        for Measure { name, .. } in &now.measures {
+            if then.find(name).is_none() {
+                all.warnings
+                    .insert(format!("{name} is not in the baseline"));
+            }
+        }
     }
-    let new = now
-        .measures
-        .iter()
-        .filter(|it| then.find(&it.name).is_none());
-    let lines = new.map(|measure| format!("{} is not in the baseline", measure.name));
-    comparison.warnings.extend(lines);
-    Some(comparison)
+    Ok(all)
 }
 
-fn changed_settings(now: &Outcome, then: &Outcome) -> Vec<String> {
+fn changed_settings(now: &TestResult, then: &TestResult) -> Vec<String> {
     let changed = |(name, value): (&String, &Value)| {
         let saved = then.settings.get(name)?;
         // Tools that rewrite JSON turn 40.0 into 40.

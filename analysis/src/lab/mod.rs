@@ -13,7 +13,7 @@ use slackline_game::lab::{LabError, Measure, Setup, Test};
 use slackline_throttle::Micros;
 use sqlx::{PgPool, types::Json};
 
-/// What the results of a run say of their origin, besides the setup.
+/// The names that a result carries besides its setup.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// The version that was measured.
@@ -26,7 +26,7 @@ pub struct Origin {
 
 /// One test under one policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct TestResult {
     /// The test's name.
     pub test: String,
     /// The command clock's policy.
@@ -36,14 +36,17 @@ pub struct Outcome {
     /// Each measure's mean under its name, for scripts.
     #[serde(flatten, skip_deserializing)]
     means: BTreeMap<String, Option<f64>>,
-    /// All else that decides the result.
+    /// Everything else that decides the result.
     pub settings: Map<String, Value>,
     /// What was measured.
     pub measures: Vec<Measure>,
 }
 
-impl Outcome {
+impl TestResult {
     /// Runs the test.
+    ///
+    /// # Errors
+    /// If the lab refuses the setup.
     pub fn measure(test: Test, setup: &Setup, origin: &Origin) -> Result<Self, LabError> {
         let measures = slackline_game::lab::run(test, setup)?;
         let mean = |measure: &Measure| (measure.name.clone(), measure.mean);
@@ -52,9 +55,26 @@ impl Outcome {
             policy: setup.policies.command.to_string(),
             build: origin.build.clone(),
             means: measures.iter().map(mean).collect(),
-            settings: settings(setup, origin),
+            settings: serde_json::from_value(settings(setup, origin)).expect("an object"),
             measures,
         })
+    }
+
+    /// The build and every setting, in a few lines.
+    pub fn caption(&self) -> Vec<String> {
+        let setting = |(name, value): (&String, &Value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some(format!("{name}={text}")),
+            _ => Some(format!("{name}={value}")),
+        };
+        let mut words = vec![format!("build={}", self.build)];
+        words.extend(self.settings.iter().filter_map(setting));
+        words.chunks(5).map(|line| line.join("  ")).collect()
+    }
+
+    /// Its test and its policy, in words.
+    pub fn title(&self) -> String {
+        format!("{} under {}", self.test, self.policy)
     }
 
     fn find(&self, name: &str) -> Option<&Measure> {
@@ -62,15 +82,15 @@ impl Outcome {
     }
 }
 
-fn settings(setup: &Setup, origin: &Origin) -> Map<String, Value> {
+fn settings(setup: &Setup, origin: &Origin) -> Value {
     let (server, policies) = (&setup.server, &setup.policies);
     let rate = |span: Micros| (1e5 / span.ms()).round() / 100.0;
-    let Value::Object(settings) = json!({
+    json!({
         "simulated": true,
-        "up_ms": setup.up.ms(),
-        "down_ms": setup.down.ms(),
+        "up_ms": setup.link.up.base.ms(),
+        "down_ms": setup.link.down.base.ms(),
         "trace": origin.trace,
-        "burst_ms": setup.burst.ms(),
+        "burst_ms": setup.link.up.burst.ms(),
         "opponent_ping_ms": setup.opponent_ping.map(Micros::ms),
         "quantum_ms": server.timing.quantum.ms(),
         "tick_rate": rate(server.timing.tick),
@@ -87,42 +107,25 @@ fn settings(setup: &Setup, origin: &Origin) -> Map<String, Value> {
         "head_lead_right_ms": setup.head_lead[1].ms(),
         "seed": setup.seed,
         "repeats": setup.repeats,
-    }) else {
-        unreachable!("braces make an object");
-    };
-    settings
+    })
 }
 
-/// Adds all the outcomes to `lab_results`, or none.
-pub async fn store(pool: &PgPool, label: &str, outcomes: &[Outcome]) -> Result<(), sqlx::Error> {
+/// Adds all the results to `lab_results`, or none.
+pub async fn store(pool: &PgPool, label: &str, results: &[TestResult]) -> Result<(), sqlx::Error> {
     let mut transaction = pool.begin().await?;
-    for outcome in outcomes {
+    for result in results {
         sqlx::query(
             "INSERT INTO lab_results (label, test, policy, build, settings, measures)
              VALUES ($1, $2, $3, $4, $5, $6)",
         )
         .bind(label)
-        .bind(&outcome.test)
-        .bind(&outcome.policy)
-        .bind(&outcome.build)
-        .bind(Json(&outcome.settings))
-        .bind(Json(&outcome.measures))
+        .bind(&result.test)
+        .bind(&result.policy)
+        .bind(&result.build)
+        .bind(Json(&result.settings))
+        .bind(Json(&result.measures))
         .execute(&mut *transaction)
         .await?;
     }
     transaction.commit().await
-}
-
-impl Outcome {
-    /// The build and every setting, in a few lines.
-    pub fn caption(&self) -> Vec<String> {
-        let setting = |(name, value): (&String, &serde_json::Value)| match value {
-            serde_json::Value::Null => None,
-            serde_json::Value::String(text) => Some(format!("{name}={text}")),
-            _ => Some(format!("{name}={value}")),
-        };
-        let mut words = vec![format!("build={}", self.build)];
-        words.extend(self.settings.iter().filter_map(setting));
-        words.chunks(5).map(|line| line.join("  ")).collect()
-    }
 }

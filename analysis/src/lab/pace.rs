@@ -7,14 +7,14 @@ use slackline_throttle::{ClientTime, FramePacer, Micros};
 
 use crate::research::plot::{self, Axis, Mark, Panel, colour};
 
-/// More frames than this are not told apart in a plot.
+/// More frames than this cannot be told apart in a plot.
 const PLOTTED: usize = 1200;
 
 #[derive(Clone, Copy, Debug)]
 struct Step {
     measured: Micros,
     paced: Micros,
-    /// The paced time less the wall time.
+    /// The paced time minus the wall time.
     drift: Micros,
     refresh: Option<Micros>,
 }
@@ -29,7 +29,7 @@ pub struct Paced {
 /// What pacing did to a capture.
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
-    /// How many there are.
+    /// How many frames there are.
     pub frames: usize,
     /// The display's rate as stated or found; `None` if frames keep to none.
     pub refresh_hz: Option<f64>,
@@ -76,16 +76,17 @@ fn steps(lengths: &[Micros], refresh: Option<Micros>) -> Vec<Step> {
     lengths.iter().map(step).collect()
 }
 
-/// The interval that a pacer first settles on and then keeps for long.
+fn median(lengths: &[Micros]) -> Option<Micros> {
+    let mut sorted = lengths.to_vec();
+    sorted.sort_unstable();
+    sorted.get(sorted.len() / 2).copied()
+}
+
+/// The first refresh interval that a pacer settles on for at least a tenth of the frames.
 fn find_refresh(lengths: &[Micros]) -> Option<Micros> {
     // A short capture is looped, since a pacer must watch for a while.
-    let looped: Vec<_> = lengths
-        .iter()
-        .copied()
-        .cycle()
-        .take(lengths.len().max(300))
-        .collect();
-    let steps = steps(&looped, None);
+    let looped = lengths.iter().copied().cycle().take(lengths.len().max(300));
+    let steps = steps(&looped.collect::<Vec<_>>(), None);
     let mut by_rate: BTreeMap<i64, Vec<(usize, Micros)>> = BTreeMap::new();
     for (frame, step) in steps.iter().enumerate() {
         if let Some(refresh) = step.refresh {
@@ -101,14 +102,10 @@ fn find_refresh(lengths: &[Micros]) -> Option<Micros> {
     Some(sum / first.len() as i64)
 }
 
-/// A usual interval near the median frame, if a pacer that is told of it keeps to it throughout.
-/// This serves a short capture whose ends do not meet on a refresh.
-fn usual_refresh(lengths: &[Micros]) -> Option<Micros> {
-    let mut sorted = lengths.to_vec();
-    sorted.sort_unstable();
-    let median = *sorted
-        .get(lengths.len() / 2)
-        .filter(|_| lengths.len() >= 64)?;
+/// A common display's interval near the median frame, if a pacer that starts from it keeps it. This
+/// serves a short capture, whose looping in [`find_refresh`] breaks its rhythm.
+fn common_refresh(lengths: &[Micros]) -> Option<Micros> {
+    let median = median(lengths).filter(|_| lengths.len() >= 64)?;
     let is_near = |a: Micros, b: Micros, share: f64| (a - b).abs() <= b.scaled(share);
     let usual = [30.0, 50.0, 60.0, 75.0, 120.0, 144.0].map(|hz| Micros::from_ms(1000.0 / hz));
     let refresh = usual.into_iter().find(|&it| is_near(median, it, 0.02))?;
@@ -125,7 +122,7 @@ impl Paced {
     pub fn new(lengths: &[Micros], refresh: Option<Micros>) -> Self {
         let refresh = refresh
             .or_else(|| find_refresh(lengths))
-            .or_else(|| usual_refresh(lengths));
+            .or_else(|| common_refresh(lengths));
         Self {
             refresh,
             steps: steps(lengths, refresh),
@@ -138,9 +135,8 @@ impl Paced {
         let snapped = self.steps.iter().filter(|step| step.refresh.is_some());
         let drifts = self.steps.iter().map(|step| step.drift.abs());
         let drift = drifts.max().unwrap_or_default().ms();
-        let mut lengths: Vec<_> = self.steps.iter().map(|step| step.measured).collect();
-        lengths.sort_unstable();
-        let frame = self.refresh.or(lengths.get(lengths.len() / 2).copied());
+        let lengths: Vec<_> = self.steps.iter().map(|step| step.measured).collect();
+        let frame = self.refresh.or_else(|| median(&lengths));
         let errors = before
             .step_error_ms
             .filter(|&error| error > 0.001)

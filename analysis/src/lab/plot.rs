@@ -2,50 +2,44 @@
 
 use slackline_game::lab::{Measure, Unit};
 
-use super::Outcome;
+use super::TestResult;
 use crate::research::plot::{self, Axis, Mark, Panel, Point, colour};
 
-/// The outcomes as SVG. Those of one test must be next to each other.
-pub fn plot(outcomes: &[Outcome]) -> String {
+/// The results as SVG. Those of one test must be next to each other.
+pub fn plot(results: &[TestResult]) -> String {
     let mut panels = Vec::new();
-    for side_by_side in outcomes.chunk_by(|a, b| a.test == b.test) {
+    for side_by_side in results.chunk_by(|a, b| a.test == b.test) {
         for measure in &side_by_side[0].measures {
             panels.push((panel(side_by_side, measure), 280));
         }
     }
-    let caption = outcomes.first().map(Outcome::caption);
+    let caption = results.first().map(TestResult::caption);
     plot::captioned(&panels, &caption.unwrap_or_default())
 }
 
-fn panel(outcomes: &[Outcome], like: &Measure) -> Panel {
-    let measures = || {
-        outcomes
-            .iter()
-            .filter_map(|it| Some((it, it.find(&like.name)?)))
-    };
-    let widths = measures().map(|(_, measure)| measure.histogram.width);
+fn panel(results: &[TestResult], like: &Measure) -> Panel {
+    let measures = results
+        .iter()
+        .filter_map(|it| Some((&it.policy, it.find(&like.name)?)));
+    let widths = measures.clone().map(|(_, it)| it.histogram.width);
     let width = widths.fold(0.0, f64::max);
-    let lines: Vec<_> = measures().map(|(_, it)| outline(it, width)).collect();
+    let lines: Vec<_> = measures.clone().map(|(_, it)| outline(it, width)).collect();
     let edges = lines.iter().flatten().map(|&(x, _)| x);
-    let (low, high) = edges.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| {
-        (low.min(x), high.max(x))
-    });
+    let low = edges.clone().fold(f64::INFINITY, f64::min);
+    let high = edges.fold(f64::NEG_INFINITY, f64::max);
     let unit = match like.unit {
         Unit::Ms => "milliseconds",
         Unit::Mm => "millimetres",
         Unit::Share => "share",
         Unit::PerS => "a second",
-        _ => "count",
+        Unit::Count => "count",
     };
-    let title = format!("{}: {} (simulated)", outcomes[0].test, like.name);
-    let mut panel = Panel::new(
-        title,
-        Axis::linear(unit, low - width..high + width),
-        "repeats",
-    );
+    let title = format!("{}: {} (simulated)", results[0].test, like.name);
+    let axis = Axis::linear(unit, low - width..high + width);
+    let mut panel = Panel::new(title, axis, "repeats");
     let colours = colour::SERIES.into_iter().cycle();
-    for (((outcome, measure), line), colour) in measures().zip(lines).zip(colours) {
-        panel = panel.with(&outcome.policy, colour, Mark::Line(line));
+    for (((policy, measure), line), colour) in measures.zip(lines).zip(colours) {
+        panel = panel.with(policy, colour, Mark::Line(line));
         if let Some(mean) = measure.mean {
             panel = panel.with("", colour, Mark::Moment(mean));
         }

@@ -2,14 +2,22 @@
 //!
 //! A method that takes a [`ClientId`] panics if [`Harness::join`] did not give it.
 
+mod channel;
 mod network;
 mod player;
 
+use slackline_replay::DelayLine;
 use slackline_throttle::{Micros, ServerTime};
 
-use self::network::{Flight, Machine, Network};
-pub use self::player::{Hands, Link, Log, Player};
+pub use self::channel::Channel;
+pub use self::channel::Channel as Link; // SHIM: use Channel
+use self::network::{Machine, Network, Packet};
+pub(crate) use self::player::steady_frames;
+pub use self::player::{Controller, Log, Player};
 use crate::{Client, ClientId, ConfigError, JoinError, Policies, Server, ServerConfig};
+
+/// Packets in flight, for all players together. More are lost.
+const MAX_IN_FLIGHT: usize = 1 << 22;
 
 /// What one [`Harness::step`] did. Things at the same instant happen in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,10 +41,17 @@ pub struct Harness {
 
 impl Harness {
     /// A server whose clock reads `now`.
+    ///
+    /// # Errors
+    /// If a setting is outside its range.
     pub fn new(config: ServerConfig, now: ServerTime) -> Result<Self, ConfigError> {
         Ok(Self {
             server: Server::new(config, now)?,
-            network: Network::new(now),
+            network: Network {
+                now,
+                machines: Vec::new(),
+                in_flight: DelayLine::new(MAX_IN_FLIGHT),
+            },
             stalled_until: now,
         })
     }
@@ -47,6 +62,9 @@ impl Harness {
     }
 
     /// Connects a player, whose first frame is now.
+    ///
+    /// # Errors
+    /// As [`Server::connect`].
     pub fn join(&mut self, player: Player, policies: &Policies) -> Result<ClientId, JoinError> {
         let (id, now) = (ClientId(self.network.machines.len() as u32), self.now());
         self.server.connect(now, id, policies)?;
@@ -63,7 +81,7 @@ impl Harness {
         Ok(id)
     }
 
-    /// Disconnects a player, which closes its window. Its log stays.
+    /// Disconnects a player, which closes its telemetry interval. Its log stays.
     pub fn leave(&mut self, client: ClientId) {
         self.server
             .disconnect(self.now(), client, &mut self.network);
@@ -116,7 +134,7 @@ impl Harness {
         &mut self.network.machine(client).player
     }
 
-    /// What the server has said about a player.
+    /// What the server has reported about a player.
     pub fn log(&self, client: ClientId) -> &Log {
         &self.network.machines[client.0 as usize].log
     }
@@ -140,7 +158,10 @@ impl Harness {
             return None;
         }
         match event {
-            Event::Packet => self.deliver(),
+            Event::Packet => {
+                let (_, packet) = self.network.in_flight.receive(self.now())?;
+                self.deliver(packet);
+            }
             Event::Deadline(client) => self.run_client(client, false),
             Event::Frame(client) => self.run_client(client, true),
             Event::Tick => {
@@ -152,7 +173,7 @@ impl Harness {
 
     fn next_event(&self) -> (ServerTime, Event) {
         let mut next = (self.server.next_tick().max(self.stalled_until), Event::Tick);
-        if let Some((&(arrival, _), _)) = self.network.flights.first_key_value() {
+        if let Some(arrival) = self.network.in_flight.next_arrival() {
             next = next.min((arrival, Event::Packet));
         }
         for (id, machine) in (0..).map(ClientId).zip(&self.network.machines) {
@@ -164,6 +185,7 @@ impl Harness {
                 Event::Frame(id),
             ));
             if let Some(deadline) = machine.client.next_deadline() {
+                // Converted to the server's clock, and never rounded down to no wait at all.
                 let wait = deadline - machine.player.clock(self.now());
                 let wait = wait
                     .scaled(1.0 / machine.player.clock_rate)
@@ -175,48 +197,35 @@ impl Harness {
         next
     }
 
-    fn deliver(&mut self) {
-        let now = self.now();
-        let Some((_, flight)) = self.network.flights.pop_first() else {
-            return;
-        };
-        let Flight { client, up, .. } = flight;
+    /// Hands a packet to its receiver, or leaves it in the socket of one that is stopped.
+    fn deliver(&mut self, packet: Packet) {
+        let (now, client, bytes) = (self.now(), packet.client, &packet.bytes);
         let machine = self.network.machine(client);
-        let read_at = if up {
-            self.stalled_until
-        } else {
-            machine.paused_until
+        let read_at = match packet.up {
+            true => self.stalled_until,
+            false => machine.paused_until,
         };
         if !machine.connected {
             return;
         }
         if read_at > now {
-            self.network.queue(read_at, flight);
-        } else if !up {
-            let read = machine
-                .client
-                .receive(machine.player.clock(now), &flight.bytes);
+            self.network.in_flight.send(read_at, packet);
+        } else if !packet.up {
+            let read = machine.client.receive(machine.player.clock(now), bytes);
             machine.log.unreadable += u64::from(read.is_err());
-        } else if let Err(refused) =
-            self.server
-                .receive(now, client, &flight.bytes, &mut self.network)
-        {
+        } else if let Err(refused) = self.server.receive(now, client, bytes, &mut self.network) {
             self.network.machine(client).log.refusals.push(refused);
         }
     }
 
     fn run_client(&mut self, id: ClientId, frame: bool) {
         let now = self.now();
-        let Machine {
-            player,
-            client,
-            next_frame,
-            ..
-        } = self.network.machine(id);
+        let machine = self.network.machine(id);
+        let (player, client) = (&mut machine.player, &mut machine.client);
         client.set_compensation(player.compensation);
-        let input = (player.hands)(now, client.view());
+        let input = (player.controller)(now, client.view());
         let packet = if frame {
-            *next_frame = now + (player.frames)().max(Micros::new(1));
+            machine.next_frame = now + (player.frames)().max(Micros::new(1));
             client.frame(player.clock(now), input)
         } else {
             client.deadline(player.clock(now), input)

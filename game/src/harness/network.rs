@@ -1,13 +1,13 @@
 //! Packets in flight, and the host that the harness's server talks to.
 
-use std::collections::BTreeMap;
-
+use slackline_replay::DelayLine;
 use slackline_rows::{RecordedPacket, RecordedTick};
-use slackline_throttle::ServerTime;
+use slackline_throttle::{Micros, ServerTime};
 
 use super::{Log, Player};
 use crate::{Cheat, Client, ClientId, Commit, Host, Window};
 
+/// A player's computer.
 pub(super) struct Machine {
     pub player: Player,
     pub client: Client,
@@ -18,7 +18,7 @@ pub(super) struct Machine {
     pub paused_until: ServerTime,
 }
 
-pub(super) struct Flight {
+pub(super) struct Packet {
     pub client: ClientId,
     pub up: bool,
     pub bytes: Vec<u8>,
@@ -27,49 +27,29 @@ pub(super) struct Flight {
 pub(super) struct Network {
     pub now: ServerTime,
     pub machines: Vec<Machine>,
-    /// By arrival, then in the order of sending.
-    pub flights: BTreeMap<(ServerTime, u64), Flight>,
-    queued: u64,
+    pub in_flight: DelayLine<Packet, ServerTime>,
 }
 
 impl Network {
-    pub fn new(now: ServerTime) -> Self {
-        Self {
-            now,
-            machines: Vec::new(),
-            flights: BTreeMap::new(),
-            queued: 0,
-        }
-    }
-
     pub fn machine(&mut self, client: ClientId) -> &mut Machine {
         &mut self.machines[client.0 as usize]
     }
 
-    pub fn queue(&mut self, arrival: ServerTime, flight: Flight) {
-        self.queued += 1;
-        self.flights.insert((arrival, self.queued), flight);
-    }
-
+    /// Puts a packet on a client's uplink, or on its downlink.
     pub fn launch(&mut self, client: ClientId, up: bool, bytes: &[u8]) {
         let now = self.now;
         let Machine { player, log, .. } = self.machine(client);
-        let (link, total) = match up {
+        let (channel, total) = match up {
             true => (&mut player.up, &mut log.bytes_up),
             false => (&mut player.down, &mut log.bytes_down),
         };
         *total += bytes.len() as u64;
         log.largest_packet = log.largest_packet.max(bytes.len());
         let mut bytes = bytes.to_vec();
-        for arrival in link.carry(now, &mut bytes).into_iter().flatten() {
-            self.queue(
-                arrival,
-                Flight {
-                    client,
-                    up,
-                    bytes: bytes.clone(),
-                },
-            );
+        (channel.tap)(&mut bytes);
+        for delay in (channel.delays)(now).into_iter().flatten() {
+            let (arrival, bytes) = (now + delay.max(Micros::ZERO), bytes.clone());
+            self.in_flight.send(arrival, Packet { client, up, bytes });
         }
     }
 }

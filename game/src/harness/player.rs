@@ -1,70 +1,25 @@
-//! A scripted player: its links, its frames, its clock and its hands.
+//! A scripted player: its link, its frames, its clock and its controller.
 
+use slackline_replay::Link;
 use slackline_rows::{Counters, RecordedPacket, RecordedTick};
 use slackline_throttle::{ClientTime, FramePacer, Micros, ServerTime};
 
+use super::Channel;
 use crate::{Cheat, Commit, Input, Pilot, Refused, View, Window};
 
-/// One direction of a player's connection.
-pub struct Link {
-    delays: Box<dyn FnMut(ServerTime) -> [Option<Micros>; 2] + Send>,
-    tap: Tap,
-}
-
-type Tap = Box<dyn FnMut(&mut Vec<u8>) + Send>;
-
-impl Link {
-    /// `delay` gives the delay of a packet sent at a time, or `None` if it is lost.
-    pub fn new(mut delay: impl FnMut(ServerTime) -> Option<Micros> + Send + 'static) -> Self {
-        Self::duplicating(move |at| [delay(at), None])
-    }
-
-    /// Every packet takes `delay`.
-    pub fn steady(delay: Micros) -> Self {
-        Self::new(move |_| Some(delay))
-    }
-
-    /// As [`new`](Self::new), for a link that may deliver a packet twice.
-    pub fn duplicating(
-        delays: impl FnMut(ServerTime) -> [Option<Micros>; 2] + Send + 'static,
-    ) -> Self {
-        Self {
-            delays: Box::new(delays),
-            tap: Box::new(|_| {}),
-        }
-    }
-
-    /// This link with `tap` shown each packet as it is sent, to read or to change.
-    pub fn tapped(self, tap: impl FnMut(&mut Vec<u8>) + Send + 'static) -> Self {
-        Self {
-            tap: Box::new(tap),
-            ..self
-        }
-    }
-
-    pub(super) fn carry(
-        &mut self,
-        sent: ServerTime,
-        bytes: &mut Vec<u8>,
-    ) -> [Option<ServerTime>; 2] {
-        (self.tap)(bytes);
-        (self.delays)(sent).map(|delay| Some(sent + delay?.max(Micros::ZERO)))
-    }
-}
-
 /// Gives the controls at a time on the server's clock, from what the last frame drew.
-pub type Hands = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
+pub type Controller = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
 
 /// How one player behaves. Any field but the pacer may be changed while it plays.
 pub struct Player {
     /// To the server.
-    pub up: Link,
+    pub up: Channel,
     /// From the server.
-    pub down: Link,
+    pub down: Channel,
     /// Gives the length of each frame.
     pub frames: Box<dyn FnMut() -> Micros + Send>,
     /// Works the controls.
-    pub hands: Hands,
+    pub controller: Controller,
     /// What the player's wall clock reads when the server's reads zero.
     pub clock_zero: ClientTime,
     /// How fast the player's wall clock runs; the server's runs at 1.
@@ -78,12 +33,17 @@ pub struct Player {
 impl Player {
     /// A bot at 60 frames a second behind steady links, whose clock agrees with the server's.
     pub fn behind(up: Micros, down: Micros) -> Self {
+        Self::on(Link::steady(up, down))
+    }
+
+    /// As [`behind`](Self::behind), on any link.
+    pub fn on(link: Link) -> Self {
         let mut pilot = Pilot::new(0);
         Self {
-            up: Link::steady(up),
-            down: Link::steady(down),
+            up: link.up.into(),
+            down: link.down.into(),
             frames: steady_frames(60),
-            hands: Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view)),
+            controller: Box::new(move |now, view| pilot.drive(ClientTime::new(now.get()), view)),
             clock_zero: ClientTime::ZERO,
             clock_rate: 1.0,
             compensation: true,
@@ -92,22 +52,23 @@ impl Player {
     }
 
     /// This player at a steady rate of frames a second.
-    pub fn at_fps(self, rate: u32) -> Self {
-        Self {
-            frames: steady_frames(rate),
-            ..self
-        }
+    pub fn at_fps(mut self, rate: u32) -> Self {
+        self.frames = steady_frames(rate);
+        self
     }
 
-    /// This player with other hands.
-    pub fn with_hands(
-        self,
-        hands: impl FnMut(ServerTime, &View) -> Input + Send + 'static,
+    /// This player with another controller.
+    pub fn with_controller(
+        mut self,
+        controller: impl FnMut(ServerTime, &View) -> Input + Send + 'static,
     ) -> Self {
-        Self {
-            hands: Box::new(hands),
-            ..self
-        }
+        self.controller = Box::new(controller);
+        self
+    }
+
+    #[doc(hidden)] // SHIM: use with_controller
+    pub fn with_hands(self, f: impl FnMut(ServerTime, &View) -> Input + Send + 'static) -> Self {
+        self.with_controller(f)
     }
 
     /// What the player's wall clock reads at `at`.
@@ -117,8 +78,8 @@ impl Player {
     }
 }
 
-/// Whole microseconds that add up to the exact rate.
-fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
+/// Frame lengths in whole microseconds, rounded so that they add up to the exact rate.
+pub(crate) fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
     let (rate, mut frame) = (i64::from(rate.max(1)), 0);
     let time = move |frame: i64| (frame * 1_000_000 + rate / 2) / rate;
     Box::new(move || {

@@ -1,8 +1,8 @@
-//! What the repeats of a test came to.
+//! Statistics over the repeats of a test.
 
 use serde::{Deserialize, Serialize};
 
-const MOST_BINS: f64 = 20.0;
+const MAX_BINS: f64 = 20.0;
 
 /// What a measure is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,9 +46,9 @@ pub struct Measure {
     pub missed: u32,
     /// The mean.
     pub mean: Option<f64>,
-    /// The least.
+    /// The minimum.
     pub min: Option<f64>,
-    /// The greatest.
+    /// The maximum.
     pub max: Option<f64>,
     /// The sample variance, over `count − 1`.
     pub variance: Option<f64>,
@@ -56,7 +56,7 @@ pub struct Measure {
     pub histogram: Histogram,
 }
 
-/// Bin `i` counts the values from `from + i × width` up to, and without, the next bin's start.
+/// Bin `i` counts the values from `from + i × width` up to, but not including, the next bin's start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
     /// Where the first bin starts.
@@ -97,7 +97,7 @@ impl Measure {
 impl Histogram {
     fn new(values: &[f64], min: f64, max: f64) -> Self {
         let mut width = 1.0 / 16.0;
-        while width * MOST_BINS < max - min {
+        while width * MAX_BINS < max - min {
             width *= 2.0;
         }
         let first = (min / width).floor();

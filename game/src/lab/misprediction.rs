@@ -1,100 +1,83 @@
-//! How far a player's own picture is from the truth in each mode, with delay compensation and
+//! How far a player's own view is from the truth in each mode, with delay compensation and
 //! without, and how often the jet car crashes, with contingency control and without.
 
 use std::collections::BTreeMap;
 
+use slackline_throttle::{CommandNumber, Micros};
+
+use super::{LabError, scenario::Scenario};
 use crate::harness::Event;
 use crate::vehicles::Vehicle;
-use crate::{Body, ClientId, Mode, Pilot};
-use slackline_throttle::{ClientTime, CommandNumber, Micros};
-
-use crate::lab::{LabError, stage::Stage};
+use crate::{Body, ClientId, Mode};
 
 const REPEAT: Micros = Micros::millis(2000);
 /// A jet car's repeat lasts until it has met an obstacle, but no longer than this.
-const PATIENCE: Micros = Micros::millis(10_000);
+const TIMEOUT: Micros = Micros::millis(10_000);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Help {
-    None,
-    Compensation,
-    /// With compensation too.
-    Contingency,
-}
-
-const TAKES: [(&str, Mode, Help); 7] = [
-    ("arena", Mode::Arena, Help::Compensation),
-    ("arena-uncompensated", Mode::Arena, Help::None),
-    ("sailing", Mode::Sailing, Help::Compensation),
-    ("sailing-uncompensated", Mode::Sailing, Help::None),
-    ("jet-car", Mode::JetCar, Help::Compensation),
-    ("jet-car-uncompensated", Mode::JetCar, Help::None),
-    ("jet-car-contingency", Mode::JetCar, Help::Contingency),
+/// Each game's name, its mode, and whether it has compensation and contingency control.
+const GAMES: [(&str, Mode, bool, bool); 7] = [
+    ("arena", Mode::Arena, true, false),
+    ("arena_uncompensated", Mode::Arena, false, false),
+    ("sailing", Mode::Sailing, true, false),
+    ("sailing_uncompensated", Mode::Sailing, false, false),
+    ("jet_car", Mode::JetCar, true, false),
+    ("jet_car_uncompensated", Mode::JetCar, false, false),
+    ("jet_car_contingency", Mode::JetCar, true, true),
 ];
 
-pub(crate) fn run(stage: &mut Stage) -> Result<(), LabError> {
-    let setup = stage.setup;
-    for (take, mode, help) in TAKES {
-        let mut config = setup.server.clone();
-        (config.mode, config.contingency) = (mode, help == Help::Contingency);
-        (config.match_size, config.first_match) = (1, setup.seed);
-        stage.open(take, config)?;
-        let mut pilot = Pilot::new(setup.seed);
-        let mut player = (setup.player(0))
-            .with_hands(move |now, view| pilot.drive(ClientTime::new(now.get()), view));
-        player.compensation = help != Help::None;
-        let id = stage.join("player", player, &setup.policies)?;
-        stage.warm_up();
-        let (name, mut errors) = (take.replace('-', "_"), Errors::default());
-        for repeat in 0..setup.repeats {
-            stage.begin(repeat);
-            let (correction, crashed) = play(stage, id, mode, &mut errors);
-            stage.record(&format!("{name}_error_mm"), errors.settle());
-            stage.record(&format!("{name}_correction_mm"), correction);
+/// Plays each game in a scenario of its own, and collects their values in `all`.
+pub fn run(all: &mut Scenario) -> Result<(), LabError> {
+    for (name, mode, compensation, contingency) in GAMES {
+        let mut setup = all.setup.clone();
+        setup.compensation = compensation;
+        (setup.server.mode, setup.server.contingency) = (mode, contingency);
+        (setup.server.match_size, setup.server.first_match) = (1, setup.seed);
+        let (mut scenario, mut errors) = (Scenario::new(setup)?, Errors::default());
+        let [id] = scenario.join(["player"])?;
+        scenario.autopilot(id, all.setup.seed);
+        scenario.repeat(|scenario| {
+            let (correction, crashed) = play(scenario, id, &mut errors);
+            all.record(&format!("{name}_error_mm"), errors.take_mean());
+            all.record(&format!("{name}_correction_mm"), correction);
             if mode == Mode::JetCar {
-                stage.record(&format!("{name}_collision_share"), crashed.map(f64::from));
+                all.record(&format!("{name}_collision_share"), crashed.map(f64::from));
             }
-        }
+        });
     }
     Ok(())
 }
 
-/// Plays one repeat. Gives its largest correction, if anything was drawn, and whether the car
+/// Plays one repeat. Returns its largest correction, if anything was drawn, and whether the car
 /// crashed, if it met an obstacle.
-fn play(
-    stage: &mut Stage,
-    id: ClientId,
-    mode: Mode,
-    errors: &mut Errors,
-) -> (Option<f64>, Option<bool>) {
-    let racing = mode == Mode::JetCar;
-    let until = stage.game.now() + if racing { PATIENCE } else { REPEAT };
-    let car = |stage: &Stage| stage.game.server().body(id).map(Vehicle::from);
-    let (mut largest, mut crashed, mut before) = (None, None, car(stage));
+fn play(scenario: &mut Scenario, id: ClientId, errors: &mut Errors) -> (Option<f64>, Option<bool>) {
+    let racing = scenario.setup.server.mode == Mode::JetCar;
+    let until = scenario.game.now() + if racing { TIMEOUT } else { REPEAT };
+    let car = |scenario: &Scenario| scenario.game.server().body(id).map(Vehicle::from);
+    let (mut largest, mut crashed, mut before) = (None, None, car(scenario));
     while crashed.is_none()
-        && let Some(event) = stage.step(until)
+        && let Some(event) = scenario.step(until)
     {
-        let view = stage.game.client(id).view();
+        let view = scenario.game.client(id).view();
         if event == Event::Frame(id)
             && let Some(shown) = view.command.zip(view.own)
         {
             errors.shown.push(shown);
             largest = Some(view.correction.max(largest.unwrap_or(0.0)));
         } else if racing && event == Event::Tick {
-            let now = car(stage);
+            let now = car(scenario);
             crashed = (before.zip(now))
                 .filter(|(before, now)| before.obstacle.is_some() && now.obstacle.is_none())
                 .map(|(before, now)| now.collisions != before.collisions);
             before = now;
         }
     }
-    let commits = stage.game.log(id).commits.iter();
+    let commits = scenario.game.log(id).commits.iter();
     (errors.truth).extend(commits.map(|commit| (commit.number, commit.body)));
     (largest, crashed)
 }
 
-/// Each frame's player against the server's after the same command: the state on which the next
-/// touch of the controls will act.
+/// The distance between the player as each frame draws it and as the server has it after the same
+/// command. That is the state on which the player's next input will act.
 #[derive(Default)]
 struct Errors {
     /// Frames that are not yet scored, by their newest command.
@@ -104,7 +87,7 @@ struct Errors {
 
 impl Errors {
     /// The mean over the frames whose command has been committed. The rest wait for the next repeat.
-    fn settle(&mut self) -> Option<f64> {
+    fn take_mean(&mut self) -> Option<f64> {
         let (&newest, _) = self.truth.last_key_value()?;
         let (mut sum, mut frames) = (0.0, 0);
         for (number, shown) in self.shown.extract_if(.., |(number, _)| *number <= newest) {
@@ -124,15 +107,19 @@ impl Errors {
 
 #[cfg(test)]
 mod tests {
-    use crate::Policies;
+    use slackline_replay::Link;
 
     use super::*;
+    use crate::Policies;
     use crate::lab::{Setup, Test};
 
     /// The mean of each measure, on a steady link with this round trip.
     fn means(ping: i64, seed: u64) -> impl Fn(&str) -> f64 {
-        let mut setup = Setup::new(Policies::new("fixed:window=2s,margin=2".parse().unwrap()));
-        (setup.up, setup.down) = (Micros::millis(ping / 2), Micros::millis(ping / 2));
+        let link = Link::steady(Micros::millis(ping / 2), Micros::millis(ping / 2));
+        let mut setup = Setup::new(
+            Policies::new("fixed:window=2s,margin=2".parse().unwrap()),
+            link,
+        );
         setup.seed = seed;
         let measures = crate::lab::run(Test::Misprediction, &setup).unwrap();
         for measure in &measures {

@@ -1,17 +1,15 @@
 //! The table of tests.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-use crate::harness::Harness;
+use super::arena::{cover, delay, shots, smoothness};
+use super::scenario::Scenario;
+use super::{LabError, Measure, Setup, misprediction};
 
-use crate::lab::arena::{cover, delay, shots, smoothness};
-use crate::lab::stage::Stage;
-use crate::lab::{LabError, Measure, Moment, Setup, misprediction};
-
-type Script = fn(&mut Stage) -> Result<(), LabError>;
+type Script = fn(&mut Scenario) -> Result<(), LabError>;
 
 macro_rules! tests {
-    ($($test:ident, $name:literal, $script:path, $about:literal;)*) => {
+    ($($test:ident, $name:literal, $script:expr, $about:literal;)*) => {
         /// Something that the lab measures.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Test {
@@ -32,25 +30,27 @@ macro_rules! tests {
 }
 
 tests! {
-    Input, "input", delay::input,
-        "From a press to the player's own screen, and to the server's word on it";
-    ScreenToScreen, "screen-to-screen", delay::screen_to_screen,
+    Input, "input", |it| it.run(["player"], delay::input),
+        "From a press to the player's own screen, and to the server's confirmation";
+    ScreenToScreen, "screen-to-screen",
+        |it| it.run(["player", "opponent"], delay::screen_to_screen),
         "From a press to another player's screen";
-    Damage, "damage", shots::damage,
+    Damage, "damage", |it| it.run(["shooter", "victim"], shots::damage),
         "From firing to the victim's feedback";
-    HitMarker, "hit-marker", shots::hit_marker,
+    HitMarker, "hit-marker", |it| it.run(["shooter", "victim"], shots::hit_marker),
         "From firing to the shooter's feedback";
-    TimeToKill, "time-to-kill", shots::time_to_kill,
+    TimeToKill, "time-to-kill",
+        |it| it.run(["attacker", "victim", "observer"], shots::time_to_kill),
         "A kill, as attacker, victim and observer see it";
-    LineOfSight, "line-of-sight", cover::line_of_sight,
+    LineOfSight, "line-of-sight", |it| it.run(["peeker", "holder"], cover::line_of_sight),
         "The peeker's advantage, to the left and to the right";
-    Stance, "stance", delay::stance,
+    Stance, "stance", |it| it.run(["player", "opponent"], delay::stance),
         "Each change of stance, as its player and an opponent see it";
-    DropShot, "drop-shot", shots::drop_shot,
+    DropShot, "drop-shot", |it| it.run(["shooter", "target"], shots::drop_shot),
         "The share of shots that hit, fired at the head as the target drops";
-    BehindWall, "behind-wall", cover::behind_wall,
+    BehindWall, "behind-wall", |it| it.run(["shooter", "victim"], cover::behind_wall),
         "How far into cover a victim dies";
-    Trade, "trade", shots::trade,
+    Trade, "trade", |it| it.run(["first", "second"], shots::trade),
         "How often who shot first dies first";
     Smoothness, "smoothness", smoothness::run,
         "An observer's view of a lagging player: stalls and jumps";
@@ -68,42 +68,30 @@ impl Test {
     pub fn about(self) -> &'static str {
         self.entry().2
     }
-}
 
-impl fmt::Display for Test {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+    pub(super) fn play(self, scenario: &mut Scenario) -> Result<(), LabError> {
+        (self.entry().1)(scenario)
     }
 }
 
 impl FromStr for Test {
     type Err = LabError;
 
-    fn from_str(text: &str) -> Result<Self, LabError> {
-        let found = Self::ALL.iter().find(|test| test.name() == text);
-        found.copied().ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|test| test.name()).collect();
-            LabError::new(format!(
-                "there is no test {text:?}; expected one of {}",
-                names.join(", ")
-            ))
+    fn from_str(name: &str) -> Result<Self, LabError> {
+        let found = Self::ALL.iter().find(|test| test.name() == name);
+        found.copied().ok_or_else(|| LabError::Unknown {
+            name: name.into(),
+            expected: Self::ALL.iter().map(|test| test.name().into()).collect(),
         })
     }
 }
 
 /// Runs a test. The same setup gives the same measures.
+///
+/// # Errors
+/// If a setting is outside its range, or a policy lacks its model.
 pub fn run(test: Test, setup: &Setup) -> Result<Vec<Measure>, LabError> {
-    watch(test, setup, &mut |_, _| {})
-}
-
-/// As [`run`], showing `watcher` the game after each of its steps.
-pub fn watch(
-    test: Test,
-    setup: &Setup,
-    watcher: &mut dyn FnMut(&Harness, &Moment),
-) -> Result<Vec<Measure>, LabError> {
-    setup.check()?;
-    let mut stage = Stage::new(setup, watcher)?;
-    (test.entry().1)(&mut stage)?;
-    Ok(stage.measures())
+    let mut scenario = Scenario::new(setup.clone())?;
+    test.play(&mut scenario)?;
+    Ok(scenario.measures())
 }

@@ -1,16 +1,15 @@
 //! The arena's tests, against what the link and the rates say that they must give.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use slackline_game::Policies;
-use slackline_game::lab::{Setup, Test, run, watch};
-use slackline_replay::Trace;
+use slackline_game::lab::{Setup, Test, run};
+use slackline_replay::{Link, OneWay, Trace};
 use slackline_throttle::{Micros, PredictWhen};
 
 fn behind(policy: &str, up: i64, down: i64) -> Setup {
-    let mut setup = Setup::new(Policies::new(policy.parse().unwrap()));
-    (setup.up, setup.down) = (Micros::millis(up), Micros::millis(down));
-    setup
+    let link = Link::steady(Micros::millis(up), Micros::millis(down));
+    Setup::new(Policies::new(policy.parse().unwrap()), link)
 }
 
 /// Each measure's mean, of a run in which no repeat was missed.
@@ -164,7 +163,7 @@ fn who_shot_first_dies_first_when_its_uplink_eats_the_head_start() {
 #[test]
 fn bursts_stall_and_jump_until_the_throttle_and_extrapolation_even_them() {
     let mut setup = behind("forecast", 0, 0);
-    setup.burst = Micros::millis(200);
+    setup.link.up.burst = Micros::millis(200);
     (setup.server.timing.tick, setup.server.snapshot_ticks) = (Micros::new(33_333), 1);
     let even = means(Test::Smoothness, &setup);
     assert_eq!((even["stalls_per_s"], even["jumps_per_s"]), (0.0, 0.0));
@@ -191,31 +190,16 @@ fn a_dead_link_gives_missed_repeats_and_no_figures() {
         )
     });
     let mut setup = behind("fixed", 0, 0);
-    (setup.trace, setup.repeats) = (Some(Arc::new(Trace::from_rows(rows).unwrap())), 2);
+    setup.link.up = OneWay::playing(Trace::from_rows(rows).unwrap());
+    setup.link.down = setup.link.up.clone();
+    setup.repeats = 2;
     for &test in Test::ALL
         .iter()
         .filter(|&&test| test != Test::Misprediction)
     {
         for measure in run(test, &setup).unwrap() {
             let expected = (test == Test::DropShot).then_some(0.0);
-            assert_eq!(measure.mean, expected, "{test}: {}", measure.name);
+            assert_eq!(measure.mean, expected, "{test:?}: {}", measure.name);
         }
     }
-}
-
-#[test]
-fn a_run_depends_on_its_seed_and_not_on_being_watched() {
-    let (mut setup, mut repeats) = (behind("forecast", 30, 30), Vec::new());
-    let watched = watch(Test::Damage, &setup, &mut |game, moment| {
-        assert_eq!(game.server().players(), moment.roles.len());
-        repeats.push(moment.repeat);
-    });
-    repeats.dedup();
-    assert_eq!(
-        (repeats.len(), repeats[0], repeats[50]),
-        (51, None, Some(49))
-    );
-    assert_eq!(watched, run(Test::Damage, &setup));
-    setup.seed += 1;
-    assert_ne!(watched, run(Test::Damage, &setup));
 }

@@ -8,9 +8,10 @@ use crate::cheats::forger;
 use crate::stage::{at, check_rules, link, ms, nearby, policies, with_uplink};
 
 fn config(mode: Mode) -> ServerConfig {
-    let mut config = ServerConfig::default();
-    config.mode = mode;
-    config
+    ServerConfig {
+        mode,
+        ..ServerConfig::default()
+    }
 }
 
 fn start(config: ServerConfig, player: Player) -> (Harness, ClientId) {
@@ -61,7 +62,7 @@ fn a_car_is_predicted_exactly_until_an_obstacle_appears() {
             40,
         )
     };
-    let player = Player::behind(ms(100), ms(100)).with_hands(weaving);
+    let player = Player::behind(ms(100), ms(100)).with_controller(weaving);
     let (mut game, id) = start(config(Mode::JetCar), player);
     game.run_for(ms(3000));
     let mut shown = Vec::new();
@@ -84,7 +85,7 @@ fn without_compensation_a_key_shows_a_round_trip_later() {
     for &mode in Mode::ALL {
         let [on, off] = [true, false].map(|compensation| {
             let mut player = Player::behind(ms(100), ms(100))
-                .with_hands(|now, _| Input::moving(if now >= at(5000) { 127 } else { 0 }, 0));
+                .with_controller(|now, _| Input::moving(if now >= at(5000) { 127 } else { 0 }, 0));
             player.compensation = compensation;
             let (mut game, id) = start(config(mode), player);
             game.run_for(ms(4999));
@@ -119,7 +120,7 @@ fn race(contingency: bool, player: Player) -> (u8, bool) {
 #[test]
 fn contingency_control_saves_only_those_who_had_no_time() {
     let asleep =
-        |delay| Player::behind(ms(delay), ms(delay)).with_hands(|_, _| Input::moving(0, 127));
+        |delay| Player::behind(ms(delay), ms(delay)).with_controller(|_, _| Input::moving(0, 127));
     let (collisions, assisted) = race(false, asleep(300));
     assert!(collisions >= 15 && !assisted, "{collisions}");
     assert_eq!(race(true, asleep(300)), (0, true));
@@ -132,7 +133,7 @@ fn contingency_control_saves_only_those_who_had_no_time() {
 #[test]
 fn a_driver_who_pretends_to_be_behind_is_steered_for_too() {
     let pretender = forger(|packet| packet.snapshot = (packet.snapshot - 36).max(0));
-    let asleep = |player: Player| player.with_hands(|_, _| Input::moving(0, 127));
+    let asleep = |player: Player| player.with_controller(|_, _| Input::moving(0, 127));
     assert!(race(true, asleep(nearby())).0 >= 15);
     assert_eq!(race(true, asleep(pretender)), (0, true));
 }

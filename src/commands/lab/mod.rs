@@ -8,7 +8,7 @@ use std::{io::Write, path::PathBuf};
 use anyhow::{Context, bail};
 use rayon::prelude::*;
 use slackline_analysis::{
-    lab::{self, Outcome, baseline},
+    lab::{self, TestResult, baseline},
     research::load,
 };
 use slackline_game::lab::{LabError, Test};
@@ -78,23 +78,23 @@ impl Args {
         }
         let saved = self.baseline.as_deref().map(baseline::read).transpose();
         let saved = saved.map_err(bad_input)?;
-        let outcomes = self.measure()?;
+        let results = self.measure()?;
         let regressions = saved
-            .map(|saved| self.compare(&outcomes, &saved))
+            .map(|saved| self.compare(&results, &saved))
             .transpose()?;
 
         if let Some(path) = &self.plot {
-            print::write_file(path, |file| file.write_all(lab::plot(&outcomes).as_bytes()))?;
+            print::write_file(path, |file| file.write_all(lab::plot(&results).as_bytes()))?;
         }
         if let Some(path) = &self.save {
-            print::write_file(path, |file| baseline::write(file, &outcomes))?;
+            print::write_file(path, |file| baseline::write(file, &results))?;
         }
         if self.store {
-            tokio::runtime::Runtime::new()?.block_on(self.store(&outcomes))?;
+            tokio::runtime::Runtime::new()?.block_on(self.store(&results))?;
         }
         let printed = match self.format {
-            Format::Table => table::print(&outcomes).map_err(Into::into),
-            Format::Json => print::json(&outcomes),
+            Format::Table => table::print(&results).map_err(Into::into),
+            Format::Json => print::json(&results),
         };
         // A closed pipe must not hide a regression.
         match regressions.as_deref() {
@@ -105,7 +105,7 @@ impl Args {
         printed
     }
 
-    fn measure(&self) -> anyhow::Result<Vec<Outcome>> {
+    fn measure(&self) -> anyhow::Result<Vec<TestResult>> {
         let tests = match self.test.as_str() {
             "all" => Test::ALL.to_vec(),
             name => vec![name.parse().map_err(bad_input)?],
@@ -123,36 +123,28 @@ impl Args {
         let runs: Vec<_> = tests.iter().flat_map(with_setups).collect();
         let progress = print::progress(runs.len());
         let run =
-            |(test, setup)| Outcome::measure(test, setup, &origin).inspect(|_| progress.inc(1));
-        let outcomes: Result<_, LabError> = runs.into_par_iter().with_max_len(1).map(run).collect();
-        outcomes.map_err(bad_input)
+            |(test, setup)| TestResult::measure(test, setup, &origin).inspect(|_| progress.inc(1));
+        let results: Result<_, LabError> = runs.into_par_iter().with_max_len(1).map(run).collect();
+        results.map_err(bad_input)
     }
 
-    fn compare(&self, outcomes: &[Outcome], saved: &[Outcome]) -> anyhow::Result<Vec<String>> {
-        let (mut regressions, mut warnings) = (Vec::new(), Vec::new());
-        for outcome in outcomes {
-            let name = format!("{} under {}", outcome.test, outcome.policy);
-            let comparison =
-                baseline::compare(outcome, saved, self.tolerance).ok_or_else(|| {
-                    bad_input(format!(
-                        "the baseline has no result of {name}; choose another with --policy, \
-                     or write a new baseline with --save"
-                    ))
-                })?;
-            let named = |line| print::printable(&format!("{name}: {line}"));
-            regressions.extend(comparison.regressions.iter().map(named));
-            warnings.extend(comparison.warnings);
-        }
-        warnings.sort();
-        warnings.dedup();
-        print::warn("--baseline", &warnings);
-        Ok(regressions)
+    fn compare(&self, results: &[TestResult], saved: &[TestResult]) -> anyhow::Result<Vec<String>> {
+        let comparison = baseline::compare(results, saved, self.tolerance).map_err(|lacking| {
+            bad_input(format!(
+                "the baseline has no result of {}; choose another with --policy, \
+                 or write a new baseline with --save",
+                lacking.title()
+            ))
+        })?;
+        print::warn("--baseline", &Vec::from_iter(comparison.warnings));
+        let lines = comparison.regressions.iter();
+        Ok(lines.map(|line| print::printable(line)).collect())
     }
 
-    async fn store(&self, outcomes: &[Outcome]) -> anyhow::Result<()> {
+    async fn store(&self, results: &[TestResult]) -> anyhow::Result<()> {
         let database = self.database.open().await?;
         let label = self.label.as_deref().unwrap_or_default();
-        let stored = lab::store(database.pool(), label, outcomes).await;
+        let stored = lab::store(database.pool(), label, results).await;
         database.close().await;
         stored.context("cannot store the results")
     }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use slackline_analysis::{lab::Origin, research::load};
-use slackline_game::Policies;
-use slackline_game::lab::Setup;
-use slackline_throttle::{Micros, PolicySpec, PredictWhen};
+use slackline_game::{Policies, ServerConfig, lab::Setup};
+use slackline_replay::Link;
+use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen};
 
 use crate::{
     exit::bad_input,
@@ -59,9 +59,9 @@ pub struct SetupArgs {
     /// The policy of the clients' world clocks [default: fixed:window=2s,margin=4]
     #[arg(long, value_name = "POLICY")]
     world_policy: Option<PolicySpec>,
-    /// When clients make and send commands
-    #[arg(long, value_name = "WHEN", value_parser = ["frame", "deadline"], default_value = "frame")]
-    pacing: String,
+    /// When clients make and send commands: frame or deadline
+    #[arg(long, value_name = "WHEN", default_value = "frame")]
+    pacing: Pacing,
     /// The clients' frames a second
     #[arg(
         long,
@@ -103,14 +103,15 @@ impl SetupArgs {
     /// A setup for each policy, and the names of the files that they hold.
     pub fn load(&self, policies: &[PolicySpec]) -> anyhow::Result<(Vec<Setup>, Origin)> {
         if (self.tick_rate / self.snapshot_rate).round() > 60.0 {
-            let least = self.tick_rate / 60.0;
+            let min = self.tick_rate / 60.0;
             return Err(bad_input(format!(
-                "--snapshot-rate must be at least {least:.2} at this tick rate"
+                "--snapshot-rate must be at min {min:.2} at this tick rate"
             )));
         }
         let (mut options, mut origin) = (self.reading.options(), Origin::default());
         options.process = self.process.clone();
-        let (mut trace, mut frames) = (None, None);
+        let (mut link, mut frames) = (Link::steady(self.up, self.down), None);
+        link.up.burst = self.burst;
         if let Some(path) = &self.trace {
             let traces = load::traces(std::slice::from_ref(path), &options).map_err(bad_input)?;
             let [named] = <[_; 1]>::try_from(traces).map_err(|all| {
@@ -120,7 +121,9 @@ impl SetupArgs {
                 ))
             })?;
             print::warn(&named.name, &named.warnings);
-            (origin.trace, trace) = (Some(named.name), Some(Arc::new(named.trace)));
+            origin.trace = Some(named.name);
+            link.up.trace = Some(Arc::new(named.trace));
+            link.down.trace = link.up.trace.clone();
         }
         if let Some(path) = &self.frames {
             let (name, read) = (load::file_name(path), load::frames(path, &options));
@@ -128,36 +131,43 @@ impl SetupArgs {
             print::warn(&name, &read.warnings);
             (origin.frames, frames) = (Some(name), Some(Arc::from(read.lengths)));
         }
-        let setup = |policy: &PolicySpec| {
-            let mut setup = self.setup(policy);
-            (setup.trace, setup.frames) = (trace.clone(), frames.clone());
-            setup
+        let setup = |policy| Setup {
+            link: link.clone(),
+            opponent_ping: self.opponent_ping,
+            policies: self.policies(policy),
+            server: self.server(),
+            compensation: true,
+            fps: self.fps,
+            frames: frames.clone(),
+            frame_pacing: self.frame_pacing,
+            head_lead: self.head_lead,
+            seed: self.seed,
+            repeats: self.repeats,
         };
         Ok((policies.iter().map(setup).collect(), origin))
     }
 
-    fn setup(&self, policy: &PolicySpec) -> Setup {
+    fn policies(&self, policy: &PolicySpec) -> Policies {
         let mut policies = Policies::new(policy.clone());
         policies.world = self.world_policy.clone().unwrap_or(policies.world);
-        policies.deadline_pacing = self.pacing == "deadline";
+        policies.deadline_pacing = self.pacing == Pacing::Deadline;
+        policies
+    }
 
-        let mut setup = Setup::new(policies);
-        (setup.up, setup.down, setup.burst) = (self.up, self.down, self.burst);
-        (setup.opponent_ping, setup.head_lead) = (self.opponent_ping, self.head_lead);
-        (setup.fps, setup.frame_pacing) = (self.fps, self.frame_pacing);
-        (setup.seed, setup.repeats) = (self.seed, self.repeats);
-
-        let server = &mut setup.server;
+    fn server(&self) -> ServerConfig {
+        let mut server = ServerConfig {
+            snapshot_ticks: (self.tick_rate / self.snapshot_rate).round().max(1.0) as u32,
+            max_rewind: self.max_rewind,
+            rewind_stance: !self.no_stance_rewind,
+            show_extrapolation: !self.no_extrapolation,
+            ..ServerConfig::default()
+        };
         server.timing.tick = Micros::from_ms(1000.0 / self.tick_rate);
-        server.snapshot_ticks = (self.tick_rate / self.snapshot_rate).round().max(1.0) as u32;
-        server.max_rewind = self.max_rewind;
-        server.rewind_stance = !self.no_stance_rewind;
         if self.no_extrapolation {
-            server.show_extrapolation = false;
             // The most that a server can wait for: about a second of commands.
             server.timing.extrapolate = 64;
             server.timing.predict_when = PredictWhen::Late;
         }
-        setup
+        server
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use slackline_analysis::lab::Outcome;
+use slackline_analysis::lab::TestResult;
 use slackline_game::lab::{Histogram, Measure, Unit};
 
 use crate::print;
@@ -19,20 +19,20 @@ const HEADER: [&str; 8] = [
 ];
 
 /// A table for each test, and then the settings, which all share.
-pub fn print(outcomes: &[Outcome]) -> io::Result<()> {
-    for side_by_side in outcomes.chunk_by(|a, b| a.test == b.test) {
+pub fn print(results: &[TestResult]) -> io::Result<()> {
+    for side_by_side in results.chunk_by(|a, b| a.test == b.test) {
         let mut rows = vec![HEADER.map(String::from).to_vec()];
         for like in &side_by_side[0].measures {
-            for outcome in side_by_side {
-                let alike = outcome.measures.iter().filter(|it| it.name == like.name);
-                rows.extend(alike.map(|measure| row(&outcome.policy, measure)));
+            for result in side_by_side {
+                let alike = result.measures.iter().filter(|it| it.name == like.name);
+                rows.extend(alike.map(|measure| row(&result.policy, measure)));
             }
         }
         print::line(&side_by_side[0].test)?;
         print::table(&rows, 3)?;
         print::line("")?;
     }
-    let lines = outcomes.first().map(Outcome::caption).unwrap_or_default();
+    let lines = results.first().map(TestResult::caption).unwrap_or_default();
     (lines.iter()).try_for_each(|line| print::line(&print::printable(line)))
 }
 
@@ -54,10 +54,7 @@ fn row(policy: &str, measure: &Measure) -> Vec<String> {
 
 fn bars(histogram: &Histogram) -> String {
     const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let most = histogram
-        .counts
-        .iter()
-        .fold(1, |most, &count| count.max(most));
-    let bar = |count: &u32| BARS[(8 * count).div_ceil(most) as usize];
+    let max = histogram.counts.iter().copied().fold(1, u32::max);
+    let bar = |count: &u32| BARS[(8 * count).div_ceil(max) as usize];
     histogram.counts.iter().map(bar).collect()
 }

@@ -1,8 +1,8 @@
-//! The Lab page: stored results, films of scripted runs, and games that a person plays.
+//! The Lab page: stored results, playbacks of scripted runs, and games that a person plays.
 
-mod seats;
+mod games;
 
-use std::{borrow::Borrow, ops::RangeInclusive};
+use std::{borrow::Borrow, ops::RangeInclusive, time::Instant};
 
 use axum::{
     Json, Router,
@@ -10,13 +10,13 @@ use axum::{
     routing::{get, post},
 };
 use serde_json::{Value, json};
-use slackline_game::lab::{
-    Test,
-    film::{Conditions, Film, Mode, Noise, SCENES, Scene},
-};
+use slackline_game::lab::{Keys, Playback, Setup, view::Course};
+use slackline_game::{Mode, Policies};
+use slackline_replay::{Link, Profile, Trace};
 use slackline_throttle::{Micros, PolicySpec};
 
-pub(super) use self::seats::Seats;
+pub(super) use self::games::Games as Seats; // SHIM: use Games
+use self::games::{Game, SIDES};
 use super::{Answer, Api};
 use crate::{
     error::Problem,
@@ -30,16 +30,21 @@ const HELP: [(&str, bool, bool); 3] = [
     ("contingency", true, true),
     ("none", false, false),
 ];
-const MOST_RESULTS: i64 = 200;
+const MAX_RESULTS: i64 = 200;
+const MAX_FRAMES_PER_REQUEST: u32 = 15;
+/// How often the link `bursts` releases the uplink's packets.
+const BURST: Micros = Micros::millis(200);
+/// Generated jitter repeats after this long.
+const JITTER_LENGTH: Micros = Micros::millis(60_000);
 
 pub(super) fn router() -> Router<Api> {
     Router::new()
         .route("/choices", get(choices))
         .route("/results", get(results))
-        .route("/film", get(film))
-        .route("/sit", post(seats::sit))
-        .route("/play", post(seats::play))
-        .route("/leave", post(seats::leave))
+        .route("/film", get(playback))
+        .route("/sit", post(start))
+        .route("/play", post(play))
+        .route("/leave", post(leave))
 }
 
 fn required<T>(value: Option<T>, key: &str) -> Result<T, Problem> {
@@ -62,8 +67,13 @@ fn one_of<T, N: Borrow<str>>(
     Ok(all.swap_remove(index.unwrap_or(0)))
 }
 
-/// The request's link, under the policy that `key` names.
-fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
+fn link_kinds() -> Vec<&'static str> {
+    let generated = Profile::ALL.iter().map(|profile| profile.name());
+    ["steady", "bursts"].into_iter().chain(generated).collect()
+}
+
+/// The request's delays, plus the bursts or the generated jitter and loss that it names.
+fn link(params: &Params, seed: u64) -> Result<Link, Problem> {
     let delay = |key| {
         let expected = format!("milliseconds from 0 to {}", DELAYS_MS.end());
         let ms = params.read(key, &expected, |text| {
@@ -71,6 +81,22 @@ fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
         })?;
         required(ms, key).map(Micros::from_ms)
     };
+    let mut link = Link::steady(delay("up")?, delay("down")?);
+    let kind = one_of(params, "link", link_kinds(), |&kind| kind)?;
+    if kind == "bursts" {
+        link.up.burst = BURST;
+    } else if let Ok(profile) = kind.parse::<Profile>() {
+        let trace = profile.generate(seed, JITTER_LENGTH);
+        let above_floor = |delay: Micros| delay - trace.floor();
+        let rows = trace.rows().map(|(sent, it)| (sent, it.map(above_floor)));
+        link.up.trace = Trace::from_rows(rows).ok().map(Into::into);
+        link.down.trace = link.up.trace.clone();
+    }
+    Ok(link)
+}
+
+/// The request's setup, under the policy that `key` names.
+fn setup(params: &Params, key: &str) -> Result<Setup, Problem> {
     let policy: PolicySpec = (required(params.text(key), key)?.trim().parse())
         .map_err(|cause| Problem::bad_input(format!("{key}: {cause}")))?;
     if policy.missing_model().is_some() {
@@ -78,60 +104,76 @@ fn conditions(params: &Params, key: &str) -> Result<Conditions, Problem> {
             "{key}: a page cannot load a model file; use `slackline lab` for that"
         )));
     }
-    let mut conditions = Conditions::new(delay("up")?, delay("down")?, policy);
-    conditions.noise = one_of(params, "link", Noise::all(), |noise| noise.name())?;
-    let help = one_of(params, "help", HELP, |help| help.0)?;
-    (_, conditions.compensation, conditions.contingency) = help;
     let seed = params.read("seed", "a whole number", |text| text.parse().ok())?;
-    conditions.seed = seed.unwrap_or(conditions.seed);
-    Ok(conditions)
+    let seed = seed.unwrap_or(1);
+    let mut setup = Setup::new(Policies::new(policy), link(params, seed)?);
+    let (_, compensation, contingency) = one_of(params, "help", HELP, |help| help.0)?;
+    (setup.seed, setup.compensation) = (seed, compensation);
+    setup.server.contingency = contingency;
+    Ok(setup)
 }
 
 async fn choices() -> Json<Value> {
-    let scenes: Vec<_> = Script::all().map(|script| script.name()).collect();
-    let links: Vec<_> = Noise::all().map(Noise::name).collect();
     let modes: Vec<_> = Mode::ALL.iter().map(|mode| mode.name()).collect();
-    Json(json!({ "scenes": scenes, "modes": modes, "links": links }))
+    Json(json!({ "scenes": Playback::names(), "modes": modes, "links": link_kinds() }))
 }
 
 async fn results(State(api): State<Api>, params: Params) -> Answer {
     let query = sqlx::query_scalar(include_str!("../sql/lab.sql"));
-    let query = query.bind(params.text("test")).bind(MOST_RESULTS);
+    let query = query.bind(params.text("test")).bind(MAX_RESULTS);
     let mut transaction = api.pool.begin_with(BEGIN).await?;
     Ok(Json(query.fetch_one(&mut *transaction).await?))
 }
 
-/// What can be filmed.
-enum Script {
-    Scene(&'static Scene),
-    Test(Test),
-}
-
-impl Script {
-    fn all() -> impl Iterator<Item = Self> {
-        SCENES
-            .iter()
-            .map(Self::Scene)
-            .chain(Film::tests().map(Self::Test))
-    }
-
-    fn name(&self) -> String {
-        match self {
-            Self::Scene(scene) => scene.name.into(),
-            Self::Test(test) => format!("test:{}", test.name()),
-        }
-    }
-}
-
-async fn film(State(api): State<Api>, params: Params) -> Answer {
-    let script = one_of(&params, "scene", Script::all(), Script::name)?;
-    let conditions = conditions(&params, "policy")?;
-    let shoot = move || {
-        let film = match script {
-            Script::Scene(scene) => Film::shoot(scene, &conditions),
-            Script::Test(test) => Film::of_test(test, &conditions),
-        };
-        Ok(json!(film.map_err(Problem::bad_input)?))
+async fn playback(State(api): State<Api>, params: Params) -> Answer {
+    let name = one_of(&params, "scene", Playback::names(), String::clone)?;
+    let setup = setup(&params, "policy")?;
+    let record = move || {
+        let playback = Playback::record(&name, setup).map_err(Problem::bad_input)?;
+        Ok(json!(playback))
     };
-    api.turn()?.run(shoot).await
+    api.turn()?.run(record).await
+}
+
+/// Starts a game under `policy`. With a `rival` it has a side under each, in a secret order.
+async fn start(State(api): State<Api>, params: Params) -> Answer {
+    let mode = *one_of(&params, "mode", Mode::ALL, |mode| mode.name())?;
+    let mut sides = vec![setup(&params, "policy")?];
+    if params.text("rival").is_some() {
+        sides.push(setup(&params, "rival")?);
+    }
+    sides.iter_mut().for_each(|side| side.server.mode = mode);
+    let (turn, names, fps) = (api.turn()?, &SIDES[..sides.len()], sides[0].fps);
+    turn.run(move || {
+        let game = Game::new(sides)?;
+        Ok(json!({
+            "game": api.seats.add(Instant::now(), game)?, "sides": names, "course": Course::of(mode),
+            "frames_a_second": fps, "most_frames": MAX_FRAMES_PER_REQUEST,
+        }))
+    })
+    .await
+}
+
+/// Runs the client for some frames, and returns the three views.
+async fn play(State(api): State<Api>, params: Params) -> Answer {
+    let side = one_of(&params, "side", 0..SIDES.len(), |&side| SIDES[side])?;
+    let a_list = format!("a list of {}", Keys::NAMES.join(", "));
+    let keys = params.read("keys", &a_list, Keys::parse)?;
+    let frames = params.read(
+        "frames",
+        &format!("1 to {MAX_FRAMES_PER_REQUEST}"),
+        |text| (text.parse().ok()).filter(|frames| (1..=MAX_FRAMES_PER_REQUEST).contains(frames)),
+    )?;
+    let name = required(params.text("game"), "game")?;
+    let mut game = api.seats.take(Instant::now(), &name)?;
+    let work = move || game.play(side, keys.unwrap_or_default(), frames.unwrap_or(1));
+    tokio::task::spawn_blocking(work).await?.map(Json)
+}
+
+/// Ends a game, and only then names its policies.
+async fn leave(State(api): State<Api>, params: Params) -> Answer {
+    let (now, name) = (Instant::now(), required(params.text("game"), "game")?);
+    let game = api.seats.take(now, &name)?;
+    api.seats.remove(now, &name);
+    Ok(Json(json!(game.reveal())))
 }

@@ -5,100 +5,84 @@ use crate::{Body, ClientId, Input, Stance};
 use slackline_throttle::Micros;
 
 use super::{DUEL, actual, between, own, shown};
-use crate::lab::{LabError, stage::Stage};
+use crate::lab::scenario::Scenario;
 
 /// In a trade, the second player opens fire up to this long after the first.
 const HEAD_START: Micros = Micros::millis(100);
 
-pub fn damage(stage: &mut Stage) -> Result<(), LabError> {
-    feedback(stage, |game, [_, victim]| own(game, victim).health)
+pub fn damage(scenario: &mut Scenario, ids @ [_, victim]: [ClientId; 2]) {
+    feedback(scenario, ids, |game| own(game, victim).health);
 }
 
-pub fn hit_marker(stage: &mut Stage) -> Result<(), LabError> {
-    feedback(stage, |game, [shooter, _]| own(game, shooter).hits)
+pub fn hit_marker(scenario: &mut Scenario, ids @ [shooter, _]: [ClientId; 2]) {
+    feedback(scenario, ids, |game| own(game, shooter).hits);
 }
 
-/// The time from one shot to a change in what `gauge` reads from a screen.
-fn feedback(stage: &mut Stage, gauge: fn(&Harness, [ClientId; 2]) -> u8) -> Result<(), LabError> {
-    let ids = stage.cast(["shooter", "victim"])?;
-    for repeat in 0..stage.setup.repeats {
-        stage.begin(repeat);
-        stage.arrange(ids, &DUEL);
-        let before = gauge(&stage.game, ids);
-        let fired = stage.fire_once(ids[0], ids[1]);
-        let [felt] = stage.when(|game| [gauge(game, ids) != before]);
-        stage.record("total_ms", between(fired, felt));
-    }
-    Ok(())
+/// Records the time from one shot to a change in what `read` sees on a screen.
+fn feedback(scenario: &mut Scenario, ids: [ClientId; 2], read: impl Fn(&Harness) -> u8) {
+    scenario.arrange(ids, &DUEL);
+    let before = read(&scenario.game);
+    let fired = scenario.fire_once(ids[0]);
+    let [felt] = scenario.when(|game| [read(game) != before]);
+    scenario.record("total_ms", between(fired, felt));
 }
 
-pub fn time_to_kill(stage: &mut Stage) -> Result<(), LabError> {
-    let ids @ [attacker, victim, observer] = stage.cast(["attacker", "victim", "observer"])?;
-    for repeat in 0..stage.setup.repeats {
-        stage.begin(repeat);
-        stage.arrange(ids, &DUEL);
-        let (score, full) = (
-            own(&stage.game, attacker).score,
-            actual(&stage.game, victim).health,
-        );
-        let fired = stage.open_fire(attacker, victim);
-        let [scored, felt, died, seen_hurt, seen_dead] = stage.when(|game| {
-            let felt = own(game, victim).health;
-            let seen = shown(game, observer, victim).map_or(full, |body| body.health);
-            let scored = own(game, attacker).score != score;
-            [scored, felt < full, felt == 0, seen < full, seen == 0]
-        });
-        stage.record("attacker_ms", between(fired, scored));
-        stage.record("victim_ms", between(felt, died));
-        stage.record("observer_ms", between(seen_hurt, seen_dead));
-    }
-    Ok(())
+pub fn time_to_kill(scenario: &mut Scenario, ids @ [attacker, victim, observer]: [ClientId; 3]) {
+    scenario.arrange(ids, &DUEL);
+    let score = own(&scenario.game, attacker).score;
+    let full = actual(&scenario.game, victim).health;
+    let fired = scenario.open_fire(attacker);
+    let [scored, felt, died, seen_hurt, seen_dead] = scenario.when(|game| {
+        let felt = own(game, victim).health;
+        let seen = shown(game, observer, victim).map_or(full, |body| body.health);
+        let scored = own(game, attacker).score != score;
+        [scored, felt < full, felt == 0, seen < full, seen == 0]
+    });
+    scenario.record("attacker_ms", between(fired, scored));
+    scenario.record("victim_ms", between(felt, died));
+    scenario.record("observer_ms", between(seen_hurt, seen_dead));
 }
 
-pub fn drop_shot(stage: &mut Stage) -> Result<(), LabError> {
-    let ids @ [shooter, target] = stage.cast(["shooter", "target"])?;
+pub fn drop_shot(scenario: &mut Scenario, ids @ [shooter, target]: [ClientId; 2]) {
     let is_standing = |body: Body| body.height == Stance::Stand.height();
-    for repeat in 0..stage.setup.repeats {
-        stage.begin(repeat);
-        stage.arrange(ids, &DUEL);
-        let mut prone = Input::default();
-        (prone.stance, prone.yaw) = (Stance::Prone, own(&stage.game, target).yaw);
-        stage.hold(target, prone);
-        stage.when(|game| [!is_standing(actual(game, target))]);
+    scenario.arrange(ids, &DUEL);
+    let (stance, yaw) = (Stance::Prone, own(&scenario.game, target).yaw);
+    scenario.hold(
+        target,
+        Input {
+            stance,
+            yaw,
+            ..Input::default()
+        },
+    );
+    scenario.when(|game| [!is_standing(actual(game, target))]);
 
-        // The drop has begun on the server. The shot comes at any moment before the shooter sees it.
-        let drawn = stage.game.client(shooter).view().time;
-        let trail = drawn.map_or(Micros::ZERO, |drawn| stage.game.now() - drawn);
-        let until = stage.game.now() + stage.some_of(trail);
-        while shown(&stage.game, shooter, target).is_some_and(is_standing)
-            && stage.step(until).is_some()
-        {}
-        let hits = actual(&stage.game, shooter).hits;
-        stage.fire_once(shooter, target);
-        stage.wait(Micros::millis(100));
-        stage.drain(&[shooter]);
-        let hit = actual(&stage.game, shooter).hits != hits;
-        stage.record("hit_share", f64::from(hit));
-    }
-    Ok(())
+    // The drop has begun on the server. The shot comes at any moment before the shooter sees it.
+    let drawn = scenario.game.client(shooter).view().time;
+    let trail = drawn.map_or(Micros::ZERO, |drawn| scenario.game.now() - drawn);
+    let until = scenario.game.now() + scenario.random_span(trail);
+    while shown(&scenario.game, shooter, target).is_some_and(is_standing)
+        && scenario.step(until).is_some()
+    {}
+    let hits = actual(&scenario.game, shooter).hits;
+    scenario.fire_once(shooter);
+    scenario.wait(Micros::millis(100));
+    scenario.drain(&[shooter]);
+    let hit = actual(&scenario.game, shooter).hits != hits;
+    scenario.record("hit_share", f64::from(hit));
 }
 
-pub fn trade(stage: &mut Stage) -> Result<(), LabError> {
-    let ids @ [first, second] = stage.cast(["first", "second"])?;
-    for repeat in 0..stage.setup.repeats {
-        stage.begin(repeat);
-        stage.arrange(ids, &DUEL);
-        stage.open_fire(first, second);
-        let head_start = stage.some_of(HEAD_START);
-        stage.wait(head_start);
-        stage.open_fire(second, first);
-        let dead = |game: &Harness| ids.map(|id| actual(game, id).health == 0);
-        let [ended] = stage.when(|game| [dead(game).contains(&true)]);
-        let dead = ended.map(|_| dead(&stage.game));
-        let share = |outcome| dead.map(|dead| f64::from(dead == outcome));
-        stage.record("first_dies_first_share", share([true, false]));
-        stage.record("both_die_share", share([true, true]));
-        stage.when(|game| [ids.iter().any(|&id| own(game, id).health == 0)]);
-    }
-    Ok(())
+pub fn trade(scenario: &mut Scenario, ids @ [first, second]: [ClientId; 2]) {
+    scenario.arrange(ids, &DUEL);
+    scenario.open_fire(first);
+    let head_start = scenario.random_span(HEAD_START);
+    scenario.wait(head_start);
+    scenario.open_fire(second);
+    let dead = |game: &Harness| ids.map(|id| actual(game, id).health == 0);
+    let [ended] = scenario.when(|game| [dead(game).contains(&true)]);
+    let dead = ended.map(|_| dead(&scenario.game));
+    let share = |outcome| dead.map(|dead| f64::from(dead == outcome));
+    scenario.record("first_dies_first_share", share([true, false]));
+    scenario.record("both_die_share", share([true, true]));
+    scenario.when(|game| [ids.iter().any(|&id| own(game, id).health == 0)]);
 }

@@ -1,16 +1,18 @@
-//! What there is to draw. Lengths are millimetres east and north of the centre.
+//! What a page draws. Lengths are millimetres east and north of the centre.
 
 use std::f64::consts::TAU;
 
-use crate::arena::{self, Wall, can_see};
-use crate::vehicles::{Circle, Vehicle, Weather, jet_car, sailing};
-use crate::{Body, MAX_SEATS, Mode, Server, View};
 use serde::Serialize;
 use slackline_throttle::Micros;
 
-use super::stage::PLAYERS;
+use crate::arena::{self, Wall, can_see};
+use crate::harness::{Event, Harness};
+use crate::vehicles::{Circle, Vehicle, Weather, jet_car, sailing};
+use crate::{Body, ClientId, Mode};
 
-/// A shot shows while the weapon has longer than this to wait.
+/// The two players that a view shows.
+pub(super) const PLAYERS: [ClientId; 2] = [ClientId(0), ClientId(1)];
+/// A shot is drawn while the weapon's cooldown has more than this left.
 const FLASH_MS: u16 = 48;
 /// The farthest that a shot is drawn, and the steps in which it looks for a wall.
 const SHOT_REACH: i32 = 30_000;
@@ -19,7 +21,7 @@ const SHOT_STEP: usize = 100;
 /// A thing on the ground.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Prop {
-    /// `floor` and `wall` are oblongs; `island`, `buoy` and `obstacle` are round.
+    /// `floor` and `wall` are rectangles; `island`, `buoy` and `obstacle` are round.
     pub kind: &'static str,
     /// Its centre.
     pub at: [i32; 2],
@@ -74,7 +76,7 @@ impl Course {
                 millimetres(sailing::RADIUS)
             }
             Mode::JetCar => millimetres(jet_car::RADIUS),
-            _ => {
+            Mode::Arena => {
                 ground.extend(arena::WALLS.iter().map(Prop::wall));
                 arena::RADIUS
             }
@@ -89,7 +91,7 @@ impl Course {
 
 /// What only a boat or a car has.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Craft {
+pub struct VehicleView {
     /// Metres a second.
     pub speed: f32,
     /// From −127 to 127, which is hard to the left.
@@ -104,7 +106,7 @@ pub struct Craft {
     pub ahead: Option<Prop>,
 }
 
-impl Craft {
+impl VehicleView {
     fn of(vehicle: &Vehicle, mode: Mode, weather: Weather) -> Self {
         let sails = mode == Mode::Sailing;
         let buoy = sails.then(|| Prop::round("buoy", sailing::buoy(vehicle)));
@@ -121,7 +123,7 @@ impl Craft {
 
 /// A player as one view has it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Figure {
+pub struct PlayerView {
     /// Where it is.
     pub at: [i32; 2],
     /// Where it points, in degrees anticlockwise from east.
@@ -139,17 +141,17 @@ pub struct Figure {
     /// How far the shot that it has just fired can go before a wall.
     pub shot: Option<i32>,
     /// In a vehicle; pitch, height, health and hits are then 0.
-    pub vehicle: Option<Craft>,
+    pub vehicle: Option<VehicleView>,
 }
 
-impl Figure {
+impl PlayerView {
     fn of(body: Body, mode: Mode, weather: Weather) -> Self {
         let turns = f64::from(body.yaw) / 65_536.0;
         let placed = Self {
             at: [body.x, body.y],
             heading: (turns * 360.0) as f32,
             score: body.score,
-            vehicle: (mode != Mode::Arena).then(|| Craft::of(&body.into(), mode, weather)),
+            vehicle: (mode != Mode::Arena).then(|| VehicleView::of(&body.into(), mode, weather)),
             ..Self::default()
         };
         if placed.vehicle.is_some() {
@@ -178,44 +180,53 @@ impl Figure {
 
 /// One frame of a client, or one tick of the server.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Picture {
+pub struct WorldView {
     /// When it was drawn, from the start.
     pub ms: f64,
     /// The two players.
-    pub figures: [Option<Figure>; 2],
+    pub figures: [Option<PlayerView>; 2],
     /// The server's own boat.
-    pub rival: Option<Figure>,
+    pub rival: Option<PlayerView>,
     /// Millimetres a second, toward the east and the north.
     pub wind: [i32; 2],
-    /// How far the server's word moved this screen's own player since the frame before.
+    /// How far the server corrected this screen's own player since the frame before.
     pub correction: f64,
 }
 
-impl Picture {
-    fn new(at: Micros, bodies: &[Option<Body>; MAX_SEATS], mode: Mode, weather: Weather) -> Self {
-        let figure = |seat: usize| bodies[seat].map(|body| Figure::of(body, mode, weather));
+impl WorldView {
+    /// What the first player (`viewpoint` 0), the server (1) or the second player (2) has now.
+    pub(super) fn capture(game: &Harness, mode: Mode, viewpoint: usize, at: Micros) -> Self {
+        let (bodies, weather, correction) = if viewpoint == 1 {
+            let all = game.server().picture(PLAYERS[0]);
+            let all = all.expect("a scenario's players never leave");
+            (all.bodies, all.weather, 0.0)
+        } else {
+            let view = game.client(PLAYERS[viewpoint / 2]).view();
+            let mut bodies = view.others;
+            bodies[view.seat] = view.own;
+            (bodies, view.weather, view.correction)
+        };
+        let player = |seat: usize| bodies[seat].map(|body| PlayerView::of(body, mode, weather));
         Self {
             ms: at.ms(),
-            figures: [0, 1].map(figure),
-            rival: figure(sailing::RIVAL_SEAT),
+            figures: [0, 1].map(player),
+            rival: player(sailing::RIVAL_SEAT),
             wind: weather.wind,
-            correction: 0.0,
+            correction,
         }
     }
 
-    pub(super) fn on_screen(at: Micros, view: &View) -> Self {
-        let mut bodies = view.others;
-        bodies[view.seat] = view.own;
-        Self {
-            correction: view.correction,
-            ..Self::new(at, &bodies, view.mode, view.weather)
-        }
+    /// Both players, if both are there.
+    pub(super) fn players(&self) -> Option<[&PlayerView; 2]> {
+        Some([self.figures[0].as_ref()?, self.figures[1].as_ref()?])
     }
+}
 
-    pub(super) fn on_server(at: Micros, server: &Server, mode: Mode) -> Self {
-        let all = server
-            .picture(PLAYERS[0])
-            .expect("a stage's players never leave");
-        Self::new(at, &all.bodies, mode, all.weather)
+/// The viewpoint whose view an event changes.
+pub(super) fn redrawn_by(event: Event) -> Option<usize> {
+    match event {
+        Event::Frame(ClientId(player @ 0..2)) => Some(2 * player as usize),
+        Event::Tick => Some(1),
+        _ => None,
     }
 }

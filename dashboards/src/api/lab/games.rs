@@ -1,0 +1,155 @@
+//! The games that people are playing. They live in memory, and store nothing.
+
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+use slackline_game::lab::{Keys, LiveGame, Setup};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::error::Problem;
+
+const MAX_GAMES: usize = 8;
+const MAX_IDLE: Duration = Duration::from_secs(120);
+/// Ten minutes at 60 frames a second.
+const MAX_FRAMES: u32 = 600 * 60;
+pub(super) const SIDES: [&str; 2] = ["A", "B"];
+
+/// One side, or for a blind comparison two in a secret order.
+pub(super) struct Game {
+    sides: Vec<LiveGame>,
+    frames: u32,
+}
+
+struct Entry {
+    used: Instant,
+    game: Arc<tokio::sync::Mutex<Game>>,
+}
+
+/// The games, by a name that only their player knows.
+#[derive(Clone, Default)]
+pub(crate) struct Games(Arc<Mutex<HashMap<String, Entry>>>);
+
+impl Games {
+    /// Forgets the idle games, and locks the others.
+    fn live(&self, now: Instant) -> MutexGuard<'_, HashMap<String, Entry>> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, entry| now.saturating_duration_since(entry.used) < MAX_IDLE);
+        all
+    }
+
+    pub(super) fn add(&self, now: Instant, game: Game) -> Result<String, Problem> {
+        let mut all = self.live(now);
+        if all.len() >= MAX_GAMES {
+            return Err(Problem::busy(MAX_GAMES, "games"));
+        }
+        let name = format!("{:016x}{:016x}", random(), random());
+        let game = Arc::new(game.into());
+        all.insert(name.clone(), Entry { used: now, game });
+        Ok(name)
+    }
+
+    /// Refuses a second request for a game, so that none can queue.
+    pub(super) fn take(&self, now: Instant, name: &str) -> Result<OwnedMutexGuard<Game>, Problem> {
+        let mut all = self.live(now);
+        let entry = all.get_mut(name).ok_or_else(|| {
+            let idle = MAX_IDLE.as_secs();
+            Problem::not_found(format!(
+                "this game has ended, or was left alone for {idle} s; start another"
+            ))
+        })?;
+        entry.used = now;
+        entry.game.clone().try_lock_owned().map_err(|_| {
+            let message = "this game is still answering a request; send one at a time";
+            Problem::new(StatusCode::TOO_MANY_REQUESTS, message)
+        })
+    }
+
+    pub(super) fn remove(&self, now: Instant, name: &str) {
+        self.live(now).remove(name);
+    }
+}
+
+/// The standard library keys each hasher from the system's randomness.
+fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+impl Game {
+    pub(super) fn new(sides: Vec<Setup>) -> Result<Self, Problem> {
+        let sides: Result<Vec<_>, _> = sides.into_iter().map(LiveGame::new).collect();
+        let mut sides = sides.map_err(Problem::bad_input)?;
+        if random() & 1 == 1 {
+            sides.reverse();
+        }
+        Ok(Self { sides, frames: 0 })
+    }
+
+    pub(super) fn play(&mut self, side: usize, keys: Keys, frames: u32) -> Result<Value, Problem> {
+        if self.frames + frames > MAX_FRAMES {
+            let message = "a game lasts at most 10 minutes; finish it, and start another";
+            return Err(Problem::new(StatusCode::GONE, message));
+        }
+        let side = (self.sides.get_mut(side))
+            .ok_or_else(|| Problem::bad_input("side is \"B\"; this game has only side A"))?;
+        self.frames += frames;
+        Ok(json!(side.play(keys, frames)))
+    }
+
+    /// Each side's policy and totals.
+    pub(super) fn reveal(&self) -> Vec<Value> {
+        let row = |(side, game): (&str, &LiveGame)| {
+            let (counters, commands) = (&game.counters, game.counters.commands);
+            let mean = |sum: f64| (commands > 0).then(|| sum / f64::from(commands));
+            json!({
+                "side": side,
+                "policy": game.setup().policies.command.to_string(),
+                "played_s": game.played().ms() / 1e3,
+                "commands": commands,
+                "buffering_ms": mean(counters.buffering_us as f64 / 1e3),
+                "starved_share": mean(counters.starved().into()),
+                "corrections": game.corrections,
+            })
+        };
+        SIDES.into_iter().zip(&self.sides).map(row).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slackline_game::Policies;
+    use slackline_replay::Link;
+
+    use super::*;
+
+    fn empty() -> Game {
+        Game::new(vec![]).unwrap()
+    }
+
+    #[test]
+    fn only_an_idle_game_gives_up_its_place() {
+        let (games, start) = (Games::default(), Instant::now());
+        let names = [(); MAX_GAMES].map(|()| games.add(start, empty()).unwrap());
+        let (soon, late) = (start + MAX_IDLE / 2, start + MAX_IDLE);
+        assert_eq!(games.add(soon, empty()).unwrap_err().status, 429);
+        let held = games.take(soon, &names[0]).unwrap();
+        assert_eq!(games.take(soon, &names[0]).err().unwrap().status, 429);
+        drop(held);
+        assert!(games.add(late, empty()).is_ok() && games.take(late, &names[0]).is_ok());
+        assert_eq!(games.take(late, &names[1]).err().unwrap().status, 404);
+    }
+
+    #[test]
+    fn a_game_ends_after_its_last_frame() {
+        let setup = Setup::new(Policies::new("none".parse().unwrap()), Link::default());
+        let mut game = Game::new(vec![setup]).unwrap();
+        game.frames = MAX_FRAMES - 1;
+        assert!(game.play(0, Keys::default(), 1).is_ok());
+        assert_eq!(game.play(0, Keys::default(), 1).unwrap_err().status, 410);
+    }
+}
