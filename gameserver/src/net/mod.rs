@@ -16,11 +16,12 @@ pub(crate) use sockets::Sockets;
 pub(crate) use thread::NetworkThread;
 pub(crate) use tokens::TokenIssuer;
 
-// SHIM: use Admission, ConnectionId, NetworkThread and TokenIssuer
-pub(crate) use self::{
-    Admission as Roster, ConnectionId as Seat, NetworkThread as Pump, TokenIssuer as Issuer,
-};
 use crate::Player;
+
+pub(crate) type Roster = Admission; // SHIM: use Admission
+pub(crate) type Seat = ConnectionId; // SHIM: use ConnectionId
+pub(crate) type Pump = NetworkThread; // SHIM: use NetworkThread
+pub(crate) type Issuer = TokenIssuer; // SHIM: use TokenIssuer
 
 /// netcode's protocol id: "SLACKLN1" in ASCII. The game's packets carry their own version.
 pub(crate) const PROTOCOL: u64 = u64::from_be_bytes(*b"SLACKLN1");
