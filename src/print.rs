@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufWriter, Write},
+    ops::ControlFlow,
     path::{Path, PathBuf},
 };
 
@@ -16,6 +17,15 @@ use crate::exit::bad_input;
 /// Prints rows in aligned columns; the first `labels` columns go left and the rest right.
 pub fn table(rows: &[Vec<String>], labels: usize) -> io::Result<()> {
     write!(io::stdout(), "{}", Grid::from_rows(rows, labels))
+}
+
+/// As [`table`], for one or more rows whose cells each come with their column's heading.
+pub fn records(rows: Vec<Vec<(&str, String)>>, labels: usize) -> io::Result<()> {
+    let mut cells = vec![rows[0].iter().map(|cell| cell.0.to_owned()).collect()];
+    for row in rows {
+        cells.push(row.into_iter().map(|cell| cell.1).collect());
+    }
+    table(&cells, labels)
 }
 
 /// As `println!`, but a closed pipe is an error and not a panic.
@@ -48,14 +58,10 @@ pub fn protect<'a>(
     let Ok(target) = output.canonicalize() else {
         return Ok(());
     };
-    if inputs
-        .into_iter()
-        .any(|input| input.canonicalize().is_ok_and(|input| input == target))
-    {
-        let name = output.display();
-        return Err(bad_input(format!(
-            "{name} is one of the inputs; write to another file"
-        )));
+    let is_target = |input: &Path| input.canonicalize().is_ok_and(|input| input == target);
+    if inputs.into_iter().any(is_target) {
+        let problem = "is one of the inputs; write to another file";
+        return Err(bad_input(format!("{} {problem}", output.display())));
     }
     Ok(())
 }
@@ -83,6 +89,10 @@ pub fn write_file(
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    write_file(path, |file| file.write_all(bytes.as_ref()))
+}
+
 /// Shown on a terminal's standard error only, and cleared when it is dropped.
 pub fn progress(runs: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:40} {pos} of {len} runs, {eta} left");
@@ -90,14 +100,14 @@ pub fn progress(runs: usize) -> ProgressBar {
     bar.with_style(style.expect("a valid template"))
 }
 
-/// Sets how many threads work; all cores by default.
-pub fn use_threads(threads: Option<u16>) -> anyhow::Result<()> {
-    if let Some(threads) = threads {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.into())
-            .build_global()?;
+/// A callback that counts runs on a [`progress`] bar.
+pub fn run_counter() -> impl Fn(u64) -> ControlFlow<()> {
+    let bar = progress(0);
+    move |total| {
+        bar.set_length(total);
+        bar.inc(1);
+        ControlFlow::Continue(())
     }
-    Ok(())
 }
 
 pub fn percent(share: f64, decimals: usize) -> String {

@@ -1,61 +1,57 @@
 //! The error of every reader of users' files.
 
-use std::{fmt, io};
-
 use crate::trace::TraceError;
 
 /// Why a file could not be read. The text names the value and the fix; the caller adds the
 /// file's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ReadError {
-    line: Option<u64>,
-    message: String,
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum ReadError {
+    /// Reading failed, or stopped at a size limit.
+    #[error("{0}")]
+    Io(String),
+    /// The rows were read, but do not make a trace.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// The file as a whole is in no known format, or leaves something open.
+    #[error("{0}")]
+    File(String),
+    /// One line is at fault.
+    #[error("line {line}: {problem}")]
+    Line {
+        /// Counted from 1.
+        line: u64,
+        /// What is wrong with it.
+        problem: String,
+    },
 }
 
 impl ReadError {
     /// An error about the file as a whole.
-    pub fn new(message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self {
-            line: None,
-            message,
-        }
+    pub fn new(problem: impl Into<String>) -> Self {
+        Self::File(problem.into())
     }
 
-    /// An error on a line, counted from 1.
-    pub fn at(line: u64, message: impl Into<String>) -> Self {
-        Self {
-            line: Some(line),
-            ..Self::new(message)
-        }
+    pub(crate) fn at(line: u64, problem: impl ToString) -> Self {
+        let problem = problem.to_string();
+        Self::Line { line, problem }
     }
 
-    /// The line, counted from 1, if the error has one.
-    pub fn line(&self) -> Option<u64> {
-        self.line
-    }
-}
-
-impl fmt::Display for ReadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "line {line}: {}", self.message),
-            None => f.write_str(&self.message),
+    /// For text from [`to_csv`](crate::table::to_csv), whose lines the user has never seen: names
+    /// the place as `word` and the row's number, where the row below the header is `first`.
+    pub fn by_row(self, word: &str, first: u64) -> Self {
+        match self {
+            Self::Line { line: 1, problem } => Self::File(format!("the header: {problem}")),
+            Self::Line { line, problem } => {
+                Self::File(format!("{word} {}: {problem}", line + first - 2))
+            }
+            other => other,
         }
     }
 }
 
-impl std::error::Error for ReadError {}
-
-impl From<io::Error> for ReadError {
-    fn from(cause: io::Error) -> Self {
-        Self::new(cause.to_string())
-    }
-}
-
-impl From<TraceError> for ReadError {
-    fn from(cause: TraceError) -> Self {
-        Self::new(cause.to_string())
+impl From<std::io::Error> for ReadError {
+    fn from(cause: std::io::Error) -> Self {
+        Self::Io(cause.to_string())
     }
 }
 

@@ -47,11 +47,11 @@ impl Profile {
     /// One player's link, with a row every 10 ms. The seed picks how far away and how rough
     /// the link is as well as its noise, and a longer trace begins with the shorter one.
     pub fn generate(self, seed: u64, length: Micros) -> Trace {
-        let mut link = Link::new(self, seed);
+        let mut generator = Generator::new(self, seed);
         let last = ((length.ms() / STEP) as usize).min(MAX_ROWS - 1);
         let rows = (0..=last).map(|index| {
             let time = index as f64 * STEP;
-            let (delay, lost) = link.step(time);
+            let (delay, lost) = generator.step(time);
             // The first packet always arrives, so that even the shortest trace has a floor.
             let delay = (index == 0 || !lost).then(|| Micros::from_ms(delay));
             (Micros::from_ms(time), delay)
@@ -77,7 +77,7 @@ impl FromStr for Profile {
 }
 
 /// The state of a generated link. Times are milliseconds.
-struct Link {
+struct Generator {
     profile: Profile,
     rng: ChaCha8Rng,
     base: f64,
@@ -93,7 +93,7 @@ struct Link {
     period: f64,
 }
 
-impl Link {
+impl Generator {
     fn new(profile: Profile, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(profile as u64);
@@ -165,13 +165,15 @@ impl Link {
         self.busy ^= self.once_in(if self.busy { busy } else { calm });
     }
 
-    /// Pulls the level toward `mean` with the given memory and standard deviation.
+    /// One step of an Ornstein–Uhlenbeck process, which pulls the level toward `mean` with time
+    /// constant `memory`. Noise of `deviation × √(2 × pull)` keeps its spread at `deviation`.
     fn wander(&mut self, mean: f64, memory: f64, deviation: f64) {
         let pull = STEP / memory;
         let noise = self.rng.sample::<f64, _>(StandardNormal) * deviation * (2.0 * pull).sqrt();
         self.level = (self.level + (mean - self.level) * pull + noise).max(0.0);
     }
 
+    /// Exponentially distributed jitter.
     fn tail(&mut self, mean: f64) -> f64 {
         self.rng.sample::<f64, _>(Exp1) * mean
     }

@@ -1,12 +1,7 @@
-//! Bytes to lines, in bounded memory: gzip, encodings, line ends and size limits.
+//! Bytes to lines, in bounded memory: gzip, decoding, line ends and size limits.
 
-use std::{
-    cell::Cell,
-    io::{self, Read},
-    rc::Rc,
-};
+use std::io::{self, Read};
 
-use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use flate2::read::MultiGzDecoder;
 
 use crate::ReadError;
@@ -14,276 +9,200 @@ use crate::ReadError;
 /// The most bytes that a file may hold, after decompression.
 pub const MAX_BYTES: u64 = 4 << 30;
 pub(crate) const MAX_LINE: usize = 1 << 20;
-/// Real captures shrink 3 to 30 times, and a bomb up to 1,000 times.
+/// Real captures shrink 3 to 30 times, and a decompression bomb up to 1,000 times.
 const MAX_EXPANSION: u64 = 100;
 /// Smaller files may expand as much as they like.
 const EXPANSION_CHECKED_FROM: u64 = 16 << 20;
 /// How much is read at a time, and looked at to tell the format.
-const CHUNK: usize = 256 << 10;
+const CHUNK: u64 = 256 << 10;
 
-/// Counts what a decompressor consumes.
-struct Counted<R>(R, Rc<Cell<u64>>);
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(out)?;
-        self.1.set(self.1.get() + count as u64);
-        Ok(count)
-    }
+enum Source<R> {
+    Plain(R),
+    /// The `Take` counts down the compressed bytes.
+    Gzip(Box<MultiGzDecoder<io::Take<R>>>),
 }
 
-/// A file's bytes, decompressed and within the limits.
-pub(crate) struct Bytes<'a> {
-    source: Box<dyn Read + 'a>,
-    compressed: Option<Rc<Cell<u64>>>,
+struct Unpacked<R> {
+    source: Source<R>,
     total: u64,
-    limit: u64,
+    max_bytes: u64,
 }
 
-impl<'a> Bytes<'a> {
-    pub(crate) fn open(mut reader: impl Read + 'a, limit: u64) -> io::Result<Self> {
-        let magic = take(&mut reader, 2)?;
-        let is_gzip = magic == [0x1f, 0x8b];
-        let whole = io::Cursor::new(magic).chain(reader);
-        let compressed = is_gzip.then(Rc::default);
-        let source: Box<dyn Read> = match &compressed {
-            Some(count) => Box::new(MultiGzDecoder::new(Counted(whole, Rc::clone(count)))),
-            None => Box::new(whole),
-        };
-        Ok(Self {
-            source,
-            compressed,
-            total: 0,
-            limit,
-        })
-    }
+/// A file's bytes, decompressed if they are gzipped.
+///
+/// # Errors
+/// If `reader` fails. Reading the result fails past `max_bytes`, or on a decompression bomb.
+pub fn unpack(mut reader: impl Read, max_bytes: u64) -> io::Result<impl Read> {
+    let magic = take(&mut reader, 2)?;
+    let is_gzip = magic == [0x1f, 0x8b];
+    let whole = io::Cursor::new(magic).chain(reader);
+    let source = match is_gzip {
+        true => Source::Gzip(MultiGzDecoder::new(whole.take(u64::MAX)).into()),
+        false => Source::Plain(whole),
+    };
+    Ok(Unpacked {
+        source,
+        total: 0,
+        max_bytes,
+    })
 }
 
-impl Read for Bytes<'_> {
+impl<R: Read> Read for Unpacked<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self
-            .source
-            .read(out)
-            .map_err(|cause| match self.compressed {
-                Some(_) if cause.kind() != io::ErrorKind::Interrupted => {
-                    io::Error::other(format!("the gzip data is damaged or cut short ({cause})"))
-                }
-                _ => cause,
-            })?;
+        let damaged = |cause: io::Error| {
+            let problem = format!("the gzip data is damaged or cut short ({cause})");
+            io::Error::new(cause.kind(), problem)
+        };
+        let (count, packed) = match &mut self.source {
+            Source::Plain(reader) => (reader.read(out)?, u64::MAX),
+            Source::Gzip(gzip) => {
+                let count = gzip.read(out).map_err(damaged)?;
+                (count, u64::MAX - gzip.get_ref().limit())
+            }
+        };
         self.total += count as u64;
-        if self.total > self.limit {
-            return Err(io::Error::other(format!(
-                "the file holds more than {} MiB, which is the limit; split it",
-                self.limit >> 20
-            )));
-        }
-        let is_bomb = |packed: &Rc<Cell<u64>>| self.total > packed.get() * MAX_EXPANSION;
-        if self.total > EXPANSION_CHECKED_FROM && self.compressed.as_ref().is_some_and(is_bomb) {
-            return Err(io::Error::other(format!(
+        let problem = if self.total > self.max_bytes {
+            let limit = self.max_bytes >> 20;
+            format!("the file holds more than {limit} MiB, which is the limit; split it")
+        } else if self.total > EXPANSION_CHECKED_FROM && self.total / MAX_EXPANSION > packed {
+            format!(
                 "the gzip data expands more than {MAX_EXPANSION} times, which is the limit; \
                  if it is a real capture, unpack it first"
-            )));
-        }
-        Ok(count)
+            )
+        } else {
+            return Ok(count);
+        };
+        Err(io::Error::other(problem))
     }
 }
 
-fn take(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(count);
-    reader.take(count as u64).read_to_end(&mut bytes)?;
+fn take(reader: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(count as usize);
+    reader.take(count).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// A file as lines of text, or through [`Read`] as UTF-8.
+/// A file as UTF-8 in which every line ends with `\n`: by lines, or through [`Read`].
+///
+/// It is decoded as UTF-8, or as UTF-16 after a byte order mark. In a Windows code page, digits
+/// and separators are ASCII and come through, and other characters become U+FFFD.
 pub(crate) struct Text<'a> {
-    bytes: Bytes<'a>,
-    utf16: Option<Decoder>,
-    buffer: Vec<u8>,
+    bytes: Box<dyn Read + 'a>,
+    decoder: encoding_rs::Decoder,
+    buffer: String,
     position: usize,
+    is_last_chunk: bool,
+    /// Whether the previous chunk ended in `\r`, which may be the first half of `\r\n`.
     after_return: bool,
-    line: u64,
+    /// The number of the line read last, from 1.
+    pub(crate) line: u64,
 }
 
 impl<'a> Text<'a> {
-    pub(crate) fn open(reader: impl Read + 'a, limit: u64) -> Result<Self, ReadError> {
-        let mut bytes = Bytes::open(reader, limit)?;
-        let head = take(&mut bytes, CHUNK)?;
-        if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
-            return Err(ReadError::new("the file is in UTF-32; save it as UTF-8"));
-        }
-        let (encoding, mark) = Encoding::for_bom(&head).unzip();
-        let wide = encoding.or_else(|| unmarked_utf16(&head));
-        let wide = wide.filter(|encoding| [UTF_16LE, UTF_16BE].contains(encoding));
+    /// Refuses what is empty or plainly not text.
+    pub(crate) fn open(reader: impl Read + 'a, max_bytes: u64) -> Result<Self, ReadError> {
+        let mut bytes = Box::new(unpack(reader, max_bytes)?);
+        let start = take(&mut bytes, CHUNK)?;
         let mut text = Self {
             bytes,
-            utf16: wide.map(Encoding::new_decoder_without_bom_handling),
-            buffer: Vec::new(),
+            decoder: encoding_rs::UTF_8.new_decoder(),
+            buffer: String::new(),
             position: 0,
+            is_last_chunk: false,
             after_return: false,
             line: 0,
         };
-        text.load(&head[mark.unwrap_or(0)..]);
-        Ok(text)
-    }
-
-    fn load(&mut self, chunk: &[u8]) {
-        self.position = 0;
-        self.buffer.clear();
-        match &mut self.utf16 {
-            None => self.buffer.extend_from_slice(chunk),
-            Some(decoder) => {
-                self.buffer.resize(chunk.len() * 2 + 16, 0);
-                let (_, _, written, _) = decoder.decode_to_utf8(chunk, &mut self.buffer, false);
-                self.buffer.truncate(written);
-            }
-        }
-    }
-
-    /// The unread bytes in memory; empty only at the end of the file.
-    fn fill(&mut self) -> io::Result<&[u8]> {
-        if self.position == self.buffer.len() {
-            let chunk = take(&mut self.bytes, CHUNK)?;
-            self.load(&chunk);
-        }
-        Ok(self.head())
-    }
-
-    /// The start of the file, as long as nothing has been read.
-    pub(crate) fn head(&self) -> &[u8] {
-        &self.buffer[self.position..]
-    }
-
-    /// The whole lines of [`head`](Self::head), numbered as [`line`](Self::line) will be.
-    pub(crate) fn head_lines(&self, most: usize) -> Vec<String> {
-        let head = self.head();
-        let mut pieces = head.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
-        if head.len() >= CHUNK / 2 - 4 {
-            pieces.next_back();
-        }
-        let mut after_return = false;
-        let is_a_line = |piece: &&[u8]| {
-            let is_second_half = after_return && *piece == b"\n";
-            after_return = piece.ends_with(b"\r");
-            !is_second_half
+        text.decode(&start);
+        let is_binary = |byte: &u8| matches!(byte, 0..=8 | 14..=26);
+        let problem = if let Some(format) = binary_format(&start) {
+            format
+        } else if text.is_last_chunk && text.buffer.trim().is_empty() {
+            "empty"
+        } else if text.buffer.bytes().filter(is_binary).count() > text.buffer.len() / 20 {
+            "not text, nor in any format that is known; if it is text, save it as UTF-8"
+        } else {
+            return Ok(text);
         };
-        let decode = |piece: &[u8]| decode(piece.to_vec()).trim_end_matches(['\r', '\n']).into();
-        pieces.filter(is_a_line).take(most).map(decode).collect()
+        Err(ReadError::new(format!("the file is {problem}")))
     }
 
-    /// Refuses what is plainly not text, naming it where possible.
-    pub(crate) fn expect_text(&self) -> Result<(), ReadError> {
-        const UNPACK: &str = "unpack it first, or use gzip";
-        const KINDS: &[(&[u8], &str, &str)] = &[
-            (
-                b"PK\x03\x04",
-                "a zip archive or a workbook",
-                "unpack it, or save the sheet as CSV",
-            ),
-            (
-                b"\xd0\xcf\x11\xe0",
-                "an Excel workbook",
-                "save the sheet as CSV",
-            ),
-            (b"BZh9", "packed with bzip2", UNPACK),
-            (b"\xfd7zXZ", "packed with xz", UNPACK),
-            (b"\x28\xb5\x2f\xfd", "packed with zstd", UNPACK),
-            (b"\x1f\x8b", "gzipped twice", "unpack it once"),
-            (
-                b"PAR1",
-                "Parquet",
-                "only text is read here, so save it as CSV",
-            ),
-            (
-                b"\xd4\xc3\xb2\xa1",
-                "a packet capture",
-                "export times and delays as CSV",
-            ),
-            (
-                b"\x0a\x0d\x0d\x0a\x1c",
-                "a packet capture",
-                "export times and delays as CSV",
-            ),
-        ];
-        let head = self.head();
-        if let Some((_, kind, fix)) = KINDS.iter().find(|kind| head.starts_with(kind.0)) {
-            return Err(ReadError::new(format!("the file is {kind}; {fix}")));
-        }
-        if head.trim_ascii().is_empty() && head.len() < CHUNK / 2 - 4 {
-            return Err(ReadError::new("the file is empty"));
-        }
-        let is_binary = |byte: &&u8| matches!(byte, 0..=8 | 14..=26);
-        if head.iter().filter(is_binary).count() > head.len() / 20 {
-            return Err(ReadError::new(
-                "the file is not text, nor in any format that is known",
-            ));
+    fn decode(&mut self, chunk: &[u8]) {
+        self.is_last_chunk = (chunk.len() as u64) < CHUNK;
+        // A byte decodes to at most three, so all of the chunk fits.
+        let mut text = String::with_capacity(3 * chunk.len() + 16);
+        let _ = (self.decoder).decode_to_string(chunk, &mut text, self.is_last_chunk);
+        self.position = usize::from(self.after_return && text.starts_with('\n'));
+        self.after_return = text.ends_with('\r');
+        self.buffer = text.replace("\r\n", "\n").replace('\r', "\n");
+    }
+
+    /// Afterwards, the buffer is used up only at the end of the file.
+    fn fill(&mut self) -> io::Result<()> {
+        if self.position == self.buffer.len() && !self.is_last_chunk {
+            let chunk = take(&mut self.bytes, CHUNK)?;
+            self.decode(&chunk);
         }
         Ok(())
     }
 
-    /// The number of the line read last, from 1.
-    pub(crate) fn line(&self) -> u64 {
-        self.line
+    /// The unread text in memory, which at first is the start of the file.
+    pub(crate) fn head(&self) -> &str {
+        &self.buffer[self.position..]
+    }
+
+    /// The first whole lines of [`head`](Self::head).
+    pub(crate) fn head_lines(&self, max: usize) -> Vec<&str> {
+        let mut lines = self.head().lines();
+        if !self.is_last_chunk {
+            lines.next_back();
+        }
+        lines.take(max).collect()
     }
 
     /// Replaces `line` with the next one, without its end. False at the end of the file.
     pub(crate) fn read_line(&mut self, line: &mut String) -> Result<bool, ReadError> {
-        let mut bytes = std::mem::take(line).into_bytes();
-        bytes.clear();
-        if std::mem::take(&mut self.after_return) && self.fill()?.first() == Some(&b'\n') {
-            self.position += 1;
-        }
-        if self.fill()?.is_empty() {
-            return Ok(false);
-        }
-        self.line += 1;
-        loop {
-            let rest = self.fill()?;
-            let end = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-            let taken = end.unwrap_or(rest.len());
-            bytes.extend_from_slice(&rest[..taken]);
-            self.after_return = rest.get(taken) == Some(&b'\r');
-            self.position += taken + usize::from(end.is_some());
-            if bytes.len() > MAX_LINE {
-                let message = "the line is longer than 1 MiB, which is the limit";
-                return Err(ReadError::at(self.line, message));
-            }
-            if end.is_some() || taken == 0 {
-                *line = decode(bytes);
-                return Ok(true);
+        line.clear();
+        while !line.ends_with('\n') {
+            self.fill()?;
+            let Some(piece) = self.head().split_inclusive('\n').next() else {
+                break;
+            };
+            line.push_str(piece);
+            self.position += piece.len();
+            if line.len() > MAX_LINE {
+                let problem = "the line is longer than 1 MiB, which is the limit";
+                return Err(ReadError::at(self.line + 1, problem));
             }
         }
+        let is_found = !line.is_empty();
+        self.line += u64::from(is_found);
+        line.truncate(line.trim_end_matches('\n').len());
+        Ok(is_found)
     }
 }
 
 impl Read for Text<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.fill()?.read(out)?;
+        self.fill()?;
+        let count = (&self.buffer.as_bytes()[self.position..]).read(out)?;
         self.position += count;
         Ok(count)
     }
 }
 
-/// UTF-8, or else the Windows code page, in which every byte means something.
-fn decode(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes).unwrap_or_else(|error| {
-        let (text, _) = WINDOWS_1252.decode_without_bom_handling(error.as_bytes());
-        text.into_owned()
+/// What a file that starts with a well-known signature is, and what to do with it.
+fn binary_format(start: &[u8]) -> Option<&'static str> {
+    Some(match start.get(..4)? {
+        b"PK\x03\x04" => "a zip archive or a workbook; unpack it, or save the sheet as CSV",
+        b"\xd0\xcf\x11\xe0" => "an Excel workbook; save the sheet as CSV",
+        b"BZh9" => "packed with bzip2; unpack it first, or use gzip",
+        b"\xfd7zX" => "packed with xz; unpack it first, or use gzip",
+        b"\x28\xb5\x2f\xfd" => "packed with zstd; unpack it first, or use gzip",
+        [0x1f, 0x8b, ..] => "gzipped twice; unpack it once",
+        b"PAR1" => "Parquet; only text is read here, so save it as CSV",
+        magic if magic == b"\xd4\xc3\xb2\xa1" || start.starts_with(b"\x0a\x0d\x0d\x0a\x1c") => {
+            "a packet capture; export times and delays as CSV"
+        }
+        _ => return None,
     })
-}
-
-/// Digits and separators in UTF-16 have a zero in every other byte. Other scripts' letters do not.
-fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
-    let zeros = |from| {
-        head.iter()
-            .skip(from)
-            .step_by(2)
-            .filter(|byte| **byte == 0)
-            .count()
-    };
-    let (even, odd, least) = (zeros(0), zeros(1), 2 + head.len() / 16);
-    match (even > least.max(4 * odd), odd > least.max(4 * even)) {
-        (false, true) => Some(UTF_16LE),
-        (true, false) => Some(UTF_16BE),
-        _ => None,
-    }
 }

@@ -82,7 +82,7 @@ impl Row {
 
     /// Sorts in place and moves the first row to time 0. Rows already in order stay as they
     /// are, so that of several with one time the last still decides.
-    pub(crate) fn arrange(rows: &mut [Self]) -> Result<(), TraceError> {
+    pub(crate) fn sort_from_zero(rows: &mut [Self]) -> Result<(), TraceError> {
         if !rows.is_sorted_by_key(|row| row.time) {
             rows.sort_unstable_by_key(|row| (row.time, row.delay));
         }
@@ -122,6 +122,9 @@ pub struct Trace {
 impl Trace {
     /// Makes a trace of `(send time, delay)` rows in any order, from any origin of time.
     /// A delay of `None` is a lost packet.
+    ///
+    /// # Errors
+    /// If no packet arrived, or the rows are past one of this module's limits.
     pub fn from_rows(
         rows: impl IntoIterator<Item = (Micros, Option<Micros>)>,
     ) -> Result<Self, TraceError> {
@@ -133,7 +136,7 @@ impl Trace {
     }
 
     pub(crate) fn from_packed(mut rows: Vec<Row>) -> Result<Self, TraceError> {
-        Row::arrange(&mut rows)?;
+        Row::sort_from_zero(&mut rows)?;
         rows.shrink_to_fit();
         let floor = rows.iter().filter_map(|row| row.fate()).min();
         let floor = floor.ok_or(TraceError::AllLost(rows.len()))?;
@@ -158,11 +161,6 @@ impl Trace {
     /// Every row, in order of time.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = (Micros, Option<Micros>)> + Clone + '_ {
         (0..self.len()).map(|index| self.row(index))
-    }
-
-    /// The first row's time, which is 0.
-    pub fn start(&self) -> Micros {
-        self.row(0).0
     }
 
     /// The last row's time.
@@ -196,6 +194,9 @@ impl Trace {
     }
 
     /// The rows from `from` to `to`, both included, as a trace of their own.
+    ///
+    /// # Errors
+    /// If no packet arrived in that time.
     pub fn cut(&self, from: Micros, to: Micros) -> Result<Self, TraceError> {
         let kept = |row: &&Row| (from.get()..=to.get()).contains(&{ row.time });
         Self::from_packed(self.rows.iter().filter(kept).copied().collect())

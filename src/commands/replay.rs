@@ -1,17 +1,13 @@
 //! `slackline replay`.
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::{collections::BTreeSet, fmt::Display, io, path::PathBuf};
 
 use anyhow::Context;
 use rayon::prelude::*;
 use slackline_analysis::research::{
-    compare::{Figures, Outcome, Summary, compare},
+    compare::{Figures, RunResult, Summary, compare},
     load::{self, NamedTrace, recorded_strategy},
-    results::Results,
+    results::{self, write_csv},
     timeline::{self, CsvTimeline},
 };
 use slackline_replay::run::{Settings, Strategy};
@@ -71,34 +67,30 @@ impl Args {
         }
         let (traces, settings) = self.source.load()?;
         print::warn_if(load::price_warning(&self.policy, settings.price));
-        let is_watched = self.timeline.is_some() || self.plot.is_some();
+        let wants_files = self.timeline.is_some() || self.plot.is_some();
         let is_one = self.as_recorded || self.policy.len() == 1;
-        if is_watched && !(is_one && traces.len() == 1) {
+        if wants_files && !(is_one && traces.len() == 1) {
             return Err(bad_input(
                 "--timeline and --plot take exactly one trace and one --policy",
             ));
         }
-        let outcomes = if self.as_recorded {
-            let replay = |named| Outcome::of(named, &recorded_strategy(named)?, &settings, &mut ());
+        let results = if self.as_recorded {
+            let replay = |it| RunResult::of(it, &recorded_strategy(it)?, &settings, &mut ());
             traces.par_iter().map(replay).collect()
         } else {
-            let bar = print::progress(traces.len() * strategies.len());
-            compare(&traces, &strategies, &settings, &|| bar.inc(1))
+            compare(&traces, &strategies, &settings, &print::run_counter())
         };
+        let results: Vec<RunResult> = results.map_err(bad_input)?;
         // Only now, so that a refused run leaves no half-written file.
-        let outcomes: Vec<Outcome> = outcomes.map_err(bad_input)?;
-        if is_watched {
-            let strategy = if self.as_recorded {
-                &recorded_strategy(&traces[0])?
-            } else {
-                &strategies[0]
-            };
-            self.watch(&traces[0], strategy, &settings)?;
+        if wants_files && self.as_recorded {
+            self.write_files(&traces[0], &recorded_strategy(&traces[0])?, &settings)?;
+        } else if wants_files {
+            self.write_files(&traces[0], &strategies[0], &settings)?;
         }
-        self.print(&outcomes, settings.price)
+        self.print(&results, settings.price)
     }
 
-    fn watch(
+    fn write_files(
         &self,
         named: &NamedTrace,
         strategy: &Strategy,
@@ -106,32 +98,32 @@ impl Args {
     ) -> anyhow::Result<()> {
         if let Some(path) = &self.timeline {
             let mut rows = CsvTimeline::new(print::create(path)?);
-            Outcome::of(named, strategy, settings, &mut rows)?;
+            RunResult::of(named, strategy, settings, &mut rows)?;
             rows.finish()
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         if let Some(path) = &self.plot {
-            let svg = timeline::picture(named, strategy, settings, None)?;
-            print::write_file(path, |file| file.write_all(svg.as_bytes()))?;
+            let svg = timeline::svg(named, strategy, settings, None)?;
+            print::write_bytes(path, svg)?;
         }
         Ok(())
     }
 
-    fn print(&self, outcomes: &[Outcome], price: f64) -> anyhow::Result<()> {
-        let summaries = Summary::by_policy(outcomes);
-        let out = io::stdout();
+    fn print(&self, runs: &[RunResult], price: f64) -> anyhow::Result<()> {
+        let (summaries, out) = (Summary::by_policy(runs), io::stdout());
         match (self.format, self.summary) {
-            (Format::Json, false) => print::json(&outcomes)?,
+            (Format::Json, false) => print::json(&runs)?,
             (Format::Json, true) => print::json(&summaries.concat())?,
-            (Format::Csv, false) => Results::of_outcomes(outcomes).write_csv(out)?,
-            (Format::Csv, true) => Results::of_summaries(&summaries.concat()).write_csv(out)?,
+            (Format::Csv, false) => write_csv(results::RUN, runs, out)?,
+            (Format::Csv, true) => write_csv(results::SUMMARY, summaries.concat(), out)?,
             (Format::Table, true) => print_summaries(&summaries, price)?,
             (Format::Table, false) => {
-                print_outcomes(outcomes)?;
-                if outcomes
-                    .iter()
-                    .any(|outcome| outcome.trace != outcomes[0].trace)
-                {
+                let row = |run: &RunResult| {
+                    let labels = [("trace", run.trace.clone()), ("policy", run.policy.clone())];
+                    labels.into_iter().chain(cells(&run.figures)).collect()
+                };
+                print::records(runs.iter().map(row).collect(), 2)?;
+                if runs.iter().any(|run| run.trace != runs[0].trace) {
                     print::line("")?;
                     print_summaries(&summaries, price)?;
                 }
@@ -141,85 +133,40 @@ impl Args {
     }
 }
 
-fn headings(figures: &Figures) -> impl Iterator<Item = String> {
+/// Each figure under its heading.
+fn cells(figures: &Figures) -> impl Iterator<Item = (&'static str, String)> {
     let always = [
-        "starved",
-        "extrapolated",
-        "predicted",
-        "buffering ms",
-        "dilation",
-        "cost ms",
+        ("starved", percent(figures.starved_share, 2)),
+        ("extrapolated", percent(figures.extrapolated_share, 2)),
+        ("predicted", percent(figures.predicted_share, 2)),
+        ("buffering ms", format!("{:.1}", figures.buffering_ms)),
+        ("dilation", percent(figures.dilation, 1)),
+        ("cost ms", format!("{:.1}", figures.cost_ms)),
     ];
-    let bound = figures.above_hindsight_ms.map(|_| "above hindsight");
-    always.into_iter().chain(bound).map(String::from)
-}
-
-fn cells(figures: &Figures) -> impl Iterator<Item = String> {
-    let always = [
-        percent(figures.starved_share, 2),
-        percent(figures.extrapolated_share, 2),
-        percent(figures.predicted_share, 2),
-        format!("{:.1}", figures.buffering_ms),
-        percent(figures.dilation, 1),
-        format!("{:.1}", figures.cost_ms),
-    ];
+    let bound = |ms| ("above hindsight", format!("{ms:.1}"));
     always
         .into_iter()
-        .chain(figures.above_hindsight_ms.map(|ms| format!("{ms:.1}")))
-}
-
-fn print_outcomes(outcomes: &[Outcome]) -> io::Result<()> {
-    let labels = ["trace", "policy"].map(String::from).into_iter();
-    let mut rows = vec![labels.chain(headings(&outcomes[0].figures)).collect()];
-    for Outcome {
-        trace,
-        policy,
-        figures,
-        ..
-    } in outcomes
-    {
-        rows.push(
-            [trace.clone(), policy.clone()]
-                .into_iter()
-                .chain(cells(figures))
-                .collect(),
-        );
-    }
-    print::table(&rows, 2)
+        .chain(figures.above_hindsight_ms.map(bound))
 }
 
 /// Each policy has its summary over all kinds, then one for each kind.
 pub fn print_summaries(summaries: &[Vec<Summary>], price: impl Display) -> io::Result<()> {
-    let mut kinds: Vec<_> = summaries
-        .iter()
-        .flat_map(|all| &all[1..])
-        .map(|one| &one.kind)
-        .collect();
-    kinds.sort();
-    kinds.dedup();
+    let of_kinds = summaries.iter().flat_map(|all| &all[1..]);
+    let mut kinds = BTreeSet::from_iter(of_kinds.map(|it| (&it.kind, format!("on {}", it.kind))));
     if !(2..=MAX_KINDS).contains(&kinds.len()) {
         kinds.clear();
     }
-    let header = ["policy".to_owned()]
-        .into_iter()
-        .chain(headings(&summaries[0][0].figures));
-    let mut rows = vec![
-        header
-            .chain(kinds.iter().map(|kind| format!("on {kind}")))
-            .collect(),
-    ];
-    for all in summaries {
-        let cost_on = |kind: &&String| {
+    let row = |all: &Vec<Summary>| {
+        let mut row = vec![("policy", all[0].policy.clone())];
+        cells(&all[0].figures).for_each(|cell| row.push(cell));
+        for (kind, heading) in &kinds {
             let found = all[1..].iter().find(|one| one.kind == **kind);
-            found.map_or(String::new(), |one| format!("{:.1}", one.figures.cost_ms))
-        };
-        let own = [all[0].policy.clone()]
-            .into_iter()
-            .chain(cells(&all[0].figures));
-        rows.push(own.chain(kinds.iter().map(cost_on)).collect());
-    }
-    print::line(&format!(
-        "Means within each kind of link, then across kinds, at price {price}:"
-    ))?;
-    print::table(&rows, 1)
+            let cost = found.map(|one| format!("{:.1}", one.figures.cost_ms));
+            row.push((heading, cost.unwrap_or_default()));
+        }
+        row
+    };
+    let title = "Means within each kind of link, then across kinds";
+    print::line(&format!("{title}, at price {price}:"))?;
+    print::records(summaries.iter().map(row).collect(), 1)
 }

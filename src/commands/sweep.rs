@@ -1,12 +1,12 @@
 //! `slackline sweep`.
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use slackline_analysis::research::{
-    load::{self, LoadError, NamedTrace},
+    load,
+    results::{SWEEP_RUN, write_csv, write_parquet},
     sweep::{Plan, Sweep},
 };
-use slackline_replay::run::Settings;
 use slackline_throttle::policy_help;
 
 use crate::{
@@ -59,41 +59,37 @@ impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let (traces, settings) = self.source.load()?;
         print::warn_if(load::price_warning(&self.policy, settings.price));
-        let plan = self.plan(&traces, &settings).map_err(bad_input)?;
+        let plan = Plan::new(
+            &self.policy,
+            &self.current,
+            settings.price,
+            self.holdout,
+            self.seed,
+        );
+        let mut plan = plan.map_err(bad_input)?;
+        if !self.no_hindsight {
+            print::warn_if(plan.add_hindsight(traces.iter().map(|it| it.outline(&settings))));
+        }
         let results = self.out.join(match self.results {
             ResultsFormat::Csv => "results.csv",
             ResultsFormat::Parquet => "results.parquet",
         });
-        let (report, experiment) = (
-            self.out.join("report.html"),
-            self.out.join("experiment.toml"),
-        );
+        let [report, experiment] = ["report.html", "experiment.toml"].map(|it| self.out.join(it));
         self.source.protect(&results)?;
         // Before the work, which may take hours.
         std::fs::create_dir_all(&self.out)
             .map_err(|cause| bad_input(format!("--out {}: {cause}", self.out.display())))?;
 
-        let bar = print::progress(0);
-        let progress = |runs| {
-            bar.set_length(runs);
-            bar.inc(1);
-        };
-        let sweep = Sweep::run(traces, &plan, &settings, &progress).map_err(bad_input)?;
-        drop(bar);
-
+        let sweep =
+            Sweep::run(traces, &plan, &settings, &print::run_counter()).map_err(bad_input)?;
         print::write_file(&results, |file| match self.results {
-            ResultsFormat::Csv => sweep.results().write_csv(file),
-            ResultsFormat::Parquet => sweep.results().write_parquet(file),
+            ResultsFormat::Csv => write_csv(SWEEP_RUN, sweep.runs(), file),
+            ResultsFormat::Parquet => write_parquet(SWEEP_RUN, sweep.runs(), file),
         })?;
-        for (path, text) in [(&experiment, sweep.experiment()), (&report, sweep.html()?)] {
-            print::write_file(path, |file| file.write_all(text.as_bytes()))?;
-        }
-        eprintln!(
-            "wrote {}, {} and {}",
-            report.display(),
-            results.display(),
-            experiment.display()
-        );
+        print::write_bytes(&experiment, sweep.experiment())?;
+        print::write_bytes(&report, sweep.html(&[])?)?;
+        let [report, results, experiment] = [&report, &results, &experiment].map(|it| it.display());
+        eprintln!("wrote {report}, {results} and {experiment}");
         match self.format {
             Format::Json => print::json(&sweep),
             Format::Table => {
@@ -103,15 +99,5 @@ impl Args {
                 Ok(print::line(&format!("\n{verdict}\n\n{}", file.trim_end()))?)
             }
         }
-    }
-
-    fn plan(&self, traces: &[NamedTrace], settings: &Settings) -> Result<Plan, LoadError> {
-        let mut plan = Plan::from_grids(&self.policy, &self.current, settings.price)?;
-        if !self.no_hindsight {
-            let outlines = traces.iter().map(|named| named.outline(settings));
-            print::warn_if(plan.add_hindsight(outlines));
-        }
-        (plan.holdout, plan.seed) = (self.holdout, self.seed);
-        Ok(plan)
     }
 }

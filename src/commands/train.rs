@@ -1,6 +1,6 @@
 //! `slackline train`.
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use slackline_analysis::{
@@ -20,7 +20,7 @@ pub struct Args {
     /// unless validating]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Validate: deal the traces into N folds, and score each with a model trained on the rest
+    /// Validate: split the traces into N folds, and score each with a model trained on the rest
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(2..=1000))]
     folds: Option<u16>,
     /// Validate: score the traces whose names contain any of these comma-separated words with a
@@ -59,38 +59,28 @@ impl Args {
             }
         }
         // Validation checks those that it holds out.
-        let is_held_out = |at: &usize| folds.iter().any(|fold| fold.contains(at));
-        for at in (0..traces.len()).filter(|at| !is_held_out(at)) {
+        for at in (0..traces.len()).filter(|at| !folds.iter().any(|fold| fold.contains(at))) {
             traces[at].check(&settings).map_err(bad_input)?;
         }
-        let minutes = traces
-            .iter()
-            .map(|named| named.trace.end().ms())
-            .sum::<f64>()
-            / 60e3;
+        let minutes: f64 = traces.iter().map(|it| it.trace.end().ms() / 60e3).sum();
         if minutes < 60.0 {
-            eprintln!(
-                "warning: {minutes:.1} minutes of traces is little; the shipped model may do better"
-            );
+            let advice = "the shipped model may do better";
+            eprintln!("warning: {minutes:.1} minutes of traces is little; {advice}");
         }
-        let mut options = Options::default();
-        (options.seed, options.steps) = (self.seed, self.steps);
+        let (seed, steps) = (self.seed, self.steps);
+        let options = Options { seed, steps };
 
         if !folds.is_empty() {
-            let own = [settings.price];
-            let prices = if self.prices.is_empty() {
-                &own[..]
-            } else {
-                &self.prices
-            };
+            let mut prices = self.prices.clone();
+            prices.extend(prices.is_empty().then_some(settings.price));
             let bar = self.progress(folds.len());
-            let outcomes =
-                train::validate(&traces, &folds, (&settings, prices), options, || bar.inc(1));
+            let results =
+                train::validate(&traces, &folds, &settings, &prices, options, || bar.inc(1));
             drop(bar);
-            let outcomes = outcomes.map_err(bad_input)?;
+            let results = results.map_err(bad_input)?;
             match self.format {
-                Format::Json => print::json(&outcomes)?,
-                Format::Table => print_summaries(&Summary::by_policy(&outcomes), "as named")?,
+                Format::Json => print::json(&results)?,
+                Format::Table => print_summaries(&Summary::by_policy(&results), "as named")?,
             }
         }
         if let Some(out) = out {
@@ -98,7 +88,7 @@ impl Args {
             let model = train::train(&traces, options, || bar.inc(1));
             drop(bar);
             let model = model.ok_or_else(|| bad_input("there is no trace to train on"))?;
-            print::write_file(&out, |file| file.write_all(&model))?;
+            print::write_bytes(&out, model)?;
             eprintln!("Wrote {0}; use it as forecast:model={0}", out.display());
         }
         Ok(())

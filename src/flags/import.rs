@@ -36,14 +36,15 @@ pub struct ReadingArgs {
 
 impl ReadingArgs {
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.measure = self.measure;
-        options.time_column = self.time_column.clone();
-        options.delay_column = self.delay_column.clone();
-        options.time_unit = self.time_unit;
-        options.delay_unit = self.delay_unit;
-        options.interval_ms = self.interval.map(Micros::ms);
-        options.decimal = self.decimal;
-        options
+        Options {
+            measure: self.measure,
+            time_column: self.time_column.clone(),
+            delay_column: self.delay_column.clone(),
+            time_unit: self.time_unit,
+            delay_unit: self.delay_unit,
+            interval_ms: self.interval.map(Micros::ms),
+            decimal: self.decimal,
+            ..Options::default()
+        }
     }
 }

@@ -51,15 +51,13 @@ impl RecordedArgs {
         }
         let sessions = tokio::runtime::Runtime::new()?.block_on(self.fetch())?;
         if sessions.len() == self.sessions as usize {
-            eprintln!(
-                "warning: taking only the newest {}; --sessions takes more",
-                self.sessions
-            );
+            let count = self.sessions;
+            eprintln!("warning: taking only the newest {count}; --sessions takes more");
         }
         let mut traces = Vec::new();
         for chunks in sessions {
-            let capture = import::from_recording(&chunks);
-            let capture = capture.map_err(|cause| LoadError::new(&chunks[0].subject.player, cause));
+            let refused = |cause| LoadError::Read(chunks[0].subject.player.clone(), cause);
+            let capture = import::from_recording(&chunks).map_err(refused);
             match capture.and_then(|capture| NamedTrace::new("recording", capture)) {
                 Ok(named) => traces.push(named),
                 Err(cause) => print::warn("left out", &[cause.to_string()]),
@@ -75,12 +73,15 @@ impl RecordedArgs {
     }
 
     async fn fetch(&self) -> anyhow::Result<Vec<Vec<Recording>>> {
-        let mut filter = RecordingFilter::default();
-        filter.experiment = self.experiment.clone();
-        filter.arm = self.arm.clone();
-        filter.player = self.player.clone();
-        (filter.since, filter.until) = (self.since, self.until);
-        filter.sessions = self.sessions;
+        let filter = RecordingFilter {
+            experiment: self.experiment.clone(),
+            arm: self.arm.clone(),
+            player: self.player.clone(),
+            since: self.since,
+            until: self.until,
+            sessions: self.sessions,
+            ..RecordingFilter::default()
+        };
         let database = self.database.open_existing().await?;
         let sessions = query::recordings(database.pool(), &filter).await;
         database.close().await;

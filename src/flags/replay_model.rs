@@ -7,7 +7,6 @@ use std::{
 
 use slackline_analysis::research::load::{self, NamedTrace};
 use slackline_replay::{
-    Trace,
     import::Options,
     run::{Frames, Settings},
 };
@@ -19,35 +18,19 @@ use crate::{
     print::warn,
 };
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PacingArg {
-    /// On the first frame after the command clock passes a quantum
-    Frame,
-    /// On each command's own deadline, apart from rendering
-    Deadline,
-}
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "The model (durations are milliseconds, or carry a unit)")]
 pub struct ModelArgs {
     /// Milliseconds of buffering that a starved command is worth
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 500.0,
-        allow_negative_numbers = true
-    )]
+    #[arg(long, value_name = "N", default_value_t = 500.0)]
+    #[arg(allow_negative_numbers = true)]
     price: f64,
     /// The link's least delay [default: each trace's smallest]
     #[arg(long, value_name = "MS", value_parser = duration, allow_negative_numbers = true)]
     floor: Option<Micros>,
     /// The client's frames a second [default: 60, or a recorded client's own frames]
-    #[arg(
-        long,
-        value_name = "N",
-        visible_alias = "frame-rate",
-        conflicts_with = "frames"
-    )]
+    #[arg(long, value_name = "N", conflicts_with = "frames")]
+    #[arg(visible_alias = "frame-rate")]
     fps: Option<f64>,
     /// Real frame times, from PresentMon or one column; they repeat if the trace is longer
     #[arg(long, value_name = "FILE")]
@@ -58,9 +41,10 @@ pub struct ModelArgs {
     /// A capture of the way down, for the targets [default: they take the floor]
     #[arg(long, value_name = "FILE")]
     downlink: Option<PathBuf>,
-    /// When the client makes and sends commands [default: frame, or a recorded client's own]
+    /// When the client makes and sends commands. frame: on the first frame after the command clock
+    /// passes a quantum. deadline: apart from rendering [default: frame, or a recorded client's own]
     #[arg(long)]
-    pacing: Option<PacingArg>,
+    pacing: Option<Pacing>,
     #[command(flatten)]
     timing: TimingArgs,
     /// How far above the floor the offset starts
@@ -87,63 +71,50 @@ pub struct ModelArgs {
 impl ModelArgs {
     /// `options` are those of the traces, which the downlink shares.
     pub fn settings(&self, options: &Options) -> anyhow::Result<Settings> {
-        let mut settings = Settings::default();
-        settings.timing = self.timing.timing();
-        let timing = &mut settings.timing;
+        let mut timing = self.timing.timing();
         timing.headroom = self.headroom;
         timing.extrapolate = self.extrapolate;
         timing.stand_still_after = self.stand_still_after;
-        settings.price = self.price;
-        settings.floor = self.floor;
-        settings.start = self.start;
-        settings.warm_up = self.warm_up;
-        settings.tail = self.tail;
-        if let Some(PacingArg::Deadline) = self.pacing {
-            settings.pacing = Pacing::Deadline;
-        }
-        if let Some(rate) = self.fps {
-            settings.frames = Frames::Steady(rate);
-        }
+        let mut frames = self.fps.map_or(Settings::default().frames, Frames::Steady);
         if let Some(path) = &self.frames {
             let mut options = options.clone();
             options.process = self.process.clone();
-            let frames = load::frames(path, &options).map_err(bad_input)?;
-            warn(&load::file_name(path), &frames.warnings);
-            settings.frames = Frames::Lengths(frames.lengths.into());
+            let times = load::frames(path, &options).map_err(bad_input)?;
+            warn(&load::file_name(path), &times.warnings);
+            frames = Frames::Lengths(times.lengths.into());
         }
+        let mut downlink = None;
         if let Some(path) = &self.downlink {
-            settings.downlink = Some(Arc::new(downlink(path, options)?));
+            let traces = load::traces(&[path.into()], options);
+            let named = traces
+                .and_then(|all| load::only("--downlink", all))
+                .map_err(bad_input)?;
+            warn(&named.name, &named.warnings);
+            downlink = Some(Arc::new(named.trace));
         }
-        Ok(settings)
+        Ok(Settings {
+            timing,
+            price: self.price,
+            floor: self.floor,
+            start: self.start,
+            frames,
+            pacing: self.pacing.unwrap_or_default(),
+            downlink,
+            warm_up: self.warm_up,
+            tail: self.tail,
+        })
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.frames
-            .iter()
-            .chain(&self.downlink)
-            .map(PathBuf::as_path)
+        [&self.frames, &self.downlink]
+            .into_iter()
+            .flat_map(Option::as_deref)
     }
 
     /// Lets flags that were given win over what a recording says of its client.
-    pub fn overrule(&self, named: &mut NamedTrace) {
-        if self.fps.is_some() || self.frames.is_some() {
-            named.frames = None;
-        }
-        if self.pacing.is_some() {
-            named.pacing = None;
-        }
+    pub fn apply_to(&self, named: &mut NamedTrace) {
+        let has_frames = self.fps.is_some() || self.frames.is_some();
+        named.frames.take_if(|_| has_frames);
+        named.pacing.take_if(|_| self.pacing.is_some());
     }
-}
-
-fn downlink(path: &Path, options: &Options) -> anyhow::Result<Trace> {
-    let traces = load::traces(&[path.into()], options).map_err(bad_input)?;
-    let [named] = traces.try_into().map_err(|all: Vec<_>| {
-        bad_input(format!(
-            "--downlink takes one trace, and {} holds {}",
-            path.display(),
-            all.len()
-        ))
-    })?;
-    warn(&named.name, &named.warnings);
-    Ok(named.trace)
 }

@@ -31,14 +31,17 @@ pub struct SourceArgs {
 impl SourceArgs {
     /// At least one trace, and the settings.
     pub fn load(&self) -> anyhow::Result<(Vec<NamedTrace>, Settings)> {
-        print::use_threads(self.threads)?;
+        if let Some(threads) = self.threads {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+            pool.build_global()?;
+        }
         let options = self.reading.options();
         let settings = self.model.settings(&options)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
         for named in &mut traces {
             print::warn(&named.name, &named.warnings);
-            self.model.overrule(named);
+            self.model.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&settings);
         print::warn_if(load::drop_short_sessions(&mut traces, outline));

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
 /// The summaries over all kinds of link, in the order of the policies.
-fn overall(desk: &Desk, options: &str) -> Vec<Value> {
-    let rows = desk.json(&format!("replay traces --summary {options}"));
+fn overall(sandbox: &Sandbox, options: &str) -> Vec<Value> {
+    let rows = sandbox.json(&format!("replay traces --summary {options}"));
     items(&rows)
         .iter()
         .filter(|row| row["kind"] == "all")
@@ -16,7 +16,7 @@ fn overall(desk: &Desk, options: &str) -> Vec<Value> {
 
 #[test]
 fn the_reference_costs_are_met_within_a_tenth() {
-    let Some(desk) = Desk::with_real_traces() else {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
     let references = [
@@ -29,7 +29,7 @@ fn the_reference_costs_are_met_within_a_tenth() {
     let options = references
         .map(|(policy, _)| format!("--policy {policy}"))
         .join(" ");
-    let rows = overall(&desk, &options);
+    let rows = overall(&sandbox, &options);
     assert_eq!(rows.len(), references.len());
     for (row, (policy, reference)) in rows.iter().zip(references) {
         let cost = number(row, "cost_ms");
@@ -42,13 +42,13 @@ fn the_reference_costs_are_met_within_a_tenth() {
 
 #[test]
 fn longer_windows_starve_less_and_buffer_more() {
-    let Some(desk) = Desk::with_real_traces() else {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
     let options = [16, 96, 400, 4000]
         .map(|ms| format!("--policy fixed:window={ms}"))
         .join(" ");
-    let rows = overall(&desk, &options);
+    let rows = overall(&sandbox, &options);
     assert_eq!(rows.len(), 4);
     for pair in rows.windows(2) {
         assert!(number(&pair[0], "starved_share") > number(&pair[1], "starved_share"));
@@ -58,10 +58,10 @@ fn longer_windows_starve_less_and_buffer_more() {
 
 #[test]
 fn under_every_window_no_prediction_lies_between_the_other_goals() {
-    let Some(desk) = Desk::with_real_traces() else {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
-    let rows = overall(&desk, "");
+    let rows = overall(&sandbox, "");
     assert_eq!(rows.len(), 12);
     for (rows, window) in rows.chunks(3).zip(["fixed", "crossings", "acf", "psd"]) {
         let in_order = ["no-surplus", "no-prediction", "no-deficit"].map(|goal| {
@@ -84,7 +84,7 @@ fn under_every_window_no_prediction_lies_between_the_other_goals() {
 
 #[test]
 fn no_policy_beats_hindsight_on_any_trace() {
-    let Some(desk) = Desk::with_real_traces() else {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
     let policies = [
@@ -98,15 +98,14 @@ fn no_policy_beats_hindsight_on_any_trace() {
     let options = policies
         .map(|policy| format!("--policy {policy}"))
         .join(" ");
-    let rows = desk.json(&format!("replay traces --hindsight {options}"));
+    let rows = sandbox.json(&format!("replay traces --hindsight {options}"));
     assert!(items(&rows).len() >= 32 * 7);
     for of_trace in items(&rows).chunks(7) {
         assert_eq!(of_trace[6]["policy"], "hindsight");
         for row in of_trace {
             let distance = number(row, "cost_ms") - number(&of_trace[6], "cost_ms");
             assert_eq!(number(row, "above_hindsight_ms"), distance);
-            // One step of slew is the grid on which hindsight plans.
-            assert!(distance > -1.67, "{row}");
+            assert!(distance >= 0.0, "{row}");
         }
     }
 }

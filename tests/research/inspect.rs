@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
 /// Half a minute at 10 ms.
 fn table(delay: impl Fn(i64) -> i64) -> String {
@@ -15,13 +15,13 @@ fn table(delay: impl Fn(i64) -> i64) -> String {
 
 #[test]
 fn the_estimators_find_the_link_s_period_or_else_the_frame_beat() {
-    let desk = Desk::new();
-    desk.write(
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "square.csv",
         table(|time| if time % 1000 < 500 { 40 } else { 100 }),
     );
-    desk.write("flat.csv", table(|_| 40));
-    let found = desk.json("inspect square.csv flat.csv --plot pictures");
+    sandbox.write("flat.csv", table(|_| 40));
+    let found = sandbox.json("inspect square.csv flat.csv --plot pictures");
     let (square, flat) = (&found[0], &found[1]);
     assert_eq!(
         (&square["kind"], &flat["kind"]),
@@ -47,7 +47,7 @@ fn the_estimators_find_the_link_s_period_or_else_the_frame_beat() {
             );
         }
     }
-    let picture = desk.read("pictures/flat.svg");
+    let picture = sandbox.read("pictures/flat.svg");
     for part in [
         "one-way delay",
         "Signal",
@@ -62,10 +62,10 @@ fn the_estimators_find_the_link_s_period_or_else_the_frame_beat() {
 
 #[test]
 fn a_capture_without_replies_is_described_and_a_bad_file_hides_no_other() {
-    let desk = Desk::new();
-    desk.write("dead.txt", "Request timed out.\r\n".repeat(3));
-    desk.write("bad.csv", "time_ms,delay_ms\n0,x\n");
-    let output = desk.run("inspect bad.csv dead.txt --format json --plot");
+    let sandbox = Sandbox::new();
+    sandbox.write("dead.txt", "Request timed out.\r\n".repeat(3));
+    sandbox.write("bad.csv", "time_ms,delay_ms\n0,x\n");
+    let output = sandbox.run("inspect bad.csv dead.txt --format json --plot");
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("bad.csv: line 2"));
     let dead = &serde_json::from_slice::<Value>(&output.stdout).unwrap()[0];
@@ -78,27 +78,28 @@ fn every_real_sample_is_described_and_drawn() {
     let Some(samples) = crate::shared("samples") else {
         return;
     };
-    let desk = Desk::new();
-    std::os::unix::fs::symlink(samples, desk.path("samples")).unwrap();
-    assert!(items(&desk.json("inspect samples --plot .")).len() >= 20);
-    assert!(desk.read("ping-linux.svg").contains("(PSD)"));
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(samples, sandbox.path("samples")).unwrap();
+    assert!(items(&sandbox.json("inspect samples --plot .")).len() >= 20);
+    assert!(sandbox.read("ping-linux.svg").contains("(PSD)"));
     assert!(
-        desk.text("inspect samples/ping-linux-outage.txt")
+        sandbox
+            .text("inspect samples/ping-linux-outage.txt")
             .contains("8 (42.11%)")
     );
 }
 
 #[test]
 fn a_capture_is_written_as_a_one_way_trace() {
-    let desk = Desk::new();
-    desk.write("in.csv", "Time (s);RTT (ms)\n5,0;40\n5,5;\n6,0;46,5\n");
-    desk.text("inspect in.csv --write-trace out.csv");
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "Time (s);RTT (ms)\n5,0;40\n5,5;\n6,0;46,5\n");
+    sandbox.text("inspect in.csv --write-trace out.csv");
     assert_eq!(
-        desk.read("out.csv"),
+        sandbox.read("out.csv"),
         "time_ms,delay_ms\n0.000,20.000\n500.000,\n1000.000,26.500\n"
     );
-    desk.refuses("inspect in.csv --write-trace in.csv", "one of the inputs");
-    desk.refuses(
+    sandbox.refuses("inspect in.csv --write-trace in.csv", "one of the inputs");
+    sandbox.refuses(
         "inspect in.csv --plot in.png",
         "expected a .svg file or a folder",
     );

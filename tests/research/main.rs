@@ -7,12 +7,14 @@ mod pace;
 mod recompute;
 mod recordings;
 mod replay;
+#[path = "../support/shared.rs"]
+mod shared;
 mod sweep;
 mod train;
 
 use std::{
     fs::{self, File},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Output},
 };
 
@@ -21,35 +23,23 @@ use slackline_replay::Profile;
 use slackline_throttle::Micros;
 use tempfile::TempDir;
 
-/// A folder of real data beside the repository. `None` skips the test, except in CI.
-fn shared(folder: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared")
-        .join(folder);
-    if !path.is_dir() {
-        assert!(
-            std::env::var_os("CI").is_none(),
-            "{} is missing",
-            path.display()
-        );
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.is_dir().then_some(path)
-}
+use crate::shared::shared;
 
 /// A temporary folder in which commands run.
-struct Desk(TempDir);
+struct Sandbox(TempDir);
 
-impl Desk {
+type Desk = Sandbox; // SHIM: use `Sandbox` (lab.rs and pace.rs)
+
+impl Sandbox {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    /// A desk on which `traces` is the folder of real traces.
+    /// A sandbox in which `traces` is the folder of real traces.
     fn with_real_traces() -> Option<Self> {
-        let desk = Self::new();
-        std::os::unix::fs::symlink(shared("traces")?, desk.path("traces")).unwrap();
-        Some(desk)
+        let sandbox = Self::new();
+        std::os::unix::fs::symlink(shared("traces")?, sandbox.path("traces")).unwrap();
+        Some(sandbox)
     }
 
     fn path(&self, name: &str) -> PathBuf {

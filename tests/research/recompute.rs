@@ -3,7 +3,7 @@
 
 use slackline_replay::Profile;
 
-use crate::{Desk, number};
+use crate::{Sandbox, number};
 
 /// The first two columns of a CSV, in whole microseconds.
 fn columns(csv: &str) -> Vec<(i64, Option<i64>)> {
@@ -16,7 +16,7 @@ fn columns(csv: &str) -> Vec<(i64, Option<i64>)> {
 }
 
 /// Steps 3 to 5 and 7 of the model: commands, starved and extrapolated shares, and buffering.
-fn recompute(trace: &str, timeline: &str) -> [f64; 4] {
+fn recompute(trace: &str, timeline: &str, has_late_rule: bool) -> [f64; 4] {
     let (trace, frames) = (columns(trace), columns(timeline));
     let arrival = |(time, _): &(i64, _)| {
         let row = trace.partition_point(|row| row.0 <= *time) - 1;
@@ -35,7 +35,10 @@ fn recompute(trace: &str, timeline: &str) -> [f64; 4] {
         if due >= 5_000_000 {
             commands += 1.0;
             starved += f64::from(run > 0);
-            extrapolated += f64::from((1..=3).contains(&run));
+            extrapolated += f64::from(match has_late_rule {
+                true => (1..=48_000).contains(&(arrival - due)),
+                false => (1..=3).contains(&run),
+            });
             waited += (due - arrival).max(0) as f64 / 1e3;
         }
     }
@@ -48,10 +51,11 @@ fn recompute(trace: &str, timeline: &str) -> [f64; 4] {
 }
 
 #[track_caller]
-fn check(desk: &Desk, trace: &str, options: &str) {
-    let reported = &desk.json(&format!("replay {trace} --timeline run.csv {options}"))[0];
+fn check(sandbox: &Sandbox, trace: &str, options: &str) {
+    let reported = &sandbox.json(&format!("replay {trace} --timeline run.csv {options}"))[0];
+    let runs_late = options.contains("no-surplus") || options.contains("no-prediction");
     let [commands, starved, extrapolated, buffering] =
-        recompute(&desk.read(trace), &desk.read("run.csv"));
+        recompute(&sandbox.read(trace), &sandbox.read("run.csv"), runs_late);
     for (field, wanted, within) in [
         ("commands", commands, 0.5),
         ("starved_share", starved, 1e-9),
@@ -80,10 +84,10 @@ const POLICIES: [&str; 7] = [
 
 #[test]
 fn the_figures_of_every_real_trace_follow_from_its_timeline() {
-    let Some(desk) = Desk::with_real_traces() else {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
-    let files = std::fs::read_dir(desk.path("traces")).unwrap();
+    let files = std::fs::read_dir(sandbox.path("traces")).unwrap();
     let mut names: Vec<_> = files
         .map(|file| file.unwrap().file_name().into_string().unwrap())
         .collect();
@@ -92,7 +96,7 @@ fn the_figures_of_every_real_trace_follow_from_its_timeline() {
     assert!(names.len() >= 32);
     for (name, policy) in names.iter().zip(POLICIES.iter().cycle()) {
         check(
-            &desk,
+            &sandbox,
             &format!("traces/{name}"),
             &format!("--policy {policy}"),
         );
@@ -101,10 +105,10 @@ fn the_figures_of_every_real_trace_follow_from_its_timeline() {
 
 #[test]
 fn they_do_so_under_hindsight_uneven_frames_a_downlink_and_deadlines() {
-    let desk = Desk::new();
-    desk.generate("up.csv", Profile::Cellular, 1, 30);
-    desk.generate("down.csv", Profile::Wifi, 2, 10);
-    desk.write("frames.csv", "frame_ms\n7.1\n8.3\n41\n6.9\n");
+    let sandbox = Sandbox::new();
+    sandbox.generate("up.csv", Profile::Cellular, 1, 30);
+    sandbox.generate("down.csv", Profile::Wifi, 2, 10);
+    sandbox.write("frames.csv", "frame_ms\n7.1\n8.3\n41\n6.9\n");
     let mut seen = Vec::new();
     for options in [
         "",
@@ -113,25 +117,25 @@ fn they_do_so_under_hindsight_uneven_frames_a_downlink_and_deadlines() {
         "--fps 30",
         "--pacing deadline",
     ] {
-        check(&desk, "up.csv", &format!("--policy fixed {options}"));
+        check(&sandbox, "up.csv", &format!("--policy fixed {options}"));
         assert!(
-            !seen.contains(&desk.read("run.csv")),
+            !seen.contains(&sandbox.read("run.csv")),
             "{options} changed nothing"
         );
-        seen.push(desk.read("run.csv"));
+        seen.push(sandbox.read("run.csv"));
     }
-    check(&desk, "up.csv", "--policy hindsight");
+    check(&sandbox, "up.csv", "--policy hindsight");
 }
 
 #[test]
 fn the_offset_keeps_to_its_start_its_bounds_and_its_slew() {
-    let desk = Desk::new();
-    desk.write(
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "step.csv",
         "time_ms,delay_ms\n0,30\n3000,900\n12000,30\n20000,30\n",
     );
-    desk.text("replay step.csv --policy fixed --timeline run.csv");
-    let frames = columns(&desk.read("run.csv"));
+    sandbox.text("replay step.csv --policy fixed --timeline run.csv");
+    let frames = columns(&sandbox.read("run.csv"));
     assert_eq!(
         (frames.len(), frames[0], frames[60].0),
         (1201, (0, Some(62_000)), 1_000_000)
@@ -148,15 +152,15 @@ fn the_offset_keeps_to_its_start_its_bounds_and_its_slew() {
 
 #[test]
 fn cutting_a_trace_short_changes_nothing_before_the_cut() {
-    let desk = Desk::new();
-    desk.generate("long.csv", Profile::Cellular, 4, 40);
-    desk.generate("short.csv", Profile::Cellular, 4, 17);
+    let sandbox = Sandbox::new();
+    sandbox.generate("long.csv", Profile::Cellular, 4, 40);
+    sandbox.generate("short.csv", Profile::Cellular, 4, 17);
     for policy in POLICIES {
         let [long, short] = ["long", "short"].map(|name| {
-            desk.text(&format!(
+            sandbox.text(&format!(
                 "replay {name}.csv --policy {policy} --floor 15 --timeline run.csv"
             ));
-            desk.read("run.csv")
+            sandbox.read("run.csv")
         });
         assert!(
             short.lines().count() > 1000 && long.starts_with(&short),

@@ -7,7 +7,7 @@ use slackline_rows::{Enrollment, Record, RecordedPacket, Recording, Subject};
 use slackline_telemetry::Database;
 use slackline_throttle::Micros;
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
 /// A client at 100 frames a second on the generated link of `seed`, with its clock an hour off.
 fn session(player: &str, arm: &str, seed: u64, seconds: i64) -> Record {
@@ -42,32 +42,35 @@ async fn recordings_replay_alike_from_the_database_and_from_a_file() {
     ];
     let database = Database::temporary().await.unwrap();
     database.store(&records).await.unwrap();
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let stored = |options: &str| format!("replay --database-url {} {options}", database.url());
 
     assert_eq!(
-        items(&desk.json(&stored("--experiment windows --policy acf"))).len(),
+        items(&sandbox.json(&stored("--experiment windows --policy acf"))).len(),
         2
     );
-    assert_eq!(items(&desk.json(&stored("--arm b --policy acf"))).len(), 1);
-    desk.refuses(&stored("--player nobody"), "no recording");
-    desk.refuses(&stored("--player cy"), "too short");
-
-    let ann = &desk.json(&stored("--player ann --as-recorded"))[0];
-    assert!(ann["policy"] == "fixed:window=96,margin=3" && ann["kind"] == "wifi");
-    desk.write("ann.jsonl", serde_json::to_string(&records[0]).unwrap());
     assert_eq!(
-        desk.json("replay ann.jsonl --as-recorded")[0]["cost_ms"],
+        items(&sandbox.json(&stored("--arm b --policy acf"))).len(),
+        1
+    );
+    sandbox.refuses(&stored("--player nobody"), "no recording");
+    sandbox.refuses(&stored("--player cy"), "too short");
+
+    let ann = &sandbox.json(&stored("--player ann --as-recorded"))[0];
+    assert!(ann["policy"] == "fixed:window=96,margin=3" && ann["kind"] == "wifi");
+    sandbox.write("ann.jsonl", serde_json::to_string(&records[0]).unwrap());
+    assert_eq!(
+        sandbox.json("replay ann.jsonl --as-recorded")[0]["cost_ms"],
         ann["cost_ms"]
     );
 
     // The same link and frames, without the recording's two clocks.
-    desk.generate("link.csv", Profile::Wifi, 1, 40);
-    let direct = &desk.json("replay link.csv --fps 100 --policy fixed:window=96,margin=3")[0];
+    sandbox.generate("link.csv", Profile::Wifi, 1, 40);
+    let direct = &sandbox.json("replay link.csv --fps 100 --policy fixed:window=96,margin=3")[0];
     assert!((number(ann, "buffering_ms") - number(direct, "buffering_ms")).abs() < 0.1);
     assert!((number(ann, "starved_share") - number(direct, "starved_share")).abs() < 0.002);
     assert_ne!(
-        desk.json("replay ann.jsonl --as-recorded --fps 30")[0]["cost_ms"],
+        sandbox.json("replay ann.jsonl --as-recorded --fps 30")[0]["cost_ms"],
         ann["cost_ms"]
     );
 }

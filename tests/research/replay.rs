@@ -2,38 +2,42 @@
 
 use slackline_replay::Profile;
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
-fn desk() -> Desk {
-    let desk = Desk::new();
-    desk.generate("links/wifi-1.csv", Profile::Wifi, 1, 12);
-    desk.generate("links/wifi-2.csv", Profile::Wifi, 2, 12);
-    desk.generate("links/wired-1.csv", Profile::Wired, 1, 12);
-    desk.write("links/README.md", "# Where these came from\n");
-    desk
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.generate("links/wifi-1.csv", Profile::Wifi, 1, 12);
+    sandbox.generate("links/wifi-2.csv", Profile::Wifi, 2, 12);
+    sandbox.generate("links/wired-1.csv", Profile::Wired, 1, 12);
+    sandbox.write("links/README.md", "# Where these came from\n");
+    sandbox
 }
 
 #[test]
 fn a_summary_weighs_every_kind_of_link_alike() {
-    let desk = desk();
-    let rows = desk.json("replay links --policy fixed");
+    let sandbox = sandbox();
+    let rows = sandbox.json("replay links --policy fixed");
     let names: Vec<_> = items(&rows).iter().map(|row| &row["trace"]).collect();
     assert_eq!(names, ["wifi-1.csv", "wifi-2.csv", "wired-1.csv"]);
     let [a, b, c] = [0, 1, 2].map(|at| number(&rows[at], "cost_ms"));
-    let summary = desk.json("replay links links/wifi-1.csv --policy fixed --summary");
+    let summary = sandbox.json("replay links links/wifi-1.csv --policy fixed --summary");
     assert!((number(&summary[0], "cost_ms") - ((a + b) / 2.0 + c) / 2.0).abs() < 1e-9);
     assert!(
-        desk.text("replay links --policy fixed")
+        sandbox
+            .text("replay links --policy fixed")
             .contains("on wired")
     );
 }
 
 #[test]
 fn csv_holds_what_json_does_and_a_name_stays_text() {
-    let desk = desk();
-    desk.write("=1+1,x.csv", desk.read("links/wifi-1.csv"));
+    let sandbox = sandbox();
+    sandbox.write("=1+1,x.csv", sandbox.read("links/wifi-1.csv"));
     let line = "replay =1+1,x.csv --policy fixed:window=96,margin=2 --hindsight --price 100";
-    let (json, csv) = (desk.json(line), desk.text(&format!("{line} --format csv")));
+    let (json, csv) = (
+        sandbox.json(line),
+        sandbox.text(&format!("{line} --format csv")),
+    );
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     let (names, row) = (
         reader.headers().unwrap().clone(),
@@ -44,7 +48,8 @@ fn csv_holds_what_json_does_and_a_name_stays_text() {
         ("'=1+1,x.csv", "fixed:window=96,margin=2")
     );
     assert_eq!(names.len(), json[0].as_object().unwrap().len());
-    for (name, cell) in names.iter().zip(&row).skip(3) {
+    assert_eq!(&row[names.len() - 1], "run");
+    for (name, cell) in names.iter().zip(&row).take(names.len() - 1).skip(3) {
         assert_eq!(cell.parse(), Ok(number(&json[0], name)));
     }
     let cost = number(&json[0], "buffering_ms") + 100.0 * number(&json[0], "starved_share");
@@ -52,10 +57,28 @@ fn csv_holds_what_json_does_and_a_name_stays_text() {
 }
 
 #[test]
+fn a_goal_that_runs_late_brings_the_late_rule_unless_told_otherwise() {
+    let sandbox = sandbox();
+    let line = "replay links/wired-1.csv --policy fixed --policy fixed:goal=no-prediction";
+    for (flags, rules) in [
+        ("", ["run", "late"]),
+        ("--predict-when run", ["run", "run"]),
+        ("--predict-when late", ["late", "late"]),
+    ] {
+        let rows = sandbox.json(&format!("{line} {flags}"));
+        assert_eq!([0, 1].map(|at| &rows[at]["predict_when"]), rules);
+        let is_rarely_predicted = number(&rows[1], "predicted_share") < 0.05;
+        assert_eq!(is_rarely_predicted, rules[1] == "late", "{flags}");
+    }
+    let summary = sandbox.text(&format!("{line} --summary --format csv"));
+    assert!(summary.ends_with(",late\n"), "{summary}");
+}
+
+#[test]
 fn files_of_one_name_are_told_apart_and_standard_input_is_a_file() {
-    let desk = desk();
-    desk.write("more/wifi-1.csv", desk.read("links/wired-1.csv"));
-    let rows = desk.json("replay links/wifi-1.csv more - --policy acf < links/wifi-1.csv");
+    let sandbox = sandbox();
+    sandbox.write("more/wifi-1.csv", sandbox.read("links/wired-1.csv"));
+    let rows = sandbox.json("replay links/wifi-1.csv more - --policy acf < links/wifi-1.csv");
     let names: Vec<_> = items(&rows).iter().map(|row| &row["trace"]).collect();
     assert_eq!(names, ["links/wifi-1.csv", "more/wifi-1.csv", "stdin"]);
     assert_eq!(rows[0]["cost_ms"], rows[2]["cost_ms"]);
@@ -63,10 +86,10 @@ fn files_of_one_name_are_told_apart_and_standard_input_is_a_file() {
 
 #[test]
 fn every_option_of_the_model_has_an_effect() {
-    let desk = Desk::new();
-    desk.generate("link.csv", Profile::Cellular, 1, 20);
+    let sandbox = Sandbox::new();
+    sandbox.generate("link.csv", Profile::Cellular, 1, 20);
     let run = |option| {
-        desk.json(&format!(
+        sandbox.json(&format!(
             "replay link.csv --policy none --policy fixed:window=48 {option}"
         ))
     };
@@ -91,11 +114,11 @@ fn every_option_of_the_model_has_an_effect() {
 }
 
 #[test]
-fn a_picture_shows_the_run_and_keeps_a_name_as_text() {
-    let desk = desk();
-    desk.write("<b>.csv", desk.read("links/wifi-1.csv"));
-    desk.text("replay <b>.csv --policy acf --plot run.svg");
-    let svg = desk.read("run.svg");
+fn a_plot_shows_the_run_and_keeps_a_name_as_text() {
+    let sandbox = sandbox();
+    sandbox.write("<b>.csv", sandbox.read("links/wifi-1.csv"));
+    sandbox.text("replay <b>.csv --policy acf --plot run.svg");
+    let svg = sandbox.read("run.svg");
     assert!(
         ["&lt;b&gt;.csv under acf", "starved commands", "Window"]
             .iter()
@@ -105,11 +128,11 @@ fn a_picture_shows_the_run_and_keeps_a_name_as_text() {
 
 #[test]
 fn bad_input_exits_with_2_and_names_the_cause() {
-    let desk = desk();
-    desk.generate("short.csv", Profile::Wired, 1, 5);
-    desk.write("lost.csv", "time_ms,delay_ms\n0,\n9000,\n");
-    desk.write("empty/.hidden", "");
-    let original = desk.read("links/wifi-1.csv");
+    let sandbox = sandbox();
+    sandbox.generate("short.csv", Profile::Wired, 1, 5);
+    sandbox.write("lost.csv", "time_ms,delay_ms\n0,\n9000,\n");
+    sandbox.write("empty/.hidden", "");
+    let original = sandbox.read("links/wifi-1.csv");
     for (line, cause) in [
         ("", "TRACE"),
         ("missing.csv", "missing.csv: No such file"),
@@ -142,18 +165,18 @@ fn bad_input_exits_with_2_and_names_the_cause() {
             "one of the inputs",
         ),
     ] {
-        desk.refuses(&format!("replay {line}"), cause);
+        sandbox.refuses(&format!("replay {line}"), cause);
     }
-    assert!(!desk.path("run.csv").exists() && !desk.path(".slackline").exists());
-    assert_eq!(desk.read("links/wifi-1.csv"), original);
+    assert!(!sandbox.path("run.csv").exists() && !sandbox.path(".slackline").exists());
+    assert_eq!(sandbox.read("links/wifi-1.csv"), original);
 }
 
 #[test]
 fn flags_that_do_less_than_they_seem_to_are_warned_of() {
-    let desk = Desk::new();
-    desk.generate("wired.csv", Profile::Wired, 1, 10);
+    let sandbox = Sandbox::new();
+    sandbox.generate("wired.csv", Profile::Wired, 1, 10);
     let warnings = |flags| {
-        let output = desk.run(&format!("replay wired.csv {flags}"));
+        let output = sandbox.run(&format!("replay wired.csv {flags}"));
         String::from_utf8(output.stderr).unwrap()
     };
     assert!(warnings("--policy forecast --price 100").contains("add price=100"));
@@ -166,13 +189,13 @@ fn flags_that_do_less_than_they_seem_to_are_warned_of() {
 
 #[test]
 fn a_round_trip_of_zero_is_a_loss_unless_the_link_is_that_fast() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (others, lost, least) in [(40, 1, 40.0), (1, 0, 0.0)] {
-        desk.write(
+        sandbox.write(
             "log.csv",
             format!("time_ms,rtt_ms\n0,{others}\n10,0\n20,{others}\n"),
         );
-        let facts = &desk.json("inspect log.csv")[0];
+        let facts = &sandbox.json("inspect log.csv")[0];
         assert_eq!(
             (&facts["lost"], number(facts, "min_ms")),
             (&lost.into(), least)

@@ -3,23 +3,24 @@
 use serde_json::Value;
 use slackline_experiments::Config;
 use slackline_replay::Profile;
+use slackline_throttle::{Micros, Pacing, PredictWhen};
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
 const GRIDS: &str = "--policy fixed:window=48..192x2,margin=0|8 --policy ewma:margin=0..8+4";
 
-fn desk() -> Desk {
-    let desk = Desk::new();
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
     for seed in 0..6 {
-        desk.generate(&format!("links/wifi-{seed}.csv"), Profile::Wifi, seed, 12);
-        desk.generate(
+        sandbox.generate(&format!("links/wifi-{seed}.csv"), Profile::Wifi, seed, 12);
+        sandbox.generate(
             &format!("links/<i>-{seed}.csv"),
             Profile::Cellular,
             seed,
             12,
         );
     }
-    desk
+    sandbox
 }
 
 fn names(array: &Value) -> Vec<&str> {
@@ -31,8 +32,8 @@ fn names(array: &Value) -> Vec<&str> {
 
 #[test]
 fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
-    let desk = desk();
-    let sweep = desk.json(&format!("sweep links {GRIDS} --current none --out out"));
+    let sandbox = sandbox();
+    let sweep = sandbox.json(&format!("sweep links {GRIDS} --current none --out out"));
     let (tuned, held) = (names(&sweep["tuned_on"]), names(&sweep["reported_on"]));
     assert!(tuned.len() == 6 && held.len() == 6 && !held.iter().any(|name| tuned.contains(name)));
     assert_eq!(
@@ -52,7 +53,7 @@ fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
             "replay links/{} --summary --policy {policy}",
             traces.join(" links/")
         );
-        number(&desk.json(&line)[0], "cost_ms")
+        number(&sandbox.json(&line)[0], "cost_ms")
     };
     let costs = policies.iter().map(|policy| (cost(&tuned, policy), policy));
     let (_, best) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
@@ -65,17 +66,17 @@ fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
     assert!(low < difference && difference < high && number(winner, "above_hindsight_ms") > 0.0);
 
     assert_eq!(
-        desk.read("out/results.csv").lines().count(),
+        sandbox.read("out/results.csv").lines().count(),
         1 + 12 * (9 + 2)
     );
-    let config: Config = desk.read("out/experiment.toml").parse().unwrap();
+    let config: Config = sandbox.read("out/experiment.toml").parse().unwrap();
     let arms: Vec<_> = config.policies().map(|policy| policy.to_string()).collect();
     assert_eq!(
         (arms, &*config.experiments()[0].control),
         (vec!["none".into(), best.clone()], "current")
     );
 
-    let page = desk.read("out/report.html");
+    let page = sandbox.read("out/report.html");
     assert_eq!(page.matches("<svg").count(), 1 + 2 + 3);
     assert!(
         page.contains("&lt;i&gt;")
@@ -87,8 +88,8 @@ fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
 
 #[test]
 fn the_result_depends_on_the_seed_and_not_on_the_threads() {
-    let desk = desk();
-    let run = |options| desk.json(&format!("sweep links {GRIDS} --no-hindsight {options}"));
+    let sandbox = sandbox();
+    let run = |options| sandbox.json(&format!("sweep links {GRIDS} --no-hindsight {options}"));
     assert_eq!(run("--threads 1"), run("--threads 3"));
     assert_ne!(run("")["tuned_on"], run("--seed 2")["tuned_on"]);
     assert_eq!(items(&run("--holdout 0")["reported_on"]).len(), 12);
@@ -96,9 +97,9 @@ fn the_result_depends_on_the_seed_and_not_on_the_threads() {
 
 #[test]
 fn one_capture_is_cut_in_two_and_tried_with_every_family() {
-    let desk = Desk::new();
-    desk.generate("player.csv", Profile::Wifi, 1, 20);
-    let text = desk.text("sweep player.csv --results parquet");
+    let sandbox = Sandbox::new();
+    sandbox.generate("player.csv", Profile::Wifi, 1, 20);
+    let text = sandbox.text("sweep player.csv --results parquet");
     assert!(
         text.contains("on the start of the only trace") && text.contains("An interval needs 5")
     );
@@ -114,17 +115,46 @@ fn one_capture_is_cut_in_two_and_tried_with_every_family() {
     ] {
         assert!(text.contains(&format!("\n{family}")), "{family}");
     }
-    assert!(text.ends_with(&desk.read("slackline-sweep/experiment.toml")));
+    assert!(text.ends_with(&sandbox.read("slackline-sweep/experiment.toml")));
     assert!(
-        std::fs::read(desk.path("slackline-sweep/results.parquet"))
+        std::fs::read(sandbox.path("slackline-sweep/results.parquet"))
             .unwrap()
             .ends_with(b"PAR1")
     );
 }
 
 #[test]
+fn the_experiment_states_the_rates_and_rules_that_were_swept_with() {
+    let sandbox = Sandbox::new();
+    sandbox.generate("wired.csv", Profile::Wired, 1, 20);
+    let file = |flags: &str| {
+        sandbox.text(&format!(
+            "sweep wired.csv --no-hindsight --policy acf {flags}"
+        ));
+        sandbox.read("slackline-sweep/experiment.toml")
+    };
+    let plain = file("");
+    for key in ["quantum", "tick", "slew", "predict_when", "pacing"] {
+        assert!(!plain.contains(key), "{plain}");
+    }
+    let flags = "--quantum 15.625 --tick 31.25 --slew 5% --predict-when late --pacing deadline";
+    let config: Config = file(flags).parse().unwrap();
+    let experiment = &config.experiments()[0];
+    let rates = [15.625, 31.25].map(|ms| Some(Micros::from_ms(ms)));
+    assert_eq!([experiment.quantum, experiment.tick], rates);
+    assert_eq!(experiment.arms.len(), 2);
+    for arm in &experiment.arms {
+        let settings = &arm.settings;
+        assert_eq!(
+            (settings.slew, settings.predict_when, settings.pacing),
+            (Some(0.05), Some(PredictWhen::Late), Some(Pacing::Deadline))
+        );
+    }
+}
+
+#[test]
 fn a_bad_plan_is_refused_before_any_work() {
-    let desk = desk();
+    let sandbox = sandbox();
     for (options, cause) in [
         ("links --policy fixed:window=400..100", "from low to high"),
         ("links --policy fixed:margin=0..16x2", "not a range"),
@@ -138,15 +168,15 @@ fn a_bad_plan_is_refused_before_any_work() {
         ("links --out links/wifi-0.csv", "--out"),
         ("links/wifi-0.csv --holdout 0.1", "too short for that"),
     ] {
-        desk.refuses(&format!("sweep {options}"), cause);
+        sandbox.refuses(&format!("sweep {options}"), cause);
     }
 }
 
 #[test]
 fn when_nothing_beats_the_current_policy_it_says_to_keep_it() {
-    let desk = Desk::new();
-    desk.generate("wired.csv", Profile::Wired, 1, 30);
+    let sandbox = Sandbox::new();
+    sandbox.generate("wired.csv", Profile::Wired, 1, 30);
     let line = "sweep wired.csv --no-hindsight --policy fixed:margin=8,60";
-    assert!(desk.text(line).contains("Keep the current policy"));
-    assert_eq!(desk.json(line)["winner"]["policy"], "fixed:margin=60");
+    assert!(sandbox.text(line).contains("Keep the current policy"));
+    assert_eq!(sandbox.json(line)["winner"]["policy"], "fixed:margin=60");
 }

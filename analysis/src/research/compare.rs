@@ -5,11 +5,12 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use slackline_replay::run::{Observer, Score, Settings, Strategy, run};
+use slackline_throttle::PredictWhen;
 
-use super::load::{LoadError, NamedTrace};
+use super::{error::LoadError, named::NamedTrace};
 
-/// The `kind` of a [`Summary`] over every kind of link.
-pub const ALL_KINDS: &str = "all";
+/// Called after each run with the number of all runs. Once it breaks, no further run starts.
+pub type Progress<'a> = &'a (dyn Fn(u64) -> ControlFlow<()> + Sync);
 
 /// What a run cost, or the mean of several runs. Shares are from 0 to 1.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -53,17 +54,17 @@ impl From<Score> for Figures {
 
 impl Figures {
     /// The mean within each kind of link and then across kinds, so that no one kind decides it.
-    pub(super) fn mean(outcomes: &[&Outcome]) -> Self {
-        let weights = weights(outcomes.iter().map(|outcome| outcome.kind.as_str()));
+    pub(super) fn mean(results: &[&RunResult]) -> Self {
+        let weights = weights(&Vec::from_iter(results.iter().map(|run| &*run.kind)));
         let mean = |field: fn(&Self) -> f64| {
-            let pairs = outcomes.iter().zip(&weights);
+            let pairs = results.iter().zip(&weights);
             pairs
-                .map(|(outcome, weight)| weight * field(&outcome.figures))
+                .map(|(run, weight)| weight * field(&run.figures))
                 .sum()
         };
-        let has_bound = outcomes
+        let has_bound = results
             .iter()
-            .all(|one| one.figures.above_hindsight_ms.is_some());
+            .all(|it| it.figures.above_hindsight_ms.is_some());
         Self {
             starved_share: mean(|one| one.starved_share),
             extrapolated_share: mean(|one| one.extrapolated_share),
@@ -80,19 +81,36 @@ impl Figures {
 }
 
 /// Each trace's weight, given its kind. They add up to 1, and every kind weighs the same.
-pub(super) fn weights<'a>(kinds: impl Iterator<Item = &'a str> + Clone) -> Vec<f64> {
+pub(super) fn weights(kinds: &[&str]) -> Vec<f64> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    kinds
-        .clone()
-        .for_each(|kind| *counts.entry(kind).or_default() += 1);
-    kinds
-        .map(|kind| 1.0 / (counts[kind] * counts.len()) as f64)
-        .collect()
+    for kind in kinds {
+        *counts.entry(kind).or_default() += 1;
+    }
+    let weight = |kind| 1.0 / (counts[kind] * counts.len()) as f64;
+    kinds.iter().map(weight).collect()
+}
+
+/// The items that no other beats on both buffering and starvation, in order of buffering.
+pub fn frontier<T>(mut items: Vec<T>, figures: impl Fn(&T) -> Figures) -> Vec<T> {
+    let key = |item: &T| (figures(item).buffering_ms, figures(item).starved_share);
+    items.sort_by(|a, b| {
+        key(a)
+            .0
+            .total_cmp(&key(b).0)
+            .then(key(a).1.total_cmp(&key(b).1))
+    });
+    let mut min = f64::INFINITY;
+    items.retain(|item| {
+        let is_lower = key(item).1 < min;
+        min = min.min(key(item).1);
+        is_lower
+    });
+    items
 }
 
 /// One policy on one trace.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Outcome {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
     /// The trace's name.
     pub trace: String,
     /// Its kind of link.
@@ -104,10 +122,15 @@ pub struct Outcome {
     /// What they cost.
     #[serde(flatten)]
     pub figures: Figures,
+    /// The rule that told extrapolated commands from predicted ones: `run` or `late`.
+    pub predict_when: String,
 }
 
-impl Outcome {
+impl RunResult {
     /// Replays one trace under one strategy.
+    ///
+    /// # Errors
+    /// If the trace is too short to score, or a setting is out of range.
     pub fn of(
         named: &NamedTrace,
         strategy: &Strategy,
@@ -115,71 +138,73 @@ impl Outcome {
         observer: &mut impl Observer,
     ) -> Result<Self, LoadError> {
         let score = run(&named.trace, strategy, &named.settings(settings), observer);
-        let score = score.map_err(|cause| LoadError::new(&named.name, cause))?;
+        let score = score.map_err(|cause| LoadError::Run(named.name.clone(), cause))?;
+        let predict_when = match (settings.timing.predict_when, strategy) {
+            (rule, Strategy::Policy(policy)) => rule.for_policy(policy),
+            (PredictWhen::Auto, Strategy::Hindsight) => PredictWhen::Run,
+            (rule, Strategy::Hindsight) => rule,
+        };
         Ok(Self {
             trace: named.name.clone(),
             kind: named.kind.clone(),
             policy: strategy.to_string(),
             commands: score.commands,
             figures: score.into(),
+            predict_when: predict_when.to_string(),
         })
     }
 }
 
-/// Replays every trace under every strategy on all cores, calling `done` after each run.
+/// Replays every trace under every strategy, on all cores.
 ///
-/// The outcomes are in order of trace, then of strategy. If hindsight is among the strategies,
+/// The results are in order of trace, then of strategy. If hindsight is among the strategies,
 /// each has its distance to it.
+///
+/// # Errors
+/// As [`RunResult::of`], or [`LoadError::Cancelled`].
 pub fn compare(
     traces: &[NamedTrace],
     strategies: &[Strategy],
     settings: &Settings,
-    done: &(dyn Fn() + Sync),
-) -> Result<Vec<Outcome>, LoadError> {
-    compare_until(traces, strategies, settings, &|| {
-        done();
-        ControlFlow::Continue(())
-    })
-}
-
-/// As [`compare`], but once `done` breaks, no further run starts and the result is an error.
-pub fn compare_until(
-    traces: &[NamedTrace],
-    strategies: &[Strategy],
-    settings: &Settings,
-    done: &(dyn Fn() -> ControlFlow<()> + Sync),
-) -> Result<Vec<Outcome>, LoadError> {
+    progress: Progress,
+) -> Result<Vec<RunResult>, LoadError> {
     // A refusal should come at once, and always name the first trace at fault.
     traces.iter().try_for_each(|named| named.check(settings))?;
-    let count = strategies.len();
-    let one = |index: usize| {
-        let outcome = Outcome::of(
-            &traces[index / count],
-            &strategies[index % count],
-            settings,
-            &mut (),
-        );
-        match done() {
-            ControlFlow::Continue(()) => outcome,
-            ControlFlow::Break(()) => Err(LoadError::new("replay", "it was stopped")),
+    let (count, total) = (strategies.len(), traces.len() * strategies.len());
+    let replay = |index: usize| {
+        let (named, strategy) = (&traces[index / count], &strategies[index % count]);
+        let result = RunResult::of(named, strategy, settings, &mut ());
+        match progress(total as u64) {
+            ControlFlow::Continue(()) => result,
+            ControlFlow::Break(()) => Err(LoadError::Cancelled),
         }
     };
     // Runs differ a thousandfold in length, so each is a task of its own.
-    let runs = (0..traces.len() * count).into_par_iter().with_max_len(1);
-    let mut outcomes = runs.map(one).collect::<Result<Vec<_>, _>>()?;
-    measure_from_hindsight(&mut outcomes, strategies);
-    Ok(outcomes)
+    let runs = (0..total).into_par_iter().with_max_len(1);
+    let mut results = runs.map(replay).collect::<Result<Vec<_>, _>>()?;
+    measure_from_hindsight(&mut results, strategies);
+    Ok(results)
 }
 
-/// `outcomes` are in order of trace, then of strategy.
-pub(super) fn measure_from_hindsight(outcomes: &mut [Outcome], strategies: &[Strategy]) {
-    if let Some(at) = strategies
-        .iter()
-        .position(|one| *one == Strategy::Hindsight)
-    {
-        for of_trace in outcomes.chunks_mut(strategies.len()) {
+#[doc(hidden)] // SHIM: use `RunResult`
+pub type Outcome = RunResult;
+
+#[doc(hidden)] // SHIM: use `compare`, whose callback is given the total
+pub fn compare_until(
+    a: &[NamedTrace],
+    b: &[Strategy],
+    c: &Settings,
+    done: &(dyn Fn() -> ControlFlow<()> + Sync),
+) -> Result<Vec<RunResult>, LoadError> {
+    compare(a, b, c, &|_| done())
+}
+
+/// `results` are in order of trace, then of strategy.
+pub(super) fn measure_from_hindsight(results: &mut [RunResult], strategies: &[Strategy]) {
+    if let Some(at) = strategies.iter().position(|it| *it == Strategy::Hindsight) {
+        for of_trace in results.chunks_mut(strategies.len()) {
             let bound = of_trace[at].figures.cost_ms;
-            for Outcome { figures, .. } in of_trace {
+            for RunResult { figures, .. } in of_trace {
                 figures.above_hindsight_ms = Some(figures.cost_ms - bound);
             }
         }
@@ -189,7 +214,7 @@ pub(super) fn measure_from_hindsight(outcomes: &mut [Outcome], strategies: &[Str
 /// One policy over the traces of one kind of link, or of all kinds.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Summary {
-    /// The kind of link, or [`ALL_KINDS`].
+    /// The kind of link, or `all`.
     pub kind: String,
     /// The policy, as it was written.
     pub policy: String,
@@ -198,34 +223,61 @@ pub struct Summary {
     /// The mean.
     #[serde(flatten)]
     pub figures: Figures,
+    /// The rule that told extrapolated commands from predicted ones: `run` or `late`.
+    pub predict_when: String,
 }
 
 impl Summary {
     /// For each policy in order of appearance: the summary over all kinds, then one for each kind.
-    pub fn by_policy(outcomes: &[Outcome]) -> Vec<Vec<Self>> {
-        let mut places = BTreeMap::new();
-        let mut groups: Vec<Vec<&Outcome>> = Vec::new();
-        for outcome in outcomes {
-            let place = *places.entry(&outcome.policy).or_insert(groups.len());
-            groups.resize_with(groups.len().max(place + 1), Vec::new);
-            groups[place].push(outcome);
+    pub fn by_policy(results: &[RunResult]) -> Vec<Vec<Self>> {
+        let mut groups: BTreeMap<&str, (usize, Vec<&RunResult>)> = BTreeMap::new();
+        for (at, run) in results.iter().enumerate() {
+            groups
+                .entry(&run.policy)
+                .or_insert((at, vec![]))
+                .1
+                .push(run);
         }
-        groups.iter().map(|group| Self::by_kind(group)).collect()
+        let in_order = BTreeMap::from_iter(groups.into_values());
+        in_order.values().map(|runs| Self::by_kind(runs)).collect()
     }
 
-    /// `outcomes` are of one policy, and at least one.
-    pub(super) fn by_kind(outcomes: &[&Outcome]) -> Vec<Self> {
-        let mut kinds: BTreeMap<&str, Vec<&Outcome>> = BTreeMap::new();
-        outcomes
-            .iter()
-            .for_each(|one| kinds.entry(&one.kind).or_default().push(one));
-        let groups = [(ALL_KINDS, outcomes.to_vec())].into_iter().chain(kinds);
-        let summary = |(kind, group): (&str, Vec<&Outcome>)| Self {
+    /// `results` are of one policy, and at least one.
+    pub(super) fn by_kind(results: &[&RunResult]) -> Vec<Self> {
+        let mut kinds: BTreeMap<&str, Vec<&RunResult>> = BTreeMap::new();
+        for run in results {
+            kinds.entry(&run.kind).or_default().push(run);
+        }
+        let groups = [("all", results.to_vec())].into_iter().chain(kinds);
+        let summary = |(kind, group): (&str, Vec<&RunResult>)| Self {
             kind: kind.into(),
             policy: group[0].policy.clone(),
             traces: group.len() as u64,
             figures: Figures::mean(&group),
+            predict_when: group[0].predict_when.clone(),
         };
         groups.map(summary).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frontier_keeps_only_what_nothing_beats_on_both() {
+        let points = vec![
+            (30.0, 2.0),
+            (10.0, 9.0),
+            (20.0, 9.5),
+            (10.0, 8.0),
+            (40.0, 2.0),
+        ];
+        let figures = |&(buffering_ms, starved_share): &(f64, f64)| Figures {
+            buffering_ms,
+            starved_share,
+            ..Figures::default()
+        };
+        assert_eq!(frontier(points, figures), [(10.0, 8.0), (30.0, 2.0)]);
     }
 }

@@ -16,33 +16,17 @@ use slackline_replay::{
 };
 use slackline_throttle::PolicySpec;
 
-pub use super::named::{NamedTrace, Outline, drop_short_sessions};
+pub use super::{
+    error::LoadError,
+    named::{NamedTrace, Outline, drop_short_sessions},
+};
 
 /// The path that stands for standard input.
-pub const STDIN: &str = "-";
+const STDIN: &str = "-";
 /// The most rows in all the traces that are loaded together, at 12 bytes each.
-pub const MAX_TOTAL_ROWS: usize = 200_000_000;
-const MAX_MODEL_BYTES: u64 = 16 << 20;
+const MAX_TOTAL_ROWS: usize = 200_000_000;
 const WINDOWS: [&str; 4] = ["fixed", "crossings", "acf", "psd"];
 const GOALS: [&str; 3] = ["no-deficit", "no-surplus", "no-prediction"];
-
-/// Why a file gave no trace. It is bad input, and its text begins with the file's name.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{place}: {problem}")]
-pub struct LoadError {
-    place: String,
-    problem: String,
-}
-
-impl LoadError {
-    /// An error that reads `place: problem`.
-    pub fn new(place: impl std::fmt::Display, problem: impl std::fmt::Display) -> Self {
-        Self {
-            place: place.to_string(),
-            problem: problem.to_string(),
-        }
-    }
-}
 
 /// The name of the file at `path`.
 pub fn file_name(path: &Path) -> String {
@@ -55,6 +39,9 @@ pub fn file_name(path: &Path) -> String {
 
 /// The files that `paths` name. A folder gives its own files in order of name, without hidden
 /// ones, READMEs and licences.
+///
+/// # Errors
+/// If a folder cannot be listed, or holds no captures.
 pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
     let mut all = Vec::new();
     for path in paths {
@@ -65,7 +52,7 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
         let list = || fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect();
         let listed: io::Result<Vec<PathBuf>> = list();
         let mut inside = listed.map_err(|cause| LoadError::new(path.display(), cause))?;
-        inside.retain(|file| !file.is_dir() && !is_paperwork(&file_name(file).to_lowercase()));
+        inside.retain(|file| !file.is_dir() && !is_clutter(&file_name(file).to_lowercase()));
         if inside.is_empty() {
             let problem = "the folder holds no captures (folders inside it are not searched)";
             return Err(LoadError::new(path.display(), problem));
@@ -76,18 +63,10 @@ pub fn files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
     Ok(all)
 }
 
-fn is_paperwork(name: &str) -> bool {
-    const STARTS: &[&str] = &[
-        ".",
-        "~$",
-        "readme",
-        "license",
-        "licence",
-        "copying",
-        "desktop.ini",
-        "thumbs.db",
-    ];
-    name.ends_with(".md") || STARTS.iter().any(|start| name.starts_with(start))
+/// Whether a file is one that lies beside captures without being one.
+fn is_clutter(name: &str) -> bool {
+    let starts = ". ~$ readme license licence copying desktop.ini thumbs.db";
+    name.ends_with(".md") || starts.split(' ').any(|start| name.starts_with(start))
 }
 
 /// As [`files`], but a file that is named twice comes once.
@@ -100,6 +79,9 @@ pub fn distinct_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, LoadError> {
 
 /// Every trace in these files and folders, read on all cores. A file that is named twice is read
 /// once, and traces that would share a name are called by their paths.
+///
+/// # Errors
+/// That of the first file that gives no trace, or if there are over 200 million rows in all.
 pub fn traces(paths: &[PathBuf], options: &Options) -> Result<Vec<NamedTrace>, LoadError> {
     traces_from(&distinct_files(paths)?, |path| captures_in(path, options))
 }
@@ -117,11 +99,7 @@ pub fn traces_from<F: AsRef<Path> + Sync>(
             );
             return Err(LoadError::new(place(file.as_ref()), problem));
         }
-        let named = |capture| NamedTrace::new(&file_name(file.as_ref()), capture);
-        let traces: Vec<_> = read(file)?
-            .into_iter()
-            .map(named)
-            .collect::<Result<_, _>>()?;
+        let traces = NamedTrace::all(&file_name(file.as_ref()), read(file)?)?;
         let count = traces.iter().map(|named| named.trace.len()).sum();
         rows.fetch_add(count, Ordering::Relaxed);
         Ok(traces)
@@ -129,16 +107,15 @@ pub fn traces_from<F: AsRef<Path> + Sync>(
     // Collected first, so that the error is always that of the first bad file.
     let read: Vec<_> = files.par_iter().with_max_len(1).map(read).collect();
     let mut read = read.into_iter().collect::<Result<Vec<_>, _>>()?;
-    tell_apart(files.iter().zip(&mut read).flat_map(|(file, traces)| {
-        traces
-            .iter_mut()
-            .map(|named| (file.as_ref(), &mut named.name))
-    }));
+    let by_file = files.iter().map(F::as_ref).zip(&mut read);
+    disambiguate(
+        by_file.flat_map(|(file, all)| all.iter_mut().map(move |it| (file, &mut it.name))),
+    );
     Ok(read.into_iter().flatten().collect())
 }
 
 /// Puts its file's folder before each name that several traces share.
-pub fn tell_apart<'a>(names: impl IntoIterator<Item = (&'a Path, &'a mut String)>) {
+pub fn disambiguate<'a>(names: impl IntoIterator<Item = (&'a Path, &'a mut String)>) {
     let names: Vec<_> = names.into_iter().collect();
     let mut seen = HashSet::new();
     let all = names.iter().map(|(_, name)| name.to_string());
@@ -150,10 +127,17 @@ pub fn tell_apart<'a>(names: impl IntoIterator<Item = (&'a Path, &'a mut String)
     }
 }
 
+/// The one trace, or the like, that the file or option `place` must hold.
+pub fn only<T>(place: &str, all: Vec<T>) -> Result<T, LoadError> {
+    let problem = format!("this takes one trace, and there are {}", all.len());
+    let [one] = all.try_into().map_err(|_| LoadError::new(place, problem))?;
+    Ok(one)
+}
+
 /// The captures in one file.
 pub fn captures_in(path: &Path, options: &Options) -> Result<Vec<Capture>, LoadError> {
     let read = || captures(open(path, options)?, options);
-    read().map_err(|cause| LoadError::new(place(path), cause))
+    read().map_err(|cause| LoadError::Read(place(path), cause))
 }
 
 /// The captures in a stream of any format, Parquet included.
@@ -178,29 +162,17 @@ pub fn captures(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
 /// The frame times in a file.
 pub fn frames(path: &Path, options: &Options) -> Result<FrameTimes, LoadError> {
     let read = || import::read_frames(open(path, options)?, options);
-    read().map_err(|cause| LoadError::new(place(path), cause))
+    read().map_err(|cause| LoadError::Read(place(path), cause))
 }
 
 /// A policy from its text, with the model that it names read from disk.
+///
+/// # Errors
+/// If the text is no policy, or the model cannot be loaded.
 pub fn policy(text: &str) -> Result<PolicySpec, LoadError> {
-    let spec: PolicySpec = text
-        .parse()
-        .map_err(|cause| LoadError::new(format_args!("policy {text:?}"), cause))?;
-    let Some(path) = spec.missing_model().map(str::to_owned) else {
-        return Ok(spec);
-    };
-    let failed =
-        |cause: &dyn std::fmt::Display| LoadError::new(format_args!("model {path}"), cause);
-    let mut bytes = Vec::new();
-    File::open(&path)
-        .and_then(|file| file.take(MAX_MODEL_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| failed(&cause))?;
-    if bytes.len() as u64 > MAX_MODEL_BYTES {
-        return Err(failed(
-            &"the file is over 16 MiB, so it is not from `slackline train`",
-        ));
-    }
-    spec.with_model(&bytes).map_err(|cause| failed(&cause))
+    let spec = text.parse::<PolicySpec>();
+    let loaded = spec.and_then(|spec| spec.load_model(File::open));
+    loaded.map_err(|cause| LoadError::Policy(text.into(), cause))
 }
 
 /// As [`policy`], but the text may also be `hindsight`.
@@ -227,12 +199,10 @@ pub fn strategies(texts: &[String], with_hindsight: bool) -> Result<Vec<Strategy
 /// The policy that a recorded player ran with.
 pub fn recorded_strategy(named: &NamedTrace) -> Result<Strategy, LoadError> {
     let problem = "--as-recorded takes recordings, and this is none; name a --policy";
-    let subject = named.subject.as_ref();
-    strategy(
-        &subject
-            .ok_or_else(|| LoadError::new(&named.name, problem))?
-            .policy,
-    )
+    match &named.subject {
+        Some(subject) => strategy(&subject.policy),
+        None => Err(LoadError::new(&named.name, problem)),
+    }
 }
 
 /// `forecast` steers by a price of its own, which is easily taken for the one that scores a run.
@@ -242,15 +212,12 @@ pub fn price_warning(policies: &[String], price: f64) -> Option<String> {
         let text = text.trim().to_lowercase();
         text.starts_with("forecast") && !text.contains("price")
     };
-    let policy = policies
-        .iter()
-        .find(is_unpriced)
-        .filter(|_| price != 500.0)?;
-    Some(format!(
-        "{policy}: it steers for price 500 and is scored at {price}; add price={price}"
-    ))
+    let policy = policies.iter().find(is_unpriced)?;
+    let fix = format!("it steers for price 500 and is scored at {price}; add price={price}");
+    (price != 500.0).then(|| format!("{policy}: {fix}"))
 }
 
+/// What an error calls the file at `path`.
 fn place(path: &Path) -> String {
     if path == Path::new(STDIN) {
         file_name(path)

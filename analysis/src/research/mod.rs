@@ -1,6 +1,7 @@
-//! Captures from files, comparisons of policies on them, sweeps, plots and their reports.
+//! Work on captures, with no live server: loading, comparing policies, sweeps and plots.
 
 pub mod compare;
+mod error;
 pub mod inspect;
 pub mod load;
 mod named;
@@ -8,5 +9,6 @@ mod named;
 mod parquet;
 pub(crate) mod plot;
 pub mod results;
+pub mod series;
 pub mod sweep;
 pub mod timeline;

@@ -4,14 +4,14 @@ use std::{borrow::Cow, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use slackline_replay::{
-    Trace,
-    import::{Capture, Facts},
+    ReadError, Trace,
+    import::Capture,
     run::{Frames, HINDSIGHT_LIMIT, RunError, Settings},
 };
 use slackline_rows::Subject;
 use slackline_throttle::{Micros, Pacing};
 
-use super::load::LoadError;
+use super::error::LoadError;
 
 /// A trace, and where it came from.
 #[derive(Debug, Clone)]
@@ -22,8 +22,6 @@ pub struct NamedTrace {
     pub kind: String,
     /// The link.
     pub trace: Trace,
-    /// Counts and extremes of the file.
-    pub facts: Facts,
     /// What was assumed in reading it.
     pub warnings: Vec<String>,
     /// Who was recorded, if this is a recording.
@@ -50,7 +48,7 @@ pub struct Outline {
 }
 
 /// Leaves out recorded sessions that are too short to score, unless nothing else would be left,
-/// and gives a warning if it did. A player who left at once should not hold up the others.
+/// and gives a warning if it did. A player who left at once should not keep the others from being replayed.
 pub fn drop_short_sessions<T>(
     traces: &mut Vec<T>,
     outline: impl Fn(&T) -> Outline,
@@ -68,30 +66,36 @@ pub fn drop_short_sessions<T>(
 
 impl NamedTrace {
     /// Names a capture that was read from the file `file_name`.
+    ///
+    /// # Errors
+    /// If every packet was lost.
     pub fn new(file_name: &str, mut capture: Capture) -> Result<Self, LoadError> {
         let name = name_of(file_name, &capture);
-        let (facts, subject) = (capture.facts.clone(), capture.subject.clone());
+        let subject = capture.subject.take();
         let warnings = std::mem::take(&mut capture.warnings);
-        let trace = capture
-            .into_trace()
-            .map_err(|cause| LoadError::new(&name, cause))?;
-        let is_paced = |subject: &Arc<Subject>| subject.pacing == "deadline";
-        let (frames, pacing) = match subject.as_ref().map(is_paced) {
+        let refused = |cause| LoadError::Read(name.clone(), ReadError::Trace(cause));
+        let trace = capture.into_trace().map_err(refused)?;
+        let (frames, pacing) = match subject.as_ref().map(|it| it.pacing.parse()) {
             None => (None, None),
-            Some(false) => (Some(Frames::Rows), None),
             // Its packets left on deadlines, so they say nothing of its frames.
-            Some(true) => (None, Some(Pacing::Deadline)),
+            Some(Ok(Pacing::Deadline)) => (None, Some(Pacing::Deadline)),
+            Some(_) => (Some(Frames::Rows), None),
         };
         Ok(Self {
             kind: kind_of(&name),
             name,
             trace,
-            facts,
             warnings,
             subject,
             frames,
             pacing,
         })
+    }
+
+    /// As [`new`](Self::new), for all the captures of one file.
+    pub fn all(file_name: &str, captures: Vec<Capture>) -> Result<Vec<Self>, LoadError> {
+        let named = |capture| Self::new(file_name, capture);
+        captures.into_iter().map(named).collect()
     }
 
     /// `settings`, with a recorded client's own frames and pacing.
@@ -109,7 +113,9 @@ impl NamedTrace {
     /// Refuses a trace that ends before its warm-up and tail are over, without running it.
     pub fn check(&self, settings: &Settings) -> Result<(), LoadError> {
         let refusal = self.refusal(settings);
-        refusal.map_or(Ok(()), |cause| Err(LoadError::new(&self.name, cause)))
+        refusal.map_or(Ok(()), |cause| {
+            Err(LoadError::Run(self.name.clone(), cause))
+        })
     }
 
     fn refusal(&self, settings: &Settings) -> Option<RunError> {
@@ -140,7 +146,6 @@ impl NamedTrace {
             name,
             kind: self.kind.clone(),
             trace: self.trace.cut(from, to).ok()?,
-            facts: self.facts.clone(),
             warnings: Vec::new(),
             subject: self.subject.clone(),
             frames: self.frames.clone(),

@@ -1,18 +1,19 @@
-//! A Parquet capture, handed to the table importer a slice at a time so that both formats
+//! A Parquet capture, passed to the table importer a slice at a time so that both formats
 //! find their columns and units by the same rules.
 
 use std::{
-    io::{self, Cursor, Read, Write},
+    io::{self, Cursor, Read},
+    iter,
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use polars::prelude::{
     AnyValue, ArrowDataType, DataFrame, ParallelStrategy, ParquetReader, PolarsResult, SerReader,
-    TimeUnit,
 };
 use slackline_replay::{
     ReadError,
     import::{self, Capture, Format, Options},
+    table::to_csv,
     trace::{MAX_ROWS, TraceError},
 };
 
@@ -34,36 +35,28 @@ pub(super) fn read(reader: impl Read, options: &Options) -> Result<Capture, Read
     if metadata.num_rows > MAX_ROWS {
         return Err(TraceError::TooManyRows.into());
     }
-    let sizes = metadata
-        .row_groups
-        .iter()
-        .map(|group| group.total_byte_size() as u64);
-    if sizes.fold(0, u64::saturating_add) > options.max_bytes {
+    let sizes = metadata.row_groups.iter().map(|it| it.total_byte_size());
+    if sizes.fold(0, usize::saturating_add) as u64 > options.max_bytes {
         let limit = options.max_bytes >> 20;
         let message = format!("the file unpacks to more than {limit} MiB, which is the limit");
         return Err(ReadError::new(message));
     }
 
-    let readable = schema
-        .iter_values()
-        .enumerate()
-        .filter(|(_, field)| is_readable(&field.dtype));
-    let (columns, names): (Vec<_>, Vec<_>) = readable.map(|(at, f)| (at, quoted(&f.name))).unzip();
-    let header = Cursor::new((names.join(",") + "\n").into_bytes());
-    let text = AsText {
-        file: &file,
-        columns,
-        next: 0,
-        rows: metadata.num_rows,
-        pending: header,
+    let fields = schema.iter_values().enumerate();
+    let readable = fields.filter(|(_, field)| is_readable(&field.dtype));
+    let (columns, names): (Vec<_>, _) = readable.map(|(at, it)| (at, it.name.to_string())).unzip();
+    let length = (SLICE_CELLS / columns.len().max(1)).max(1);
+    let slice = |first| {
+        let reader = ParquetReader::new(Cursor::new(&file[..]))
+            .read_parallel(ParallelStrategy::None)
+            .with_projection(Some(columns.clone()))
+            .with_slice(Some((first, length)))
+            .set_rechunk(true);
+        guarded(|| reader.finish()).map_or_else(|cause| vec![Err(cause)], |slice| rows(&slice))
     };
-    let mut capture = import::read(text, options).map_err(|cause| match cause.line() {
-        Some(line) => {
-            let row = format!("row {}", line - 1);
-            ReadError::new(cause.to_string().replacen(&format!("line {line}"), &row, 1))
-        }
-        None => cause,
-    })?;
+    let rows = (0..metadata.num_rows).step_by(length).flat_map(slice);
+    let text = to_csv(iter::once(Ok(names)).chain(rows));
+    let mut capture = import::read(text, options).map_err(|cause| cause.by_row("row", 1))?;
     capture.facts.format = Format::Parquet;
     Ok(capture)
 }
@@ -88,71 +81,29 @@ fn guarded<T>(read: impl FnOnce() -> PolarsResult<T>) -> io::Result<T> {
     )))
 }
 
-fn quoted(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        text.replace('"', "\"\"").replace(['\n', '\r'], " ")
-    )
+fn rows(slice: &DataFrame) -> Vec<io::Result<Vec<String>>> {
+    let columns = slice.columns().iter();
+    let mut columns = Vec::from_iter(columns.map(|it| it.as_materialized_series().iter()));
+    let row = |_| {
+        Ok(columns
+            .iter_mut()
+            .flat_map(|it| it.next())
+            .map(cell)
+            .collect())
+    };
+    (0..slice.height()).map(row).collect()
 }
 
-struct AsText<'a> {
-    file: &'a [u8],
-    columns: Vec<usize>,
-    next: usize,
-    rows: usize,
-    pending: Cursor<Vec<u8>>,
-}
-
-impl Read for AsText<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.pending.read(out)?;
-        if count > 0 || self.next >= self.rows {
-            return Ok(count);
-        }
-        let length = (SLICE_CELLS / self.columns.len().max(1)).max(1);
-        let slice = guarded(|| {
-            ParquetReader::new(Cursor::new(self.file))
-                .read_parallel(ParallelStrategy::None)
-                .with_projection(Some(self.columns.clone()))
-                .with_slice(Some((self.next, length)))
-                .set_rechunk(true)
-                .finish()
-        })?;
-        self.next += length;
-        self.pending = Cursor::new(render(&slice)?);
-        self.pending.read(out)
+fn cell(value: AnyValue) -> String {
+    match value {
+        AnyValue::Null => String::new(),
+        AnyValue::Boolean(value) => value.to_string(),
+        AnyValue::Float32(value) => value.to_string(),
+        // No name, date or number is longer.
+        AnyValue::String(value) => value[..value.floor_char_boundary(80)].into(),
+        AnyValue::Datetime(value, unit, _) => format!("{value} {unit}"),
+        other => other.extract::<f64>().unwrap_or(f64::NAN).to_string(),
     }
-}
-
-fn render(slice: &DataFrame) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    let series = slice
-        .columns()
-        .iter()
-        .map(|column| column.as_materialized_series().iter());
-    let mut columns: Vec<_> = series.collect();
-    for _ in 0..slice.height() {
-        for (index, cells) in columns.iter_mut().enumerate() {
-            if index > 0 {
-                text.push(b',');
-            }
-            match cells.next().unwrap_or(AnyValue::Null) {
-                AnyValue::Null => {}
-                AnyValue::Boolean(value) => write!(text, "{value}")?,
-                AnyValue::Float32(value) => write!(text, "{value}")?,
-                AnyValue::String(value) => {
-                    // No name, date or number is longer.
-                    text.extend(quoted(&value[..value.floor_char_boundary(80)]).bytes());
-                }
-                AnyValue::Datetime(value, TimeUnit::Milliseconds, _) => write!(text, "{value} ms")?,
-                AnyValue::Datetime(value, TimeUnit::Microseconds, _) => write!(text, "{value} us")?,
-                AnyValue::Datetime(value, TimeUnit::Nanoseconds, _) => write!(text, "{value} ns")?,
-                other => write!(text, "{}", other.extract::<f64>().unwrap_or(f64::NAN))?,
-            }
-        }
-        text.push(b'\n');
-    }
-    Ok(text)
 }
 
 #[cfg(test)]

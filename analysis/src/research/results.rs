@@ -1,131 +1,80 @@
-//! Outcomes as CSV or Parquet, with the same columns as in JSON.
+//! Results as CSV or Parquet, with the columns that they have in JSON.
 
 use std::io::{self, Write};
 
-use super::compare::{Figures, Outcome, Summary};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-type Field = (&'static str, fn(&Figures) -> Option<f64>);
+/// The columns that come before the figures in a row for one run.
+pub const RUN: &[&str] = &["trace", "kind", "policy", "commands"];
+/// The same, for a run of a sweep.
+pub const SWEEP_RUN: &[&str] = &["trace", "kind", "policy", "family", "part", "commands"];
+/// The same, for a summary.
+pub const SUMMARY: &[&str] = &["kind", "policy", "traces"];
 
-const FIGURES: [Field; 9] = [
-    ("starved_share", |one| Some(one.starved_share)),
-    ("extrapolated_share", |one| Some(one.extrapolated_share)),
-    ("predicted_share", |one| Some(one.predicted_share)),
-    ("buffering_ms", |one| Some(one.buffering_ms)),
-    ("cost_ms", |one| Some(one.cost_ms)),
-    ("dilation", |one| Some(one.dilation)),
-    ("input_ms", |one| Some(one.input_ms)),
-    ("frame_input_ms", |one| Some(one.frame_input_ms)),
-    ("above_hindsight_ms", |one| one.above_hindsight_ms),
+const FIGURES: [&str; 9] = [
+    "starved_share",
+    "extrapolated_share",
+    "predicted_share",
+    "buffering_ms",
+    "cost_ms",
+    "dilation",
+    "input_ms",
+    "frame_input_ms",
+    "above_hindsight_ms",
 ];
 
-/// Rows of labels, a count and figures, ready to be written.
-#[derive(Debug)]
-pub struct Results<'a> {
-    labels: Vec<(&'static str, Vec<&'a str>)>,
-    count: (&'static str, Vec<u64>),
-    figures: Vec<&'a Figures>,
+fn columns<'a>(labels: &[&'a str]) -> Vec<&'a str> {
+    [labels, &FIGURES, &["predict_when"]].concat()
 }
 
-impl<'a> Results<'a> {
-    /// A row for each trace and policy.
-    pub fn of_outcomes(outcomes: &'a [Outcome]) -> Self {
-        let column = |text: fn(&Outcome) -> &str| outcomes.iter().map(text).collect();
-        Self {
-            labels: vec![
-                ("trace", column(|one| &one.trace)),
-                ("kind", column(|one| &one.kind)),
-                ("policy", column(|one| &one.policy)),
-            ],
-            count: (
-                "commands",
-                outcomes.iter().map(|one| one.commands).collect(),
-            ),
-            figures: outcomes.iter().map(|one| &one.figures).collect(),
-        }
+/// Writes CSV. A label that a spreadsheet would run as a formula gets a `'` in front.
+pub fn write_csv(
+    labels: &[&str],
+    rows: impl IntoIterator<Item: Serialize>,
+    out: impl Write,
+) -> io::Result<()> {
+    let cell = |value: &Value| match value.as_str() {
+        Some(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+        Some(text) => text.to_owned(),
+        None => value.as_f64().map_or(String::new(), |it| it.to_string()),
+    };
+    // Unwrapped, so that the caller can tell a closed pipe from a failure.
+    let unwrapped = |cause: csv::Error| match cause.into_kind() {
+        csv::ErrorKind::Io(cause) => cause,
+        other => io::Error::other(format!("{other:?}")),
+    };
+    let (mut csv, columns) = (csv::Writer::from_writer(out), columns(labels));
+    csv.write_record(&columns).map_err(unwrapped)?;
+    for row in rows.into_iter().map(|row| json!(row)) {
+        let cells = columns.iter().map(|name| cell(&row[name]));
+        csv.write_record(cells).map_err(unwrapped)?;
     }
-
-    /// A row for each kind of link and policy.
-    pub fn of_summaries(summaries: &'a [Summary]) -> Self {
-        let column = |text: fn(&Summary) -> &str| summaries.iter().map(text).collect();
-        Self {
-            labels: vec![
-                ("kind", column(|one| &one.kind)),
-                ("policy", column(|one| &one.policy)),
-            ],
-            count: ("traces", summaries.iter().map(|one| one.traces).collect()),
-            figures: summaries.iter().map(|one| &one.figures).collect(),
-        }
-    }
-
-    /// Adds a column with a value for each row.
-    pub(super) fn with_label(mut self, name: &'static str, values: Vec<&'a str>) -> Self {
-        self.labels.push((name, values));
-        self
-    }
-
-    /// Writes CSV. A label that a spreadsheet would run as a formula gets a `'` in front.
-    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
-        let mut csv = csv::Writer::from_writer(out);
-        let mut write = |cells: Vec<String>| {
-            csv.write_record(cells)
-                .map_err(|cause| match cause.into_kind() {
-                    csv::ErrorKind::Io(cause) => cause,
-                    other => io::Error::other(format!("{other:?}")),
-                })
-        };
-        let names = self
-            .labels
-            .iter()
-            .map(|label| label.0)
-            .chain([self.count.0]);
-        write(
-            names
-                .chain(FIGURES.map(|field| field.0))
-                .map(String::from)
-                .collect(),
-        )?;
-        for (row, figures) in self.figures.iter().enumerate() {
-            let labels = self.labels.iter().map(|label| as_text(label.1[row]));
-            let numbers =
-                FIGURES.map(|field| field.1(figures).map_or(String::new(), |n| n.to_string()));
-            write(
-                labels
-                    .chain([self.count.1[row].to_string()])
-                    .chain(numbers)
-                    .collect(),
-            )?;
-        }
-        csv.flush()
-    }
-
-    /// Writes Parquet.
-    #[cfg(feature = "full")]
-    pub fn write_parquet(&self, out: impl Write) -> io::Result<()> {
-        use polars::prelude::{Column, DataFrame, ParquetWriter};
-
-        let labels = self
-            .labels
-            .iter()
-            .map(|(name, values)| Column::new((*name).into(), values));
-        let count = Column::new(self.count.0.into(), &self.count.1);
-        let figures = FIGURES.map(|(name, field)| {
-            let values: Vec<_> = self.figures.iter().map(|figures| field(figures)).collect();
-            Column::new(name.into(), values)
-        });
-        let columns = labels.chain([count]).chain(figures).collect();
-        let mut frame = DataFrame::new(self.figures.len(), columns).map_err(io::Error::other)?;
-        ParquetWriter::new(out)
-            .finish(&mut frame)
-            .map_err(io::Error::other)?;
-        Ok(())
-    }
+    csv.flush()
 }
 
-fn as_text(label: &str) -> String {
-    let is_formula = label.starts_with(['=', '+', '-', '@', '\t', '\r']);
-    if is_formula {
-        format!("'{label}")
-    } else {
-        label.into()
-    }
+/// Writes runs as Parquet.
+#[cfg(feature = "full")]
+pub fn write_parquet(
+    labels: &[&str],
+    rows: impl ExactSizeIterator<Item: Serialize> + Clone,
+    out: impl Write,
+) -> io::Result<()> {
+    use polars::prelude::{Column, DataFrame, ParquetWriter};
+
+    let column = |name: &str| {
+        let cells = rows.clone().map(|row| json!(row)[name].take());
+        if name == "commands" {
+            Column::new(name.into(), Vec::from_iter(cells.map(|it| it.as_u64())))
+        } else if FIGURES.contains(&name) {
+            Column::new(name.into(), Vec::from_iter(cells.map(|it| it.as_f64())))
+        } else {
+            let texts = cells.map(|it| it.as_str().map(String::from));
+            Column::new(name.into(), Vec::from_iter(texts))
+        }
+    };
+    let columns = columns(labels).into_iter().map(column).collect();
+    let frame = DataFrame::new(rows.len(), columns);
+    let written = frame.and_then(|mut frame| ParquetWriter::new(out).finish(&mut frame));
+    written.map(drop).map_err(io::Error::other)
 }

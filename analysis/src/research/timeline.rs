@@ -1,4 +1,4 @@
-//! One run over time: as CSV, and as a picture.
+//! One run over time: as CSV, and as a plot.
 
 use std::{
     io::{self, Write},
@@ -9,9 +9,11 @@ use slackline_replay::run::{Observer, Settings, Strategy};
 use slackline_throttle::{Decision, Fate, Micros, Offset};
 
 use super::{
-    compare::Outcome,
-    load::{LoadError, NamedTrace},
-    plot::{self, Axis, Band, Mark, Panel, colour},
+    compare::RunResult,
+    error::LoadError,
+    named::NamedTrace,
+    plot::{self, Axis, Mark, Panel, colour},
+    series::{Series, TimeAxis},
 };
 
 /// Writes a row for each client frame as a run goes: `time_ms` and `offset_ms`, the packet's
@@ -42,23 +44,21 @@ impl<W: Write> CsvTimeline<W> {
     }
 
     fn row(&mut self, time: Micros, offset: Offset, delay: Option<Micros>) -> io::Result<()> {
-        let decision = self.decision;
-        write!(self.out, "{:.3},{:.3},", time.ms(), offset.ms())?;
-        for cell in [
-            delay.map(Micros::ms),
-            decision.map(|decision| decision.signal.ms()),
-            decision
-                .and_then(|decision| decision.window)
-                .map(Micros::ms),
-            decision.map(|decision| decision.target.ms()),
-        ] {
-            match cell {
-                Some(ms) => write!(self.out, "{ms:.3},")?,
-                None => write!(self.out, ",")?,
-            }
-        }
-        let reason = decision.map_or("", |decision| decision.reason.as_str());
-        writeln!(self.out, "{reason},{}", std::mem::take(&mut self.starved))
+        let cell = |ms: Option<f64>| ms.map_or(String::new(), |ms| format!("{ms:.3}"));
+        let delay = cell(delay.map(Micros::ms));
+        let decision = self.decision.map_or(",,,".into(), |it| {
+            let (signal, window) = (it.signal.ms(), cell(it.window.map(Micros::ms)));
+            format!(
+                "{signal:.3},{window},{:.3},{}",
+                it.target.ms(),
+                it.reason.as_str()
+            )
+        });
+        let (time, offset, starved) = (time.ms(), offset.ms(), std::mem::take(&mut self.starved));
+        writeln!(
+            self.out,
+            "{time:.3},{offset:.3},{delay},{decision},{starved}"
+        )
     }
 }
 
@@ -82,35 +82,88 @@ fn is_starved(fate: Fate) -> bool {
     !matches!(fate, Fate::OnTime { .. })
 }
 
-/// An SVG picture of a run over `span`, or over the whole trace: delay, target and offset, the
-/// signal with its starved commands, and the window.
-pub fn picture(
+/// What a throttle saw and did, in milliseconds.
+#[derive(Debug)]
+pub struct Timeline {
+    /// Buffered minus missing input.
+    pub signal: Series,
+    /// The policy's window, if it has one.
+    pub window: Series,
+    /// The offset that the server asked for.
+    pub target: Series,
+    /// The client's offset.
+    pub offset: Series,
+    /// 1 for a starved command and 0 for any other.
+    pub starved: Series,
+    last_offset: Option<Offset>,
+}
+
+impl Timeline {
+    /// An empty one, to be filled by hand or as a run's [`Observer`].
+    pub fn new(axis: TimeAxis) -> Self {
+        Self {
+            signal: axis.series(),
+            window: axis.series(),
+            target: axis.series(),
+            offset: axis.series(),
+            starved: axis.series(),
+            last_offset: None,
+        }
+    }
+}
+
+impl Observer for Timeline {
+    fn packet(&mut self, _: Micros, offset: Offset, _: Option<Micros>) {
+        self.last_offset = Some(offset);
+    }
+
+    fn tick(&mut self, time: Micros, decision: &Decision) {
+        self.target.add(time, decision.target.ms());
+        self.signal.add(time, decision.signal.ms());
+        if let Some(window) = decision.window {
+            self.window.add(time, window.ms());
+        }
+    }
+
+    fn command(&mut self, due: Micros, fate: Fate) {
+        self.starved.add(due, is_starved(fate).into());
+        // On ticks and not on frames, which are further apart and would leave gaps.
+        if let Some(offset) = self.last_offset {
+            self.offset.add(due, offset.ms());
+        }
+    }
+}
+
+#[doc(hidden)] // SHIM: use `svg`
+pub use svg as picture;
+
+/// A plot of a run over `span`, or over the whole trace: delay, target and offset, the signal with
+/// its starved commands, and the window.
+///
+/// # Errors
+/// As [`RunResult::of`].
+pub fn svg(
     named: &NamedTrace,
     strategy: &Strategy,
     settings: &Settings,
     span: Option<Range<Micros>>,
 ) -> Result<String, LoadError> {
     let span = span.unwrap_or(Micros::ZERO..named.trace.end());
-    let mut seen = Seen::new(&span);
-    Outcome::of(named, strategy, settings, &mut seen)?;
+    let axis = TimeAxis::new(&span, Micros::millis(1), plot::WIDTH.into());
+    let mut run = Timeline::new(axis);
+    RunResult::of(named, strategy, settings, &mut run)?;
 
-    let time = || Axis::seconds(&span);
-    let title = format!("{} under {strategy}", named.name);
-    let link = Panel::new(title, time(), "ms")
-        .with("delay", colour::GREY, Mark::Trace(seen.delay.points()))
-        .with("target", colour::ORANGE, Mark::Trace(seen.target.points()))
-        .with("offset", colour::BLUE, Mark::Line(seen.offset.points()));
-    let title = "Signal: buffered minus missing input";
-    let signal = Panel::new(title, time(), "ms")
+    let (time, (delay, _)) = (|| Axis::seconds(&span), axis.link(&named.trace));
+    let link = Panel::new(format!("{} under {strategy}", named.name), time(), "ms")
+        .with("delay", colour::GREY, Mark::Trace(delay.line()))
+        .with("target", colour::ORANGE, Mark::Trace(run.target.line()))
+        .with("offset", colour::BLUE, Mark::Line(run.offset.line()));
+    let starved = Mark::Rug(run.starved.events());
+    let signal = Panel::new("Signal: buffered minus missing input", time(), "ms")
         .with("", colour::INK, Mark::Level(0.0))
-        .with("signal", colour::GREEN, Mark::Trace(seen.signal.points()))
-        .with(
-            "starved commands",
-            colour::RED,
-            Mark::Rug(seen.starved.times()),
-        );
-    let mut panels = vec![(link, 250), (signal, 220)];
-    let windows = seen.window.points();
+        .with("signal", colour::GREEN, Mark::Trace(run.signal.line()))
+        .with("starved commands", colour::RED, starved);
+    let (mut panels, windows) = (vec![(link, 250), (signal, 220)], run.window.line());
     if !windows.is_empty() {
         let window = Panel::new("Window", time(), "ms");
         panels.push((window.with("", colour::PURPLE, Mark::Line(windows)), 150));
@@ -137,7 +190,7 @@ pub(super) fn roughest(
     }
     let end = named.trace.end();
     let mut onsets = Onsets(vec![0; (end.ms() / 1e3) as usize], false);
-    Outcome::of(named, strategy, settings, &mut onsets)?;
+    RunResult::of(named, strategy, settings, &mut onsets)?;
     let stretches = onsets.0.windows(seconds).enumerate();
     let scored = stretches.skip((settings.warm_up.ms() / 1e3).ceil() as usize);
     let roughest = scored.max_by_key(|(_, counts)| counts.iter().sum::<u32>());
@@ -145,50 +198,4 @@ pub(super) fn roughest(
     Ok(roughest.map_or(Micros::ZERO..end, |(first, _)| {
         at(first)..at(first + seconds)
     }))
-}
-
-struct Seen {
-    delay: Band,
-    offset: Band,
-    target: Band,
-    signal: Band,
-    window: Band,
-    starved: Band,
-}
-
-impl Seen {
-    fn new(span: &Range<Micros>) -> Self {
-        let [delay, offset, target, signal, window, starved] = [(); 6].map(|()| Band::new(span));
-        Self {
-            delay,
-            offset,
-            target,
-            signal,
-            window,
-            starved,
-        }
-    }
-}
-
-impl Observer for Seen {
-    fn packet(&mut self, time: Micros, offset: Offset, delay: Option<Micros>) {
-        self.offset.add(time, offset.ms());
-        if let Some(delay) = delay {
-            self.delay.add(time, delay.ms());
-        }
-    }
-
-    fn tick(&mut self, time: Micros, decision: &Decision) {
-        self.target.add(time, decision.target.ms());
-        self.signal.add(time, decision.signal.ms());
-        if let Some(window) = decision.window {
-            self.window.add(time, window.ms());
-        }
-    }
-
-    fn command(&mut self, due: Micros, fate: Fate) {
-        if is_starved(fate) {
-            self.starved.add(due, 0.0);
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! Training a model for the `forecast` policy, and judging it on traces that it has not seen.
+//! Training a model for the `forecast` policy, and scoring it on traces that it has not seen.
 
 mod adam;
 mod fit;
@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use slackline_replay::{Trace, run::Settings};
 use slackline_throttle::PolicySpec;
 
-use crate::research::compare::Outcome;
+use crate::research::compare::RunResult;
 use crate::research::load::{LoadError, NamedTrace};
 
 /// How to train. The same traces and options give the same model on the same machine.
@@ -47,7 +47,7 @@ pub fn train<'a>(
     (!kinds.is_empty()).then(|| fit::fit(&kinds, options.seed, options.steps, progress))
 }
 
-/// Deals the traces into `count` folds, in order of kind, so that each fold has some of each.
+/// Splits the traces into `count` folds, in order of kind, so that each fold has some of each.
 pub fn folds(traces: &[NamedTrace], count: usize) -> Vec<Vec<usize>> {
     let mut order: Vec<usize> = (0..traces.len()).collect();
     order.sort_by_key(|&index| &traces[index].kind);
@@ -59,35 +59,46 @@ pub fn folds(traces: &[NamedTrace], count: usize) -> Vec<Vec<usize>> {
 /// For each fold, trains on all the other traces, then replays the fold's own at each price.
 ///
 /// Folds run on all cores. Only the replays follow `settings`; training uses the default model.
+///
+/// # Errors
+/// If a price is out of range, a held-out trace is too short, or a fold leaves nothing to train on.
 pub fn validate(
     traces: &[NamedTrace],
     folds: &[Vec<usize>],
-    (settings, prices): (&Settings, &[f64]),
+    settings: &Settings,
+    prices: &[f64],
     options: Options,
     progress: impl Fn() + Sync,
-) -> Result<Vec<Outcome>, LoadError> {
+) -> Result<Vec<RunResult>, LoadError> {
     let refuse = |cause: &dyn Display| LoadError::new("validation", cause);
     let policy = |price| format!("forecast:price={price}").parse::<PolicySpec>();
     let policies: Result<Vec<_>, _> = prices.iter().map(policy).collect();
     let policies = policies.map_err(|cause| refuse(&cause))?;
     let mut held_out = folds.iter().flatten();
     held_out.try_for_each(|&index| traces[index].check(settings))?;
-    let judge = |fold: &Vec<usize>| {
+    let score = |fold: &Vec<usize>| {
         let others = (0..traces.len()).filter(|index| !fold.contains(index));
         let model = train(others.map(|index| &traces[index]), options, &progress);
         let model = model.ok_or_else(|| refuse(&"no trace is left to train on; add more"))?;
-        let mut outcomes = Vec::new();
+        let mut results = Vec::new();
         for (policy, &price) in policies.iter().zip(prices) {
             let policy = policy.clone().with_model(&model);
             let strategy = policy.map_err(|cause| refuse(&cause))?.into();
-            let mut settings = settings.clone();
-            settings.price = price;
+            let settings = Settings {
+                price,
+                ..settings.clone()
+            };
             for &index in fold {
-                outcomes.push(Outcome::of(&traces[index], &strategy, &settings, &mut ())?);
+                results.push(RunResult::of(
+                    &traces[index],
+                    &strategy,
+                    &settings,
+                    &mut (),
+                )?);
             }
         }
-        Ok(outcomes)
+        Ok(results)
     };
-    let outcomes: Result<Vec<_>, _> = folds.par_iter().with_max_len(1).map(judge).collect();
-    Ok(outcomes?.concat())
+    let results: Result<Vec<_>, _> = folds.par_iter().with_max_len(1).map(score).collect();
+    Ok(results?.concat())
 }

@@ -4,6 +4,7 @@
 
 #![cfg(feature = "python")]
 
+mod convert;
 mod model;
 mod report;
 mod source;
@@ -13,27 +14,11 @@ mod work;
 
 use std::path::PathBuf;
 
-use pyo3::{exceptions::PyValueError, prelude::*};
+use pyo3::prelude::*;
 use slackline_analysis::{grid::Grid, research::load};
 
-pyo3::create_exception!(
-    slackline._native,
-    Refusal,
-    PyValueError,
-    "Bad input, in the command line's words. The Python half raises it as `InputError`."
-);
-
-fn refuse(cause: impl std::fmt::Display) -> PyErr {
-    Refusal::new_err(cause.to_string())
-}
-
-fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
-    serde_json::to_string(value).map_err(refuse)
-}
-
-fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> PyResult<T> {
-    serde_json::from_str(text).map_err(refuse)
-}
+// SHIM: import `from_json` and `to_json` from `convert`, and keep only `refuse` here
+pub(crate) use convert::{from_json, refuse, to_json};
 
 /// The captures that files and folders hold, each once.
 #[pyfunction]
@@ -51,10 +36,11 @@ fn grid(rows: Vec<Vec<String>>, labels: usize) -> String {
 mod native {
     #[pymodule_export]
     use super::{
-        Refusal, files, grid,
+        convert::Refusal,
+        files, grid,
         model::Model,
         report::{Tally, summed_columns},
         study::{inspect, plot, replay, timeline},
-        sweep::{Spread, Sweep, run_job, survey, sweep},
+        sweep::{Sweep, SweepJobs, outlines, run_job, sweep},
     };
 }

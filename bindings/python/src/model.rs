@@ -14,9 +14,9 @@ use slackline_replay::{
     import::Options,
     run::{Frames, Settings},
 };
-use slackline_throttle::{Micros, Pacing, PredictWhen, parse_duration};
+use slackline_throttle::{Micros, parse_duration};
 
-use crate::{refuse, source::Source, work::Progress};
+use crate::{convert::refuse, source::Source, work::Progress};
 
 /// How to read traces, and the model that they are played in.
 #[pyclass(frozen, from_py_object, module = "slackline._native")]
@@ -77,20 +77,14 @@ impl Model {
             "price" => settings.price = number(text)?,
             "floor" => settings.floor = Some(duration(text)?),
             "fps" => (settings.frames, self.has_frames) = (Frames::Steady(number(text)?), true),
-            "pacing" => {
-                let pacings = [("frame", Pacing::Frame), ("deadline", Pacing::Deadline)];
-                (settings.pacing, self.has_pacing) = (either(text, pacings)?, true);
-            }
+            "pacing" => (settings.pacing, self.has_pacing) = (parse(text)?, true),
             "quantum" => timing.quantum = duration(text)?,
             "tick" => timing.tick = duration(text)?,
             "slew" => timing.slew = number(text)?,
             "start" => settings.start = duration(text)?,
             "headroom" => timing.headroom = duration(text)?,
             "extrapolate" => timing.extrapolate = text.parse().map_err(|_| "expected a count")?,
-            "predict_when" => {
-                let rules = [("run", PredictWhen::Run), ("late", PredictWhen::Late)];
-                timing.predict_when = either(text, rules)?;
-            }
+            "predict_when" => timing.predict_when = parse(text)?,
             "stand_still_after" => timing.stand_still_after = duration(text)?,
             "warm_up" => settings.warm_up = duration(text)?,
             "tail" => settings.tail = duration(text)?,
@@ -110,11 +104,11 @@ impl Model {
             }
             let frames = source.frames(&self.options)?;
             self.warn_of(&source.name(), &frames.warnings);
-            (self.settings.frames, self.has_frames) =
-                (Frames::Lengths(frames.lengths.into()), true);
+            self.settings.frames = Frames::Lengths(frames.lengths.into());
+            self.has_frames = true;
         }
         if let Some(source) = downlink {
-            let named = only("downlink", self.traces_in(&source)?)?;
+            let named = load::only("downlink", self.traces_in(&source)?)?;
             self.warn_of(&named.name, &named.warnings);
             self.settings.downlink = Some(Arc::new(named.trace));
         }
@@ -130,20 +124,17 @@ impl Model {
         self.warn(warnings.iter().map(|text| format!("{name}: {text}")));
     }
 
-    fn overrule(&self, named: &mut NamedTrace) {
+    /// Lets options that were given win over what a recording says of its client.
+    fn apply_to(&self, named: &mut NamedTrace) {
         named.frames.take_if(|_| self.has_frames);
         named.pacing.take_if(|_| self.has_pacing);
     }
 
     /// The traces of one source, under names that others may share.
     pub fn traces_in(&self, source: &Source) -> Result<Vec<NamedTrace>, LoadError> {
-        let named = |capture| {
-            let mut named = NamedTrace::new(&source.name(), capture)?;
-            self.overrule(&mut named);
-            Ok(named)
-        };
-        let captures = source.captures(&self.options)?;
-        captures.into_iter().map(named).collect()
+        let mut traces = NamedTrace::all(&source.name(), source.captures(&self.options)?)?;
+        traces.iter_mut().for_each(|named| self.apply_to(named));
+        Ok(traces)
     }
 
     /// The traces that the command line would take from `sources`.
@@ -155,7 +146,7 @@ impl Model {
         let mut traces = load::traces_from(sources, read).map_err(refuse)?;
         for named in &mut traces {
             self.warn_of(&named.name, &named.warnings);
-            self.overrule(named);
+            self.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&self.settings);
         self.warn(load::drop_short_sessions(&mut traces, outline));
@@ -165,15 +156,11 @@ impl Model {
     /// The one trace in `source`.
     pub fn trace(&self, source: &Source, progress: &Progress) -> PyResult<NamedTrace> {
         let traces = self.traces(slice::from_ref(source), progress)?;
-        only(&source.name(), traces).map_err(refuse)
+        load::only(&source.name(), traces).map_err(refuse)
     }
 }
 
-pub fn only<T>(place: &str, all: Vec<T>) -> Result<T, LoadError> {
-    let count = all.len();
-    let several = |_| LoadError::new(place, format!("expected one trace, and there are {count}"));
-    all.try_into().map(|[one]: [T; 1]| one).map_err(several)
-}
+pub use load::only; // SHIM: use `load::only`
 
 fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|cause: T::Err| cause.to_string())
@@ -185,10 +172,4 @@ fn number(text: &str) -> Result<f64, &'static str> {
 
 fn duration(text: &str) -> Result<Micros, &'static str> {
     parse_duration(text).ok_or("expected milliseconds, or a text with a unit, such as \"4s\"")
-}
-
-fn either<T: Copy>(text: &str, choices: [(&str, T); 2]) -> Result<T, String> {
-    let found = choices.iter().find(|choice| choice.0 == text);
-    let expected = || format!("expected {:?} or {:?}", choices[0].0, choices[1].0);
-    found.map(|choice| choice.1).ok_or_else(expected)
 }

@@ -1,8 +1,9 @@
-//! A file, or columns from Python. Columns go to the table importer as text, a few rows at a time,
+//! A file, or columns from Python. Columns go to the table importer as text, a row at a time,
 //! so that arrays and files are read by the same rules.
 
 use std::{
-    io::{self, Cursor, Read, Write},
+    io::Read,
+    iter,
     path::{Path, PathBuf},
 };
 
@@ -11,10 +12,8 @@ use slackline_analysis::research::load::{self, LoadError};
 use slackline_replay::{
     ReadError,
     import::{self, Capture, Format, FrameTimes, Options},
-    table::Decimal,
+    table::{Decimal, to_csv},
 };
-
-const ROWS_AT_A_TIME: usize = 4096;
 
 #[derive(FromPyObject)]
 pub struct Source {
@@ -74,32 +73,26 @@ impl Source {
         &self,
         columns: &'a [Column],
         options: &Options,
-        read: impl FnOnce(AsText<'a>, &Options) -> Result<T, ReadError>,
+        read: impl FnOnce(Box<dyn Read + 'a>, &Options) -> Result<T, ReadError>,
     ) -> Result<T, LoadError> {
         let mut options = options.clone();
         options.decimal = Some(Decimal::Point);
-        let names: Vec<_> = columns.iter().map(|column| quoted(&column.name)).collect();
-        let text = AsText {
-            columns,
-            next: 0,
-            pending: Cursor::new((names.join(",") + "\n").into_bytes()),
+        let header = columns.iter().map(|column| column.name.clone()).collect();
+        let row = |index| match Vec::from_iter(columns.iter().map(|it| it.cell(index))) {
+            // An empty line would be skipped, and every later packet sent an interval too early.
+            cells if cells == [""] => vec!["lost".to_owned()],
+            cells => cells,
         };
-        read(text, &options).map_err(|cause| {
-            let place = match cause.line() {
-                Some(line @ 2..) if self.is_parquet => format!("row {}", line - 1),
-                Some(line @ 2..) => format!("index {}", line - 2),
-                _ => "the header".into(),
+        let rows = (0..columns.iter().map(Column::len).min().unwrap_or(0)).map(row);
+        let text = to_csv(iter::once(header).chain(rows).map(Ok));
+        read(Box::new(text), &options).map_err(|cause| {
+            let cause = match self.is_parquet {
+                true => cause.by_row("row", 1),
+                false => cause.by_row("index", 0),
             };
-            let line = format!("line {}", cause.line().unwrap_or(0));
-            let problem = cause.to_string().replacen(&line, &place, 1);
-            LoadError::new(self.place.display(), problem)
+            LoadError::Read(self.place.display().to_string(), cause)
         })
     }
-}
-
-fn quoted(text: &str) -> String {
-    let text = text.replace('"', "\"\"").replace(['\n', '\r'], " ");
-    format!("\"{text}\"")
 }
 
 impl Column {
@@ -110,50 +103,14 @@ impl Column {
         }
     }
 
-    fn write(&self, row: usize, out: &mut Vec<u8>) -> io::Result<()> {
+    fn cell(&self, row: usize) -> String {
         match &self.cells {
-            Cells::Texts(texts) if texts[row].is_empty() => Ok(()),
-            Cells::Texts(texts) => out.write_all(quoted(&texts[row]).as_bytes()),
+            Cells::Texts(texts) => texts[row].clone(),
             Cells::Numbers(bytes) => match f64::from_ne_bytes(bytes.as_chunks().0[row]) {
-                value if value.is_nan() => Ok(()),
-                value if self.is_single => write!(out, "{}{}", value as f32, self.unit),
-                value => write!(out, "{value}{}", self.unit),
+                value if value.is_nan() => String::new(),
+                value if self.is_single => format!("{}{}", value as f32, self.unit),
+                value => format!("{value}{}", self.unit),
             },
         }
-    }
-}
-
-struct AsText<'a> {
-    columns: &'a [Column],
-    next: usize,
-    pending: Cursor<Vec<u8>>,
-}
-
-impl Read for AsText<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.pending.read(out)?;
-        if count > 0 || out.is_empty() {
-            return Ok(count);
-        }
-        let rows = self.columns.iter().map(Column::len).min().unwrap_or(0);
-        let end = rows.min(self.next + ROWS_AT_A_TIME);
-        let mut text = Vec::new();
-        for row in self.next..end {
-            let start = text.len();
-            for (at, column) in self.columns.iter().enumerate() {
-                if at > 0 {
-                    text.push(b',');
-                }
-                column.write(row, &mut text)?;
-            }
-            // An empty line would be skipped, and every later packet sent an interval too early.
-            if text.len() == start {
-                text.extend(b"lost");
-            }
-            text.push(b'\n');
-        }
-        self.next = end;
-        self.pending = Cursor::new(text);
-        self.pending.read(out)
     }
 }

@@ -1,16 +1,21 @@
 //! A sweep in this process, or cut into jobs that other processes run.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{fs::File, ops::Range, path::PathBuf, sync::Arc};
 
 use pyo3::prelude::*;
-use serde::Serialize;
 use slackline_analysis::research::{
-    compare::{Figures, Outcome, compare_until},
+    compare::{RunResult, compare},
     load::{self, LoadError, NamedTrace, Outline},
+    results::{SWEEP_RUN, write_csv},
     sweep::{self as core, Plan},
 };
 
-use crate::{from_json, model::Model, refuse, source::Source, to_json, work::Crew};
+use crate::{
+    convert::{from_json, refuse, to_json},
+    model::Model,
+    source::Source,
+    work::Workers,
+};
 
 /// About how much play one job replays. A job reads its whole file, so it should not be tiny, and
 /// it is what a lost worker costs, so it should not be huge.
@@ -28,8 +33,8 @@ pub struct Request {
 impl Request {
     fn plan(&self, model: &Model, traces: impl Iterator<Item = Outline>) -> PyResult<Plan> {
         let price = model.settings.price;
-        let mut plan = Plan::from_grids(&self.grids, &self.current, price).map_err(refuse)?;
-        (plan.holdout, plan.seed) = (self.holdout, self.seed);
+        let plan = Plan::new(&self.grids, &self.current, price, self.holdout, self.seed);
+        let mut plan = plan.map_err(refuse)?;
         model.warn(load::price_warning(&self.grids, price));
         if self.hindsight {
             model.warn(plan.add_hindsight(traces));
@@ -41,73 +46,72 @@ impl Request {
 #[pyfunction]
 pub fn sweep(
     py: Python<'_>,
-    crew: Crew,
+    workers: Workers,
     model: Model,
     sources: Vec<Source>,
     request: Request,
 ) -> PyResult<Sweep> {
-    crew.run(py, move |progress| {
+    workers.run(py, move |progress| {
         let (traces, settings) = (model.traces(&sources, progress)?, &model.settings);
         let plan = request.plan(&model, traces.iter().map(|named| named.outline(settings)))?;
-        let sweep = core::Sweep::run_until(traces, &plan, settings, &|all| progress.step(all));
-        Ok(Sweep {
-            sweep: Arc::new(sweep.map_err(refuse)?),
-            homes: Vec::new(),
-        })
+        let sweep = core::Sweep::run(traces, &plan, settings, &|all| progress.step(all));
+        let (sweep, plotted) = (Arc::new(sweep.map_err(refuse)?), Vec::new());
+        Ok(Sweep { sweep, plotted })
     })
 }
 
 /// The outline and the warnings of each trace in a source, as JSON.
 #[pyfunction]
-pub fn survey(py: Python<'_>, crew: Crew, model: Model, source: Source) -> PyResult<String> {
-    crew.run(py, move |_| {
+pub fn outlines(py: Python, workers: Workers, model: Model, source: Source) -> PyResult<String> {
+    workers.run(py, move |_| {
         let traces = model.traces_in(&source).map_err(refuse)?.into_iter();
         let found = traces.map(|named| (named.outline(&model.settings), named.warnings));
         to_json(&found.collect::<Vec<_>>())
     })
 }
 
-/// A trace that is kept elsewhere.
-#[derive(Clone)]
-struct Home {
+/// A trace whose rows are kept elsewhere.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+struct RemoteTrace {
     source: usize,
-    /// Its place among the source's traces.
-    place: usize,
+    /// Its index among the source's traces.
+    index: usize,
     outline: Outline,
 }
 
-/// The traces of `source` at `places`, which must still be as long as they were in the survey.
-fn fetch(model: &Model, source: &Source, places: &[(usize, f64)]) -> PyResult<Vec<NamedTrace>> {
+/// Reads the `wanted` traces of `source`, which must still be as long as their outlines say.
+fn fetch(model: &Model, source: &Source, wanted: &[RemoteTrace]) -> PyResult<Vec<NamedTrace>> {
     let traces = model.traces_in(source).map_err(refuse)?;
     let mut traces: Vec<_> = traces.into_iter().map(Some).collect();
-    let take = |&(place, length_ms): &(usize, f64)| {
-        let named = traces.get_mut(place).and_then(Option::take);
+    let take = |RemoteTrace { index, outline, .. }: &RemoteTrace| {
+        let named = traces.get_mut(*index).and_then(Option::take);
+        let named = named.filter(|named| named.trace.end().ms() == outline.length_ms);
         let problem = "the file changed during the sweep, or differs between machines";
-        (named.filter(|named| named.trace.end().ms() == length_ms))
-            .ok_or_else(|| refuse(LoadError::new(source.as_ref().display(), problem)))
+        let named =
+            named.ok_or_else(|| refuse(LoadError::new(source.as_ref().display(), problem)))?;
+        let name = outline.name.clone();
+        Ok(NamedTrace { name, ..named })
     };
-    places.iter().map(take).collect()
+    wanted.iter().map(take).collect()
 }
 
-/// The traces to replay, as [`fetch`] takes them, and the policies to replay them under.
-type Order = (Vec<(usize, f64)>, Vec<String>);
-
-/// The commands and figures of a job's runs, as JSON.
+/// Runs a job from [`SweepJobs::job`], and gives its results as JSON.
 #[pyfunction]
 pub fn run_job(
     py: Python<'_>,
-    crew: Crew,
+    workers: Workers,
     model: Model,
     source: Source,
-    order: Order,
+    job: String,
 ) -> PyResult<String> {
-    crew.run(py, move |progress| {
-        let traces = fetch(&model, &source, &order.0)?;
-        let strategies = load::strategies(&order.1, false).map_err(refuse)?;
-        let outcomes = compare_until(&traces, &strategies, &model.settings, &|| progress.wanted());
-        let runs = outcomes.map_err(refuse)?.into_iter();
-        let runs: Vec<_> = runs.map(|run| (run.commands, run.figures)).collect();
-        to_json(&runs)
+    workers.run(py, move |progress| {
+        let (traces, policies): (Vec<RemoteTrace>, Vec<String>) = from_json(&job)?;
+        let traces = fetch(&model, &source, &traces)?;
+        let strategies = load::strategies(&policies, false).map_err(refuse)?;
+        let results = compare(&traces, &strategies, &model.settings, &|_| {
+            progress.wanted()
+        });
+        to_json(&results.map_err(refuse)?)
     })
 }
 
@@ -119,119 +123,106 @@ struct Job {
 
 /// A sweep whose runs are made elsewhere. It holds no trace's rows.
 #[pyclass(module = "slackline._native")]
-pub struct Spread {
+pub struct SweepJobs {
     model: Model,
     plan: Plan,
-    homes: Vec<Home>,
+    traces: Vec<RemoteTrace>,
     policies: Vec<String>,
     jobs: Vec<Job>,
-    /// By trace, then by policy.
-    runs: Vec<Option<(u64, Figures)>>,
+    /// By job. End to end they are in order of trace, then of policy.
+    results: Vec<Vec<RunResult>>,
 }
 
 #[pymethods]
-impl Spread {
-    /// `surveys` has each source's place and what [`survey`] found in it.
+impl SweepJobs {
+    /// `sources` has each source's path and its [`outlines`].
     #[new]
-    fn new(model: Model, surveys: Vec<(PathBuf, String)>, request: Request) -> PyResult<Self> {
-        let (mut homes, mut warnings) = (Vec::new(), Vec::new());
-        for (source, (_, survey)) in surveys.iter().enumerate() {
-            let found: Vec<(Outline, Vec<String>)> = from_json(survey)?;
-            for (place, (outline, own)) in found.into_iter().enumerate() {
-                homes.push(Home {
+    fn new(model: Model, sources: Vec<(PathBuf, String)>, request: Request) -> PyResult<Self> {
+        let (mut traces, mut warnings) = (Vec::new(), Vec::new());
+        for (source, (_, outlines)) in sources.iter().enumerate() {
+            let found: Vec<(Outline, Vec<String>)> = from_json(outlines)?;
+            for (index, (outline, own)) in found.into_iter().enumerate() {
+                traces.push(RemoteTrace {
                     source,
-                    place,
+                    index,
                     outline,
                 });
                 warnings.push(own);
             }
         }
-        let names = homes.iter_mut();
-        load::tell_apart(names.map(|home| (&*surveys[home.source].0, &mut home.outline.name)));
-        for (home, warnings) in homes.iter().zip(&warnings) {
-            model.warn_of(&home.outline.name, warnings);
+        let names = traces.iter_mut();
+        load::disambiguate(names.map(|it| (&*sources[it.source].0, &mut it.outline.name)));
+        for (trace, warnings) in traces.iter().zip(&warnings) {
+            model.warn_of(&trace.outline.name, warnings);
         }
-        model.warn(load::drop_short_sessions(&mut homes, |home| {
-            home.outline.clone()
-        }));
-        let plan = request.plan(&model, homes.iter().map(|home| home.outline.clone()))?;
-        let strategies = plan.strategies_for(homes.len()).map_err(refuse)?;
-        for Home { outline, .. } in &homes {
+        let outline = |trace: &RemoteTrace| trace.outline.clone();
+        model.warn(load::drop_short_sessions(&mut traces, outline));
+        let plan = request.plan(&model, traces.iter().map(outline))?;
+        let strategies = plan.strategies_for(traces.len()).map_err(refuse)?;
+        for RemoteTrace { outline, .. } in &traces {
             if let Some(refusal) = &outline.refusal {
                 return Err(refuse(LoadError::new(&outline.name, refusal)));
             }
         }
+        let jobs = jobs(&traces, strategies.len());
         Ok(Self {
-            jobs: jobs(&homes, strategies.len()),
-            runs: vec![None; homes.len() * strategies.len()],
+            results: vec![Vec::new(); jobs.len()],
             policies: strategies.iter().map(ToString::to_string).collect(),
+            jobs,
             model,
             plan,
-            homes,
+            traces,
         })
     }
 
     /// How many traces, jobs and runs there are.
     fn counts(&self) -> (usize, usize, usize) {
-        (self.homes.len(), self.jobs.len(), self.runs.len())
+        let traces = self.traces.len();
+        (traces, self.jobs.len(), traces * self.policies.len())
     }
 
-    /// A job's source, and what [`run_job`] is to do with it.
-    fn job(&self, job: usize) -> (usize, Order) {
+    /// A job's source, and the job as [`run_job`] takes it.
+    fn job(&self, job: usize) -> PyResult<(usize, String)> {
         let Job { traces, policies } = &self.jobs[job];
-        let homes = &self.homes[traces.clone()];
-        let places = homes
-            .iter()
-            .map(|home| (home.place, home.outline.length_ms));
-        let policies = self.policies[policies.clone()].to_vec();
-        (homes[0].source, (places.collect(), policies))
+        let job = (
+            &self.traces[traces.clone()],
+            &self.policies[policies.clone()],
+        );
+        Ok((job.0[0].source, to_json(&job)?))
     }
 
-    /// Takes a job's result, and says how many runs that was.
-    fn add(&mut self, job: usize, result: &str) -> PyResult<usize> {
-        let (Job { traces, policies }, width) = (&self.jobs[job], self.policies.len());
-        let row = |trace| policies.clone().map(move |policy| trace * width + policy);
-        let runs: Vec<(u64, Figures)> = from_json(result)?;
-        for (at, run) in traces.clone().flat_map(row).zip(&runs) {
-            self.runs[at] = Some(*run);
-        }
-        Ok(runs.len())
+    /// Takes a job's results, and says how many runs that was.
+    fn add(&mut self, job: usize, results: &str) -> PyResult<usize> {
+        self.results[job] = from_json(results)?;
+        Ok(self.results[job].len())
     }
 
-    fn finish(&mut self, py: Python<'_>, crew: Crew) -> PyResult<Sweep> {
-        let runs = std::mem::take(&mut self.runs)
-            .into_iter()
-            .flatten()
-            .collect();
-        let homes = std::mem::take(&mut self.homes);
+    fn finish(&mut self, py: Python<'_>, workers: Workers) -> PyResult<Sweep> {
+        let results = self.results.drain(..).flatten().collect();
+        let traces = std::mem::take(&mut self.traces);
         let (plan, settings) = (self.plan.clone(), self.model.settings.clone());
-        crew.run(py, move |_| {
-            let outlines: Vec<_> = homes.iter().map(|home| home.outline.clone()).collect();
-            let sweep = core::Sweep::from_runs(&outlines, runs, &plan, &settings);
+        workers.run(py, move |_| {
+            let sweep = core::Sweep::from_runs(traces.len(), results, &plan, &settings);
             let sweep = Arc::new(sweep.map_err(refuse)?);
-            let homes = sweep
-                .pictured()
-                .into_iter()
-                .map(|at| homes[at].clone())
-                .collect();
-            Ok(Sweep { sweep, homes })
+            let plotted = Vec::from_iter(sweep.plotted().iter().map(|&at| traces[at].clone()));
+            Ok(Sweep { sweep, plotted })
         })
     }
 }
 
-/// Short traces of one source share a job, and a long trace has its policies dealt over several.
-fn jobs(homes: &[Home], policies: usize) -> Vec<Job> {
+/// Short traces of one source share a job, and a long trace has its policies split over several.
+fn jobs(traces: &[RemoteTrace], policies: usize) -> Vec<Job> {
     let (mut jobs, mut load_ms) = (Vec::<Job>::new(), 0.0);
-    for (at, home) in homes.iter().enumerate() {
-        let own_ms = home.outline.length_ms * policies as f64;
+    for (at, trace) in traces.iter().enumerate() {
+        let own_ms = trace.outline.length_ms * policies as f64;
         load_ms += own_ms;
         match jobs.last_mut() {
-            Some(last) if homes[at - 1].source == home.source && load_ms <= JOB_MS => {
+            Some(last) if traces[at - 1].source == trace.source && load_ms <= JOB_MS => {
                 last.traces.end += 1;
             }
             _ => {
                 load_ms = own_ms;
-                let each = ((JOB_MS / home.outline.length_ms) as usize).clamp(1, policies);
+                let each = ((JOB_MS / trace.outline.length_ms) as usize).clamp(1, policies);
                 jobs.extend((0..policies).step_by(each).map(|first| Job {
                     traces: at..at + 1,
                     policies: first..policies.min(first + each),
@@ -246,8 +237,8 @@ fn jobs(homes: &[Home], policies: usize) -> Vec<Job> {
 #[pyclass(frozen, module = "slackline._native")]
 pub struct Sweep {
     sweep: Arc<core::Sweep>,
-    /// Where the traces that its page pictures are, if it does not hold them.
-    homes: Vec<Home>,
+    /// The traces that its page plots, if it does not hold them.
+    plotted: Vec<RemoteTrace>,
 }
 
 #[pymethods]
@@ -257,61 +248,38 @@ impl Sweep {
     }
 
     /// The method, the table, the verdict and the experiment file.
-    fn words(&self) -> (String, Vec<Vec<String>>, String, String) {
-        let sweep = &self.sweep;
-        (
-            sweep.method(),
-            sweep.table(),
-            sweep.verdict(),
-            sweep.experiment(),
-        )
+    fn conclusion(&self) -> (String, Vec<Vec<String>>, String, String) {
+        let it = &self.sweep;
+        (it.method(), it.table(), it.verdict(), it.experiment())
     }
 
     fn runs(&self, py: Python<'_>) -> PyResult<String> {
-        #[derive(Serialize)]
-        struct Run<'a> {
-            #[serde(flatten)]
-            outcome: &'a Outcome,
-            family: &'a str,
-            part: &'a str,
-        }
-        let run = |(outcome, family, part)| Run {
-            outcome,
-            family,
-            part,
-        };
-        py.detach(|| to_json(&self.sweep.runs().map(run).collect::<Vec<_>>()))
+        py.detach(|| to_json(&self.sweep.runs().collect::<Vec<_>>()))
     }
 
     fn write_csv(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        Ok(py.detach(|| self.sweep.results().write_csv(std::fs::File::create(path)?))?)
+        Ok(py.detach(|| write_csv(SWEEP_RUN, self.sweep.runs(), File::create(path)?))?)
     }
 
-    /// The sources that [`html`](Self::html) needs.
-    fn pictured(&self) -> Vec<usize> {
-        self.homes.iter().map(|home| home.source).collect()
+    /// The indices of the sources that [`html`](Self::html) needs.
+    fn plotted(&self) -> Vec<usize> {
+        self.plotted.iter().map(|trace| trace.source).collect()
     }
 
     fn html(
         &self,
         py: Python<'_>,
-        crew: Crew,
+        workers: Workers,
         model: Model,
-        pictured: Vec<Source>,
+        sources: Vec<Source>,
     ) -> PyResult<String> {
-        let (sweep, homes) = (self.sweep.clone(), self.homes.clone());
-        crew.run(py, move |_| {
+        let (sweep, plotted) = (self.sweep.clone(), self.plotted.clone());
+        workers.run(py, move |_| {
             let mut traces = Vec::new();
-            for (Home { place, outline, .. }, source) in homes.iter().zip(&pictured) {
-                let mut named = fetch(&model, source, &[(*place, outline.length_ms)])?.remove(0);
-                named.name.clone_from(&outline.name);
-                traces.push(named);
+            for (trace, source) in plotted.into_iter().zip(&sources) {
+                traces.extend(fetch(&model, source, &[trace])?);
             }
-            match homes.is_empty() {
-                true => sweep.html(),
-                false => sweep.html_with(&traces.iter().collect::<Vec<_>>()),
-            }
-            .map_err(refuse)
+            sweep.html(&traces).map_err(refuse)
         })
     }
 }

@@ -14,9 +14,11 @@ use pyo3::{exceptions::PyRuntimeError, prelude::*};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// How many threads to use, 0 for one a core, and whom to tell of progress.
+/// How many threads to use, 0 for one a core, and the progress callback.
 #[derive(FromPyObject)]
-pub struct Crew(usize, Option<Py<PyAny>>);
+pub struct Workers(usize, Option<Py<PyAny>>);
+
+pub type Crew = Workers; // SHIM: use `Workers`
 
 /// What the work and its caller know of each other.
 #[derive(Default)]
@@ -43,7 +45,7 @@ impl Progress {
     }
 }
 
-impl Crew {
+impl Workers {
     /// Waits for `work` without the GIL. An exception from a signal's handler or from the progress
     /// callback comes out at once; the runs under way then finish unseen, and no more start.
     pub fn run<T: Send + 'static>(
@@ -62,12 +64,12 @@ impl Crew {
         let shared = progress.clone();
         pool.spawn(move || drop(sender.send(work(&shared))));
 
-        let mut told = 0;
-        let mut attend = || {
+        let mut reported = 0;
+        let mut poll = || {
             py.check_signals()?;
             let done = progress.done.load(Relaxed);
-            if let Some(callback) = callback.as_ref().filter(|_| done > told) {
-                told = done;
+            if let Some(callback) = callback.as_ref().filter(|_| done > reported) {
+                reported = done;
                 callback.call1(py, (done, progress.total.load(Relaxed)))?;
             }
             PyResult::Ok(())
@@ -75,9 +77,9 @@ impl Crew {
         loop {
             // A receiver is `Send` but not `Sync`, so only a unique borrow may leave the GIL.
             let unique = &mut receiver;
-            let answer = py.detach(move || unique.recv_timeout(POLL));
-            attend().inspect_err(|_| progress.is_abandoned.store(true, Relaxed))?;
-            match answer {
+            let received = py.detach(move || unique.recv_timeout(POLL));
+            poll().inspect_err(|_| progress.is_abandoned.store(true, Relaxed))?;
+            match received {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {

@@ -3,15 +3,16 @@
 use axum::extract::State;
 use chrono::DateTime;
 use serde_json::{Value, json};
+use slackline_analysis::research::timeline::Timeline;
 use slackline_replay::{import, run::Frames};
 use slackline_rows::Recording;
 use slackline_telemetry::query::{RecordingFilter, recordings};
-use slackline_throttle::Micros;
+use slackline_throttle::{Micros, Timing};
 
 use super::{
     Answer, Api,
-    replay::{Job, TICK_US},
-    timeline::{Axis, Timeline, Zoom},
+    replay::Job,
+    timeline::{Zoom, to_json},
 };
 use crate::{
     error::Problem,
@@ -21,27 +22,24 @@ use crate::{
 /// The chunks of one session: those of the last hour up to `to`, at most.
 async fn load(api: &Api, filter: Filter, params: &Params) -> Result<Vec<Recording>, Problem> {
     let session = params.read("session", "a whole number", |text| text.parse::<i64>().ok())?;
-    let (from, to) = filter
-        .period
-        .map_or((None, None), |period| period.bounds(0));
+    let (from, to) = filter.period.map_or((None, None), |it| it.bounds(0));
     let (Some(player), Some(session), Some(from), Some(to @ 1..)) =
         (filter.player, session, from, to)
     else {
-        return Err(Problem::bad_input(
-            "name a player, a session, and the times from and to",
-        ));
+        let problem = "name a player, a session, and the times from and to";
+        return Err(Problem::bad_input(problem));
     };
-    let mut wanted = RecordingFilter::default();
-    wanted.player = Some(player);
-    wanted.server = params.text("server");
-    wanted.session = Some(session.cast_unsigned());
-    wanted.since = DateTime::from_timestamp(from.max(to - HOUR), 0);
-    wanted.until = DateTime::from_timestamp(to, 0);
-    wanted.sessions = 1;
-    let found = recordings(&api.pool, &wanted)
-        .await
-        .map_err(Problem::failed)?
-        .pop();
+    let wanted = RecordingFilter {
+        player: Some(player),
+        server: params.text("server"),
+        session: Some(session.cast_unsigned()),
+        since: DateTime::from_timestamp(from.max(to - HOUR), 0),
+        until: DateTime::from_timestamp(to, 0),
+        sessions: 1,
+        ..RecordingFilter::default()
+    };
+    let found = recordings(&api.pool, &wanted).await;
+    let found = found.map_err(Problem::failed)?.pop();
     found.ok_or_else(|| Problem::not_found("there is no such recording; it may have expired"))
 }
 
@@ -67,38 +65,37 @@ fn as_timeline(chunks: &[Recording], zoom: Zoom) -> Result<Value, Problem> {
         return Err(Problem::not_found("this recording holds no ticks"));
     };
     // Another game's server may tick less often.
-    let mut gaps: Vec<_> = times()
-        .zip(times().skip(1))
-        .map(|(a, b)| b.saturating_sub(a))
-        .collect();
+    let gaps = times().zip(times().skip(1));
+    let mut gaps: Vec<_> = gaps.map(|(a, b)| b.saturating_sub(a)).collect();
     gaps.sort_unstable();
-    let tick_us = gaps
+    let median = gaps
         .get(gaps.len() / 2)
-        .map_or(TICK_US, |gap| (*gap).clamp(1000, 1_000_000));
-    let length_us = last.saturating_sub(first).min(24 * HOUR * 1_000_000);
+        .map(|&us| us.clamp(1000, 1_000_000));
+    let step = median.map_or(Timing::default().tick, Micros::new);
+    let since_first = |us: i64| Micros::new(us.saturating_sub(first).min(48 * HOUR * 1_000_000));
 
     // An offset includes the difference between two clocks, so only its changes mean anything.
     let lowest = ticks().map(|tick| tick.offset_us).min().unwrap_or(0);
     let above_lowest_ms = |offset_us: i64| offset_us.saturating_sub(lowest) as f64 / 1e3;
-    let axis = Axis::new(length_us, tick_us, zoom);
-    let mut timeline = Timeline::new(axis);
+    let axis = zoom.axis(
+        since_first(last).min(Micros::millis(24 * HOUR * 1000)),
+        step,
+    );
+    let mut series = Timeline::new(axis);
     for tick in ticks() {
-        let time = tick
-            .server_time_us
-            .saturating_sub(first)
-            .saturating_add(tick_us / 2);
-        let (signal, window) = (Micros::new(tick.signal_us), tick.window_us.map(Micros::new));
-        timeline.decided(time, signal, window, above_lowest_ms(tick.target_us));
-        timeline
-            .offset_ms
-            .put(time, above_lowest_ms(tick.offset_us), f64::max);
-        timeline.starved.count(time, tick.starved);
+        let time = since_first(tick.server_time_us) + step / 2;
+        series.signal.add(time, tick.signal_us as f64 / 1e3);
+        series.target.add(time, above_lowest_ms(tick.target_us));
+        series.offset.add(time, above_lowest_ms(tick.offset_us));
+        series.starved.add(time, tick.starved.into());
+        if let Some(window_us) = tick.window_us {
+            series.window.add(time, window_us as f64 / 1e3);
+        }
     }
-    let began_us = chunk
-        .time_us
-        .saturating_add(first.saturating_sub(chunk.server_time_us));
+    let into_chunk_us = first.saturating_sub(chunk.server_time_us);
+    let began_us = chunk.time_us.saturating_add(into_chunk_us);
     Ok(json!({
         "began": began_us as f64 / 1e6, "ticks": ticks().count(), "starved": ticks().filter(|tick| tick.starved).count(),
-        "simulated": chunk.subject.simulated, "axis": axis, "timeline": timeline,
+        "simulated": chunk.subject.simulated, "axis": axis, "timeline": to_json(&series),
     }))
 }

@@ -1,6 +1,6 @@
 //! The Replay page: policies on an uploaded capture or a generated link.
 
-use std::{str::FromStr, time::Duration};
+use std::{fmt::Display, str::FromStr, time::Duration};
 
 use axum::{
     Json,
@@ -9,7 +9,11 @@ use axum::{
     http::StatusCode,
 };
 use serde_json::{Value, json};
-use slackline_analysis::research::load;
+use slackline_analysis::research::{
+    compare::{Figures, frontier},
+    load,
+    timeline::Timeline,
+};
 use slackline_replay::{
     Profile, Trace,
     import::{Capture, Options},
@@ -19,18 +23,17 @@ use slackline_throttle::{Micros, policy_help};
 
 use super::{
     Answer, Api,
-    timeline::{Axis, Timeline, Zoom},
+    timeline::{self, Zoom},
 };
 use crate::{error::Problem, query::Params};
 
-const LARGEST_UPLOAD: usize = 64 << 20;
-const LARGEST_UNPACKED: u64 = 256 << 20;
-const SLOWEST_UPLOAD: Duration = Duration::from_secs(120);
+const MAX_UPLOAD: usize = 64 << 20;
+const MAX_UNPACKED: u64 = 256 << 20;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 /// As many as there are colours.
-const MOST_POLICIES: usize = 8;
-const LONGEST_TRACE: Micros = Micros::millis(3_600_000);
+const MAX_POLICIES: usize = 8;
+const MAX_LENGTH: Micros = Micros::millis(3_600_000);
 const GENERATED_LENGTH: Micros = Micros::millis(60_000);
-pub(super) const TICK_US: i64 = 16_000;
 
 /// The fixed windows and margins, in milliseconds, whose best make up the frontier.
 const WINDOWS: [u32; 7] = [48, 100, 200, 400, 1000, 2000, 4000];
@@ -45,73 +48,60 @@ pub(super) struct Job {
 
 impl Job {
     pub fn read(params: &Params) -> Result<Self, Problem> {
-        let strategies = params
-            .all("policy")
-            .map(str::parse)
-            .collect::<Result<Vec<Strategy>, _>>();
+        let strategies: Result<Vec<Strategy>, _> = params.all("policy").map(str::parse).collect();
         let strategies = strategies.map_err(Problem::bad_input)?;
-        if !(1..=MOST_POLICIES).contains(&strategies.len()) {
-            let count = strategies.len();
-            return Err(Problem::bad_input(format!(
-                "{count} policies are picked; pick 1 to {MOST_POLICIES}"
-            )));
+        let count = strategies.len();
+        if !(1..=MAX_POLICIES).contains(&count) {
+            let problem = format!("{count} policies are picked; pick 1 to {MAX_POLICIES}");
+            return Err(Problem::bad_input(problem));
         }
         // A request must not make the server open its own files.
-        if strategies
-            .iter()
-            .any(|s| matches!(s, Strategy::Policy(policy) if policy.missing_model().is_some()))
-        {
-            return Err(Problem::bad_input(
-                "a page cannot load a model file; use `slackline replay` for that",
-            ));
+        let names_a_file = |it: &_| matches!(it, Strategy::Policy(it) if it.get("model").is_some());
+        if strategies.iter().any(names_a_file) {
+            let problem = "a page cannot load a model file; use `slackline replay` for that";
+            return Err(Problem::bad_input(problem));
         }
-        let mut settings = Settings::default();
-        settings.price = params
-            .read("price", "a number", |text| text.parse().ok())?
-            .unwrap_or(settings.price);
+        let defaults = Settings::default();
+        let price = params.read("price", "a number", |text| text.parse().ok())?;
+        let price = price.unwrap_or(defaults.price);
         Ok(Self {
             strategies,
-            settings,
+            settings: Settings { price, ..defaults },
             zoom: Zoom::read(params)?,
         })
     }
 
     pub fn on_capture(&self, mut capture: Capture) -> Result<Value, Problem> {
         let (facts, mut warnings) = (json!(capture.facts), std::mem::take(&mut capture.warnings));
-        let simulated = capture
-            .subject
-            .as_ref()
-            .is_some_and(|subject| subject.simulated);
-        let mut trace = capture.into_trace().map_err(Problem::bad_input)?;
-        if trace.end() > LONGEST_TRACE {
-            trace = trace
-                .cut(Micros::ZERO, LONGEST_TRACE)
-                .map_err(Problem::bad_input)?;
-            warnings.push(
-                "only the first hour is replayed here; `slackline replay` takes all of it".into(),
-            );
+        let simulated = capture.subject.as_ref().is_some_and(|it| it.simulated);
+        let mut trace = capture.into_trace();
+        if let Some(whole) = trace.as_ref().ok().filter(|it| it.end() > MAX_LENGTH) {
+            trace = whole.cut(Micros::ZERO, MAX_LENGTH);
+            let warning =
+                "only the first hour is replayed here; `slackline replay` takes all of it";
+            warnings.push(warning.into());
         }
-        let mut answer = self.on_trace(&trace)?;
-        answer["facts"] = facts;
-        answer["warnings"] = json!(warnings);
-        answer["simulated"] = json!(simulated);
-        Ok(answer)
+        let mut response = self.on_trace(&trace.map_err(Problem::bad_input)?)?;
+        response["facts"] = facts;
+        response["warnings"] = json!(warnings);
+        response["simulated"] = json!(simulated);
+        Ok(response)
     }
 
     fn on_trace(&self, trace: &Trace) -> Result<Value, Problem> {
-        let axis = Axis::new(trace.end().get(), TICK_US, self.zoom);
+        let axis = self.zoom.axis(trace.end(), self.settings.timing.tick);
         let runs = self.strategies.iter().map(|strategy| {
-            let mut timeline = Timeline::new(axis);
-            let mut row = figures(strategy, &self.score(trace, strategy, &mut timeline)?);
-            row["timeline"] = json!(timeline);
+            let mut series = Timeline::new(axis);
+            let mut row = figures(strategy, self.score(trace, strategy, &mut series)?);
+            row["timeline"] = timeline::to_json(&series);
             Ok(row)
         });
         let runs = runs.collect::<Result<Vec<_>, Problem>>()?;
-        let (delay_ms, lost) = axis.link(trace);
+        let (delays, lost) = axis.link(trace);
         Ok(json!({
             "length_s": trace.end().ms() / 1e3, "floor_ms": trace.floor().ms(), "price": self.settings.price,
-            "axis": axis, "delay_ms": delay_ms, "lost": lost, "runs": runs, "frontier": self.frontier(trace)?,
-            "warnings": [], "simulated": true,
+            "axis": axis, "delay_ms": delays.values(|bin| bin.max), "lost": lost.values(|bin| bin.sum),
+            "runs": runs, "frontier": self.frontier(trace)?, "warnings": [], "simulated": true,
         }))
     }
 
@@ -127,75 +117,59 @@ impl Job {
     /// The fixed windows that no other beats on both buffering and starvation.
     fn frontier(&self, trace: &Trace) -> Result<Vec<Value>, Problem> {
         let mut all = Vec::new();
-        for (window, margin) in WINDOWS
-            .into_iter()
-            .flat_map(|window| MARGINS.map(|margin| (window, margin)))
-        {
-            let strategy = format!("fixed:window={window},margin={margin}")
-                .parse()
-                .map_err(Problem::failed)?;
-            all.push((self.score(trace, &strategy, &mut ())?, strategy));
+        for window in WINDOWS {
+            for margin in MARGINS {
+                let policy = format!("fixed:window={window},margin={margin}");
+                let strategy = policy.parse().map_err(Problem::failed)?;
+                all.push((self.score(trace, &strategy, &mut ())?, strategy));
+            }
         }
-        all.sort_by(|(a, _), (b, _)| a.buffering_ms().total_cmp(&b.buffering_ms()));
-        let mut least = f64::INFINITY;
-        all.retain(|(score, _)| {
-            let better = score.starved_share() < least;
-            least = least.min(score.starved_share());
-            better
-        });
-        Ok(all
-            .iter()
-            .map(|(score, strategy)| figures(strategy, score))
-            .collect())
+        let best = frontier(all, |(score, _)| (*score).into());
+        Ok(best.iter().map(|(score, it)| figures(it, *score)).collect())
     }
 }
 
-fn figures(strategy: &Strategy, score: &Score) -> Value {
-    json!({
-        "policy": strategy.to_string(), "commands": score.commands, "starved_share": score.starved_share(),
-        "extrapolated_share": score.extrapolated_share(), "predicted_share": score.predicted_share(),
-        "buffering_ms": score.buffering_ms(), "cost_ms": score.cost_ms(), "dilation": score.dilation(),
-    })
+fn figures(strategy: &Strategy, score: Score) -> Value {
+    let mut row = json!(Figures::from(score));
+    row["policy"] = json!(strategy.to_string());
+    row["commands"] = json!(score.commands);
+    row
 }
 
 /// The value of `key`, refused in the words of its own parser.
-fn parsed<T: FromStr<Err: std::fmt::Display>>(
-    params: &Params,
-    key: &str,
-) -> Result<Option<T>, Problem> {
+fn parsed<T: FromStr<Err: Display>>(params: &Params, key: &str) -> Result<Option<T>, Problem> {
     let value = params.text(key).map(|text| text.parse()).transpose();
     value.map_err(|cause| Problem::bad_input(format!("{key}: {cause}")))
 }
 
 /// Each has the name of its flag on `slackline replay`, which is how the readers' errors ask for it.
 fn import_options(params: &Params) -> Result<Options, Problem> {
-    let mut options = Options::default();
-    options.measure = parsed(params, "measure")?;
-    options.time_column = params.text("time-column");
-    options.delay_column = params.text("delay-column");
-    options.time_unit = parsed(params, "time-unit")?;
-    options.delay_unit = parsed(params, "delay-unit")?;
-    options.interval_ms = parsed(params, "interval")?;
-    options.decimal = parsed(params, "decimal")?;
-    options.max_bytes = LARGEST_UNPACKED;
-    Ok(options)
+    Ok(Options {
+        measure: parsed(params, "measure")?,
+        time_column: params.text("time-column"),
+        delay_column: params.text("delay-column"),
+        time_unit: parsed(params, "time-unit")?,
+        delay_unit: parsed(params, "delay-unit")?,
+        interval_ms: parsed(params, "interval")?,
+        decimal: parsed(params, "decimal")?,
+        process: None,
+        max_bytes: MAX_UNPACKED,
+    })
 }
 
 async fn upload(body: Body) -> Result<body::Bytes, Problem> {
     let too_slow = |_| {
-        Problem::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "the upload took over two minutes; gzip the capture",
-        )
+        let message = "the upload took over two minutes; gzip the capture";
+        Problem::new(StatusCode::REQUEST_TIMEOUT, message)
     };
     let too_large = |_| {
         let message = format!(
             "the capture is over {} MiB, or its upload broke off; gzip it, or use `slackline replay`",
-            LARGEST_UPLOAD >> 20
+            MAX_UPLOAD >> 20
         );
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     };
-    let bytes = tokio::time::timeout(SLOWEST_UPLOAD, body::to_bytes(body, LARGEST_UPLOAD)).await;
+    let bytes = tokio::time::timeout(UPLOAD_TIMEOUT, body::to_bytes(body, MAX_UPLOAD)).await;
     bytes.map_err(too_slow)?.map_err(too_large)
 }
 
@@ -212,13 +186,10 @@ pub(super) async fn replay(State(api): State<Api>, params: Params, body: Body) -
         let mut captures = load::captures(&bytes[..], &options).map_err(Problem::bad_input)?;
         let sessions = captures.len();
         captures.sort_by(|a, b| a.facts.duration_ms.total_cmp(&b.facts.duration_ms));
-        let mut capture = captures
-            .pop()
-            .ok_or_else(|| Problem::bad_input("the file holds no capture"))?;
+        let mut capture = captures.remove(sessions - 1);
         if sessions > 1 {
-            capture.warnings.push(format!(
-                "the file holds {sessions} sessions; this is the longest"
-            ));
+            let warning = format!("the file holds {sessions} sessions; this is the longest");
+            capture.warnings.push(warning);
         }
         job.on_capture(capture)
     })
@@ -227,5 +198,5 @@ pub(super) async fn replay(State(api): State<Api>, params: Params, body: Body) -
 
 pub(super) async fn choices() -> Json<Value> {
     let links: Vec<_> = Profile::ALL.iter().map(|profile| profile.name()).collect();
-    Json(json!({ "help": policy_help(), "links": links, "largest_upload": LARGEST_UPLOAD }))
+    Json(json!({ "help": policy_help(), "links": links, "largest_upload": MAX_UPLOAD }))
 }

@@ -18,8 +18,10 @@ impl Read for Trickle<'_> {
 
 /// What is accepted is a sound trace, however it arrives, and is the same after `--write-trace`.
 pub fn capture(bytes: &[u8]) -> bool {
-    let mut options = Options::default();
-    options.max_bytes = 1 << 20;
+    let options = Options {
+        max_bytes: 1 << 20,
+        ..Options::default()
+    };
     let read = import::read_all(bytes, &options).ok();
     assert!(read == import::read_all(Trickle(bytes), &options).ok());
     let frames = import::read_frames(bytes, &options).ok();
@@ -30,9 +32,13 @@ pub fn capture(bytes: &[u8]) -> bool {
     read.into_iter().flatten().for_each(check);
 
     // With the flags that settle what a file leaves open.
-    options.measure = Some(Measure::OneWay);
-    (options.time_unit, options.delay_unit) = (Some(Unit::Seconds), Some(Unit::Milliseconds));
-    options.interval_ms = bytes.len().is_multiple_of(2).then_some(10.0);
+    let options = Options {
+        measure: Some(Measure::OneWay),
+        time_unit: Some(Unit::Seconds),
+        delay_unit: Some(Unit::Milliseconds),
+        interval_ms: bytes.len().is_multiple_of(2).then_some(10.0),
+        ..options
+    };
     let told = import::read_all(bytes, &options);
     told.into_iter().flatten().for_each(check);
     understood
@@ -41,15 +47,13 @@ pub fn capture(bytes: &[u8]) -> bool {
 fn check(capture: Capture) {
     let facts = capture.facts.clone();
     let spans = [facts.duration_ms, facts.interval_ms, facts.longest_gap_ms];
-    assert!(
-        spans.iter().all(|ms| (0.0..f64::INFINITY).contains(ms)),
-        "{facts:?}"
-    );
+    let is_sound = |ms| (0.0..f64::INFINITY).contains(ms);
+    assert!(spans.iter().all(is_sound), "{facts:?}");
     assert!(facts.min_ms <= facts.max_ms, "{facts:?}");
     let Ok(trace) = capture.into_trace() else {
         return;
     };
-    assert!(trace.start() == Micros::ZERO && trace.end() <= MAX_LENGTH);
+    assert!(trace.row(0).0 == Micros::ZERO && trace.end() <= MAX_LENGTH);
     assert!(trace.rows().is_sorted_by_key(|(time, _)| time));
     let mut delays = trace.rows().filter_map(|(_, delay)| delay);
     assert!(trace.floor() >= Micros::ZERO);

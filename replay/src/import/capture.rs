@@ -81,13 +81,8 @@ impl Capture {
     /// For each share from 0 to 1, the smallest delay in milliseconds that at least that share
     /// of the delivered packets do not exceed. `None` if none was delivered.
     pub fn percentiles<const N: usize>(&self, shares: [f64; N]) -> Option<[f64; N]> {
-        let delivered = self
-            .rows
-            .iter()
-            .map(|row| row.delay)
-            .filter(|delay| *delay != Row::LOST);
         let mut delays = Vec::with_capacity(self.rows.len());
-        delays.extend(delivered);
+        delays.extend(delivered(&self.rows));
         let last = delays.len().checked_sub(1)?;
         Some(shares.map(|share| {
             let rank = ((share * delays.len() as f64).ceil() as usize).saturating_sub(1);
@@ -96,14 +91,23 @@ impl Capture {
     }
 
     /// The one-way trace. A round trip becomes `rtt − min(rtt)/2`.
+    ///
+    /// # Errors
+    /// If every packet was lost.
     pub fn into_trace(mut self) -> Result<Trace, TraceError> {
         if self.facts.measure == Measure::RoundTrip {
-            let least = self.rows.iter().map(|row| row.delay).min().unwrap_or(0);
+            let min = delivered(&self.rows).min().unwrap_or(0);
             let delivered = self.rows.iter_mut().filter(|row| row.delay != Row::LOST);
-            delivered.for_each(|row| row.delay -= least / 2);
+            delivered.for_each(|row| row.delay -= min / 2);
         }
         Trace::from_packed(self.rows)
     }
+}
+
+/// The delays of the packets that arrived, in microseconds.
+fn delivered(rows: &[Row]) -> impl Iterator<Item = i32> {
+    let delays = rows.iter().map(|row| row.delay);
+    delays.filter(|&delay| delay != Row::LOST)
 }
 
 /// Collects a capture's rows as an importer finds them.
@@ -145,12 +149,11 @@ impl Builder {
     }
 
     /// Many loggers write 0 for a timeout. Where every other round trip is well above 0, it is one.
-    fn lose_zeros(&mut self) {
-        let real = self.rows.iter().map(|row| row.delay);
-        let least = real.filter(|delay| ![0, Row::LOST].contains(delay)).min();
-        let least_ms = least.map(|least| f64::from(least) / 1e3);
-        if let (Some((min @ 0.0, _)), Some(least_ms @ 3.0..)) = (&mut self.extremes, least_ms) {
-            *min = least_ms;
+    fn read_zeros_as_lost(&mut self) {
+        let next = delivered(&self.rows).filter(|&delay| delay > 0).min();
+        let next_ms = next.map(|next| f64::from(next) / 1e3);
+        if let (Some((min @ 0.0, _)), Some(next_ms @ 3.0..)) = (&mut self.extremes, next_ms) {
+            *min = next_ms;
             let zeros = self.rows.iter_mut().filter(|row| row.delay == 0);
             zeros.for_each(|row| row.delay = Row::LOST);
             self.warn("a round trip of 0 is read as a lost packet, since no other comes near it");
@@ -158,18 +161,12 @@ impl Builder {
     }
 
     /// A table's header can name the wrong unit, and a thousandfold error still replays.
-    fn doubt_delay_unit(&mut self) {
+    fn check_delay_unit(&mut self) {
         let Some((min_ms, max_ms)) = self.extremes.filter(|_| self.rows.len() >= 100) else {
             return;
         };
-        let delays = || {
-            self.rows
-                .iter()
-                .map(|row| row.delay)
-                .filter(|&delay| delay != Row::LOST)
-        };
-        let least = delays().min().map_or(0, i64::from);
-        let far_above = delays().filter(|&delay| i64::from(delay) - least > 1_000_000);
+        let min = delivered(&self.rows).min().unwrap_or(0);
+        let far_above = delivered(&self.rows).filter(|delay| delay - min > 1_000_000);
         if far_above.count() > self.rows.len() / 2 {
             self.warn(
                 "most delays are over a second above the least; if they are microseconds, pass \
@@ -183,11 +180,11 @@ impl Builder {
     pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
         if matches!(format, Format::Table | Format::Parquet) {
             if measure == Measure::RoundTrip {
-                self.lose_zeros();
+                self.read_zeros_as_lost();
             }
-            self.doubt_delay_unit();
+            self.check_delay_unit();
         }
-        Row::arrange(&mut self.rows)?;
+        Row::sort_from_zero(&mut self.rows)?;
         let interval_ms = Row::interval(&self.rows).ms();
         let gaps = self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
         let longest_gap_ms = gaps.max().unwrap_or(0) as f64 / 1e3;
@@ -205,17 +202,13 @@ impl Builder {
                 longest_gap_ms / 1e3
             ));
         }
-        let lost = self
-            .rows
-            .iter()
-            .filter(|row| row.delay == Row::LOST)
-            .count();
+        let samples = delivered(&self.rows).count() as u64;
         let (min_ms, max_ms) = self.extremes.unzip();
         let facts = Facts {
             format,
             measure,
-            samples: (self.rows.len() - lost) as u64,
-            lost: lost as u64,
+            samples,
+            lost: self.rows.len() as u64 - samples,
             duplicates: self.duplicates,
             min_ms,
             max_ms,

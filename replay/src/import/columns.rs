@@ -7,65 +7,41 @@ use crate::{
     table::{Table, Unit, same_name, words},
 };
 
-const ROUND_TRIP: &[&str] = &["rtt", "ping", "roundtrip", "response"];
-const ONE_WAY: &[&str] = &["owd", "oneway", "uplink", "downlink"];
-const EITHER_WAY: &[&str] = &["latency", "lag", "latenz", "latence", "latencia"];
-const TIME: &[&str] = &[
-    "time",
-    "timestamp",
-    "datetime",
-    "t",
-    "ts",
-    "elapsed",
-    "epoch",
-    "zeit",
-    "sent",
-    "send",
-];
-const SENT: &[&str] = &["sent", "send", "tx"];
-const RECEIVED: &[&str] = &[
-    "recv", "receive", "received", "rx", "arrival", "arrived", "reply",
-];
+// Each of these is a list of the words that give a column's name this meaning.
+const ROUND_TRIP: &str = "rtt ping roundtrip response";
+const ONE_WAY: &str = "owd oneway uplink downlink";
+const EITHER_WAY: &str = "latency lag latenz latence latencia";
+const TIME: &str = "time timestamp datetime t ts elapsed epoch zeit sent send";
+const SENT: &str = "sent send tx";
+const RECEIVED: &str = "recv receive received rx arrival arrived reply";
 /// These make `ping_id` or `delay_jitter_ms` something else than a delay.
-const NOT_A_DELAY: &[&str] = &[
-    "id", "seq", "count", "number", "jitter", "std", "stddev", "var", "loss", "status", "host",
-];
+const NOT_A_DELAY: &str = "id seq count number jitter std stddev var loss status host";
 
-/// Whether a name has one of these words, also when written as two (`round trip`).
-fn has(name: &str, wanted: &[&str]) -> bool {
-    let words = words(name);
-    let pairs = words.windows(2).map(<[String]>::concat);
-    words
-        .iter()
-        .cloned()
-        .chain(pairs)
-        .any(|word| wanted.contains(&word.as_str()))
+/// Whether a name has one of the `wanted` words, also when written as two (`round trip`).
+fn has(name: &str, wanted: &str) -> bool {
+    let mut words = words(name);
+    words.extend(Vec::from_iter(words.windows(2).map(<[String]>::concat)));
+    wanted.split(' ').any(|it| words.contains(&it.into()))
 }
 
 fn is_delay(name: &str) -> bool {
-    let kinds = [ROUND_TRIP, ONE_WAY, EITHER_WAY, &["delay"]];
+    let kinds = [ROUND_TRIP, ONE_WAY, EITHER_WAY, "delay"];
     kinds.iter().any(|kind| has(name, kind)) && !has(name, NOT_A_DELAY)
 }
 
 fn is_time(name: &str) -> bool {
     (has(name, TIME) || has(name, RECEIVED) || name.parse::<Unit>().is_ok())
         && !is_delay(name)
-        && !has(name, &["bytes", "packets", "zone"])
+        && !has(name, "bytes packets zone")
 }
 
 pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
-    let fits = |cell: &str, named: &Option<String>, guess: fn(&str) -> bool| {
-        named
-            .as_ref()
-            .map_or_else(|| guess(cell), |name| same_name(cell, name))
+    let has = |named: &Option<String>, guess: fn(&str) -> bool| match named {
+        Some(name) => cells.iter().any(|cell| same_name(cell, name)),
+        None => cells.iter().any(|cell| guess(cell)),
     };
-    let has_time = cells
-        .iter()
-        .any(|cell| fits(cell, &options.time_column, is_time));
-    let has_delay = cells
-        .iter()
-        .any(|cell| fits(cell, &options.delay_column, is_delay));
-    has_delay && (has_time || options.interval_ms.is_some())
+    let has_times = options.interval_ms.is_some() || has(&options.time_column, is_time);
+    has_times && has(&options.delay_column, is_delay)
 }
 
 #[derive(Debug)]
@@ -76,7 +52,7 @@ pub(super) struct Columns {
     pub(super) time_is_arrival: bool,
     pub(super) delay: usize,
     pub(super) measure: Measure,
-    /// A column that says in so many words that a packet was lost.
+    /// A column that says outright that a packet was lost.
     pub(super) lost: Option<usize>,
 }
 
@@ -86,25 +62,16 @@ impl Columns {
         let delay = match (&options.delay_column, names.len()) {
             (Some(name), _) => table.column(name)?,
             (None, 1) if options.interval_ms.is_some() => 0,
-            (None, _) => pick(
-                table,
-                "delay",
-                is_delay,
-                &[|name| same_name(name, "delay_ms")],
-            )?,
+            (None, _) => pick(table, "delay", is_delay, &[|it| same_name(it, "delay_ms")])?,
         };
         let time = match (&options.time_column, options.interval_ms) {
             (_, Some(_)) => None,
             (Some(name), _) => Some(table.column(name)?),
             (None, _) => {
-                let ours = |name: &str| same_name(name, "time_ms");
-                let is_dated = |name: &str| is_time(name) || has(name, &["date"]);
-                Some(pick(
-                    table,
-                    "time",
-                    is_dated,
-                    &[ours, |name| has(name, SENT), is_time],
-                )?)
+                let is_dated = |name: &str| is_time(name) || has(name, "date");
+                let preferred =
+                    [|it| same_name(it, "time_ms"), |it| has(it, SENT), is_time] as [Test; 3];
+                Some(pick(table, "time", is_dated, &preferred)?)
             }
         };
         let name = &names[delay];
@@ -112,7 +79,7 @@ impl Columns {
             Some(measure) => measure,
             None if has(name, ONE_WAY) => Measure::OneWay,
             None if has(name, ROUND_TRIP) => Measure::RoundTrip,
-            None if has(name, &["delay"]) => Measure::OneWay,
+            None if has(name, "delay") => Measure::OneWay,
             None => {
                 return Err(ReadError::new(format!(
                     "column {} may be one way or a round trip; pass --measure one-way or \
@@ -136,16 +103,14 @@ impl Columns {
     }
 }
 
+/// A test of a column's name.
+type Test = fn(&str) -> bool;
+
 /// The one column that `fits`; of several, the one that the first decisive preference leaves.
-fn pick(
-    table: &Table,
-    what: &str,
-    fits: fn(&str) -> bool,
-    preferences: &[fn(&str) -> bool],
-) -> Result<usize, ReadError> {
+fn pick(table: &Table, what: &str, fits: Test, preferences: &[Test]) -> Result<usize, ReadError> {
     let names = table.columns();
     let found: Vec<_> = (0..names.len()).filter(|&at| fits(&names[at])).collect();
-    let any: fn(&str) -> bool = |_| true;
+    let any: Test = |_| true;
     for prefer in preferences.iter().chain([&any]) {
         let mut left = found.iter().filter(|&&at| prefer(&names[at]));
         if let (Some(only), None) = (left.next(), left.next()) {

@@ -4,7 +4,7 @@ use super::{
     Capture, Format, Options,
     capture::Builder,
     columns::{self, Columns},
-    stamp::Stamps,
+    stamp::Timestamps,
 };
 use crate::{
     ReadError,
@@ -12,18 +12,19 @@ use crate::{
     text::Text,
 };
 
+/// What loggers write in place of the delay of a lost packet.
+const LOST: &str = "lost,loss,timeout,timed out,timedout,dropped,*";
+
 pub(super) fn read(text: Text, options: &Options) -> Result<Capture, ReadError> {
     let mut table = Table::from_text(text, &|cells| columns::is_header(cells, options))?;
     if let Some(decimal) = options.decimal {
         table.set_decimal(decimal);
     }
     let columns = Columns::find(&table, options)?;
-    let mut time_unit = columns
-        .time
-        .and_then(|time| table.unit(time))
-        .or(options.time_unit);
+    let stated_time_unit = columns.time.and_then(|time| table.unit(time));
+    let mut time_unit = stated_time_unit.or(options.time_unit);
     let delay_unit = table.unit(columns.delay).or(options.delay_unit);
-    let mut stamps = Stamps::default();
+    let mut stamps = Timestamps::default();
     let mut capture = Builder::default();
     for (flag, given, used) in [
         ("--time-unit", options.time_unit, time_unit),
@@ -43,7 +44,7 @@ pub(super) fn read(text: Text, options: &Options) -> Result<Capture, ReadError> 
         let delay = delay_ms(&row, &columns, delay_unit, &mut capture)?;
         let sent = time - delay.filter(|_| columns.time_is_arrival).unwrap_or(0.0);
         let pushed = capture.push(sent, delay);
-        pushed.map_err(|cause| ReadError::at(row.line(), cause.to_string()))?;
+        pushed.map_err(|cause| ReadError::at(row.line, cause))?;
     }
     if capture.rows.is_empty() {
         return Err(ReadError::new("there is a header but no rows"));
@@ -63,7 +64,7 @@ fn time_ms(
     row: &Row,
     column: usize,
     unit: &mut Option<Unit>,
-    stamps: &mut Stamps,
+    stamps: &mut Timestamps,
     delay_unit: Option<Unit>,
 ) -> Result<f64, ReadError> {
     let cell = row.text(column);
@@ -77,11 +78,7 @@ fn time_ms(
         *unit = epoch_unit(value);
     }
     let unit = stated.or(*unit).ok_or_else(|| {
-        let also = if delay_unit.is_none() {
-            ", and --delay-unit for the delay"
-        } else {
-            ""
-        };
+        let also = delay_unit.map_or(", and --delay-unit for the delay", |_| "");
         let problem = "may be seconds or milliseconds; pass --time-unit s, ms, us or ns";
         row.error(column, &format!("{problem}{also}"))
     })?;
@@ -90,15 +87,9 @@ fn time_ms(
 
 /// The unit in which `value` is a Unix time between 2011 and 2049, if there is one.
 fn epoch_unit(value: f64) -> Option<Unit> {
-    let units = [
-        Unit::Seconds,
-        Unit::Milliseconds,
-        Unit::Microseconds,
-        Unit::Nanoseconds,
-    ];
-    units
-        .into_iter()
-        .find(|unit| (1.3e12..2.5e12).contains(&unit.to_ms(value)))
+    use Unit::{Microseconds, Milliseconds, Nanoseconds, Seconds};
+    let mut units = [Seconds, Milliseconds, Microseconds, Nanoseconds].into_iter();
+    units.find(|unit| (1.3e12..2.5e12).contains(&unit.to_ms(value)))
 }
 
 fn delay_ms(
@@ -107,33 +98,19 @@ fn delay_ms(
     unit: Option<Unit>,
     capture: &mut Builder,
 ) -> Result<Option<f64>, ReadError> {
-    const LOST: &[&str] = &[
-        "lost",
-        "loss",
-        "timeout",
-        "timed out",
-        "timedout",
-        "dropped",
-        "*",
-    ];
-    let is_among = |column, words: &[&str]| {
-        words
-            .iter()
-            .any(|word| row.text(column).eq_ignore_ascii_case(word))
+    let says = |column, words: &str| {
+        let cell = row.text(column);
+        words.split(',').any(|word| cell.eq_ignore_ascii_case(word))
     };
-    let column = columns.delay;
-    let is_marked = columns
-        .lost
-        .is_some_and(|lost| is_among(lost, &["1", "true", "yes"]));
-    if is_marked || row.text(column).is_empty() || is_among(column, LOST) {
+    let (column, cell) = (columns.delay, row.text(columns.delay));
+    let is_marked = columns.lost.is_some_and(|lost| says(lost, "1,true,yes"));
+    let is_number = cell.starts_with(|c: char| c.is_ascii_digit());
+    if is_marked || cell.is_empty() || (!is_number && says(column, LOST)) {
         return Ok(None);
     }
     match row.quantity(column)? {
         None | Some((-1.0, None)) => {
-            capture.warn(format!(
-                "a delay of {:?} is read as a lost packet",
-                row.text(column)
-            ));
+            capture.warn(format!("a delay of {cell:?} is read as a lost packet"));
             Ok(None)
         }
         Some((value, _)) if value < 0.0 => Err(row.error(

@@ -9,19 +9,21 @@ const AGREEMENT: f64 = 0.8;
 
 /// How much `arrival − sent` grows per unit of `sent`, given those two for each packet in order.
 ///
+/// A packet's `arrival − sent` is the clocks' offset + drift × `sent` + its delay. The fastest
+/// packets have nearly the same delay, so the slope between them is the drift.
+///
 /// This is the median slope between the fastest packets of blocks an eighth of the recording
 /// apart. A line under all the points would take a change of route for drift; here a step spoils
 /// only the pairs that straddle it. Zero unless the slopes agree.
 pub(super) fn estimate(packets: impl Iterator<Item = (i64, i64)>) -> f64 {
     let mut fastest: Vec<(i64, i64)> = Vec::new();
     for (sent, transit) in packets {
-        match fastest.last_mut() {
-            Some(last) if last.0.div_euclid(BLOCK) == sent.div_euclid(BLOCK) => {
-                if transit < last.1 {
-                    *last = (sent, transit);
-                }
-            }
-            _ => fastest.push((sent, transit)),
+        let is_in_block =
+            |last: &&mut (i64, i64)| last.0.div_euclid(BLOCK) == sent.div_euclid(BLOCK);
+        match fastest.last_mut().filter(is_in_block) {
+            Some(last) if transit < last.1 => *last = (sent, transit),
+            Some(_) => {}
+            None => fastest.push((sent, transit)),
         }
     }
     let lag = (fastest.len() / 8).max(2);

@@ -7,7 +7,9 @@ use serde::{
     de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
 
-use super::{Capture, Format, Measure, Options, capture::Builder, json::each, numbered::Run};
+use super::{
+    Capture, Format, Measure, Options, capture::Builder, json_stream::each, sequence::Requests,
+};
 use crate::{ReadError, error::quoted, table::same_name};
 
 /// Flent's default step, for a series too short to show its own.
@@ -52,15 +54,11 @@ impl<'o> Series<'o> {
         let names: Vec<_> = self.names?.iter().map(|name| quoted(name)).collect();
         let list = names.join(", ");
         let Some((name, mut capture)) = self.chosen else {
-            return Some(Err(ReadError::new(match self.wanted {
-                Some(wanted) if !names.is_empty() => {
-                    format!(
-                        "no series named {} has values; there are {list}",
-                        quoted(wanted)
-                    )
-                }
-                _ => "this flent file has no ping series; run a test that has one".into(),
-            })));
+            let problem = match self.wanted.filter(|_| !names.is_empty()).map(quoted) {
+                Some(wanted) => format!("no series named {wanted} has values; there are {list}"),
+                None => "this flent file has no ping series; run a test that has one".into(),
+            };
+            return Some(Err(ReadError::new(problem)));
         };
         if self.wanted.is_none() && names.len() > 1 {
             let name = quoted(&name);
@@ -92,17 +90,14 @@ impl<'de> Visitor<'de> for &mut Series<'_> {
         while let Some(name) = map.next_key::<String>()? {
             let is_round_trip = name.starts_with("Ping") || name.contains("RTT");
             if is_round_trip && self.is_better(&name) {
-                let mut capture = Builder::default();
-                let mut run = Run::new(&capture, None);
-                map.next_value_seed(each(|point: Point| {
-                    let reply = point
-                        .val
-                        .map(|rtt| (point.t.map(|seconds| seconds * 1e3), rtt));
-                    Ok(run.note(&mut capture, point.seq.map(|seq| seq as i64), reply)?)
+                let mut requests = Requests::default();
+                map.next_value_seed(each(|Point { t, val, seq }| {
+                    let received_ms = t.map(|seconds| seconds * 1e3);
+                    Ok(requests.add(seq.map(|seq| seq as i64), val, received_ms)?)
                 }))?;
-                run.close(&mut capture, STEP_MS);
-                if !capture.rows.is_empty() {
-                    self.chosen = Some((name.clone(), capture));
+                requests.end_run(STEP_MS);
+                if !requests.capture.rows.is_empty() {
+                    self.chosen = Some((name.clone(), requests.capture));
                 }
             } else {
                 map.next_value::<IgnoredAny>()?;

@@ -26,6 +26,9 @@ const COMPOSITOR: &str = "dwm.exe";
 const MAX_STREAMS: usize = 1_000;
 const MAX_FRAME_MS: f64 = 60_000.0;
 
+/// The application, the process id and the swap chain's address.
+type SwapChain = [String; 3];
+
 /// The lengths of one swap chain's frames.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FrameTimes {
@@ -37,6 +40,9 @@ pub struct FrameTimes {
 
 /// Reads frame times. Of several processes and swap chains it takes the one with most frames,
 /// among those of `options.process` if that is given.
+///
+/// # Errors
+/// If there is no column of frame times, no such process, or a time that no game's frame takes.
 pub fn read_frames(reader: impl Read, options: &Options) -> Result<FrameTimes, ReadError> {
     let is_frame = |cell: &str| NAMES.iter().any(|name| same_name(cell, name));
     let is_header = |cells: &[&str]| cells.iter().any(|cell| is_frame(cell));
@@ -48,7 +54,7 @@ pub fn read_frames(reader: impl Read, options: &Options) -> Result<FrameTimes, R
     let unit = table.unit(column).unwrap_or(Unit::Milliseconds);
     let keys = ["Application", "ProcessID", "SwapChainAddress"].map(|name| table.column(name).ok());
 
-    let mut streams: BTreeMap<[String; 3], Vec<Micros>> = BTreeMap::new();
+    let mut streams: BTreeMap<SwapChain, Vec<Micros>> = BTreeMap::new();
     let (mut rows, mut blank) = (0, 0);
     while let Some(row) = table.next_row()? {
         let Some(length) = length(&row, column, unit)? else {
@@ -98,15 +104,13 @@ fn frame_column(table: &Table) -> Result<usize, ReadError> {
     let named = NAMES.iter().find_map(|name| table.column(name).ok());
     let is_alone = names.iter().filter(|name| !name.is_empty()).count() == 1;
     let is_rate = names.iter().any(|name| name.to_lowercase().contains("fps"));
-    named
-        .or((is_alone && !is_rate).then_some(0))
-        .ok_or_else(|| {
-            ReadError::new(format!(
-                "no frame times among {}; give a PresentMon file, or one column of milliseconds \
-             named frame_ms (numbers with a decimal comma need that header)",
-                table.list(0..names.len())
-            ))
-        })
+    named.or((is_alone && !is_rate).then_some(0)).ok_or_else(|| {
+        let list = table.list(0..names.len());
+        ReadError::new(format!(
+            "no frame times among {list}; give a PresentMon file, or one column of milliseconds \
+             named frame_ms (numbers with a decimal comma need that header)"
+        ))
+    })
 }
 
 fn length(row: &Row, column: usize, unit: Unit) -> Result<Option<Micros>, ReadError> {
@@ -121,18 +125,19 @@ fn length(row: &Row, column: usize, unit: Unit) -> Result<Option<Micros>, ReadEr
 }
 
 fn choose(
-    streams: BTreeMap<[String; 3], Vec<Micros>>,
+    streams: BTreeMap<SwapChain, Vec<Micros>>,
     process: Option<&str>,
-) -> Result<([String; 3], Vec<Micros>), ReadError> {
+) -> Result<(SwapChain, Vec<Micros>), ReadError> {
     let mut names: Vec<_> = streams.keys().map(|key| quoted(&key[0])).collect();
     names.dedup();
-    let is_wanted = |[name, id, _]: &[String; 3]| {
+    let is_wanted = |[name, id, _]: &SwapChain| {
         let bare = name.strip_suffix(".exe").unwrap_or(name);
-        process.is_none_or(|wanted| {
+        let is_named = |wanted| {
             [name, bare, id]
                 .iter()
-                .any(|n| n.eq_ignore_ascii_case(wanted))
-        })
+                .any(|it| it.eq_ignore_ascii_case(wanted))
+        };
+        process.is_none_or(is_named)
     };
     let wanted = streams.into_iter().filter(|(key, _)| is_wanted(key));
     let best = wanted.max_by_key(|(key, lengths)| (key[0] != COMPOSITOR, lengths.len()));

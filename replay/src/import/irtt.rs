@@ -62,27 +62,19 @@ impl Packets {
                 quoted(other)
             ))),
         };
-        Self {
-            leg,
-            capture: Builder::default(),
-        }
+        let capture = Builder::default();
+        Self { leg, capture }
     }
 
     pub(super) fn add(&mut self, trip: RoundTrip) -> Result<(), ReadError> {
         let leg = self.leg.clone()?;
         let Stamp { monotonic, wall } = trip.timestamps.client.send;
-        let sent = monotonic
-            .or(wall)
-            .ok_or_else(|| ReadError::new("a packet has no send time"))?;
-        let delay = match leg {
-            Leg::Both => trip.delay.rtt,
-            Leg::Up => trip.delay.send,
-            Leg::Down => trip.delay.receive,
-        };
-        let lost_elsewhere = match leg {
-            Leg::Both => false,
-            Leg::Up => trip.lost == "true_down",
-            Leg::Down => trip.lost == "true_up",
+        let no_time = || ReadError::new("a packet has no send time");
+        let sent_ms = monotonic.or(wall).ok_or_else(no_time)? / 1e6;
+        let (delay, lost_elsewhere) = match leg {
+            Leg::Both => (trip.delay.rtt, false),
+            Leg::Up => (trip.delay.send, trip.lost == "true_down"),
+            Leg::Down => (trip.delay.receive, trip.lost == "true_up"),
         };
         if lost_elsewhere {
             // No loss on this leg and no measurement of it: the row before stands.
@@ -101,17 +93,15 @@ impl Packets {
                 }
             }));
         }
-        Ok(self
-            .capture
-            .push(sent / 1e6, delay.filter(|_| !is_lost).map(|ns| ns / 1e6))?)
+        let delay_ms = delay.filter(|_| !is_lost).map(|ns| ns / 1e6);
+        Ok(self.capture.push(sent_ms, delay_ms)?)
     }
 
     /// `None` if the file was not irtt's.
     pub(super) fn finish(self) -> Option<Result<Capture, ReadError>> {
-        let measure = if self.leg.ok()? == Leg::Both {
-            Measure::RoundTrip
-        } else {
-            Measure::OneWay
+        let measure = match self.leg.ok()? {
+            Leg::Both => Measure::RoundTrip,
+            Leg::Up | Leg::Down => Measure::OneWay,
         };
         (!self.capture.rows.is_empty()).then(|| self.capture.finish(Format::Irtt, measure))
     }

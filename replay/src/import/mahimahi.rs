@@ -8,11 +8,8 @@ const INTERVAL_MS: u64 = 10;
 /// The path's own delay, which the file does not hold either.
 const BASE_MS: u64 = 20;
 
-pub(super) fn detect(lines: &[String]) -> bool {
-    let cells = lines
-        .iter()
-        .map(|line| line.trim())
-        .filter(|line| !is_filler(line));
+pub(super) fn detect(lines: &[&str]) -> bool {
+    let cells = lines.iter().map(|it| it.trim()).filter(|it| !is_filler(it));
     let times: Option<Vec<u64>> = cells.map(|line| line.parse().ok()).collect();
     times.is_some_and(|times| !times.is_empty() && times.is_sorted())
 }
@@ -38,20 +35,16 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
         let Some(time) = cell.parse().ok().filter(is_next) else {
             let problem = "does not belong in a mahimahi trace, whose lines are rising \
                            milliseconds from 0; if these are delays, pass --interval MS";
-            return Err(ReadError::at(
-                text.line(),
-                format!("{} {problem}", quoted(cell)),
-            ));
+            let cell = quoted(cell);
+            return Err(ReadError::at(text.line, format!("{cell} {problem}")));
         };
         let (first, last) = span.unwrap_or((time, time));
         span = Some((first, time));
         longest_gap = longest_gap.max(time - last);
         count += 1;
         while first + next_packet <= time {
-            capture.push(
-                next_packet as f64,
-                Some((time - first - next_packet + BASE_MS) as f64),
-            )?;
+            let delay = time - first - next_packet + BASE_MS;
+            capture.push(next_packet as f64, Some(delay as f64))?;
             next_packet += INTERVAL_MS;
         }
     }
@@ -64,8 +57,7 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
     let facts = &mut capture.facts;
     facts.samples = count;
     facts.longest_gap_ms = longest_gap as f64;
-    (facts.min_ms, facts.max_ms) = span
-        .map(|(first, last)| (first as f64, last as f64))
-        .unzip();
+    facts.min_ms = span.map(|(first, _)| first as f64);
+    facts.max_ms = span.map(|(_, last)| last as f64);
     Ok(capture)
 }

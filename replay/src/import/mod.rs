@@ -10,7 +10,6 @@
 //! # Ok::<(), slackline_replay::ReadError>(())
 //! ```
 
-mod bounded;
 mod capture;
 mod columns;
 mod delimited;
@@ -19,11 +18,12 @@ mod flent;
 mod frames;
 mod irtt;
 mod json;
+mod json_stream;
 mod mahimahi;
-mod numbered;
 mod options;
 mod ping;
 mod recording;
+mod sequence;
 mod stamp;
 
 use std::io::Read;
@@ -33,33 +33,36 @@ pub use frames::{FrameTimes, read_frames};
 pub use options::{Measure, Options};
 pub use recording::from_recording;
 
-pub use crate::text::MAX_BYTES;
+pub use crate::text::{MAX_BYTES, unpack};
 use crate::{ReadError, text::Text};
 
 /// Reads a capture, telling its format from its content. It may be gzipped.
+///
+/// # Errors
+/// As [`read_all`], and if the file holds several recorded sessions.
 pub fn read(reader: impl Read, options: &Options) -> Result<Capture, ReadError> {
-    let [capture] = read_all(reader, options)?
-        .try_into()
-        .map_err(|all: Vec<_>| {
-            ReadError::new(format!(
-                "the file holds {} recorded sessions; export one",
-                all.len()
-            ))
-        })?;
-    Ok(capture)
+    let mut all = read_all(reader, options)?;
+    if let count @ 2.. = all.len() {
+        let problem = format!("the file holds {count} recorded sessions; export one");
+        return Err(ReadError::new(problem));
+    }
+    Ok(all.remove(0))
 }
 
-/// As [`read`], but a file of recordings gives a capture for each session.
+/// As [`read`], but a file of recordings gives a capture for each session. There is at least one.
+///
+/// # Errors
+/// If the file is damaged, past a limit or in no known format, or if it leaves open something that
+/// `options` do not settle. The message then names the flag that would.
 pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, ReadError> {
-    if let Some(interval) = options
+    if let Some(ms) = options
         .interval_ms
-        .filter(|ms| !(0.001..=3.6e6).contains(ms))
+        .filter(|ms| !(1e-3..=3.6e6).contains(ms))
     {
-        let message = format!("--interval {interval} is not between 0.001 ms and an hour");
+        let message = format!("--interval {ms} is not between 0.001 ms and an hour");
         return Err(ReadError::new(message));
     }
     let text = Text::open(reader, options.max_bytes)?;
-    text.expect_text()?;
     let lines = text.head_lines(200);
     if recording::detect(text.head()) {
         return recording::read(text);
@@ -74,9 +77,4 @@ pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
         delimited::read(text, options)
     };
     Ok(vec![capture?])
-}
-
-/// A file's bytes, unpacked if they are gzipped, failing past `max_bytes` or on a bomb.
-pub fn unpack<'a>(reader: impl Read + 'a, max_bytes: u64) -> Result<impl Read + 'a, ReadError> {
-    Ok(crate::text::Bytes::open(reader, max_bytes)?)
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use crate::{
+    ReadError,
     table::{Decimal, Unit},
     text::MAX_BYTES,
 };
@@ -20,15 +21,13 @@ pub enum Measure {
 }
 
 impl FromStr for Measure {
-    type Err = String;
+    type Err = ReadError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ReadError> {
         match crate::table::words(text).concat().as_str() {
             "oneway" | "owd" => Ok(Self::OneWay),
             "roundtrip" | "rtt" => Ok(Self::RoundTrip),
-            _ => Err(format!(
-                "unknown measure {text:?}; expected one-way or round-trip"
-            )),
+            _ => Err(ReadError::new("expected one-way or round-trip")),
         }
     }
 }

@@ -1,96 +1,82 @@
 //! Dates and clock times in a time column, as milliseconds from some fixed moment.
 
-use std::sync::LazyLock;
-
-use chrono::{Datelike, NaiveDate};
-use regex::{Captures, Regex};
+use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveTime};
 
 const DAY_MS: f64 = 86_400e3;
 
-static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"^(?<date>.*?)[T ,_]*(?<h>[0-9]{1,2}):(?<m>[0-9]{2})",
-        r"(?::(?<s>[0-9]{2})(?:[.,:](?<fraction>[0-9]+))?)?\s*(?<half>[AaPp])?(?:\.?[Mm]\.?)?",
-        r"\s*(?:Z|UTC|GMT)?(?:(?<sign>[+-])(?<zh>[0-9]{2}):?(?<zm>[0-9]{2})?)?$",
-    ))
-    .expect("a valid pattern")
-});
-
-/// Reads one column's stamps. Only their differences matter, which settles `01/02/2024`:
+/// Reads one column's timestamps. Only their differences matter, which settles `01/02/2024`:
 /// of the two readings, the one nearer to the first row is right.
 #[derive(Debug, Default)]
-pub(super) struct Stamps {
-    first_date: Option<[Option<i32>; 2]>,
+pub(super) struct Timestamps {
+    first_date: Option<[Option<NaiveDate>; 2]>,
     /// The last date's text, and its days from the first.
-    last_date: (String, i32),
+    last_date: (String, i64),
     last_ms: Option<f64>,
 }
 
-impl Stamps {
-    pub(super) fn read(&mut self, cell: &str) -> Option<f64> {
-        let parts = STAMP.captures(cell)?;
-        let clock = clock_ms(&parts)?;
-        let date = &parts["date"];
-        let ms = if date.is_empty() {
+impl Timestamps {
+    pub fn read(&mut self, cell: &str) -> Option<f64> {
+        // The clock starts with the one or two digits before the first colon.
+        let before = cell.split_once(':')?.0;
+        let digits = before.bytes().rev().take_while(u8::is_ascii_digit).count();
+        let (date, clock) = cell.split_at(before.len() - digits.min(2));
+        let (date, clock_ms) = (
+            date.trim_end_matches(['T', ' ', ',', '_']),
+            clock_ms(clock)?,
+        );
+        let days = if date.is_empty() {
             // With no date, take the day that is nearest to the row before.
-            let days = self
-                .last_ms
-                .map_or(0.0, |last| ((last - clock) / DAY_MS).round());
-            clock + days * DAY_MS
+            ((self.last_ms.unwrap_or(clock_ms) - clock_ms) / DAY_MS).round()
         } else {
             if date != self.last_date.0 {
-                let readings = days(date)?;
-                let first = *self.first_date.get_or_insert(readings);
-                let apart = (0..2).filter_map(|order| Some(readings[order]? - first[order]?));
+                let dates = dates(date);
+                let first = *self.first_date.get_or_insert(dates);
+                let apart = (0..2).filter_map(|at| Some((dates[at]? - first[at]?).num_days()));
                 self.last_date = (date.into(), apart.min_by_key(|days| days.abs())?);
             }
-            clock + f64::from(self.last_date.1) * DAY_MS
+            self.last_date.1 as f64
         };
-        self.last_ms = Some(ms);
-        Some(ms)
+        Some(*self.last_ms.insert(clock_ms + days * DAY_MS))
     }
 }
 
 /// Milliseconds from midnight in UTC, or in local time if no zone is given.
-fn clock_ms(parts: &Captures) -> Option<f64> {
-    let number = |name| parts.name(name).and_then(|part| part.as_str().parse().ok());
-    let [hour, minute, second, zone_hour, zone_minute] =
-        ["h", "m", "s", "zh", "zm"].map(|name| number(name).unwrap_or(0.0));
-    if hour > 24.0 || minute > 59.0 || second > 60.0 {
-        return None;
+fn clock_ms(text: &str) -> Option<f64> {
+    let (clock, zone) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
+    let clock = clock.to_uppercase().replace(',', ".").replace(".M.", "M");
+    let clock = ["Z", "UTC", "GMT"]
+        .iter()
+        .fold(clock.trim(), |clock, utc| clock.trim_end_matches(utc));
+    let parse = |format| NaiveTime::parse_from_str(clock.trim(), format).ok();
+    let formats = [
+        "%T%.f",
+        "%R",
+        "%I:%M:%S%.f %p",
+        "%I:%M %p",
+        "%T:%3f",
+        "%T:%6f",
+    ];
+    let mut since_midnight = formats.into_iter().find_map(parse)? - NaiveTime::MIN;
+    if !zone.is_empty() {
+        let midnight = DateTime::parse_from_str(&format!("1970-01-01 00:00{zone}"), "%F %R%#z");
+        since_midnight += midnight.ok()?.to_utc() - DateTime::UNIX_EPOCH;
     }
-    let hour = match parts.name("half").map(|half| half.as_str()) {
-        Some("a" | "A") => hour % 12.0,
-        Some(_) => hour % 12.0 + 12.0,
-        None => hour,
-    };
-    let fraction = parts.name("fraction").map_or("0", |digits| digits.as_str());
-    let fraction: f64 = format!("0.{fraction}").parse().ok()?;
-    let is_west = parts.name("sign").is_some_and(|sign| sign.as_str() == "-");
-    let zone = (zone_hour * 60.0 + zone_minute) * if is_west { -1.0 } else { 1.0 };
-    Some(((hour * 60.0 + minute - zone) * 60.0 + second + fraction) * 1e3)
+    Some(since_midnight.num_nanoseconds()? as f64 / 1e6)
 }
 
-/// A date's day number, read with the day first and with the month first.
-fn days(date: &str) -> Option<[Option<i32>; 2]> {
-    const MONTHS: [&str; 12] = [
-        "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
-    ];
-    let lower = date.to_lowercase();
-    let named = MONTHS.iter().position(|month| lower.contains(month));
-    let pieces = date
-        .split(|c: char| !c.is_ascii_digit())
-        .filter(|piece| !piece.is_empty());
-    let numbers: Vec<u32> = pieces.map(str::parse).collect::<Result<_, _>>().ok()?;
-    let day = |year: u32, month, day| {
-        let year = i32::try_from(if year < 100 { year + 2000 } else { year }).ok()?;
-        Some(NaiveDate::from_ymd_opt(year, month, day)?.num_days_from_ce())
+/// A date, read with the day before the month and with the month before the day.
+fn dates(text: &str) -> [Option<NaiveDate>; 2] {
+    let words = || text.split(|c: char| !c.is_ascii_alphabetic());
+    let month = words().find_map(|word| word.get(..3)?.parse::<Month>().ok());
+    let numbers = text.replace(|c: char| !c.is_ascii_digit(), " ");
+    let text = format!("{} {}", month.map_or("", |it| it.name()), numbers.trim());
+    let parse = |format: &str| {
+        let date = NaiveDate::parse_from_str(text.trim(), format).ok();
+        // `%Y` also takes one or two digits.
+        date.filter(|date| date.year() >= 100)
     };
-    Some(match (named, &numbers[..]) {
-        (Some(month), &[year, d]) if year > 31 => [day(year, month as u32 + 1, d); 2],
-        (Some(month), &[d, year]) => [day(year, month as u32 + 1, d); 2],
-        (None, &[year, month, d]) if year > 31 => [day(year, month, d); 2],
-        (None, &[a, b, year]) => [day(year, b, a), day(year, a, b)],
-        _ => return None,
-    })
+    let unambiguous = ["%Y %m %d", "%B %Y %d", "%B %d %Y", "%B %d %y"];
+    let unambiguous = unambiguous.into_iter().find_map(parse);
+    [["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]]
+        .map(|formats| unambiguous.or_else(|| formats.into_iter().find_map(parse)))
 }

@@ -2,12 +2,24 @@
 //!
 //! A command's arrival depends only on the frame that makes it, and which commands a frame makes
 //! depends only on its offset and the one before. So the offset is all the state there is.
+//!
+//! Let C(f, o) be what every command made up to frame f at offset o would cost if it arrived with
+//! the packet of the frame being planned. Moving from offset p to o then costs C(f, o) − C(f−1, p),
+//! and the lowest total is
+//!
+//! ```text
+//! best(f, o) = C(f, o) + min over p within one frame's slew of o of (best(f−1, p) − C(f−1, p))
+//! ```
+//!
+//! That minimum is over a sliding window, so a frame takes time linear in the number of offsets.
+//! The result is exact among paths on the grid. A path between its lines can save about one grid
+//! step of buffering: 1.67 ms at 60 frames a second and the default slew.
 
 use std::{collections::VecDeque, ops::RangeInclusive};
 
 use slackline_throttle::{CommandNumber, Micros, Offset};
 
-use super::{RunError, Settings, link::Cursor};
+use super::{RunError, Settings};
 use crate::Trace;
 
 /// The longest trace that hindsight plans.
@@ -58,12 +70,9 @@ pub(super) fn plan(
 }
 
 fn frames(trace: &Trace, settings: &Settings) -> Result<Vec<Frame>, RunError> {
-    let mut link = Cursor::new(trace);
     let frame = |time: Micros| Frame {
         time: time.get(),
-        arrival: link
-            .fate_at(time)
-            .map_or(i64::MAX, |delay| (time + delay).get()),
+        arrival: trace.fate_at(time).map_or(i64::MAX, |it| (time + it).get()),
     };
     let times = settings.frames.times(trace).take(MAX_FRAMES + 1);
     let mut frames: Vec<_> = times.map(frame).collect();
@@ -137,21 +146,15 @@ impl Planner<'_> {
             let mut next = 0;
             for level in 0..self.levels {
                 while next < self.levels && next <= level + reach {
-                    while window
-                        .pop_back_if(|old| before[*old] > before[next])
-                        .is_some()
-                    {}
+                    let is_dearer = |old: &mut usize| before[*old] > before[next];
+                    while window.pop_back_if(is_dearer).is_some() {}
                     window.push_back(next);
                     next += 1;
                 }
                 window.pop_front_if(|old| *old + reach < level);
                 // Of equally cheap paths, take the one that leaves the clock alone.
-                let best = window[0];
-                let best = if before[level] <= before[best] {
-                    level
-                } else {
-                    best
-                };
+                let stays = before[level] <= before[window[0]];
+                let best = if stays { level } else { window[0] };
                 costs[level] = before[best] + self.cost_through(frame.time, level, frame.arrival);
                 came_from[level] = best as u16;
             }

@@ -1,7 +1,7 @@
 //! What kind of signal a link gives, judged by which part of its delay varies most.
 
 mod levels;
-mod rhythm;
+mod period;
 
 use serde::Serialize;
 pub use slackline_rows::SignalKind;
@@ -9,6 +9,7 @@ use slackline_throttle::Micros;
 
 use crate::Trace;
 use levels::Levels;
+pub use period::Period;
 
 /// Fewer delivered packets say nothing about a link.
 const MIN_PACKETS: usize = 3;
@@ -28,18 +29,7 @@ pub struct Shape {
     /// The part that varies most.
     pub kind: SignalKind,
     /// A period that chance does not explain. A link of any kind may have a weak one.
-    pub period: Option<Rhythm>,
-}
-
-/// A period of the delay, and how sure it is.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Rhythm {
-    /// Its length.
-    pub length_ms: f64,
-    /// The share of the delay's variance that repeats, from 0 to 1.
-    pub strength: f64,
-    /// How many standard errors the weakest of three repeats stands above chance; at least 2.
-    pub sigmas: f64,
+    pub period: Option<Period>,
 }
 
 impl Shape {
@@ -54,7 +44,7 @@ impl Shape {
             };
         }
         let step = trace.interval().max(Micros::millis(1));
-        let period = rhythm::find(&resample(trace, step), step);
+        let period = period::find(&resample(trace, step), step);
 
         let step = step.max(trace.end() / MAX_SAMPLES as i64);
         let delays = resample(trace, step);

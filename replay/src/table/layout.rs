@@ -1,9 +1,9 @@
 //! Works out a table's separator, header and decimal mark from its first lines.
 
 use super::{
-    Decimal,
-    fields::Fields,
-    number::{Readings, is_missing},
+    fields::{Fields, Splitter},
+    number::{Decimal, Readings, is_missing},
+    unit::Unit,
 };
 
 /// In order of preference when several fit equally well. A semicolon comes first so that a
@@ -28,19 +28,19 @@ pub(super) struct Layout {
 /// A line's index, and its cells.
 type Record = (usize, Fields);
 
+/// Whether a line is a comment or a Markdown fence.
 pub(super) fn is_decoration(line: &str) -> bool {
     let line = line.trim_start();
     line.starts_with("```") || line.starts_with("# ") || line == "#"
 }
 
 impl Layout {
-    pub(super) fn detect(lines: &[String], is_header: &dyn Fn(&[&str]) -> bool) -> Option<Self> {
-        let stated = lines
-            .first()
-            .and_then(|line| line.trim_matches('"').strip_prefix("sep="));
-        let stated = stated
-            .and_then(|rest| rest.chars().next())
-            .filter(char::is_ascii);
+    /// Of the separators under which some line `is_header`, takes the one that gives most rows the
+    /// header's width. With no such line, the header is the last row of words above the numbers.
+    pub(super) fn detect(lines: &[&str], is_header: &dyn Fn(&[&str]) -> bool) -> Option<Self> {
+        // Excel's way to state the separator.
+        let stated = lines.first()?.trim_matches('"').strip_prefix("sep=");
+        let stated = stated.and_then(|rest| rest.chars().next().filter(char::is_ascii));
         let separators = stated.map_or(SEPARATORS.to_vec(), |separator| vec![separator]);
         let splits: Vec<_> = separators.iter().map(|&s| (s, split(lines, s))).collect();
 
@@ -48,12 +48,8 @@ impl Layout {
         let named = splits.iter().rev().filter_map(|(separator, records)| {
             let at = wanted_header(records, is_header)?;
             let fit = fit(&records[at + 1..], records[at].1.len());
-            Some((
-                (*separator != ' ', records[at].1.len() > 1, fit),
-                *separator,
-                records,
-                at,
-            ))
+            let rank = (*separator != ' ', records[at].1.len() > 1, fit);
+            Some((rank, *separator, records, at))
         });
         if let Some((_, separator, records, at)) = named.max_by_key(|found| found.0) {
             return Some(Self::new(separator, Some(&records[at]), &records[at + 1..]));
@@ -62,12 +58,8 @@ impl Layout {
         let shaped = splits.iter().rev().filter_map(|(separator, records)| {
             let width = records.get(records.len() * 2 / 3)?.1.len();
             let is_even = fit(records, width) * 2 > records.len();
-            Some((
-                (is_even && width > 1, *separator != ' '),
-                *separator,
-                records,
-                width,
-            ))
+            let rank = (is_even && width > 1, *separator != ' ');
+            Some((rank, *separator, records, width))
         });
         let (_, separator, records, width) = shaped.max_by_key(|found| found.0)?;
         let is_data = |record: &Record| record.1.len() >= width && has_number(&record.1);
@@ -81,79 +73,60 @@ impl Layout {
         let mut skip = header.map_or_else(|| data.first().map_or(0, |r| r.0), |r| r.0 + 1);
         let mut units = Vec::new();
         if let Some(((line, fields), rest)) = data.split_first().filter(|r| is_units(&r.0.1)) {
-            units = fields
-                .iter()
-                .map(|cell| bare_unit(cell).to_owned())
-                .collect();
+            units.extend(fields.iter().map(|cell| bare_unit(cell).to_owned()));
             (skip, data) = (line + 1, rest);
         }
+        let width = data.iter().map(|(_, fields)| fields.width()).max();
         let names: Vec<String> = match header {
             Some((_, fields)) => (0..fields.len()).map(|at| fields.get(at).into()).collect(),
-            None => {
-                let width = data
-                    .iter()
-                    .map(|record| record.1.width())
-                    .max()
-                    .unwrap_or(0);
-                (1..=width).map(|number| number.to_string()).collect()
-            }
+            None => (1..=width.unwrap_or(0)).map(|at| at.to_string()).collect(),
         };
-        let decimals = decimals(data, names.len(), separator);
         Self {
             separator,
             skip,
+            decimals: decimals(data, names.len(), separator),
             names,
             has_header: header.is_some(),
             units,
-            decimals,
         }
     }
 }
 
-fn split(lines: &[String], separator: char) -> Vec<Record> {
-    let record = |(index, line): (usize, &String)| {
+fn split(lines: &[&str], separator: char) -> Vec<Record> {
+    let mut splitter = Splitter::new(separator);
+    let record = |(index, &line): (usize, &&str)| {
         // Tools write the header as a comment too: "# time_ms,delay_ms".
-        let bare = if is_decoration(line) {
-            line.trim_start_matches(['#', ' '])
-        } else {
-            line
+        let bare = match is_decoration(line) {
+            true => line.trim_start_matches(['#', ' ']),
+            false => line,
         };
         let mut fields = Fields::default();
-        let is_whole = fields.split(bare, separator) && fields.width() > 0;
+        let is_whole = splitter.split(bare, &mut fields) && fields.width() > 0;
         let is_remark = is_decoration(line) && (has_number(&fields) || bare.starts_with('`'));
         (is_whole && !is_remark && !line.starts_with("sep=")).then_some((index, fields))
     };
     lines.iter().enumerate().filter_map(record).collect()
 }
 
-/// A title may hold the wanted words too, so the last match of a run of wordy lines wins.
+/// A title may hold the wanted words too, so the last match before the numbers start wins.
 fn wanted_header(records: &[Record], is_header: &dyn Fn(&[&str]) -> bool) -> Option<usize> {
-    let matches = |record: &Record| is_header(&record.1.iter().collect::<Vec<_>>());
-    let first = records.iter().take(MAX_TITLE_LINES).position(matches)?;
-    let wordy = records[first + 1..]
-        .iter()
-        .take(5)
-        .take_while(|record| !has_number(&record.1));
-    let later = wordy
-        .enumerate()
-        .filter(|(_, record)| matches(record))
-        .last();
-    Some(later.map_or(first, |(offset, _)| first + 1 + offset))
+    let matches = |&at: &usize| is_header(&records[at].1.iter().collect::<Vec<_>>());
+    let first = (0..records.len().min(MAX_TITLE_LINES)).find(matches)?;
+    let below = (first + 1..records.len()).take(5);
+    let without_numbers = below.take_while(|&at| !has_number(&records[at].1));
+    without_numbers.filter(matches).last().or(Some(first))
 }
 
+/// How many of the records have `width` cells.
 fn fit(records: &[Record], width: usize) -> usize {
-    records
-        .iter()
-        .filter(|record| record.1.len() == width)
-        .count()
+    records.iter().filter(|it| it.1.len() == width).count()
 }
 
 fn has_number(fields: &Fields) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    fields.iter().any(|cell| {
-        cell.trim_start_matches(['-', '+', '.'])
-            .starts_with(is_digit)
-    })
+    let mut unsigned = fields
+        .iter()
+        .map(|it| it.trim_start_matches(['-', '+', '.']));
+    unsigned.any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn bare_unit(cell: &str) -> &str {
@@ -161,22 +134,18 @@ fn bare_unit(cell: &str) -> &str {
 }
 
 fn is_units(fields: &Fields) -> bool {
-    let is_unit = |cell: &str| bare_unit(cell).parse::<super::Unit>().is_ok() || cell == "%";
+    let is_unit = |cell: &str| bare_unit(cell).parse::<Unit>().is_ok() || cell == "%";
     let is_bracketed = |cell: &str| cell.is_empty() || bare_unit(cell).len() + 2 <= cell.len();
     !has_number(fields) && (fields.iter().any(is_unit) || fields.iter().all(is_bracketed))
 }
 
+/// Each column's decimal mark: the one that its own cells prove, or else the rest of the file's.
 fn decimals(data: &[Record], width: usize, separator: char) -> Vec<Option<Decimal>> {
-    let cells = |at| {
-        data.iter()
-            .map(move |r| r.1.get(at))
-            .filter(|cell| !is_missing(cell))
-    };
+    let filled = |cell: &&str| !is_missing(cell);
+    let cells = |at| data.iter().map(move |it| it.1.get(at)).filter(filled);
     let proofs = |at| {
-        let proofs: Vec<_> = cells(at)
-            .filter_map(|cell| Readings::of(cell).proof(cell))
-            .collect();
-        [Decimal::Point, Decimal::Comma].map(|mark| proofs.contains(&mark))
+        let is_proved = |mark| cells(at).any(|cell| Readings::proof(cell) == Some(mark));
+        [Decimal::Point, Decimal::Comma].map(is_proved)
     };
     let columns: Vec<[bool; 2]> = (0..width).map(proofs).collect();
     let file = [0, 1].map(|mark| columns.iter().any(|column| column[mark]));

@@ -2,6 +2,11 @@
 
 use std::str::FromStr;
 
+use crate::ReadError;
+
+/// Marks between groups of digits. U+FFFD is what is left of a code page's no-break space.
+const GROUPERS: [char; 7] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’', '\u{fffd}'];
+
 /// The character between a number's whole part and its fraction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decimal {
@@ -12,15 +17,13 @@ pub enum Decimal {
 }
 
 impl FromStr for Decimal {
-    type Err = String;
+    type Err = ReadError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ReadError> {
         match text.trim().to_lowercase().as_str() {
             "point" | "." => Ok(Self::Point),
             "comma" | "," => Ok(Self::Comma),
-            _ => Err(format!(
-                "unknown decimal mark {text:?}; expected point or comma"
-            )),
+            _ => Err(ReadError::new("expected point or comma")),
         }
     }
 }
@@ -48,11 +51,9 @@ impl<'a> Readings<'a> {
                     char::from((u32::from(c) - 0xfee0) as u8)
                 }
                 'e' | 'E' if next_is(|c| matches!(c, '0'..='9' | '+' | '-')) => 'e',
-                ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’'
-                    if next_is(|c| c.is_ascii_digit()) =>
-                {
-                    ' '
-                }
+                c if GROUPERS.contains(&c) && next_is(|c| c.is_ascii_digit()) => ' ',
+                // Before an `s`, a lost character may have been a µ or a no-break space.
+                '\u{fffd}' if next_is(|c| c == 's') => c,
                 _ => {
                     end = at;
                     break;
@@ -67,9 +68,10 @@ impl<'a> Readings<'a> {
     }
 
     /// The decimal mark, if this cell alone proves it.
-    pub(super) fn proof(&self, cell: &str) -> Option<Decimal> {
-        match (self.point, self.comma) {
-            _ if self.suffix.contains(|c: char| c.is_ascii_digit()) => None,
+    pub(super) fn proof(cell: &'a str) -> Option<Decimal> {
+        let readings = Self::of(cell);
+        match (readings.point, readings.comma) {
+            _ if readings.suffix.contains(|c: char| c.is_ascii_digit()) => None,
             // Without the mark itself, this might be an address such as 192.168.100.200.
             (Some(_), None) if cell.contains('.') => Some(Decimal::Point),
             (None, Some(_)) if cell.contains(',') => Some(Decimal::Comma),
@@ -78,23 +80,19 @@ impl<'a> Readings<'a> {
     }
 }
 
+/// The value of `digits`, if `grouper` or spaces stand only between groups of three.
 fn read(digits: &str, mark: char, grouper: char) -> Option<f64> {
-    let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
-    let mut groups = whole
-        .trim_start_matches(['+', '-'])
-        .split([grouper, ' '])
-        .peekable();
+    let whole = digits.split(mark).next()?;
+    let mut groups = whole.trim_start_matches(['+', '-']).split([grouper, ' ']);
     let first = groups.next()?;
-    let is_grouped = groups.peek().is_some();
+    let is_grouped = whole.contains([grouper, ' ']);
     let starts_well = (1..=3).contains(&first.len()) && !first.starts_with('0');
     let is_three = |group: &str| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit());
     if is_grouped && !(starts_well && groups.all(is_three)) {
         return None;
     }
-    let mut plain = whole.replace([grouper, ' '], "");
-    if digits.contains(mark) {
-        plain = plain + "." + fraction;
-    }
+    let fraction = digits[whole.len()..].replacen(mark, ".", 1);
+    let plain = whole.replace([grouper, ' '], "") + &fraction;
     plain.parse().ok().filter(|value: &f64| value.is_finite())
 }
 

@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::ReadError;
+
 /// A unit of time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
@@ -32,19 +34,21 @@ impl Unit {
 }
 
 impl FromStr for Unit {
-    type Err = String;
+    type Err = ReadError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ReadError> {
         match text.trim().to_lowercase().as_str() {
             "s" | "sec" | "secs" | "second" | "seconds" => Ok(Self::Seconds),
             "ms" | "msec" | "msecs" | "millis" | "millisecond" | "milliseconds" | "мс" => {
                 Ok(Self::Milliseconds)
             }
+            // What is left of `µs` in a Windows code page.
+            "\u{fffd}s" => Ok(Self::Microseconds),
             "us" | "µs" | "μs" | "usec" | "usecs" | "micros" | "microsecond" | "microseconds" => {
                 Ok(Self::Microseconds)
             }
             "ns" | "nsec" | "nanos" | "nanosecond" | "nanoseconds" => Ok(Self::Nanoseconds),
-            _ => Err(format!("unknown unit {text:?}; expected s, ms, us or ns")),
+            _ => Err(ReadError::new("expected s, ms, us or ns")),
         }
     }
 }
@@ -57,7 +61,8 @@ pub(crate) fn words(name: &str) -> Vec<String> {
         if c.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }
-        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+        let is_letter = c.is_alphanumeric() || c == '\u{fffd}';
+        spaced.push(if is_letter { c } else { ' ' });
         previous = c;
     }
     // An acronym runs into its unit without a hump, as in `RTTms`.
@@ -67,6 +72,9 @@ pub(crate) fn words(name: &str) -> Vec<String> {
 
 /// Whether two names are the same but for letter case, spaces and punctuation.
 pub fn same_name(a: &str, b: &str) -> bool {
-    let letters = |name: &str| words(name).concat();
+    // Of a name in a Windows code page, only the ASCII letters are known.
+    let is_partial = a.contains('\u{fffd}') || b.contains('\u{fffd}');
+    let is_lost = |c: char| is_partial && !c.is_ascii();
+    let letters = |name: &str| words(name).concat().replace(is_lost, "?");
     a == b || (letters(a) == letters(b) && !letters(a).is_empty())
 }

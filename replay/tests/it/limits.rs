@@ -2,10 +2,7 @@
 
 use std::io::{self, Read};
 
-use proptest::{
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use proptest::{prelude::*, strategy::ValueTree, test_runner::TestRunner};
 use slackline_replay::{
     import::{self, Options},
     shape::Shape,
@@ -52,8 +49,10 @@ fn an_endless_file_is_refused_at_a_stated_limit() {
             "{message}"
         );
     }
-    let mut options = options;
-    options.max_bytes = 1 << 20;
+    let options = Options {
+        max_bytes: 1 << 20,
+        ..options
+    };
     assert!(endless_refusal(header.as_bytes(), many("5,20\n"), &options).contains("1 MiB"));
 }
 
@@ -61,6 +60,10 @@ fn an_endless_file_is_refused_at_a_stated_limit() {
 fn a_file_of_another_kind_is_named() {
     assert!(refusal(b"PK\x03\x04\x14\0\x06\0").contains("save the sheet as CSV"));
     assert!(refusal([0, 0, 1, 2].repeat(50)).contains("not text"));
+    let unmarked_utf16 = "time_ms,delay_ms\n0,20\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    assert!(refusal(Vec::from_iter(unmarked_utf16)).contains("save it as UTF-8"));
     assert!(refusal("{\"name\": 1}").contains("irtt"));
     assert!(refusal("time_s,delay_ms\n0,1\n9e6,1\n").contains("limit is 31"));
     let packed = gzip("time_ms,delay_ms\n0,20\n10,21\n".as_bytes());
@@ -109,25 +112,35 @@ const PIECES: &[&str] = &[
     "10,21\n",
 ];
 
-proptest! {
-    #![proptest_config(Config {
-        cases: 3000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
-
-    #[test]
-    fn any_jumble_gives_a_sound_trace_or_a_message(
-        pieces in prop::collection::vec(prop::sample::select(PIECES), 0..14),
-    ) {
-        let (file, options) = (pieces.concat(), Options::default());
-        if let Ok(frames) = import::read_frames(file.as_bytes(), &options) {
-            prop_assert!(frames.lengths.iter().all(|length| length.get() > 0));
-        }
-        if let Ok(Ok(trace)) = import::read(file.as_bytes(), &options).map(|c| c.into_trace()) {
-            prop_assert!(trace.rows().is_sorted_by_key(|row| row.0) && trace.floor().get() >= 0);
-            prop_assert!(Shape::of(&trace).period.is_none_or(|period| period.length_ms > 0.0));
+/// Each jumble is tried alone, and after a good start, where much more of it is accepted.
+#[test]
+fn any_jumble_gives_a_sound_trace_or_a_message() {
+    let jumbles = prop::collection::vec(prop::sample::select(PIECES), 0..14);
+    let (mut runner, options) = (TestRunner::deterministic(), Options::default());
+    let (mut frame_files, mut traces, mut refusals) = (0, 0, 0);
+    for _ in 0..1500 {
+        let jumble = jumbles.new_tree(&mut runner).unwrap().current().concat();
+        for start in ["", "time_ms,delay_ms\n0,20\n", "frame_ms\n16\n"] {
+            let file = format!("{start}{jumble}");
+            if let Ok(frames) = import::read_frames(file.as_bytes(), &options) {
+                assert!(frames.lengths.iter().all(|it| it.get() > 0), "{file:?}");
+                frame_files += 1;
+            }
+            match import::read(file.as_bytes(), &options).and_then(|it| Ok(it.into_trace()?)) {
+                Ok(trace) => {
+                    let is_sorted = trace.rows().is_sorted_by_key(|row| row.0);
+                    assert!(is_sorted && trace.floor().get() >= 0, "{file:?}");
+                    let period = Shape::of(&trace).period;
+                    assert!(period.is_none_or(|it| it.length_ms > 0.0), "{file:?}");
+                    traces += 1;
+                }
+                Err(error) => {
+                    assert!(error.to_string().len() > 10, "{file:?}: {error}");
+                    refusals += 1;
+                }
+            }
         }
     }
+    let counts = [frame_files, traces, refusals];
+    assert!(counts.iter().all(|&count| count > 100), "{counts:?}");
 }

@@ -99,8 +99,10 @@ fn irtt_counts_a_loss_only_on_the_leg_that_had_it() {
         rows(read(&file)),
         [(0.0, Some(15.0)), (10.0, None), (20.0, None)]
     );
-    let mut options = Options::default();
-    options.measure = Some(Measure::OneWay);
+    let options = Options {
+        measure: Some(Measure::OneWay),
+        ..Options::default()
+    };
     let up = import::read(file.as_bytes(), &options).unwrap();
     assert_eq!(rows(up), [(0.0, Some(20.0)), (20.0, None)]);
     assert!(refusal(&file[..file.len() - 9]).contains("cut short"));

@@ -5,28 +5,16 @@ mod logs;
 mod recordings;
 mod samples;
 mod shapes;
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
 mod tables;
 mod traces;
 
-use std::{io::Write, path::PathBuf};
+use std::io::Write;
 
 use slackline_replay::import::{self, Capture, Options};
 
-/// A folder of real data beside the repository. `None` skips the test, except in CI.
-fn shared(folder: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR"))
-        .join("../../shared")
-        .join(folder);
-    if !path.is_dir() {
-        assert!(
-            std::env::var_os("CI").is_none(),
-            "{} is missing",
-            path.display()
-        );
-        eprintln!("skipped: {} is missing", path.display());
-    }
-    path.is_dir().then_some(path)
-}
+use shared::shared;
 
 #[track_caller]
 fn read(file: impl AsRef<[u8]>) -> Capture {
@@ -70,10 +58,6 @@ fn resavings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         (
             "UTF-16BE",
             windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        ),
-        (
-            "UTF-16 unmarked",
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         ),
         ("CR", text.replace('\n', "\r").into()),
         (

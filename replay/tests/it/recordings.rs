@@ -13,9 +13,10 @@ use crate::rows;
 
 /// A client that sends at each row of `link`, on a clock that is a day off and `drift` fast.
 fn record(link: &Trace, drift: f64, session: u64) -> Vec<Recording> {
-    let mut subject = Subject::default();
-    subject.session = session;
-    let subject = Arc::new(subject);
+    let subject = Arc::new(Subject {
+        session,
+        ..Subject::default()
+    });
     let packet = |((time, delay), number): ((Micros, Option<Micros>), u64)| {
         let sent = 86_400_000_000 + time.scaled(1.0 + drift).get();
         RecordedPacket::new(number, sent, delay.map(|delay| (time + delay).get()), 0)

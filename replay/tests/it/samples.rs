@@ -51,8 +51,10 @@ fn irtt_gives_its_one_way_delays_on_request() {
     let Some(folder) = shared("samples") else {
         return;
     };
-    let mut options = Options::default();
-    options.measure = Some(Measure::OneWay);
+    let options = Options {
+        measure: Some(Measure::OneWay),
+        ..Options::default()
+    };
     let file = fs::File::open(folder.join("irtt.json")).unwrap();
     let facts = import::read(file, &options).unwrap().facts;
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use slackline_replay::{
     import::{self, Measure, Options},
-    table::{Decimal, Unit},
+    table::{Decimal, Table, Unit},
 };
 
 use crate::{read, refusal, resavings, rows};
@@ -48,6 +48,63 @@ fn every_way_to_write_a_table_gives_the_same_trace() {
             let found = import::read(&bytes[..], &Options::default()).map(rows);
             assert_eq!(found, Ok(ROWS.to_vec()), "{file:?} with {how}");
         }
+    }
+}
+
+#[test]
+fn dates_and_clocks_are_read_in_their_usual_spellings() {
+    for [first, second] in [
+        ["2025/02/28 23:59:59", "2025/03/01 00:00:01"],
+        ["28.02.25, 23:59:59", "01.03.25, 00:00:01"],
+        [
+            "Fri, 28 Feb 2025 23:59:59 GMT",
+            "Sat, 1 Mar 2025 00:00:01 GMT",
+        ],
+        [
+            "February 28, 2025 11:59:59 p.m.",
+            "March 1, 2025 12:00:01 a.m.",
+        ],
+        ["28-Feb-25 11:59:59PM", "1-Mar-25 12:00:01AM"],
+        ["2025-02-28_23:59:59+00", "2025-02-28_19:00:01 -0500"],
+        ["2025年2月28日 23:59:59", "2025年3月1日 0:00:01"],
+        ["23:59:58:500", "00:00:00:500"],
+        ["23:59:58", "0:00"],
+    ] {
+        let found = rows(read(format!("time;delay_ms\n{first};20\n{second};21\n")));
+        assert_eq!(found, [(0.0, Some(20.0)), (2e3, Some(21.0))], "{first}");
+    }
+    assert!(refusal("time,delay_ms\n2025-02-30 12:00,20\n").contains("is not a time"));
+}
+
+#[test]
+fn a_table_in_a_windows_code_page_is_read_right_or_refused() {
+    let saved = |text: &str| encoding_rs::WINDOWS_1252.encode(text).0.into_owned();
+    let file = saved("Zeit (ms);Verzögerung (µs);Ort\n0;20\u{a0}500;Köln\n10;21\u{a0}000;Köln\n");
+    let options = Options {
+        delay_column: Some("Verzögerung (µs)".into()),
+        measure: Some(Measure::OneWay),
+        ..Options::default()
+    };
+    let found = import::read(&file[..], &options).map(rows);
+    assert_eq!(found, Ok(vec![(0.0, Some(20.5)), (10.0, Some(21.0))]));
+    assert!(refusal(saved("time_ms,delay\n0,20\u{a0}s\n")).contains("not a number"));
+
+    // These two would otherwise become one player.
+    let file = saved("player,score\nMüller,1\nMöller,2\n");
+    let error = Table::open(&file[..], &["player"])
+        .unwrap()
+        .next_row()
+        .err();
+    assert!(error.unwrap().to_string().contains("UTF-8"));
+}
+
+#[test]
+fn a_line_end_or_a_letter_may_lie_across_two_reads() {
+    for padding in 0..12 {
+        let rows = (0..40_000).map(|row| format!("{row},5,é\r\n"));
+        let header = format!("time_ms,delay_ms,{}\r\n", "n".repeat(padding + 1));
+        let file = header + &String::from_iter(rows) + "x,5\r\n";
+        assert!(refusal(file).starts_with("line 40002: \"x\""));
     }
 }
 
@@ -141,8 +198,10 @@ fn frame_times_come_from_the_game_and_not_from_the_compositor() {
                 dwm.exe,1,0x1,16.6\ngame.exe,2,0x2,7\ndwm.exe,1,0x1,16.7\ndwm.exe,1,0x1,16.8\n\
                 game.exe,2,0x2,9\nchat.exe,3,0x3,33\n";
     let lengths = |file: &str, process: Option<&str>| {
-        let mut options = Options::default();
-        options.process = process.map(String::from);
+        let options = Options {
+            process: process.map(String::from),
+            ..Options::default()
+        };
         let frames = import::read_frames(file.as_bytes(), &options);
         frames.map(|frames| {
             frames

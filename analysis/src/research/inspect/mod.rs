@@ -1,22 +1,20 @@
 //! What a capture holds, what kind of signal it gives, and what the estimators make of it.
 
-mod picture;
-
-use std::borrow::Cow;
+mod svg;
 
 use rayon::prelude::*;
 use serde::Serialize;
 use slackline_replay::{
     Trace,
     import::{Capture, Facts},
-    run::{Observer, RunError, Settings, Strategy, run},
-    shape::{Rhythm, Shape, SignalKind},
+    run::{Observer, RunError, Settings, run},
+    shape::{Period, Shape, SignalKind},
 };
 use slackline_throttle::{Decision, Micros, Reason};
 
 use super::{
-    load::{LoadError, NamedTrace},
-    named::name_of,
+    error::LoadError,
+    named::{NamedTrace, name_of},
 };
 
 /// The estimators are run over at most this much of a capture.
@@ -44,7 +42,7 @@ pub struct Inspection {
     /// The kind of signal.
     pub kind: SignalKind,
     /// A period of the link that chance does not explain.
-    pub period: Option<Rhythm>,
+    pub period: Option<Period>,
     /// What each window estimator found; empty if the capture is too short to replay.
     pub estimators: Vec<Estimate>,
     /// What was assumed in reading the file.
@@ -68,24 +66,23 @@ pub struct Estimate {
 
 impl Inspection {
     /// Describes a capture from the file `file_name`. `settings` give the client's frames.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
     pub fn of(file_name: &str, capture: Capture, settings: &Settings) -> Result<Self, LoadError> {
         let percentiles = capture.percentiles([0.5, 0.9, 0.95, 0.99, 0.999]);
         let [p50_ms, p90_ms, p95_ms, p99_ms, p999_ms] =
             percentiles.map_or([None; 5], |all| all.map(Some));
         let (facts, warnings) = (capture.facts.clone(), capture.warnings.clone());
         let file = name_of(file_name, &capture);
-        let named = percentiles
-            .map(|_| NamedTrace::new(file_name, capture))
-            .transpose()?;
+        let named = percentiles.map(|_| NamedTrace::new(file_name, capture));
+        let named = named.transpose()?;
         let shape = named.as_ref().map(|named| Shape::of(&named.trace));
         let estimators = named
             .as_ref()
-            .map(|named| estimates(named, settings))
-            .transpose();
+            .map_or(Ok(vec![]), |it| estimates(it, settings));
         Ok(Self {
-            estimators: estimators
-                .map_err(|cause| LoadError::new(&file, cause))?
-                .unwrap_or_default(),
+            estimators: estimators.map_err(|cause| LoadError::Run(file.clone(), cause))?,
             file,
             facts,
             p50_ms,
@@ -106,38 +103,35 @@ impl Inspection {
     }
 }
 
-fn estimated_part(trace: &Trace) -> Cow<'_, Trace> {
-    let is_long = trace.end() > ESTIMATED_SPAN;
-    let start = is_long
-        .then(|| trace.cut(Micros::ZERO, ESTIMATED_SPAN).ok())
-        .flatten();
-    start.map_or(Cow::Borrowed(trace), Cow::Owned)
-}
-
-fn built_in(policy: &str) -> Strategy {
-    policy
-        .parse()
-        .expect("the policy is one of the throttle's own")
+/// Plays the first [`ESTIMATED_SPAN`] of `trace` under one of the throttle's own policies.
+fn play(
+    trace: &Trace,
+    policy: &str,
+    settings: &Settings,
+    observer: &mut impl Observer,
+) -> Result<(), RunError> {
+    let start = (trace.end() > ESTIMATED_SPAN).then(|| trace.cut(Micros::ZERO, ESTIMATED_SPAN));
+    let trace = start.iter().flatten().next().unwrap_or(trace);
+    let policy = policy.parse().expect("the policy is built in");
+    run(trace, &policy, settings, observer).map(drop)
 }
 
 fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, RunError> {
-    let (trace, settings) = (estimated_part(&named.trace), named.settings(settings));
+    let settings = named.settings(settings);
     let estimate = |estimator: &&'static str| {
-        let mut picks = Picks {
+        let mut found = FoundPeriods {
             from: settings.warm_up,
-            ..Picks::default()
+            ..FoundPeriods::default()
         };
-        run(&trace, &built_in(estimator), &settings, &mut picks)?;
-        picks.windows.sort_unstable();
-        let share = |count: usize| count as f64 / picks.ticks.max(1) as f64;
+        play(&named.trace, estimator, &settings, &mut found)?;
+        found.windows.sort_unstable();
+        let median = found.windows.get(found.windows.len() / 2);
+        let share = |count: usize| count as f64 / found.ticks.max(1) as f64;
         Ok(Estimate {
             estimator,
-            link_share: share(picks.windows.len() - picks.beats),
-            frame_beat_share: share(picks.beats),
-            window_ms: picks
-                .windows
-                .get(picks.windows.len() / 2)
-                .map(|window| window.ms()),
+            link_share: share(found.windows.len() - found.beats),
+            frame_beat_share: share(found.beats),
+            window_ms: median.map(|window| window.ms()),
         })
     };
     match ESTIMATORS.par_iter().map(estimate).collect() {
@@ -146,15 +140,16 @@ fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, R
     }
 }
 
+/// The windows of the ticks from `from` on in which a period was found.
 #[derive(Default)]
-struct Picks {
+struct FoundPeriods {
     from: Micros,
     ticks: usize,
     beats: usize,
     windows: Vec<Micros>,
 }
 
-impl Observer for Picks {
+impl Observer for FoundPeriods {
     fn tick(&mut self, time: Micros, decision: &Decision) {
         if time < self.from {
             return;

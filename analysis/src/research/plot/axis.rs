@@ -1,30 +1,24 @@
-//! An axis whose scale is chosen at run time.
+//! A linear or logarithmic axis.
 
 use std::ops::Range;
 
-use plotters::coord::{
-    ranged1d::{DefaultFormatting, KeyPointHint, Ranged},
-    types::RangedCoordf64,
-};
 use slackline_throttle::Micros;
 
 #[derive(Debug, Clone)]
 pub struct Axis {
-    pub label: &'static str,
-    range: Range<f64>,
+    pub(super) label: &'static str,
+    pub(super) range: Range<f64>,
     is_log: bool,
 }
 
 impl Axis {
-    /// An empty range is widened, since it would put every point nowhere.
+    /// An empty range is widened, since nothing could be placed on it.
     pub fn linear(label: &'static str, range: Range<f64>) -> Self {
-        let is_sound = (range.end - range.start).is_finite() && range.end - range.start > 1e-6;
-        let start = if range.start.is_finite() {
-            range.start
-        } else {
-            0.0
+        let range = match range.end - range.start {
+            1e-6..f64::INFINITY => range,
+            _ if range.start.is_finite() => range.start..range.start + 1.0,
+            _ => 0.0..1.0,
         };
-        let range = if is_sound { range } else { start..start + 1.0 };
         Self {
             label,
             range,
@@ -34,9 +28,10 @@ impl Axis {
 
     pub fn log(label: &'static str, range: Range<f64>) -> Self {
         let start = range.start.max(1e-6);
+        let range = start..range.end.max(2.0 * start);
         Self {
             label,
-            range: start..range.end.max(2.0 * start),
+            range,
             is_log: true,
         }
     }
@@ -45,57 +40,34 @@ impl Axis {
         Self::linear("s", span.start.ms() / 1e3..span.end.ms() / 1e3)
     }
 
-    pub fn holds(&self, value: f64) -> bool {
+    pub(super) fn holds(&self, value: f64) -> bool {
         (self.range.start..=self.range.end).contains(&value)
     }
 
-    /// A tick's text, without the noise of binary fractions.
-    pub fn text(value: &f64) -> String {
-        let text = format!("{:.6}", value + 0.0);
-        let text = text.trim_end_matches('0').trim_end_matches('.');
-        if text == "-0" {
-            "0".into()
-        } else {
-            text.into()
-        }
-    }
-}
-
-impl Ranged for Axis {
-    type FormatOption = DefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let scale = |value: f64| {
-            if self.is_log {
-                value.max(1e-9).ln()
-            } else {
-                value
-            }
-        };
+    /// How far along the axis `value` lies, from 0 to 1.
+    pub(super) fn share(&self, value: f64) -> f64 {
+        let scale = |it: f64| if self.is_log { it.max(1e-9).ln() } else { it };
         let (start, end) = (scale(self.range.start), scale(self.range.end));
-        let share = ((scale(*value) - start) / (end - start)).clamp(0.0, 1.0);
-        from + (f64::from(to - from) * share).round() as i32
+        ((scale(value) - start) / (end - start)).clamp(0.0, 1.0)
     }
 
-    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        if !self.is_log {
-            return RangedCoordf64::from(self.range.clone()).key_points(hint);
-        }
-        let ticks = |steps: &[f64]| -> Vec<f64> {
-            let all =
-                (-6..9).flat_map(|power| steps.iter().map(move |step| step * 10f64.powi(power)));
-            all.filter(|tick| self.holds(*tick)).collect()
+    /// About `max` round values, or fewer.
+    pub(super) fn ticks(&self, max: f64) -> Vec<f64> {
+        let round = |firsts: &'static [f64]| {
+            (-6..15).flat_map(move |power| firsts.iter().map(move |it| it * 10f64.powi(power)))
         };
-        let fine = ticks(&[1.0, 2.0, 5.0]);
-        if fine.len() <= hint.max_num_points() {
-            fine
-        } else {
-            ticks(&[1.0])
+        let held = |firsts| Vec::from_iter(round(firsts).filter(|tick| self.holds(*tick)));
+        let (Range { start, end }, fine) = (self.range.clone(), &[1.0, 2.0, 5.0]);
+        if self.is_log {
+            let is_crowded = held(fine).len() as f64 > max;
+            return held(if is_crowded { &[1.0] } else { fine });
         }
-    }
-
-    fn range(&self) -> Range<f64> {
-        self.range.clone()
+        let step = round(fine).find(|step| step * max >= end - start);
+        let step = step.unwrap_or(end - start);
+        let multiples = (start / step).ceil() as i64..=(end / step).floor() as i64;
+        // Rounding takes out the noise of binary fractions, which would show in the labels.
+        multiples
+            .map(|it| (it as f64 * step * 1e6).round() / 1e6)
+            .collect()
     }
 }

@@ -1,54 +1,33 @@
-//! Panels of lines and marks, drawn as SVG.
+//! Panels of lines and marks, written as SVG.
 
 mod axis;
-mod band;
 
 pub use axis::Axis;
-pub use band::Band;
-use plotters::{
-    coord::{Shift, ranged1d::Ranged},
-    prelude::*,
-    style::text_anchor::{HPos, Pos, VPos},
-};
 
 pub type Point = (f64, f64);
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Axis, Axis>>;
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+pub type Colour = &'static str;
 
-/// In pixels.
+/// In pixels, as are all sizes here.
 pub const WIDTH: u32 = 1000;
-const LEFT: i32 = 64;
+const LEFT: f64 = 64.0;
 /// The mean width of a letter in a legend; no font is at hand to measure with.
-const LETTER: i32 = 7;
+const LETTER: f64 = 7.0;
 
 pub mod colour {
-    use plotters::style::RGBColor;
+    use super::Colour;
 
-    pub const INK: RGBColor = RGBColor(31, 41, 55);
-    pub const GREY: RGBColor = RGBColor(156, 163, 175);
-    pub const GRID: RGBColor = RGBColor(233, 236, 240);
-    pub const BLUE: RGBColor = RGBColor(0, 114, 178);
-    pub const ORANGE: RGBColor = RGBColor(230, 159, 0);
-    pub const GREEN: RGBColor = RGBColor(0, 158, 115);
-    pub const RED: RGBColor = RGBColor(213, 62, 40);
-    pub const PURPLE: RGBColor = RGBColor(136, 84, 208);
+    pub const INK: Colour = "#1f2937";
+    pub const GREY: Colour = "#9ca3af";
+    pub const GRID: Colour = "#e9ecf0";
+    pub const BLUE: Colour = "#0072b2";
+    pub const ORANGE: Colour = "#e69f00";
+    pub const GREEN: Colour = "#009e73";
+    pub const RED: Colour = "#d53e28";
+    pub const PURPLE: Colour = "#8854d0";
     /// The most distinct come first.
-    pub const SERIES: [RGBColor; 14] = [
-        BLUE,
-        ORANGE,
-        GREEN,
-        RED,
-        PURPLE,
-        RGBColor(86, 180, 233),
-        RGBColor(140, 86, 75),
-        RGBColor(227, 119, 194),
-        RGBColor(150, 160, 30),
-        RGBColor(20, 60, 120),
-        RGBColor(110, 205, 160),
-        RGBColor(120, 30, 90),
-        RGBColor(250, 180, 150),
-        RGBColor(110, 118, 130),
+    pub const SERIES: [Colour; 14] = [
+        BLUE, ORANGE, GREEN, RED, PURPLE, "#56b4e9", "#8c564b", "#e377c2", "#96a01e", "#143c78",
+        "#6ecda0", "#781e5a", "#fab496", "#6e7682",
     ];
 }
 
@@ -68,8 +47,8 @@ pub enum Mark {
     Level(f64),
     /// A dashed vertical rule.
     Moment(f64),
-    /// A vertical rule with a dot in the given row from the top, so that equal picks all show.
-    Pick(f64, usize),
+    /// A vertical rule with a dot in the given row from the top, so that equal ones all show.
+    Pin(f64, usize),
     /// Short strokes along the bottom edge.
     Rug(Vec<f64>),
 }
@@ -78,170 +57,169 @@ pub enum Mark {
 pub struct Panel {
     title: String,
     x: Axis,
-    y_label: &'static str,
-    y: Option<Axis>,
+    y: Axis,
+    fits_y: bool,
     /// A mark without a name is left out of the legend.
-    marks: Vec<(String, RGBColor, Mark)>,
+    marks: Vec<(String, Colour, Mark)>,
 }
 
 impl Panel {
     /// A panel whose vertical axis fits its lines and zero.
     pub fn new(title: impl Into<String>, x: Axis, y_label: &'static str) -> Self {
+        let panel = Self::with_axes(title, x, Axis::linear(y_label, 0.0..1.0));
         Self {
-            title: title.into(),
-            x,
-            y_label,
-            y: None,
-            marks: Vec::new(),
+            fits_y: true,
+            ..panel
         }
     }
 
     pub fn with_axes(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         Self {
-            y: Some(y.clone()),
-            ..Self::new(title, x, y.label)
+            title: title.into(),
+            x,
+            y,
+            fits_y: false,
+            marks: Vec::new(),
         }
     }
 
-    pub fn with(mut self, name: impl Into<String>, colour: RGBColor, mark: Mark) -> Self {
+    pub fn with(mut self, name: impl Into<String>, colour: Colour, mark: Mark) -> Self {
         self.marks.push((name.into(), colour, mark));
         self
     }
 
-    fn y_axis(&self) -> Axis {
+    fn fitted_y(&self) -> Axis {
         let lines = self.marks.iter().flat_map(|(_, _, mark)| match mark {
             Mark::Trace(points) | Mark::Line(points) | Mark::Dotted(points) => &points[..],
             _ => &[],
         });
         let (low, high) = lines.fold((0.0, 0.0), |(low, high), (_, y)| (y.min(low), y.max(high)));
         let room = 0.08 * (high - low);
-        let fitted = || {
-            Axis::linear(
-                self.y_label,
-                if low < 0.0 { low - room } else { 0.0 }..high + room,
-            )
-        };
-        self.y.clone().unwrap_or_else(fitted)
+        let low = if low < 0.0 { low - room } else { 0.0 };
+        Axis::linear(self.y.label, low..high + room)
     }
 
-    fn draw(&self, area: &Area) -> Drawn {
-        let title = font(17).style(FontStyle::Bold).color(&colour::INK);
-        area.draw_text(
-            &self.title.replace(char::is_control, " "),
-            &left(title),
-            (LEFT, 14),
-        )?;
-        let top = self.legend(area)?;
-        let (x, y) = (self.x.clone(), self.y_axis());
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(top)
-            .margin_right(20)
-            .x_label_area_size(40)
-            .y_label_area_size(LEFT)
-            .build_cartesian_2d(x.clone(), y.clone())?;
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .light_line_style(TRANSPARENT)
-            .bold_line_style(colour::GRID)
-            .axis_style(colour::GREY)
-            .label_style(font(15).color(&colour::INK))
-            .x_labels(area.dim_in_pixel().0 as usize / 60)
-            .y_labels((area.dim_in_pixel().1 as usize / 36).clamp(4, 10))
-            .x_label_formatter(&Axis::text)
-            .y_label_formatter(&Axis::text)
-            .x_desc(x.label)
-            .y_desc(y.label)
-            .draw()?;
-        self.marks
-            .iter()
-            .try_for_each(|(_, colour, mark)| mark.draw(&mut chart, *colour, &x, &y))
-    }
-
-    /// Draws the names in rows under the title, and says where they end.
-    fn legend(&self, area: &Area) -> Result<i32, DrawingAreaErrorKind<std::io::Error>> {
-        let (mut x, mut y, mut end) = (LEFT, 34, 30);
+    /// The names in rows under the title, and the height at which they end.
+    fn legend(&self, width: f64) -> (String, f64) {
+        let (mut svg, mut x, mut y, mut end) = (String::new(), LEFT, 34.0, 30.0);
         for (name, colour, mark) in self.marks.iter().filter(|mark| !mark.0.is_empty()) {
-            let width = 34 + LETTER * name.chars().count() as i32;
-            if x > LEFT && x + width > area.dim_in_pixel().0 as i32 {
-                (x, y) = (LEFT, y + 18);
+            let length = 34.0 + LETTER * name.chars().count() as f64;
+            if x > LEFT && x + length > width {
+                (x, y) = (LEFT, y + 18.0);
             }
-            match mark {
-                Mark::Spot(_) | Mark::Pick(..) => {
-                    area.draw(&Circle::new((x + 7, y), 5, colour.filled()))?
+            svg += &match mark {
+                Mark::Spot(_) | Mark::Pin(..) => dot((x + 7.0, y), 5, colour),
+                Mark::Ring(_) => ring((x + 7.0, y), colour),
+                _ => line([(x, y), (x + 14.0, y)], 4, colour),
+            };
+            svg += &text((x + 19.0, y), "", name);
+            (x, end) = (x + length, y + 14.0);
+        }
+        (svg, end)
+    }
+
+    fn draw(&self, width: f64, height: f64) -> String {
+        let (mut svg, top) = self.legend(width);
+        svg += &text(
+            (LEFT, 14.0),
+            "font-size='14' font-weight='bold'",
+            &self.title,
+        );
+        let (right, bottom) = (width - 20.0, height - 40.0);
+        let (x, y) = (
+            &self.x,
+            &if self.fits_y {
+                self.fitted_y()
+            } else {
+                self.y.clone()
+            },
+        );
+        let to_x = |value| LEFT + (right - LEFT) * x.share(value);
+        let to_y = |value| bottom - (bottom - top) * y.share(value);
+        let vertical = |at| [(to_x(at), top), (to_x(at), bottom)];
+        let horizontal = |at| [(LEFT, to_y(at)), (right, to_y(at))];
+
+        let (centred, right_aligned) = ("text-anchor='middle'", "text-anchor='end'");
+        for tick in x.ticks(width / 60.0) {
+            svg += &line(vertical(tick), 1, colour::GRID);
+            svg += &text((to_x(tick), bottom + 12.0), centred, &tick.to_string());
+        }
+        for tick in y.ticks((height / 36.0).clamp(4.0, 10.0)) {
+            svg += &line(horizontal(tick), 1, colour::GRID);
+            svg += &text((LEFT - 6.0, to_y(tick)), right_aligned, &tick.to_string());
+        }
+        svg += &line(
+            [(LEFT, top), (LEFT, bottom), (right, bottom)],
+            1,
+            colour::GREY,
+        );
+        svg += &text(((LEFT + right) / 2.0, height - 10.0), centred, x.label);
+        let upward = format!("{centred} transform='rotate(-90)'");
+        svg += &text((-(top + bottom) / 2.0, 10.0), &upward, y.label);
+
+        let pixel = |point: &Point| (to_x(point.0), to_y(point.1));
+        let is_inside = |point: &&Point| x.holds(point.0) && y.holds(point.1);
+        for (_, colour, mark) in &self.marks {
+            let dashed = |ends| format!("<g stroke-dasharray='6 5'>{}</g>", line(ends, 2, colour));
+            svg += &match mark {
+                Mark::Trace(points) => line(points.iter().map(pixel), 1, colour),
+                Mark::Line(points) => line(points.iter().map(pixel), 2, colour),
+                Mark::Dotted(points) => {
+                    let shown = points.iter().filter(is_inside).map(pixel);
+                    let dots: String = shown.clone().map(|at| dot(at, 2, colour)).collect();
+                    line(shown, 1, colour) + &dots
                 }
-                Mark::Ring(_) => area.draw(&Circle::new((x + 7, y), 6, colour.stroke_width(2)))?,
-                _ => area.draw(&Rectangle::new(
-                    [(x, y - 2), (x + 14, y + 2)],
-                    colour.filled(),
-                ))?,
-            }
-            area.draw_text(name, &left(font(15).color(&colour::INK)), (x + 19, y))?;
-            (x, end) = (x + width, y + 14);
+                Mark::Dashed(ends) => dashed(ends.each_ref().map(pixel)),
+                Mark::Spot(at) if is_inside(&at) => dot(pixel(at), 5, colour),
+                Mark::Ring(at) if is_inside(&at) => ring(pixel(at), colour),
+                Mark::Level(at) => line(horizontal(*at), 1, colour),
+                Mark::Moment(at) if x.holds(*at) => dashed(vertical(*at)),
+                Mark::Pin(at, row) if x.holds(*at) => {
+                    let head = (to_x(*at), top + 7.0 + 12.0 * *row as f64);
+                    line(vertical(*at), 1, colour) + &dot(head, 5, colour)
+                }
+                Mark::Rug(times) => {
+                    let stroke = |x| line([(x, bottom - 9.0), (x, bottom)], 2, colour);
+                    times.iter().map(|at| stroke(to_x(*at))).collect()
+                }
+                Mark::Spot(_) | Mark::Ring(_) | Mark::Moment(_) | Mark::Pin(..) => continue,
+            };
         }
-        Ok(end)
+        svg
     }
 }
 
-impl Mark {
-    fn draw(&self, chart: &mut Chart, colour: RGBColor, x: &Axis, y: &Axis) -> Drawn {
-        let area = chart.plotting_area();
-        let (across, up) = (x.range(), y.range());
-        let is_inside = |point: &Point| x.holds(point.0) && y.holds(point.1);
-        let line = |points: &[Point], width| {
-            area.draw(&PathElement::new(
-                points.to_vec(),
-                colour.stroke_width(width),
-            ))
-        };
-        let dashed = |ends: [Point; 2]| {
-            let style = colour.stroke_width(2);
-            area.draw(&plotters::element::DashedPathElement::new(
-                ends, 6, 5, style,
-            ))
-        };
-        match self {
-            Self::Trace(points) => line(points, 1),
-            Self::Line(points) => line(points, 2),
-            Self::Dotted(points) => {
-                let shown: Vec<_> = points.iter().copied().filter(is_inside).collect();
-                line(&shown, 1)?;
-                shown
-                    .iter()
-                    .try_for_each(|at| area.draw(&Circle::new(*at, 2, colour.filled())))
-            }
-            Self::Dashed(ends) => dashed(*ends),
-            Self::Spot(at) if is_inside(at) => area.draw(&Circle::new(*at, 5, colour.filled())),
-            Self::Ring(at) if is_inside(at) => {
-                area.draw(&Circle::new(*at, 7, colour.stroke_width(2)))
-            }
-            Self::Level(at) => line(&[(across.start, *at), (across.end, *at)], 1),
-            Self::Moment(at) if x.holds(*at) => dashed([(*at, up.start), (*at, up.end)]),
-            Self::Pick(at, row) if x.holds(*at) => {
-                line(&[(*at, up.start), (*at, up.end)], 1)?;
-                let dot = Circle::new((0, 7 + 12 * *row as i32), 5, colour.filled());
-                area.draw(&(EmptyElement::at((*at, up.end)) + dot))
-            }
-            Self::Rug(places) => places.iter().try_for_each(|at| {
-                let stroke = Rectangle::new([(0, -9), (2, 0)], colour.filled());
-                area.draw(&(EmptyElement::at((*at, up.start)) + stroke))
-            }),
-            Self::Spot(_) | Self::Ring(_) | Self::Moment(_) | Self::Pick(..) => Ok(()),
-        }
-    }
+fn line(points: impl IntoIterator<Item = Point>, width: u32, colour: &str) -> String {
+    let points = String::from_iter(points.into_iter().map(|(x, y)| format!("{x:.0},{y:.0} ")));
+    format!("<polyline fill='none' stroke='{colour}' stroke-width='{width}' points='{points}'/>\n")
 }
 
-fn font(size: u32) -> FontDesc<'static> {
-    ("sans-serif", size).into_font()
+fn dot((x, y): Point, radius: u32, colour: &str) -> String {
+    format!("<circle cx='{x:.0}' cy='{y:.0}' r='{radius}' fill='{colour}'/>\n")
 }
 
-fn left(style: TextStyle) -> TextStyle {
-    style.pos(Pos::new(HPos::Left, VPos::Center))
+fn ring((x, y): Point, colour: &str) -> String {
+    format!(
+        "<circle cx='{x:.0}' cy='{y:.0}' r='7' fill='none' stroke='{colour}' stroke-width='2'/>\n"
+    )
+}
+
+/// `y` is the middle of the letters' height.
+fn text((x, y): Point, attributes: &str, text: &str) -> String {
+    let text = escape(&text.replace(char::is_control, " "));
+    format!("<text x='{x:.0}' y='{y:.0}' dy='0.35em' {attributes}>{text}</text>\n")
+}
+
+/// For text between the tags of SVG or HTML; nothing of a user's goes into an attribute.
+pub fn escape(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 /// Panels one above the other, each with its height.
 pub fn stack(panels: &[(Panel, u32)]) -> String {
-    stack_within(WIDTH, panels)
+    draw(WIDTH, panels, &[])
 }
 
 /// As [`stack`], with lines of text below.
@@ -250,27 +228,22 @@ pub fn captioned(panels: &[(Panel, u32)], caption: &[String]) -> String {
     draw(WIDTH, panels, caption)
 }
 
-pub fn stack_within(width: u32, panels: &[(Panel, u32)]) -> String {
-    draw(width, panels, &[])
-}
-
-fn draw(width: u32, panels: &[(Panel, u32)], caption: &[String]) -> String {
-    let mut svg = String::new();
-    let height = panels.iter().map(|(_, height)| height).sum::<u32>() + 20 * caption.len() as u32;
-    let draw = |mut rest: Area| -> Drawn {
-        rest.fill(&WHITE)?;
-        for (panel, height) in panels {
-            let (area, below) = rest.split_vertically(*height);
-            panel.draw(&area)?;
-            rest = below;
-        }
-        for (line, text) in (0..).zip(caption) {
-            let text = text.replace(char::is_control, " ");
-            rest.draw(&Text::new(text, (16, 20 * line), ("sans-serif", 14)))?;
-        }
-        rest.present()
-    };
-    let root = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-    draw(root).expect("drawing into a string cannot fail");
-    svg
+/// As [`stack`], at any width and with lines of text below.
+pub fn draw(width: u32, panels: &[(Panel, u32)], caption: &[String]) -> String {
+    let (mut body, mut y) = (String::new(), 0);
+    for (panel, height) in panels {
+        let panel = panel.draw(width.into(), (*height).into());
+        body += &format!("<g transform='translate(0 {y})'>\n{panel}</g>\n");
+        y += height;
+    }
+    for line in caption {
+        body += &text((16.0, f64::from(y + 8)), "", line);
+        y += 20;
+    }
+    format!(
+        "<svg width='{width}' height='{y}' viewBox='0 0 {width} {y}' \
+         xmlns='http://www.w3.org/2000/svg' font-family='sans-serif' font-size='12' fill='{}'>\n\
+         <rect width='100%' height='100%' fill='#fff'/>\n{body}</svg>\n",
+        colour::INK
+    )
 }

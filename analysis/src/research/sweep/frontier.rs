@@ -1,62 +1,50 @@
 //! Starvation against buffering: for each family, the settings that none of its others beats on both.
 
-use super::{Sweep, family, split::Part};
+use super::{Entry, Sweep, family, split::Part};
 use crate::research::{
-    compare::Figures,
-    plot::{self, Axis, Mark, Panel, Point, colour},
+    compare::{Figures, frontier},
+    plot::{self, Axis, Mark, Panel, colour},
 };
 
 impl Sweep {
     /// The frontier over the held-out traces of one kind of link, or of all.
     pub(super) fn frontier(&self, kind: Option<&str>) -> String {
         let runs = &self.runs;
-        let figures = |index: usize| {
-            let mut outcomes = runs.of(index, Part::Report);
-            outcomes.retain(|outcome| kind.is_none_or(|kind| outcome.kind == kind));
-            Figures::mean(&outcomes)
+        let figures = |index: &usize| {
+            let mut results = runs.of(*index, Part::Report);
+            results.retain(|run| kind.is_none_or(|kind| run.kind == kind));
+            Figures::mean(&results)
         };
-        let point = |index: usize| {
-            let figures = figures(index);
-            (figures.buffering_ms, 100.0 * figures.starved_share)
-        };
+        let point = |figures: Figures| (figures.buffering_ms, 100.0 * figures.starved_share);
+        let point_of = |entry: &Entry| point(figures(&entry.index));
         // Far beyond the winner's cost, a setting is of no interest and would squeeze the rest.
-        let (cost, price) = (
-            figures(self.winner.index).cost_ms,
-            runs.settings.price.max(1e-9),
-        );
+        let cost = figures(&self.winner.index).cost_ms;
+        let price = runs.settings.price.max(1e-9);
         let starved = (100.0 * cost / price).min(100.0);
-        let (winner, current) = (point(self.winner.index), point(self.current.index));
+        let (winner, current) = (point_of(&self.winner), point_of(&self.current));
         let x = Axis::linear("mean buffering, ms", 0.0..(1.8 * cost).max(1.1 * current.0));
         let top = starved
             .min(4.0 * winner.1 + 1.0)
             .max(1.15 * winner.1.max(current.1));
         let y = Axis::linear("starved, %", 0.0..top);
 
-        // The small pictures share the large one's legend.
-        let name = |name: &str| {
-            if kind.is_none() {
-                name.to_owned()
-            } else {
-                String::new()
-            }
-        };
+        // The small plots share the large one's legend.
+        let name = |name: &str| kind.map_or(name, |_| "").to_owned();
         let mut panel = Panel::with_axes(kind.unwrap_or("All kinds of link"), x, y);
         for (best, colour) in self.families.iter().zip(colour::SERIES.iter().cycle()) {
             let is_member = |index: &usize| family(&runs.strategies[*index]) == best.family;
-            let points = (0..runs.strategies.len())
-                .filter(is_member)
-                .map(point)
-                .collect();
+            let members = (0..runs.strategies.len()).filter(is_member);
+            let line = frontier(members.map(|at| figures(&at)).collect(), |it| *it);
             panel = panel
-                .with("", *colour, Mark::Dotted(undominated(points)))
-                .with(name(&best.family), *colour, Mark::Spot(point(best.index)));
+                .with(
+                    "",
+                    colour,
+                    Mark::Dotted(line.into_iter().map(point).collect()),
+                )
+                .with(name(&best.family), colour, Mark::Spot(point_of(best)));
         }
         if let Some(bound) = &self.hindsight {
-            panel = panel.with(
-                name("hindsight"),
-                colour::INK,
-                Mark::Spot(point(bound.index)),
-            );
+            panel = panel.with(name("hindsight"), colour::INK, Mark::Spot(point_of(bound)));
         }
         let high = top.min(starved);
         let same_cost = Mark::Dashed([(cost - price * high / 100.0, high), (cost, 0.0)]);
@@ -65,30 +53,7 @@ impl Sweep {
             .with(name("the winner's cost"), colour::GREY, same_cost);
         match kind {
             None => plot::stack(&[(panel, 540)]),
-            Some(_) => plot::stack_within(plot::WIDTH / 2, &[(panel, 320)]),
+            Some(_) => plot::draw(plot::WIDTH / 2, &[(panel, 320)], &[]),
         }
     }
-}
-
-fn undominated(mut points: Vec<Point>) -> Vec<Point> {
-    points.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    let mut least = f64::INFINITY;
-    points.retain(|(_, starved)| {
-        let is_lower = *starved < least;
-        least = least.min(*starved);
-        is_lower
-    });
-    points
-}
-
-#[test]
-fn a_frontier_keeps_only_what_nothing_beats_on_both() {
-    let points = vec![
-        (30.0, 2.0),
-        (10.0, 9.0),
-        (20.0, 9.5),
-        (10.0, 8.0),
-        (40.0, 2.0),
-    ];
-    assert_eq!(undominated(points), [(10.0, 8.0), (30.0, 2.0)]);
 }

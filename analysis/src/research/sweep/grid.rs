@@ -6,20 +6,20 @@ use slackline_throttle::parse_duration;
 use crate::research::load::{self, LoadError};
 
 /// The most settings in one sweep.
-pub const MAX_SETTINGS: usize = 10_000;
+pub(super) const MAX_SETTINGS: usize = 10_000;
 /// How many values a range has if it names no step.
 const DEFAULT_VALUES: usize = 5;
 
 /// Every policy of a grid. A key takes a list (`0,4,8` or `0|4|8`) of values and ranges: `0..16+4`
 /// adds a step, `48..768x2` multiplies, and `0..16` has five evenly spaced values.
-pub fn expand(grid: &str) -> Result<Vec<Strategy>, LoadError> {
+pub(super) fn expand(grid: &str) -> Result<Vec<Strategy>, LoadError> {
     let refuse = |problem: String| LoadError::new(format_args!("grid {grid:?}"), problem);
     let (name, settings) = grid.split_once(':').unwrap_or((grid, ""));
     let mut keys: Vec<(&str, Vec<String>)> = Vec::new();
     for piece in settings
         .split(',')
         .map(str::trim)
-        .filter(|piece| !piece.is_empty())
+        .filter(|it| !it.is_empty())
     {
         let values = piece.split_once('=').map_or(piece, |(key, values)| {
             keys.push((key.trim(), Vec::new()));
@@ -34,25 +34,16 @@ pub fn expand(grid: &str) -> Result<Vec<Strategy>, LoadError> {
             }
         }
     }
-    let count = keys
-        .iter()
-        .fold(1, |count, (_, values)| values.len().saturating_mul(count));
-    if count > MAX_SETTINGS {
-        return Err(refuse(too_many()));
-    }
     let mut texts = vec![format!("{name}:")];
     for (key, values) in &keys {
-        let longer = |text| {
-            values
-                .iter()
-                .map(move |value| format!("{text}{key}={value},"))
-        };
+        if texts.len() * values.len() > MAX_SETTINGS {
+            return Err(refuse(too_many()));
+        }
+        let longer = |text| values.iter().map(move |it| format!("{text}{key}={it},"));
         texts = texts.iter().flat_map(longer).collect();
     }
-    texts
-        .iter()
-        .map(|text| load::strategy(text.trim_end_matches([',', ':'])))
-        .collect()
+    let strategy = |text: &String| load::strategy(text.trim_end_matches([',', ':']));
+    texts.iter().map(strategy).collect()
 }
 
 pub(super) fn too_many() -> String {
@@ -67,18 +58,11 @@ fn range(first: &str, rest: &str) -> Result<Vec<String>, String> {
         )
     };
     let number = |text: &str| {
-        let plain = text
-            .trim()
-            .parse()
-            .ok()
-            .filter(|value: &f64| value.is_finite());
-        let fraction = || {
-            let (above, below) = text.split_once('/')?;
-            Some(above.trim().parse::<f64>().ok()? / below.trim().parse::<f64>().ok()?)
+        let plain = |text: &str| text.trim().parse::<f64>().ok();
+        let found = match text.split_once('/') {
+            Some((above, below)) => plain(above).zip(plain(below)).map(|(a, b)| a / b),
+            None => plain(text).or_else(|| Some(parse_duration(text)?.ms())),
         };
-        let found = plain
-            .or_else(fraction)
-            .or_else(|| Some(parse_duration(text)?.ms()));
         found.filter(|value| value.is_finite()).ok_or_else(wrong)
     };
     let (last, step) = rest.split_at(rest.find(['+', 'x']).unwrap_or(rest.len()));
@@ -94,23 +78,19 @@ fn range(first: &str, rest: &str) -> Result<Vec<String>, String> {
     }
     let within = (0..=MAX_SETTINGS)
         .map(value)
-        .take_while(|value| *value <= last + 1e-9);
-    Ok(within
-        .map(|value| ((value * 1e6).round() / 1e6 + 0.0).to_string())
-        .collect())
+        .take_while(|it| *it <= last + 1e-9);
+    let text = |value: f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
+    Ok(within.map(text).collect())
 }
 
 /// A grid for every family, wide enough to hold its best setting at prices from 100 to 2,500.
-pub fn default_grids(price: f64) -> Vec<String> {
-    let prices =
-        [0.25, 0.5, 1.0, 2.0, 4.0].map(|times| (price * times).clamp(10.0, 1e5).to_string());
-    let windows = [
+pub(super) fn default_grids(price: f64) -> Vec<String> {
+    let prices = [0.25, 0.5, 1.0, 2.0, 4.0].map(|by| (price * by).clamp(10.0, 1e5).to_string());
+    let grids = [
         "fixed:window=48..3072x2,margin=0..24+4",
         "crossings:margin=0..24+4",
         "acf:margin=0..24+4",
         "psd:margin=0..24+4",
-    ];
-    let rivals = [
         "constant:margin=16..96+16",
         "ewma:gain=1/32,1/16,1/8,1/4,deviations=1..4+1,margin=0..16+4",
         "quantile:window=400..1600x2,quantile=0.8,0.9,0.97,margin=0..18+6",
@@ -119,12 +99,7 @@ pub fn default_grids(price: f64) -> Vec<String> {
         "cs2:margin=0,5",
         "unity:ticks=1..3+0.5",
         "lightyear:deviations=2,4,ticks=1..2+0.5",
+        &format!("forecast:price={}", prices.join(",")),
     ];
-    let mut grids: Vec<_> = windows
-        .into_iter()
-        .chain(rivals)
-        .map(String::from)
-        .collect();
-    grids.push(format!("forecast:price={}", prices.join(",")));
-    grids
+    grids.map(String::from).into()
 }

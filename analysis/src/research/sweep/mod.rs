@@ -6,24 +6,19 @@ mod html;
 mod plan;
 mod resample;
 mod split;
-mod words;
+mod text;
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    ops::ControlFlow,
-};
+use std::collections::{BTreeMap, HashSet};
 
-pub use grid::{MAX_SETTINGS, default_grids, expand};
-pub use plan::{MAX_RUNS, Plan};
+pub use plan::Plan;
 use serde::Serialize;
 use slackline_replay::run::{Settings, Strategy};
 use split::Part;
 pub use split::Split;
 
 use super::{
-    compare::{Figures, Outcome, Summary, compare_until, measure_from_hindsight},
-    load::{LoadError, NamedTrace, Outline},
-    results::Results,
+    compare::{Figures, Progress, RunResult, Summary, compare, measure_from_hindsight},
+    load::{LoadError, NamedTrace},
 };
 
 /// One setting, judged on the held-out traces.
@@ -46,7 +41,7 @@ pub struct Entry {
     pub difference_interval_ms: Option<[f64; 2]>,
     /// Its cost on each kind of link.
     pub cost_by_kind_ms: BTreeMap<String, f64>,
-    /// Its place among the strategies.
+    /// Its index among the strategies.
     #[serde(skip)]
     index: usize,
 }
@@ -70,155 +65,128 @@ pub struct Sweep {
     pub families: Vec<Entry>,
     #[serde(skip)]
     runs: Runs,
+    /// Empty if the runs were made elsewhere.
+    #[serde(skip)]
+    traces: Vec<NamedTrace>,
 }
 
 #[derive(Debug)]
 struct Runs {
-    /// Empty if the runs were made elsewhere.
-    traces: Vec<NamedTrace>,
     parts: Vec<Part>,
     /// The current policy is the first.
     strategies: Vec<Strategy>,
     settings: Settings,
     /// By trace, then by strategy.
-    outcomes: Vec<Outcome>,
+    results: Vec<RunResult>,
     seed: u64,
 }
 
 impl Sweep {
-    /// Runs the plan on all cores. `progress` hears of each finished run, with the number of all.
+    /// Runs the plan on all cores.
+    ///
+    /// # Errors
+    /// As [`Plan::strategies_for`] and [`compare`], or if a lone trace is too short to cut in two.
     pub fn run(
-        traces: Vec<NamedTrace>,
-        plan: &Plan,
-        settings: &Settings,
-        progress: &(dyn Fn(u64) + Sync),
-    ) -> Result<Self, LoadError> {
-        Self::run_until(traces, plan, settings, &|total| {
-            progress(total);
-            ControlFlow::Continue(())
-        })
-    }
-
-    /// As [`run`](Self::run), but once `progress` breaks, the sweep ends with an error.
-    pub fn run_until(
         mut traces: Vec<NamedTrace>,
         plan: &Plan,
         settings: &Settings,
-        progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
+        progress: Progress,
     ) -> Result<Self, LoadError> {
         let strategies = plan.strategies_for(traces.len())?;
-        let (split, parts) = match &traces[..] {
-            [only] if plan.holdout > 0.0 => {
-                traces = split::cut(only, plan.holdout, settings)?.into();
-                (Split::Time, vec![Part::Tune, Part::Report])
-            }
-            all => {
-                let outlines: Vec<_> = all.iter().map(|named| named.outline(settings)).collect();
-                split::deal(&outlines, plan.holdout, plan.seed)
-            }
-        };
-        let total = (traces.len() * strategies.len()) as u64;
-        let outcomes = compare_until(&traces, &strategies, settings, &|| progress(total))?;
-        let (settings, seed) = (settings.clone(), plan.seed);
-        Ok(Runs {
-            traces,
-            parts,
-            strategies,
-            settings,
-            outcomes,
-            seed,
+        let is_cut = traces.len() == 1 && plan.holdout > 0.0;
+        if is_cut {
+            traces = split::cut(&traces[0], plan.holdout, settings)?.into();
         }
-        .judge(split))
+        let results = compare(&traces, &strategies, settings, progress)?;
+        let (mut runs, mut split) = Runs::new(results, strategies, plan, settings);
+        if is_cut {
+            (split, runs.parts) = (Split::Time, vec![Part::Tune, Part::Report]);
+        }
+        Ok(runs.rank(split, traces))
     }
 
     /// What [`run`](Self::run) gives for two or more traces, from runs that were made elsewhere.
+    /// They are in order of trace, then of [`Plan::strategies_for`].
     ///
-    /// `runs` has each run's scored commands and its figures: in order of trace, then of
-    /// [`Plan::strategies_for`].
+    /// # Errors
+    /// If there is not one run of each of the `traces` under each strategy.
     pub fn from_runs(
-        traces: &[Outline],
-        runs: Vec<(u64, Figures)>,
+        traces: usize,
+        mut results: Vec<RunResult>,
         plan: &Plan,
         settings: &Settings,
     ) -> Result<Self, LoadError> {
-        let strategies = plan.strategies_for(traces.len())?;
-        if traces.len() < 2 || runs.len() != traces.len() * strategies.len() {
+        let strategies = plan.strategies_for(traces)?;
+        if traces < 2 || results.len() != traces * strategies.len() {
             let problem = "expected two or more traces, and a run of each under each strategy";
             return Err(LoadError::new("sweep", problem));
         }
-        let outcome = |(at, (commands, figures)): (usize, (u64, Figures))| {
-            let trace = &traces[at / strategies.len()];
-            Outcome {
-                trace: trace.name.clone(),
-                kind: trace.kind.clone(),
-                policy: strategies[at % strategies.len()].to_string(),
-                commands,
-                figures,
-            }
-        };
-        let mut outcomes: Vec<_> = runs.into_iter().enumerate().map(outcome).collect();
-        measure_from_hindsight(&mut outcomes, &strategies);
-        let (split, parts) = split::deal(traces, plan.holdout, plan.seed);
-        let (traces, settings, seed) = (Vec::new(), settings.clone(), plan.seed);
-        Ok(Runs {
-            traces,
-            parts,
-            strategies,
-            settings,
-            outcomes,
-            seed,
+        measure_from_hindsight(&mut results, &strategies);
+        let (runs, split) = Runs::new(results, strategies, plan, settings);
+        Ok(runs.rank(split, Vec::new()))
+    }
+
+    /// Every run, with its `family` and the `part` of its trace: `tune`, `report` or `both`.
+    pub fn runs(&self) -> impl ExactSizeIterator<Item = impl Serialize> + Clone {
+        #[derive(Serialize)]
+        struct Row<'a> {
+            #[serde(flatten)]
+            result: &'a RunResult,
+            family: &'a str,
+            part: Part,
         }
-        .judge(split))
-    }
-
-    /// Every run, with its family and the part of its trace: `tune`, `report` or `both`.
-    pub fn runs(&self) -> impl Iterator<Item = (&Outcome, &'static str, &'static str)> {
-        let Runs {
-            outcomes,
-            strategies,
-            parts,
-            ..
-        } = &self.runs;
-        let count = strategies.len();
-        let rows = outcomes.iter().enumerate();
-        rows.map(move |(at, one)| {
-            (
-                one,
-                family(&strategies[at % count]),
-                parts[at / count].name(),
-            )
+        let (runs, count) = (&self.runs, self.runs.strategies.len());
+        let rows = runs.results.iter().enumerate();
+        rows.map(move |(at, result)| Row {
+            result,
+            family: family(&runs.strategies[at % count]),
+            part: runs.parts[at / count],
         })
-    }
-
-    /// The same, ready to be written.
-    pub fn results(&self) -> Results<'_> {
-        let (families, parts) = self.runs().map(|(_, family, part)| (family, part)).unzip();
-        let results = Results::of_outcomes(&self.runs.outcomes);
-        results
-            .with_label("family", families)
-            .with_label("part", parts)
     }
 }
 
 fn family(strategy: &Strategy) -> &'static str {
     match strategy {
         Strategy::Policy(policy) => policy.name(),
-        _ => "hindsight",
+        Strategy::Hindsight => "hindsight",
     }
 }
 
 impl Runs {
-    /// The places of the traces that play this part.
-    fn places(&self, part: Part) -> impl Iterator<Item = usize> {
+    fn new(
+        results: Vec<RunResult>,
+        strategies: Vec<Strategy>,
+        plan: &Plan,
+        settings: &Settings,
+    ) -> (Self, Split) {
+        let traces = Vec::from_iter(results.iter().step_by(strategies.len()));
+        let (split, parts) = split::assign(&traces, plan.holdout, plan.seed);
+        let runs = Self {
+            parts,
+            strategies,
+            settings: settings.clone(),
+            results,
+            seed: plan.seed,
+        };
+        (runs, split)
+    }
+
+    /// The indices of the traces that play this part.
+    fn traces(&self, part: Part) -> impl Iterator<Item = usize> {
         (0..self.parts.len()).filter(move |at| [part, Part::Both].contains(&self.parts[*at]))
     }
 
-    fn of(&self, strategy: usize, part: Part) -> Vec<&Outcome> {
-        let outcome = |trace| &self.outcomes[trace * self.strategies.len() + strategy];
-        self.places(part).map(outcome).collect()
+    fn result(&self, trace: usize, strategy: usize) -> &RunResult {
+        &self.results[trace * self.strategies.len() + strategy]
     }
 
-    fn judge(self, split: Split) -> Sweep {
+    fn of(&self, strategy: usize, part: Part) -> Vec<&RunResult> {
+        let result = |trace| self.result(trace, strategy);
+        self.traces(part).map(result).collect()
+    }
+
+    /// Ranks the strategies by their cost on the tuning traces.
+    fn rank(self, split: Split, traces: Vec<NamedTrace>) -> Sweep {
         let tuning = |index| Figures::mean(&self.of(index, Part::Tune)).cost_ms;
         let costs: Vec<f64> = (0..self.strategies.len()).map(tuning).collect();
         let (bound, mut ranked): (Vec<_>, Vec<_>) =
@@ -227,11 +195,7 @@ impl Runs {
         let entry = |index: &usize| self.entry(*index, costs[*index]);
         let mut seen = HashSet::new();
         let is_first = |index: &&usize| seen.insert(family(&self.strategies[**index]));
-        let names = |part| {
-            self.places(part)
-                .map(|at| self.outcomes[at * self.strategies.len()].trace.clone())
-                .collect()
-        };
+        let names = |part| self.of(0, part).iter().map(|it| it.trace.clone()).collect();
         // The current policy may be in the grid under another spelling.
         let others = || ranked.iter().filter(|index| **index != 0);
         let is_alike =
@@ -248,22 +212,21 @@ impl Runs {
             hindsight: bound.first().map(entry),
             families: ranked.iter().filter(is_first).map(entry).collect(),
             runs: self,
+            traces,
         }
     }
 
     fn entry(&self, index: usize, tuning_cost_ms: f64) -> Entry {
         let (own, current) = (self.of(index, Part::Report), self.of(0, Part::Report));
-        let kinds: Vec<&str> = own.iter().map(|outcome| outcome.kind.as_str()).collect();
-        let costs: Vec<f64> = own.iter().map(|outcome| outcome.figures.cost_ms).collect();
-        let differences = costs
-            .iter()
-            .zip(&current)
-            .map(|(own, other)| own - other.figures.cost_ms);
+        let kinds: Vec<&str> = own.iter().map(|run| run.kind.as_str()).collect();
+        let costs: Vec<f64> = own.iter().map(|run| run.figures.cost_ms).collect();
+        let pairs = costs.iter().zip(&current);
+        let differences = pairs.map(|(own, other)| own - other.figures.cost_ms);
         let interval = |values: &[f64]| resample::interval(&kinds, values, self.seed);
         let summaries = Summary::by_kind(&own);
         let by_kind = summaries[1..]
             .iter()
-            .map(|one| (one.kind.clone(), one.figures.cost_ms));
+            .map(|it| (it.kind.clone(), it.figures.cost_ms));
         let figures = summaries[0].figures;
         Entry {
             family: family(&self.strategies[index]).into(),

@@ -19,7 +19,7 @@ pub(super) fn interval(kinds: &[&str], values: &[f64], seed: u64) -> Option<[f64
     if values.len() < MIN_TRACES {
         return None;
     }
-    let (strata, weights) = (strata(kinds), weights(kinds.iter().copied()));
+    let (strata, weights) = (strata(kinds), weights(kinds));
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let resample = |_| {
         let (mut sum, mut total) = (0.0, 0.0);
@@ -42,16 +42,12 @@ pub(super) fn interval(kinds: &[&str], values: &[f64], seed: u64) -> Option<[f64
 /// Groups of at least two traces. A kind with one trace would never vary, so such kinds are pooled.
 fn strata(kinds: &[&str]) -> Vec<Vec<usize>> {
     let mut by_kind: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    kinds
-        .iter()
-        .enumerate()
-        .for_each(|(at, kind)| by_kind.entry(kind).or_default().push(at));
-    let (mut strata, alone): (Vec<_>, Vec<_>) =
-        by_kind.into_values().partition(|all| all.len() > 1);
-    match (
-        &alone.concat()[..],
-        strata.iter_mut().min_by_key(|stratum| stratum.len()),
-    ) {
+    for (at, kind) in kinds.iter().enumerate() {
+        by_kind.entry(kind).or_default().push(at);
+    }
+    let (mut strata, alone): (Vec<_>, Vec<_>) = by_kind.into_values().partition(|it| it.len() > 1);
+    let smallest = strata.iter_mut().min_by_key(|stratum| stratum.len());
+    match (&alone.concat()[..], smallest) {
         ([], _) => {}
         ([only], Some(smallest)) => smallest.push(*only),
         (pool, _) => strata.push(pool.to_vec()),

@@ -6,7 +6,10 @@ use serde::Serialize;
 use slackline_replay::run::Settings;
 use slackline_throttle::Micros;
 
-use crate::research::load::{LoadError, NamedTrace, Outline};
+use crate::research::{
+    compare::RunResult,
+    load::{LoadError, NamedTrace},
+};
 
 /// How the traces were divided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -20,31 +23,23 @@ pub enum Split {
     None,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a trace is used for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Part {
     Tune,
     Report,
     Both,
 }
 
-impl Part {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Tune => "tune",
-            Self::Report => "report",
-            Self::Both => "both",
-        }
-    }
-}
-
-/// Gives each whole trace its part. Holding some out takes two or more.
-pub(super) fn deal(traces: &[Outline], holdout: f64, seed: u64) -> (Split, Vec<Part>) {
+/// Gives each whole trace its part, given one run of each. Holding some out takes two or more.
+pub(super) fn assign(traces: &[&RunResult], holdout: f64, seed: u64) -> (Split, Vec<Part>) {
     if holdout == 0.0 {
         return (Split::None, vec![Part::Both; traces.len()]);
     }
     // By name first, so that the order of the arguments does not matter.
     let mut order: Vec<usize> = (0..traces.len()).collect();
-    order.sort_by_key(|at| &traces[*at].name);
+    order.sort_by_key(|at| &traces[*at].trace);
     order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
     order.sort_by_key(|at| &traces[*at].kind);
     // Evenly spaced picks along the row of kinds give each kind its share.

@@ -51,7 +51,7 @@ class Options(TypedDict, total=False):
     start: Duration
     headroom: Duration
     extrapolate: int
-    predict_when: Literal["run", "late"]
+    predict_when: Literal["auto", "run", "late"]
     stand_still_after: Duration
     warm_up: Duration
     tail: Duration
@@ -228,12 +228,15 @@ class Setup:
         warn(model.take_warnings())
 
 
-def crew(
+def workers(
     threads: int | None = None, progress: Progress | None = None
 ) -> tuple[int, Progress | None]:
     if threads is not None and not 1 <= operator.index(threads) <= _MAX_THREADS:
         raise InputError(f"threads={threads}: expected 1 to {_MAX_THREADS}")
     return threads or 0, progress
+
+
+crew = workers  # SHIM: use `workers`
 
 
 def texts(policy: str | Iterable[str] | None) -> list[str]:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from . import _native
 from ._errors import InputError, refusals, warn
 from ._results import Table, html_table
-from ._sources import Options, Progress, Setup, Source, Traces, crew, sources, texts
+from ._sources import Options, Progress, Setup, Source, Traces, sources, texts, workers
 from ._study import FIGURES
 from ._workers import Cluster, within
 
@@ -35,8 +35,8 @@ class Sweep:
 
     def __init__(self, sweep: _native.Sweep, model: _native.Model, found: list[Source]) -> None:
         self._sweep, self._model, self._folder = sweep, model, os.getcwd()
-        self._pictured = [found[at] for at in sweep.pictured()]
-        self._method, self._table, verdict, experiment = sweep.words()
+        self._plotted = [found[at] for at in sweep.plotted()]
+        self._method, self._table, verdict, experiment = sweep.conclusion()
         fields = self.to_dict()
         self.winner: dict[str, Any] = fields["winner"]
         """The cheapest setting on the tuning traces, other than the current policy."""
@@ -68,7 +68,7 @@ class Sweep:
     def html(self) -> str:
         """The report as one page. After a sweep on Ray, this reads the two traces that it draws."""
         with refusals(), within(self._folder):
-            return self._sweep.html(crew(1), self._model, [it.load() for it in self._pictured])
+            return self._sweep.html(workers(1), self._model, [it.load() for it in self._plotted])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes report.html, results.csv and experiment.toml, as the command does."""
@@ -118,7 +118,7 @@ def sweep(
     if not 0 <= operator.index(seed) < 1 << 64:
         raise InputError(f"seed={seed}: expected a whole number from 0 to 2**64 - 1")
     request = Request(texts(policy), current, float(holdout), seed, bool(hindsight))
-    setup, here = Setup(options), crew(threads, progress)
+    setup, here = Setup(options), workers(threads, progress)
     with setup.working() as model:
         found = sources(traces, options)
         done = _on_ray(setup, model, found, request, progress) if ray else None
@@ -126,12 +126,12 @@ def sweep(
     return Sweep(done, model, found)
 
 
-def _survey(setup: Setup, source: Source) -> str:
-    return _native.survey(crew(1), setup.model(), source.load())
+def _outlines(setup: Setup, source: Source) -> str:
+    return _native.outlines(workers(1), setup.model(), source.load())
 
 
-def _run_job(setup: Setup, source: Source, order: "_native._Order") -> str:
-    return _native.run_job(crew(1), setup.model(), source.load(), order)
+def _run_job(setup: Setup, source: Source, job: str) -> str:
+    return _native.run_job(workers(1), setup.model(), source.load(), job)
 
 
 def _on_ray(
@@ -146,20 +146,20 @@ def _on_ray(
         shared = cluster.share(setup)
         handles = [it if it.columns is None else cluster.share(it) for it in found]
         # A first look at every file refuses a bad one before hours are spent on the others.
-        surveys = dict(cluster.each(_survey, ((shared, it) for it in handles)))
-        places = [(it.place, surveys[at]) for at, it in enumerate(found)]
+        outlines = dict(cluster.each(_outlines, ((shared, it) for it in handles)))
+        places = [(it.place, outlines[at]) for at, it in enumerate(found)]
         earlier = model.take_warnings()
-        spread = _native.Spread(model, places, request)
-        traces, jobs, runs = spread.counts()
+        sweep_jobs = _native.SweepJobs(model, places, request)
+        traces, jobs, runs = sweep_jobs.counts()
         if traces == 1:
             model.take_warnings()
             warn(earlier)
             return None
         warn(earlier + model.take_warnings())
-        orders = map(spread.job, range(jobs))
+        work = map(sweep_jobs.job, range(jobs))
         done = 0
-        for job, result in cluster.each(_run_job, ((shared, handles[at], it) for at, it in orders)):
-            done += spread.add(job, result)
+        for job, result in cluster.each(_run_job, ((shared, handles[at], it) for at, it in work)):
+            done += sweep_jobs.add(job, result)
             if progress:
                 progress(done, runs)
-    return spread.finish(crew(1))
+    return sweep_jobs.finish(workers(1))

@@ -1,10 +1,24 @@
 //! `ping` on Linux, BusyBox, macOS and the BSDs, where every line has a sequence number.
 
-use super::{ASSUMED_INTERVAL, DEFAULT_INTERVAL_MS, INCOMPLETE, RoundTrip, numbers};
+use super::line::{
+    ASSUMED_INTERVAL, DEFAULT_INTERVAL_MS, INCOMPLETE, RoundTrip, decimal, each_line,
+};
 use crate::{
     ReadError,
-    import::{capture::Builder, numbered::Run, stamp::Stamps},
+    import::{capture::Builder, sequence::Requests, stamp::Timestamps},
+    text::Text,
+    trace::TraceError,
 };
+
+pub(super) fn read(text: Text, stated_ms: Option<f64>) -> Result<Builder, ReadError> {
+    let mut log = Log {
+        stated_ms,
+        ..Log::default()
+    };
+    each_line(text, |line| log.line(line))?;
+    log.end_run();
+    Ok(log.requests.capture)
+}
 
 pub(super) fn recognises(line: &str) -> bool {
     let is_reply = |(_, rest)| round_trip(rest).is_some();
@@ -15,14 +29,10 @@ pub(super) fn recognises(line: &str) -> bool {
 
 /// The number after `icmp_seq=`, `icmp_req=`, `seq=` or `icmp_seq `, and the rest of the line.
 fn sequence(line: &str) -> Option<(i64, &str)> {
-    let (_, rest) = ["seq=", "_req=", "_seq "]
-        .iter()
-        .find_map(|key| line.split_once(key))?;
-    let (digits, rest) = rest.split_at(
-        rest.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(rest.len()),
-    );
-    Some((digits.parse().ok()?, rest))
+    let keys = ["seq=", "_req=", "_seq "];
+    let (_, number) = keys.iter().find_map(|key| line.split_once(key))?;
+    let rest = number.trim_start_matches(|c: char| c.is_ascii_digit());
+    Some((number.strip_suffix(rest)?.parse().ok()?, rest))
 }
 
 fn round_trip(rest: &str) -> Option<RoundTrip> {
@@ -30,31 +40,25 @@ fn round_trip(rest: &str) -> Option<RoundTrip> {
     RoundTrip::ending(rest.split('(').next()?)
 }
 
-pub(super) struct Log<'a> {
-    capture: &'a mut Builder,
-    run: Run,
-    /// From `--interval`.
+/// The whole numbers in `text`.
+fn numbers(text: &str) -> impl Iterator<Item = usize> {
+    text.split(|c: char| !c.is_ascii_digit())
+        .flat_map(str::parse)
+}
+
+#[derive(Default)]
+struct Log {
+    requests: Requests,
+    /// The time between requests, from `--interval`.
     stated_ms: Option<f64>,
-    /// From the summary's total time, or from the command if it was copied with its output.
+    /// The same, from the summary's total time, or from the command if it was copied with its output.
     found_ms: Option<f64>,
     /// Whether the summary's title has been seen and its counts are next.
     in_summary: bool,
-    stamps: Stamps,
+    stamps: Timestamps,
 }
 
-impl<'a> Log<'a> {
-    pub(super) fn new(capture: &'a mut Builder, stated_ms: Option<f64>) -> Self {
-        let (run, stamps) = (Run::new(capture, None), Stamps::default());
-        Self {
-            capture,
-            run,
-            stated_ms,
-            found_ms: None,
-            in_summary: false,
-            stamps,
-        }
-    }
-
+impl Log {
     /// The time before a reply: `[1594976827.240914]` from `-D`, or a date or a clock time.
     /// One in whole seconds says less than the sequence number does.
     fn received_ms(&mut self, line: &str) -> Option<f64> {
@@ -68,59 +72,54 @@ impl<'a> Log<'a> {
         } else if stamp.contains(':') {
             self.stamps.read(stamp)
         } else {
-            let seconds = stamp
-                .parse()
-                .or_else(|_| stamp.replace(',', ".").parse::<f64>());
-            Some(seconds.ok()? * 1e3)
+            Some(decimal(stamp)? * 1e3)
         }
     }
 
     /// `20 packets transmitted, 19 received, 5% packet loss, time 19074ms`
-    fn summary(&mut self, line: &str) -> Result<(), ReadError> {
+    fn summary(&mut self, line: &str) -> Result<(), TraceError> {
         let [sent, received, ..] = numbers(line).collect::<Vec<_>>()[..] else {
             return Ok(());
         };
-        if received > self.run.replies {
-            self.capture.warn(INCOMPLETE);
+        if received > self.requests.replies {
+            self.requests.capture.warn(INCOMPLETE);
         } else {
-            self.run.grow(self.capture, sent)?;
+            self.requests.grow(sent)?;
         }
         let (_, last) = line.rsplit_once(['%', '％']).unwrap_or_default();
         if let Some(total_ms) = numbers(last).next().filter(|total| *total > 0 && sent > 1) {
             self.found_ms = Some(total_ms as f64 / (sent - 1) as f64);
         }
-        self.begin(None);
+        self.end_run();
         Ok(())
     }
 
-    /// Closes the run so far, if it has rows, and opens the next.
-    fn begin(&mut self, first: Option<i64>) {
-        if self.run.len(self.capture) > 0 {
+    fn end_run(&mut self) {
+        if self.requests.sent() > 0 {
             let interval = self.stated_ms.or(self.found_ms.take());
             let was_timed = self
-                .run
-                .close(self.capture, interval.unwrap_or(DEFAULT_INTERVAL_MS));
+                .requests
+                .end_run(interval.unwrap_or(DEFAULT_INTERVAL_MS));
             if !was_timed && interval.is_none() {
-                self.capture.warn(ASSUMED_INTERVAL);
+                self.requests.capture.warn(ASSUMED_INTERVAL);
             }
         }
-        self.run = Run::new(self.capture, first);
+        self.requests.first = None;
     }
-}
 
-impl super::Log for Log<'_> {
-    fn line(&mut self, line: &str) -> Result<(), ReadError> {
+    fn line(&mut self, line: &str) -> Result<(), TraceError> {
         if let Some((number, rest)) = sequence(line) {
-            let rtt = round_trip(rest).map(|rtt| rtt.ms(self.capture));
-            if rtt.is_none() && rest.contains("time=") {
-                self.capture
-                    .warn("a reply whose time is damaged or cut off is read as lost");
+            let capture = &mut self.requests.capture;
+            let rtt_ms = round_trip(rest).map(|rtt| rtt.ms(capture));
+            if rtt_ms.is_none() && rest.contains("time=") {
+                capture.warn("a reply whose time is damaged or cut off is read as lost");
             }
-            let reply = rtt.map(|rtt| (self.received_ms(line), rtt));
-            self.run.note(self.capture, Some(number), reply)?;
+            let received_ms = rtt_ms.and_then(|_| self.received_ms(line));
+            self.requests.add(Some(number), rtt_ms, received_ms)?;
         } else if line.starts_with("PING ") || line.starts_with("PING6(") {
             let counts_from_zero = line.contains("): ") || line.starts_with("PING6(");
-            self.begin(Some(i64::from(!counts_from_zero)));
+            self.end_run();
+            self.requests.first = Some(i64::from(!counts_from_zero));
         } else if line.ends_with("---") {
             self.in_summary = true;
         } else if std::mem::take(&mut self.in_summary) && line.contains('%') {
@@ -128,19 +127,10 @@ impl super::Log for Log<'_> {
         } else if let Some((_, command)) = line.split_once("ping ")
             && let Some((_, rest)) = command.split_once("-i")
         {
-            let seconds = rest
-                .split_whitespace()
-                .next()
-                .and_then(|word| word.parse::<f64>().ok());
-            self.found_ms = seconds
-                .filter(|s| (1e-4..3.6e3).contains(s))
-                .map(|s| s * 1e3);
+            let seconds = rest.split_whitespace().next().and_then(decimal);
+            let seconds = seconds.filter(|seconds| (1e-4..3.6e3).contains(seconds));
+            self.found_ms = seconds.map(|seconds| seconds * 1e3);
         }
-        Ok(())
-    }
-
-    fn end(&mut self) -> Result<(), ReadError> {
-        self.begin(None);
         Ok(())
     }
 }
