@@ -2,13 +2,12 @@
 
 mod commands;
 mod exit;
+mod experiments;
 mod flags;
 mod format;
 mod heap;
 mod print;
 mod progress;
-mod pseudonyms;
-mod rules;
 mod signals;
 
 use std::{fmt, process::ExitCode};

@@ -5,7 +5,14 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 
 use serde_json::Value;
 
-const PURE: [&str; 5] = ["throttle", "experiments", "game", "rows", "replay"];
+const PURE: [&str; 6] = [
+    "throttle",
+    "session",
+    "experiments",
+    "game",
+    "rows",
+    "replay",
+];
 const EDGE: [&str; 7] = [
     "http",
     "fleet",
@@ -71,6 +78,29 @@ fn pure_crates_use_no_edge_crate_runtime_or_database() {
 #[test]
 fn the_throttle_stands_alone() {
     assert_eq!(reach("throttle"), BTreeSet::from(["realfft", "rustfft"]));
+}
+
+/// The crates that `cargo tree` lists for our `package`, itself among them.
+fn tree(package: &str) -> BTreeSet<String> {
+    let flags = ["--offline", "--edges=normal,build", "--prefix=none"];
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["tree", "-p", &format!("slackline-{package}")])
+        .args(flags);
+    let listed = String::from_utf8(cargo.output().unwrap().stdout).unwrap();
+    let names = listed.lines().filter_map(|line| line.split(' ').next());
+    names.map(String::from).collect()
+}
+
+#[test]
+fn the_session_is_light_and_the_c_library_knows_no_game() {
+    let session = tree("session");
+    assert!((3..=30).contains(&session.len()), "{session:?}");
+    for heavy in ["tokio", "rustls", "zstd", "flate2"] {
+        assert!(!session.contains(heavy), "the session uses {heavy}");
+    }
+    let c = tree("c");
+    assert!(c.contains("slackline-session") && !c.contains("slackline-game"));
 }
 
 #[test]

@@ -83,7 +83,8 @@ fn resolve(modules: &BTreeMap<Path, Module>, from: &Path, path: &[String]) -> Op
             _ if index == 0 => return None,
             _ => {
                 let mut exported = modules.get(&at)?.exported.iter();
-                return match exported.find(|origin| origin.last() == Some(name)) {
+                let is_origin = |origin: &&Path| origin.last() == Some(name) && origin[0] != "self";
+                return match exported.find(is_origin) {
                     Some(origin) => resolve(modules, &at, origin),
                     None => Some(at),
                 };

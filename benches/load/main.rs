@@ -19,7 +19,8 @@ use std::{
 use anyhow::ensure;
 use chrono::Utc;
 use process::{Process, Reading};
-use slackline_gameserver::{Bot, Bots, Options, Player};
+use slackline_fleet::Player;
+use slackline_gameserver::{Bot, Bots, Options};
 use slackline_replay::{Link, Profile};
 use slackline_telemetry::Database;
 use slackline_throttle::Micros;

@@ -1,13 +1,26 @@
-//! Sums up the server's ticks every few seconds.
+//! Sums up a server's ticks every few seconds.
 
-use std::time::Duration;
-
-use slackline_rows::ServerHealth;
+use slackline_rows::{Counts, ServerHealth, Subject};
 use slackline_throttle::{Micros, ServerTime};
+
+use crate::Calendar;
 
 const INTERVAL: Micros = Micros::millis(5_000);
 
-/// The ticks of one interval, on a clock that starts with the server.
+/// How one tick went.
+#[derive(Clone, Copy, Debug)]
+pub struct TickSample {
+    /// When it ran, on a clock that starts with the server.
+    pub at: ServerTime,
+    /// How long after its deadline that was.
+    pub lateness: Micros,
+    /// Whether that counts as a hitch.
+    pub hitch: bool,
+    /// The matches that were running.
+    pub matches: u32,
+}
+
+/// Builds a server's health rows.
 #[derive(Debug, Default)]
 pub struct Health {
     since: ServerTime,
@@ -16,35 +29,54 @@ pub struct Health {
     lateness: Vec<u32>,
     hitches: u32,
     matches: u32,
+    /// Whether all players so far were simulated; `None` before the first.
+    only_bots: Option<bool>,
 }
 
 impl Health {
-    /// Counts a tick, and says whether the interval is over.
-    pub fn count(&mut self, at: ServerTime, lateness: Duration, hitch: bool, matches: u32) -> bool {
-        self.lateness
-            .push(u32::try_from(lateness.as_micros()).unwrap_or(u32::MAX));
-        self.hitches += u32::from(hitch);
-        self.matches = matches;
-        self.last_tick = at;
-        at - self.since >= INTERVAL
+    /// Notes a player, since a server that has had only bots is itself labelled as simulated.
+    pub fn player(&mut self, subject: &Subject) {
+        self.only_bots = Some(self.only_bots.unwrap_or(true) && subject.simulated);
     }
 
-    /// Ends the interval, and gives its end and its figures if it had a tick.
-    pub fn close(&mut self) -> Option<(ServerTime, ServerHealth)> {
+    /// Counts a tick, and says whether the interval is over.
+    pub fn tick(&mut self, tick: TickSample) -> bool {
+        self.lateness
+            .push(tick.lateness.get().clamp(0, u32::MAX.into()) as u32);
+        self.hitches += u32::from(tick.hitch);
+        self.matches = tick.matches;
+        self.last_tick = tick.at;
+        tick.at - self.since >= INTERVAL
+    }
+
+    /// Ends the interval, and gives its row if it had a tick.
+    pub fn close(
+        &mut self,
+        server: &str,
+        players: usize,
+        calendar: Calendar,
+    ) -> Option<ServerHealth> {
         self.lateness.sort_unstable();
         let ticks = self.lateness.len();
-        let mut row = ServerHealth::default();
-        row.lateness_max_us = *self.lateness.last()?;
         let percentile = |percent: usize| self.lateness[(ticks * percent).div_ceil(100) - 1];
-        row.lateness_p50_us = percentile(50);
-        row.lateness_p99_us = percentile(99);
-        row.interval_us = (self.last_tick - self.since).get() as u64;
-        row.ticks = ticks as u32;
-        row.hitches = std::mem::take(&mut self.hitches);
-        row.matches = self.matches;
+        let row = ServerHealth {
+            lateness_max_us: *self.lateness.last()?,
+            lateness_p50_us: percentile(50),
+            lateness_p99_us: percentile(99),
+            server: server.to_owned(),
+            time_us: calendar.unix_us(self.last_tick),
+            interval_us: (self.last_tick - self.since).get() as u64,
+            simulated: self.only_bots.unwrap_or(false),
+            players: players as u32,
+            matches: self.matches,
+            ticks: ticks as u32,
+            hitches: std::mem::take(&mut self.hitches),
+            // The pipeline fills these in.
+            rows: Counts::default(),
+        };
         self.lateness.clear();
         self.since = self.last_tick;
-        Some((self.last_tick, row))
+        Some(row)
     }
 }
 
@@ -54,25 +86,27 @@ mod tests {
 
     #[test]
     fn percentiles_are_nearest_ranks_of_one_interval() {
-        let mut health = Health::default();
+        let (mut health, calendar) = (Health::default(), Calendar::at(ServerTime::ZERO));
         for tick in 1..=200 {
-            let lateness = Duration::from_micros(201 - tick as u64);
-            let over = health.count(ServerTime::new(25_000 * tick), lateness, tick == 1, 3);
-            assert_eq!(over, tick == 200);
+            let is_over = health.tick(TickSample {
+                at: ServerTime::new(25_000 * tick),
+                lateness: Micros::new(201 - tick),
+                hitch: tick == 1,
+                matches: 3,
+            });
+            assert_eq!(is_over, tick == 200);
         }
-        let (_, row) = health.close().unwrap();
-        assert_eq!(
-            (
-                row.lateness_p50_us,
-                row.lateness_p99_us,
-                row.lateness_max_us
-            ),
-            (100, 198, 200)
-        );
+        let row = health.close("s", 0, calendar).unwrap();
+        let lateness = [
+            row.lateness_p50_us,
+            row.lateness_p99_us,
+            row.lateness_max_us,
+        ];
+        assert_eq!(lateness, [100, 198, 200]);
         assert_eq!(
             (row.ticks, row.hitches, row.interval_us),
             (200, 1, 5_000_000)
         );
-        assert!(health.close().is_none());
+        assert!(health.close("s", 0, calendar).is_none());
     }
 }

@@ -1,32 +1,33 @@
 //! What a game server needs to join a fleet, with no database of its own.
 //!
 //! ```text
-//! experiment file, ingest service or database → follow → Rules → a player's policy and labels
-//! tick → Pipeline → spool on disk → ingest service or database
+//! experiment file, ingest service or database → follow → Assigner → a player's policies and labels
+//! a session's events → Reporter → Pipeline → spool on disk → ingest service or database
 //! ```
 //!
 //! Slackline's own server and the C library both run this code. [`Client`] is the way to the
 //! ingest service; `slackline-telemetry` adds Postgres as a [`Source`] and a [`Destination`].
 
+mod assigner;
+mod calendar;
 mod client;
 mod error;
-mod exposures;
-mod feed;
 mod follow;
 mod health;
 mod pipeline;
+mod player;
 pub mod protocol;
-mod rules;
+mod reporter;
 pub mod spool;
 mod task;
 
+pub use assigner::{Assigner, DEFAULT_POLICY, ServerInfo};
+pub use calendar::Calendar;
 pub use client::Client;
 pub use error::{Error, PathContext};
-pub use exposures::Exposures;
-pub use feed::Feed; // SHIM: use FollowerThread
 pub use follow::{FollowOptions, FollowerThread, Snapshot, Source, follow, read_experiments};
-pub use health::Health;
+pub use health::{Health, TickSample};
 pub use pipeline::{Destination, Limits, Pipeline};
-pub use rules::{DEFAULT_POLICY, Placement, Rules};
-pub use spool as wire; // SHIM: use spool
+pub use player::Player;
+pub use reporter::Reporter;
 pub use task::blocking;

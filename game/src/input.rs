@@ -59,13 +59,4 @@ impl Input {
             ..self.held()
         }
     }
-
-    /// Whether the two lead to the same state. Aim is left out, as the next command sets it anew.
-    pub(crate) fn acts_like(self, other: Self) -> bool {
-        Self {
-            yaw: other.yaw,
-            pitch: other.pitch,
-            ..self
-        } == other
-    }
 }

@@ -1,4 +1,4 @@
-//! The wire format, the server and client state machines, the arena and the vehicles.
+//! The demo game: an arena and two vehicles, played over `slackline-session`.
 //!
 //! Nothing here reads a clock or opens a socket. A host feeds a [`Server`] or a [`Client`] the time
 //! and the packets that came, and sends what comes out. [`harness`] is such a host in virtual time:
@@ -20,7 +20,6 @@
 
 pub mod arena;
 mod client;
-pub mod guest;
 pub mod harness;
 mod input;
 pub mod lab;
@@ -37,8 +36,8 @@ pub use input::{Input, Stance};
 pub use mode::{Mode, UnknownMode};
 pub use pilot::Pilot;
 pub use server::{
-    Cheat, ClientId, Commit, ConfigError, Host, JoinError, MatchId, Picture, Policies, Refused,
-    Server, ServerConfig, Source, Tick, Window,
+    ClientId, Commit, Host, JoinError, MatchId, MatchState, Refused, Server, ServerConfig, Source,
+    TickReport,
 };
+pub use slackline_session::{ConfigError, Policies};
 pub use snapshot::MAX_SEATS;
-pub use wire::{MAX_PACKET, PROTOCOL_VERSION, WireError};

@@ -1,4 +1,4 @@
-//! A match at one tick, and how to draw it between ticks. The client's picture and the server's
+//! A match at one tick, and how to draw it between ticks. The client's view and the server's
 //! rewind both come from [`History::bodies`], so they cannot differ.
 
 use std::collections::VecDeque;
@@ -26,10 +26,10 @@ pub(crate) struct Snapshot {
     pub scene: [i32; FIELDS],
 }
 
-/// Which picture of the world a client drew: a time, and the ticks of the two snapshots that it
+/// Which moment of the world a client drew: a time, and the ticks of the two snapshots that it
 /// came from. They are the same tick when the client was extrapolating.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Seen {
+pub(crate) struct Viewpoint {
     pub time: ServerTime,
     pub from: i64,
     pub to: i64,
@@ -96,23 +96,23 @@ impl History {
         self.snapshots.insert(index, snapshot);
     }
 
-    /// The picture of `time`, from the snapshots on either side of it.
-    pub fn around(&self, time: ServerTime) -> Option<Seen> {
+    /// The viewpoint at `time`, between the snapshots on either side of it.
+    pub fn around(&self, time: ServerTime) -> Option<Viewpoint> {
         let after = self
             .snapshots
             .partition_point(|snapshot| self.time(snapshot.tick) <= time);
         let from = self.snapshots.get(after.saturating_sub(1))?.tick;
-        Some(Seen {
+        Some(Viewpoint {
             time,
             from,
             to: self.snapshots.get(after).map_or(from, |to| to.tick),
         })
     }
 
-    /// Every seat as it stands in a picture; `None` if one of its snapshots is not here.
-    pub fn bodies(&self, seen: Seen) -> Option<[Option<Body>; MAX_SEATS]> {
-        let (from, to) = (self.get(seen.from)?, self.get(seen.to)?);
-        let elapsed = (seen.time - self.time(from.tick)).max(Micros::ZERO);
+    /// Every seat as it stands at a viewpoint; `None` if one of its snapshots is not here.
+    pub fn bodies(&self, viewpoint: Viewpoint) -> Option<[Option<Body>; MAX_SEATS]> {
+        let (from, to) = (self.get(viewpoint.from)?, self.get(viewpoint.to)?);
+        let elapsed = (viewpoint.time - self.time(from.tick)).max(Micros::ZERO);
         let span = self.time(to.tick) - self.time(from.tick);
         Some(std::array::from_fn(|seat| {
             let mut body = from.bodies[seat]?;

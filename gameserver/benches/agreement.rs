@@ -15,7 +15,8 @@ use std::{
 };
 
 use slackline_experiments::Config;
-use slackline_gameserver::{Bot, Bots, Options, Player, Rules, Server};
+use slackline_fleet::Player;
+use slackline_gameserver::{Bot, Bots, Options, Server};
 use slackline_replay::{
     Link, Profile, Trace, import,
     run::{Frames, Score, Settings, run},
@@ -148,9 +149,9 @@ async fn play(traces: &[(String, Arc<Trace>)], length: Micros) -> Result<Vec<Rec
         shadows: vec![SHADOW.parse()?],
         ..Options::default()
     };
-    let rules = Rules::new(format!("default.policy = {LIVE:?}").parse::<Config>()?);
+    let experiments: Config = format!("default.policy = {LIVE:?}").parse()?;
     let records = Arc::new(Mutex::new(Vec::new()));
-    let server = Server::start(options, rules, records.clone()).await?;
+    let server = Server::start(options, experiments, records.clone()).await?;
     let bot = |(number, (_, trace)): (usize, &(String, Arc<Trace>))| {
         Bot::new(
             Player::new(number.to_string()),

@@ -19,10 +19,10 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Player,
-    net::{Issuer, Roster},
-    server::Shared,
+    net::{Admission, TokenIssuer},
+    shared::Shared,
 };
+use slackline_fleet::Player;
 
 /// A player's description is at most 256 bytes before JSON's quoting.
 const MAX_BODY_BYTES: usize = 8 << 10;
@@ -30,9 +30,10 @@ const MAX_BODY_BYTES: usize = 8 << 10;
 const STALLED_MICROS: i64 = 2_000_000;
 
 pub(crate) struct Routes {
+    pub(crate) name: String,
     pub(crate) shared: Arc<Shared>,
-    pub(crate) roster: Arc<Roster>,
-    pub(crate) issuer: Issuer,
+    pub(crate) admission: Arc<Admission>,
+    pub(crate) issuer: TokenIssuer,
     pub(crate) secret: Option<Secret>,
 }
 
@@ -78,9 +79,9 @@ impl Routes {
     fn status(&self) -> &'static str {
         if self.shared.since_last_tick() > STALLED_MICROS {
             "stalled"
-        } else if self.roster.is_draining() {
+        } else if self.admission.is_draining() {
             "draining"
-        } else if self.roster.is_full() {
+        } else if self.admission.is_full() {
             "full"
         } else {
             "ok"
@@ -95,7 +96,7 @@ impl Routes {
             StatusCode::SERVICE_UNAVAILABLE
         };
         let body =
-            json!({"status": status, "server": self.shared.name, "players": self.roster.players()});
+            json!({"status": status, "server": self.name, "players": self.admission.players()});
         (code, Json(body)).into_response()
     }
 }
@@ -132,7 +133,7 @@ async fn metrics(State(routes): State<Arc<Routes>>) -> Response {
 }
 
 async fn experiments(State(routes): State<Arc<Routes>>) -> Response {
-    Json(&*routes.shared.rules().experiments).into_response()
+    Json(&**routes.shared.assigner().experiments()).into_response()
 }
 
 async fn token(
@@ -143,11 +144,11 @@ async fn token(
         Ok(Json(player)) => player,
         Err(rejection) => return refuse(rejection.status(), rejection.body_text()),
     };
-    let data = match player.to_user_data() {
+    let data = match crate::user_data::to_user_data(&player) {
         Ok(data) => data,
         Err(unfit) => return refuse(StatusCode::UNPROCESSABLE_ENTITY, unfit),
     };
-    if let Err(closed) = routes.roster.check(&player.id) {
+    if let Err(closed) = routes.admission.check(&player.id) {
         return refuse(StatusCode::SERVICE_UNAVAILABLE, closed);
     }
     match routes.issuer.issue(&data) {

@@ -150,7 +150,7 @@ impl Metrics {
     }
 }
 
-/// Counts players and their windows, and keeps the label sets closed while doing so.
+/// Counts players and their intervals, and keeps the label sets closed while doing so.
 pub(crate) struct Series {
     metrics: Arc<Metrics>,
     platforms: HashSet<String>,
@@ -187,7 +187,7 @@ impl Series {
             ]);
         }
         self.count_players(subject, 1);
-        self.window(subject, &Counters::default());
+        self.count(subject, &Counters::default());
     }
 
     pub(crate) fn leave(&self, subject: &Subject) {
@@ -206,7 +206,7 @@ impl Series {
         }
     }
 
-    pub(crate) fn window(&self, subject: &Subject, counters: &Counters) {
+    pub(crate) fn count(&self, subject: &Subject, counters: &Counters) {
         let (metrics, platform) = (&self.metrics, self.platform(subject));
         let add = |to: &IntCounterVec, labels: &[&str], count: u32| {
             to.with_label_values(labels).inc_by(count.into());

@@ -7,10 +7,9 @@ use std::{
     time::Duration,
 };
 
-use slackline_game::{Mode, vehicles::sailing::RIVAL_SEAT};
-use slackline_throttle::PolicySpec;
-
-use crate::Secret;
+use slackline_game::{ConfigError, Mode, ServerConfig, vehicles::sailing::RIVAL_SEAT};
+use slackline_http::Secret;
+use slackline_throttle::{Micros, PolicySpec, Timing};
 
 /// How a server is set up. By default it takes free ports on loopback.
 #[derive(Clone, Debug)]
@@ -27,6 +26,8 @@ pub struct Options {
     pub secret: Option<Secret>,
     /// Past this many players, tokens are refused. At most [`MAX_PLAYERS`](Self::MAX_PLAYERS).
     pub max_players: usize,
+    /// The tick, the quantum, and the slew and prediction rule where the experiments set none.
+    pub timing: Timing,
     /// What is played.
     pub mode: Mode,
     /// Whether the server steers a jet car clear when its player could not react in time.
@@ -60,7 +61,24 @@ impl Options {
     /// The most policies that run in shadow at once.
     pub const MAX_SHADOWS: usize = 8;
 
+    /// The game's settings, for a server with this many connection slots.
+    pub(crate) fn game_config(&self, slots: usize) -> ServerConfig {
+        ServerConfig {
+            timing: self.timing,
+            mode: self.mode,
+            contingency: self.contingency,
+            max_players: slots,
+            match_size: self.match_size,
+            snapshot_ticks: self.snapshot_ticks,
+            window: Micros::from_ms(self.window.as_secs_f64() * 1e3),
+            ..ServerConfig::default()
+        }
+    }
+
     /// Finds what [`Server::start`](crate::Server::start) would refuse, without opening anything.
+    ///
+    /// # Errors
+    /// Names the first option that is out of range, or unsafe without another.
     pub fn check(&self) -> Result<(), StartError> {
         let require = |holds: bool, or: String| holds.then_some(()).ok_or(StartError::Options(or));
         let Self {
@@ -91,7 +109,7 @@ impl Options {
         require(
             self.mode != Mode::Sailing || self.match_size <= RIVAL_SEAT,
             format!(
-                "--match-size {}: must be 1 to {RIVAL_SEAT} in sailing, where the server's boat has a seat",
+                "--match-size {}: must be 1 to {RIVAL_SEAT} in sailing, where the server's boat has a connection",
                 self.match_size
             ),
         )?;
@@ -123,6 +141,7 @@ impl Options {
             http.ip().is_loopback() || self.secret.is_some(),
             format!("--http {http} would let anyone play as any player; add --secret-file FILE"),
         )?;
+        self.game_config(*max_players).validate()?;
         require(
             !self.public_ip.unwrap_or(udp.ip()).is_unspecified(),
             format!("--udp {udp} is no address that a player can dial; add --public-ip IP"),
@@ -140,6 +159,7 @@ impl Default for Options {
             http: any_port,
             secret: None,
             max_players: 1_000,
+            timing: Timing::default(),
             mode: Mode::Arena,
             contingency: false,
             match_size: 8,
@@ -162,6 +182,17 @@ pub enum StartError {
     /// An option is out of range, or unsafe without another.
     #[error("{0}")]
     Options(String),
+    /// One of the game's settings is out of range.
+    #[error(transparent)]
+    Game(#[from] ConfigError),
+    /// The folder for recordings cannot be used.
+    #[error("--record-dir {}: {cause}; name a writable folder", folder.display())]
+    RecordDir {
+        /// The folder.
+        folder: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// An address is taken, or is not this machine's.
     #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
     Bind {

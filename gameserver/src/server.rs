@@ -4,90 +4,35 @@ use std::{
     io,
     net::SocketAddr,
     os::unix::net::UnixStream,
-    sync::{
-        Arc, PoisonError, RwLock,
-        atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
-        mpsc::sync_channel,
-    },
+    sync::{Arc, atomic::Ordering::Relaxed, mpsc::sync_channel},
     thread::{self, JoinHandle},
 };
 
+use slackline_experiments::Config;
+use slackline_fleet::{Assigner, ServerInfo};
 use slackline_rows::Sink;
-use slackline_throttle::ServerTime;
 use tokio::net::TcpListener;
 
 use crate::{
-    Options, Rules, StartError,
-    clock::Clock,
+    Options, StartError,
     http::Routes,
-    metrics::Metrics,
-    net::{Issuer, Outbound, Pump, Roster, Sockets},
+    net::{Admission, NetworkThread, Outbound, Sockets, TokenIssuer},
     relay::relay,
-    scribe::Scribe,
-    tick::{Notes, Table, Ticker},
+    reporting::ReporterThread,
+    shared::Shared,
+    tick::{Notes, Players, Ticker},
 };
 
 /// Packets per slot that can wait for the tick: half a second at 60 a second.
 const QUEUE_PER_SLOT: usize = 32;
 const QUEUE_SPARE: usize = 4_096;
 
-/// What all of a server's threads see.
-pub(crate) struct Shared {
-    pub(crate) name: String,
-    pub(crate) clock: Clock,
-    pub(crate) metrics: Arc<Metrics>,
-    rules: RwLock<Arc<Rules>>,
-    last_tick: AtomicI64,
-    stopping: AtomicBool,
-}
-
-impl Shared {
-    pub(crate) fn new(options: &Options, rules: Rules) -> Result<Self, StartError> {
-        Ok(Self {
-            name: options.name.clone(),
-            clock: Clock::start(),
-            metrics: Arc::new(Metrics::new(&options.registry)?),
-            rules: RwLock::new(Arc::new(rules)),
-            last_tick: AtomicI64::new(0),
-            stopping: AtomicBool::new(false),
-        })
-    }
-
-    pub(crate) fn rules(&self) -> Arc<Rules> {
-        self.rules
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-    }
-
-    /// For the tick, which asks again 16 ms later instead of waiting.
-    pub(crate) fn rules_if_free(&self) -> Option<Arc<Rules>> {
-        self.rules.try_read().ok().map(|rules| rules.clone())
-    }
-
-    pub(crate) fn set_rules(&self, rules: Rules) {
-        *self.rules.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(rules);
-    }
-
-    pub(crate) fn ticked(&self, at: ServerTime) {
-        self.last_tick.store(at.get(), Relaxed);
-    }
-
-    /// In microseconds.
-    pub(crate) fn since_last_tick(&self) -> i64 {
-        self.clock.micros() - self.last_tick.load(Relaxed)
-    }
-
-    pub(crate) fn is_stopping(&self) -> bool {
-        self.stopping.load(Relaxed)
-    }
-}
-
 /// A running game server. [`stop`](Self::stop) ends it and waits for its last rows; dropping it
 /// ends it without waiting.
 pub struct Server {
+    info: ServerInfo,
     shared: Arc<Shared>,
-    roster: Arc<Roster>,
+    admission: Arc<Admission>,
     threads: Vec<JoinHandle<()>>,
     routes: Option<tokio::task::JoinHandle<()>>,
     http: SocketAddr,
@@ -97,9 +42,12 @@ pub struct Server {
 impl Server {
     /// Binds the sockets and starts the game. The HTTP routes run on the caller's tokio runtime.
     /// Every record goes to `sink`, from a thread that the tick never waits for.
+    ///
+    /// # Errors
+    /// If an option is out of range, or an address cannot be bound.
     pub async fn start(
         options: Options,
-        rules: Rules,
+        experiments: impl Into<Arc<Config>>,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, StartError> {
         options.check()?;
@@ -114,52 +62,65 @@ impl Server {
         let sockets = Sockets::bind(options.udp, options.max_players, &key)?;
         let (udp, slots) = (sockets.addresses(), sockets.slots());
 
-        let shared = Arc::new(Shared::new(&options, rules)?);
-        let roster = Arc::new(Roster::new(options.max_players));
+        let info = ServerInfo::new(&options.name, options.timing);
+        let shared = Arc::new(Shared::new(
+            &options,
+            Assigner::new(info.clone(), experiments),
+        )?);
+        let admission = Arc::new(Admission::new(options.max_players));
         let (to_tick, inbound) = sync_channel(QUEUE_PER_SLOT * slots + QUEUE_SPARE);
         let (packets, to_send) = relay(|| Outbound::for_slots(slots));
         let (notes, to_write) = relay(|| Notes::for_slots(slots));
-        let (bell, heard_bell) = UnixStream::pair()?;
-        bell.set_nonblocking(true)?;
-        heard_bell.set_nonblocking(true)?;
+        let (waker, woken) = UnixStream::pair()?;
+        waker.set_nonblocking(true)?;
+        woken.set_nonblocking(true)?;
 
         let seed = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
         let now = shared.clock.now();
-        let table = Table::new(&options, shared.rules(), slots, seed, now, (packets, notes))?;
-        let interval = table.interval.get();
-        let pump = Pump::new(
+        let players = Players::new(
+            &options,
+            shared.assigner(),
+            slots,
+            seed,
+            now,
+            (packets, notes),
+        )?;
+        let interval = options.timing.tick.get();
+        let network = NetworkThread::new(
             sockets,
             shared.clock,
-            roster.clone(),
+            admission.clone(),
             shared.metrics.clone(),
             to_tick,
         );
-        let ticker = Ticker::new(table, inbound, shared.clone());
-        let scribe = Scribe::new(&options, slots, shared.clone(), sink)?;
+        let ticker = Ticker::new(players, options.timing, inbound, shared.clone());
+        let reporter = ReporterThread::new(&options, slots, shared.clone(), sink)?;
 
-        let issuer = Issuer::new(
+        let issuer = TokenIssuer::new(
             key,
             udp.clone(),
             options.public_ip.unwrap_or(options.udp.ip()),
         );
         let (http, secret) = (listener.local_addr()?, options.secret);
         let routes = Routes {
+            name: options.name,
             shared: shared.clone(),
-            roster: roster.clone(),
+            admission: admission.clone(),
             issuer,
             secret,
         };
         let mut server = Self {
+            info,
             shared,
-            roster,
+            admission,
             threads: Vec::new(),
             routes: None,
             http,
             udp,
         };
-        server.spawn("network", move || pump.run(interval, to_send, heard_bell))?;
-        server.spawn("tick", move || ticker.run(bell))?;
-        server.spawn("scribe", move || scribe.run(&to_write))?;
+        server.spawn("network", move || network.run(interval, to_send, woken))?;
+        server.spawn("tick", move || ticker.run(waker))?;
+        server.spawn("reporter", move || reporter.run(&to_write))?;
         server.routes = Some(tokio::spawn(routes.serve(listener)));
         Ok(server)
     }
@@ -182,7 +143,7 @@ impl Server {
 
     /// How many players are connected.
     pub fn players(&self) -> usize {
-        self.roster.players()
+        self.admission.players()
     }
 
     /// False if one of its threads has failed, after which it should be stopped.
@@ -190,22 +151,30 @@ impl Server {
         !self.threads.iter().any(JoinHandle::is_finished)
     }
 
-    /// Follows `rules` from now on. Nobody is disconnected: a player whose arm changes gets a new
-    /// row, and their clock slews to the new policy's target.
-    pub fn set_rules(&self, rules: Rules) {
-        self.shared.set_rules(rules);
+    /// Follows `experiments` from now on, and also records the players whose id `is_recorded`.
+    /// This reads the models that they name, so it can block.
+    ///
+    /// Nobody is disconnected: a player whose arm changes gets a new row, and their clock slews to
+    /// the new policy's target.
+    pub fn set_experiments(
+        &self,
+        experiments: impl Into<Arc<Config>>,
+        is_recorded: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) {
+        let assigner = Assigner::new(self.info.clone(), experiments);
+        self.shared.set_assigner(assigner.recording(is_recorded));
     }
 
     /// Takes no more players, and says so at `/readyz`. Those who are here play on.
     pub fn drain(&self) {
-        self.roster.drain();
+        self.admission.drain();
         self.shared.metrics.draining.set(1);
     }
 
     /// Disconnects everyone, and returns once their last rows are with the sink.
     pub async fn stop(mut self) {
         self.drain();
-        self.shared.stopping.store(true, Relaxed);
+        self.shared.is_stopping.store(true, Relaxed);
         let threads = std::mem::take(&mut self.threads);
         let join = move || threads.into_iter().for_each(|thread| drop(thread.join()));
         let _ = tokio::task::spawn_blocking(join).await;
@@ -219,7 +188,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.drain();
-        self.shared.stopping.store(true, Relaxed);
+        self.shared.is_stopping.store(true, Relaxed);
         self.routes.iter().for_each(tokio::task::JoinHandle::abort);
     }
 }

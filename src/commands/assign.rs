@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::Serialize;
 use slackline_experiments::{Assignment, Explanation, Player};
-use slackline_gameserver::DEFAULT_POLICY;
+use slackline_fleet::DEFAULT_POLICY;
 
 use crate::{
     exit::{bad_input, store_failure as failure},

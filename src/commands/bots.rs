@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::bail;
-use slackline_gameserver::{Bot, BotError, Bots, Player};
+use slackline_fleet::Player;
+use slackline_gameserver::{Bot, BotError, Bots};
 use slackline_throttle::Pacing;
 use tokio::time::{Instant, sleep};
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use slackline_gameserver::Secret;
+use slackline_http::Secret;
 use slackline_telemetry::{control::Store, ingest};
 
 use crate::{

@@ -16,13 +16,13 @@ use tokio::{
 };
 
 use crate::{
+    experiments,
     flags::{
         database::{DatabaseArgs, IngestArgs, SpoolArgs, failure},
         game::{self, GameArgs},
         values,
     },
     progress::say,
-    rules,
     signals::{Signals, Stop},
 };
 
@@ -76,23 +76,28 @@ pub struct Args {
 
 impl Args {
     fn options(&self) -> anyhow::Result<Options> {
-        self.game.over(Options {
-            name: (self.name.clone()).unwrap_or_else(|| default_name(self.http.port())),
-            http: self.http,
-            udp: self.udp,
-            public_ip: self.public_ip,
-            secret: values::secret(self.secret_file.as_deref())?,
-            max_players: self.max_players,
-            ..Options::default()
-        })
+        let file = self
+            .experiments
+            .as_deref()
+            .map(experiments::read)
+            .transpose()?;
+        self.game.over(
+            &file.unwrap_or_default(),
+            Options {
+                name: (self.name.clone()).unwrap_or_else(|| default_name(self.http.port())),
+                http: self.http,
+                udp: self.udp,
+                public_ip: self.public_ip,
+                secret: values::secret(self.secret_file.as_deref())?,
+                max_players: self.max_players,
+                ..Options::default()
+            },
+        )
     }
 
     pub async fn run(self) -> anyhow::Result<()> {
         let mut signals = Signals::catch()?;
         let options = self.options()?;
-        if let Some(path) = &self.experiments {
-            rules::read(path)?;
-        }
         let ingest = self.ingest.client()?;
         let folder = self.database.folder()?;
         let with_file = FollowOptions::new(&folder, self.experiments.clone());
@@ -151,7 +156,7 @@ impl Args {
     ) -> anyhow::Result<()> {
         let name = options.name.clone();
         let config = experiments.borrow().config.clone();
-        let server = game::start(options, rules::load(config), &pipeline).await?;
+        let server = game::start(options, config, &pipeline).await?;
         let udp: Vec<_> = server
             .udp_addresses()
             .iter()
@@ -166,7 +171,7 @@ impl Args {
         let mut ended = Ok(());
         tokio::select! {
             () = self.until_done(&server, signals) => {}
-            () = rules::follow(&server, experiments, database, rules::load) => {}
+            () = experiments::follow(&server, experiments, database, None) => {}
             failure = game::failure(&server) => ended = Err(failure),
         }
         server.stop().await;

@@ -1,14 +1,15 @@
 //! What `serve` and `demo` share: the game's flags, and a server that feeds a pipeline.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use slackline_experiments::Config;
 use slackline_fleet::Pipeline;
 use slackline_game::Mode;
-use slackline_gameserver::{Options, Rules, Server, StartError};
+use slackline_gameserver::{Options, Server, StartError};
 use slackline_rows::Counts;
-use slackline_throttle::{PolicySpec, Timing};
+use slackline_throttle::PolicySpec;
 
-use super::values;
+use super::{timing::TimingArgs, values};
 use crate::exit::bad_input;
 
 #[derive(clap::Args)]
@@ -23,12 +24,14 @@ pub struct GameArgs {
     /// Players in a match
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = values::match_size)]
     match_size: usize,
-    /// Snapshots a second, rounded to a whole number of 16 ms ticks
+    /// Snapshots a second, rounded to a whole number of ticks
     #[arg(long, value_name = "HZ", default_value_t = 30.0, value_parser = values::snapshot_rate)]
     snapshot_rate: f64,
     /// The time that one row of a player covers
     #[arg(long, value_name = "N", default_value = "5", value_parser = values::row_seconds)]
     row_seconds: Duration,
+    #[command(flatten)]
+    timing: TimingArgs,
 
     /// Record this share of connections, packet by packet [default: 0; in the demo, 0.1]
     #[arg(long, value_name = "SHARE", value_parser = values::share, help_heading = RECORDING_HEADING)]
@@ -54,21 +57,30 @@ pub struct GameArgs {
 const RECORDING_HEADING: &str = "Recordings and shadow policies";
 
 impl GameArgs {
-    /// `options` with these flags over them, checked.
-    pub fn over(&self, mut options: Options) -> anyhow::Result<Options> {
-        (options.mode, options.contingency) = (self.mode, self.contingency);
-        options.match_size = self.match_size;
-        options.snapshot_ticks =
-            (1e3 / self.snapshot_rate / Timing::default().tick.ms()).round() as u32;
-        options.window = self.row_seconds;
-        options.record_share = self.record_share.unwrap_or(options.record_share);
-        options.record_players = self.record_player.clone();
-        options.record_dir = self.record_dir.clone();
-        options.record_limit = u64::from(self.record_limit) * 1_000_000;
-        if !self.shadow.is_empty() {
-            options.shadows = self.shadow.clone();
-        }
-        options.shadow_share = self.shadow_share.unwrap_or(options.shadow_share);
+    /// `base` with these flags over it, checked, for a server that runs `experiments`.
+    pub fn over(&self, experiments: &Config, base: Options) -> anyhow::Result<Options> {
+        let timing = self.timing.for_experiments(experiments)?;
+        let snapshot_ticks = (1e3 / self.snapshot_rate / timing.tick.ms()).round() as u32;
+        let shadows = if self.shadow.is_empty() {
+            &base.shadows
+        } else {
+            &self.shadow
+        };
+        let options = Options {
+            mode: self.mode,
+            contingency: self.contingency,
+            match_size: self.match_size,
+            timing,
+            snapshot_ticks: snapshot_ticks.clamp(1, 60),
+            window: self.row_seconds,
+            record_share: self.record_share.unwrap_or(base.record_share),
+            record_players: self.record_player.clone(),
+            record_dir: self.record_dir.clone(),
+            record_limit: u64::from(self.record_limit) * 1_000_000,
+            shadows: shadows.clone(),
+            shadow_share: self.shadow_share.unwrap_or(base.shadow_share),
+            ..base
+        };
         options.check().map_err(bad_input)?;
         if options.record_dir.is_some()
             && options.record_share == 0.0
@@ -88,12 +100,19 @@ impl GameArgs {
 }
 
 /// Starts a server whose rows go to `pipeline`, and whose `/metrics` has the pipeline's too.
-pub async fn start(options: Options, rules: Rules, pipeline: &Pipeline) -> anyhow::Result<Server> {
+pub async fn start(
+    options: Options,
+    experiments: Arc<Config>,
+    pipeline: &Pipeline,
+) -> anyhow::Result<Server> {
     pipeline.register(&options.registry)?;
-    Server::start(options, rules, pipeline.sink())
+    Server::start(options, experiments, pipeline.sink())
         .await
         .map_err(|error| match error {
-            StartError::Options(_) | StartError::Bind { .. } => bad_input(error),
+            StartError::Options(_)
+            | StartError::Game(_)
+            | StartError::RecordDir { .. }
+            | StartError::Bind { .. } => bad_input(error),
             other => other.into(),
         })
 }

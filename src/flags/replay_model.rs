@@ -102,6 +102,7 @@ impl ModelArgs {
             downlink,
             warm_up: self.warm_up,
             tail: self.tail,
+            ..Settings::default()
         })
     }
 

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use slackline_gameserver::{Bot, Secret};
+use slackline_gameserver::Bot;
+use slackline_http::Secret;
 use slackline_throttle::{Micros, PolicySpec, parse_duration};
 use tokio::net::TcpListener;
 

@@ -13,8 +13,9 @@ pub struct InputBuffer<T> {
     first: CommandNumber,
     next_due: CommandNumber,
     next_commit: CommandNumber,
-    /// Slots before this one wait no longer for their command.
+    /// Slots before this one are committed without waiting for their command.
     given_up_before: CommandNumber,
+    /// How many slots in a row have starved.
     starved_run: u32,
     /// The newest command whose slot is committed: the one that prediction repeats.
     latest: Option<(CommandNumber, T)>,
@@ -50,7 +51,7 @@ pub enum Insert<T> {
     TooEarly,
 }
 
-/// How a slot stood when it came due.
+/// Whether a slot's command was there when it came due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     /// The command was there.
@@ -71,7 +72,7 @@ pub enum Step<T> {
     Due {
         /// The slot.
         number: CommandNumber,
-        /// How it stood.
+        /// Whether its command was there.
         fate: Fate,
     },
     /// Commit the player's own command.
@@ -117,7 +118,7 @@ impl<T: Clone> InputBuffer<T> {
     }
 
     /// Forgets every command and goes on from slot `first`, as when a client comes back from a
-    /// pause. Slots that have come due stay behind it.
+    /// pause. It never goes back to a slot that has already come due.
     pub fn restart(&mut self, first: CommandNumber) {
         self.slots.fill(Slot::Empty);
         self.first = first.max(self.next_due);
@@ -169,7 +170,7 @@ impl<T: Clone> InputBuffer<T> {
         }
     }
 
-    /// The next step that is ripe at `now`. Call it on every tick until it returns `None`.
+    /// The next step that is ready at `now`. Call it on every tick until it returns `None`.
     pub fn poll(&mut self, now: ServerTime) -> Option<Step<T>> {
         self.commit().or_else(|| self.come_due(now))
     }

@@ -10,7 +10,7 @@ pub struct Decision {
     pub target: Offset,
     /// Buffered minus missing input at this tick.
     pub signal: Micros,
-    /// The need that the policy reckons with: a window's extreme, a mean or a forecast.
+    /// The need that the policy expects: a window's extreme, a mean or a forecast.
     pub need: Offset,
     /// How far above `need` the target lies.
     pub margin: Micros,
@@ -30,7 +30,7 @@ pub struct Decision {
 pub enum Reason {
     /// The offset stays where it is.
     Unthrottled,
-    /// The least delay seen.
+    /// The min delay seen.
     LeastDelay,
     /// The extreme of a window of fixed length.
     FixedWindow,
@@ -48,7 +48,7 @@ pub enum Reason {
     Priced,
     /// A forecast of the need.
     Forecast,
-    /// The forecast's model is missing or out of its depth, so a plain rule.
+    /// A plain rule, because the forecast's model is missing or gave no finite answer.
     Fallback,
 }
 

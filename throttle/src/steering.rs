@@ -1,44 +1,39 @@
 //! What both clocks share: feeding a policy, and keeping its target within bounds.
 
 use crate::policy::{Arrival, Policy, Seen};
-use crate::{Decision, Micros, Offset, PolicySpec, Reason, Timing};
+use crate::{Decision, Micros, MinDelay, Offset, PolicySpec, Reason, Timing};
 
-/// The least recent delay is that of the last one to two spans of this length with packets in them.
-const BASE_SPAN: Micros = Micros::millis(5000);
-/// How far below the least recent delay a target may lie.
-const FOOTROOM: Micros = Micros::millis(100);
-/// Needs further than this from the least recent delay say nothing more than this does.
+/// How far below the min recent delay a target may lie. [`Timing::headroom`] is the upper bound.
+pub const MAX_BELOW_MIN_DELAY: Micros = Micros::millis(100);
+/// A policy sees needs and delays clamped to within this of the min recent delay.
 const NEED_RANGE: Micros = Micros::millis(20_000);
-/// Targets are rounded up to this: a finer one would only follow noise.
+/// Targets are rounded up to this many microseconds. A finer one would only follow noise.
 const RESOLUTION: i64 = 100;
 
-/// A policy, and what it needs around it.
+/// Runs a policy for one clock.
 ///
 /// The policy gets delays and needs relative to the first delay seen. It therefore cannot depend
 /// on the difference between the two clocks, which a live server does not know.
 pub(crate) struct Steering {
     timing: Timing,
     policy: Box<dyn Policy>,
-    link: Option<Link>,
+    link: Option<LinkState>,
 }
 
-struct Link {
-    anchor: Offset,
-    span_start: Micros,
-    /// The least delay in this span and in the one before it.
-    least: [Micros; 2],
+struct LinkState {
+    /// The first delay seen, from which everything that the policy sees is counted.
+    origin: Offset,
+    min_delay: MinDelay,
+    /// The min recent delay, counted from `origin`.
+    base: Micros,
     /// The largest need among the packets since the last tick.
     need: Option<Offset>,
     ticks: u64,
 }
 
-impl Link {
-    fn base(&self) -> Micros {
-        self.least[0].min(self.least[1])
-    }
-
+impl LinkState {
     fn relative(&self, offset: Offset) -> Micros {
-        (offset - self.anchor).clamp(self.base() - NEED_RANGE, self.base() + NEED_RANGE)
+        (offset - self.origin).clamp(self.base - NEED_RANGE, self.base + NEED_RANGE)
     }
 }
 
@@ -69,21 +64,16 @@ impl Steering {
     }
 
     /// Takes a packet that came at `at` on the receiver's clock. `delay` is its arrival minus its
-    /// send time, and `need` the offset that would have brought its oldest news just in time.
+    /// send time, and `need` the offset that would have made its oldest new command or snapshot just in time.
     pub fn packet(&mut self, at: Micros, delay: Offset, need: Option<Offset>) {
-        let link = self.link.get_or_insert(Link {
-            anchor: delay,
-            span_start: at,
-            least: [Micros::ZERO; 2],
+        let link = self.link.get_or_insert(LinkState {
+            origin: delay,
+            min_delay: MinDelay::default(),
+            base: Micros::ZERO,
             need: None,
             ticks: 0,
         });
-        let from_anchor = delay - link.anchor;
-        if at - link.span_start >= BASE_SPAN {
-            link.span_start = at;
-            link.least = [from_anchor, link.least[0]];
-        }
-        link.least[0] = link.least[0].min(from_anchor);
+        link.base = link.min_delay.update(at, delay) - link.origin;
         link.need = link.need.max(need);
         self.policy.packet(&Arrival {
             at,
@@ -91,37 +81,37 @@ impl Steering {
         });
     }
 
-    /// Decides, once a packet has come. `overdue` is the need that what is still missing implies,
-    /// and `beat` the longest that news usually waits for a packet to carry it.
+    /// Decides; `None` before the first packet. `overdue` is the need of the oldest command that is
+    /// still missing, were it to arrive now. `frame_time` is the sender's usual gap between packets.
     pub fn tick(
         &mut self,
         now: Micros,
         overdue: Offset,
         offset: Offset,
-        beat: Micros,
+        frame_time: Micros,
     ) -> Option<Decision> {
         let link = self.link.as_mut()?;
         let need = link.need.take().map_or(overdue, |need| need.max(overdue));
-        let base = link.base();
+        let base = link.base;
         let choice = self.policy.tick(&Seen {
             now,
             ticks: link.ticks,
             need: link.relative(need),
-            offset: offset - link.anchor,
+            offset: offset - link.origin,
             base,
-            beat,
+            beat: frame_time,
         });
         link.ticks += 1;
 
         let wanted = choice.need + choice.margin;
-        let allowed = wanted.clamp(base - FOOTROOM, base + self.timing.headroom);
+        let allowed = wanted.clamp(base - MAX_BELOW_MIN_DELAY, base + self.timing.headroom);
         let unthrottled = choice.reason == Reason::Unthrottled;
         let target = if unthrottled {
-            link.anchor + wanted
+            link.origin + wanted
         } else {
-            round_up(link.anchor + allowed)
+            round_up(link.origin + allowed)
         };
-        let expected = link.anchor + choice.need;
+        let expected = link.origin + choice.need;
         Some(Decision {
             target,
             signal: offset - need,

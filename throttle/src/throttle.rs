@@ -1,7 +1,10 @@
 //! The server's half: measuring one client's signal and answering with a target.
 
 use crate::steering::Steering;
-use crate::{ClientTime, CommandNumber, Decision, Micros, Offset, PolicySpec, ServerTime, Timing};
+use crate::{
+    ClientTime, CommandNumber, Decision, Micros, Offset, PolicySpec, PredictWhen, ServerTime,
+    Timing,
+};
 
 /// The timing of one packet of commands, without the commands themselves.
 #[derive(Clone, Copy, Debug)]
@@ -36,36 +39,56 @@ impl<'a> Packet<'a> {
 
 /// Measures buffered minus missing input for one client, and picks that client's target.
 ///
-/// It works on the *need*: the offset that would have put the signal at zero. Unlike the signal,
-/// the need does not move when the client obeys, so a policy never chases its own corrections.
+/// # The need
+///
+/// Policies work on the *need*: the offset at which a command would have arrived exactly when due.
+///
+/// The client makes command `k` when its wall clock plus its offset reaches `due(k)`. Suppose that
+/// it did so with the offset `made_with`, and that the command reached the server at `arrival`. An
+/// offset larger by `d` would have made it, and so brought it, `d` earlier. It is just in time
+/// when `arrival − d = due(k)`, so
+///
+/// ```text
+/// need = made_with + (arrival − due(k))
+/// ```
+///
+/// A larger `made_with` gives an `arrival` that is earlier by as much, so the two cancel. The need
+/// therefore describes the link and the client's frames alone. It does not move when the client
+/// obeys a target, and a policy never chases its own corrections.
+///
+/// Of a packet's new commands the oldest has the largest need, so only that one is measured. A
+/// command that is still missing arrives no earlier than now, which gives a lower bound that grows
+/// through an outage: `offset + (now − due(k))`. A tick's need is the largest of these, and the
+/// *signal*, buffered minus missing input, is `offset − need`.
 pub struct Throttle {
     timing: Timing,
     steering: Steering,
-    client: Option<Client>,
-    /// Times up to this one were spoiled by a stall of the server.
-    spoiled_until: Option<ServerTime>,
+    client: Option<ClientState>,
+    /// Packets and ticks up to this time are ignored, because the server had stalled.
+    hitch_until: Option<ServerTime>,
     last: Option<Decision>,
 }
 
 /// What the client's packets have said so far.
-struct Client {
+struct ClientState {
     sent: ClientTime,
     offset: Offset,
     first_missing: CommandNumber,
-    /// Twice the mean time from a command's deadline to its packet: a frame, on a steady client.
-    beat: Micros,
-    beat_samples: i64,
-    /// With several ticks to a command, the newest need stands until this time. The ticks between
-    /// two commands would otherwise count as good news in a mean or a quantile.
+    /// The client's frame time, as twice the mean wait: commands wait half a frame on average.
+    frame_time: Micros,
+    wait_samples: i64,
+    /// With several ticks to a command, the newest need is repeated until this time. The ticks
+    /// between two commands would otherwise pull a mean or a quantile down.
     held: Option<(ServerTime, Offset)>,
 }
 
-impl Client {
-    fn note_wait(&mut self, wait: Micros, quantum: Micros) {
-        // A longer wait is a lost packet or one slow frame, not the client's rhythm.
-        let wait = wait.clamp(Micros::ZERO, self.beat + quantum / 4);
-        self.beat_samples = (self.beat_samples + 1).min(200);
-        self.beat += (wait * 2 - self.beat) / self.beat_samples;
+impl ClientState {
+    /// Takes the time from a command's deadline on the client until its packet left.
+    fn update_frame_time(&mut self, wait: Micros, quantum: Micros) {
+        // A longer wait is a lost packet or one slow frame, not the client's frame rate.
+        let wait = wait.clamp(Micros::ZERO, self.frame_time + quantum / 4);
+        self.wait_samples = (self.wait_samples + 1).min(200);
+        self.frame_time += (wait * 2 - self.frame_time) / self.wait_samples;
     }
 }
 
@@ -84,7 +107,7 @@ impl Throttle {
             timing,
             steering,
             client: None,
-            spoiled_until: None,
+            hitch_until: None,
             last: None,
         }
     }
@@ -109,12 +132,12 @@ impl Throttle {
         if self.timing.due(end + -1) - arrival > self.timing.max_lead {
             return false;
         }
-        let client = self.client.get_or_insert(Client {
+        let client = self.client.get_or_insert(ClientState {
             sent: packet.sent,
             offset: packet.offset,
             first_missing: packet.first,
-            beat: self.timing.quantum,
-            beat_samples: 8,
+            frame_time: self.timing.quantum,
+            wait_samples: 8,
             held: None,
         });
         if packet.sent >= client.sent {
@@ -125,10 +148,10 @@ impl Throttle {
         let need = made_with.map(|&offset| offset + (arrival - self.timing.due(oldest_new)));
         client.first_missing = client.first_missing.max(end);
 
-        if Some(arrival) > self.spoiled_until {
+        if Some(arrival) > self.hitch_until {
             let delay = arrival - packet.sent;
             if let Some(need) = need {
-                client.note_wait(need - delay, self.timing.quantum);
+                client.update_frame_time(need - delay, self.timing.quantum);
                 if self.timing.tick < self.timing.quantum {
                     client.held = Some((arrival + self.timing.quantum, need));
                 }
@@ -148,14 +171,17 @@ impl Throttle {
     /// Decides the target; `None` until the first packet. Call it once every [`Timing::tick`].
     pub fn tick(&mut self, now: ServerTime) -> Option<Decision> {
         let client = self.client.as_ref()?;
-        if Some(now) > self.spoiled_until {
+        if Some(now) > self.hitch_until {
             // This grows through an outage, when no packet brings the bad news.
             let overdue = client.offset + (now - self.timing.due(client.first_missing));
             let held = client.held.filter(|&(until, _)| now < until);
             let overdue = held.map_or(overdue, |(_, need)| need.max(overdue));
-            self.last =
-                self.steering
-                    .tick(now - ServerTime::ZERO, overdue, client.offset, client.beat);
+            self.last = self.steering.tick(
+                now - ServerTime::ZERO,
+                overdue,
+                client.offset,
+                client.frame_time,
+            );
         }
         self.last
     }
@@ -163,7 +189,7 @@ impl Throttle {
     /// Says that the server stalled, so that packets stamped and ticks run up to `until` are not
     /// held against the link. Call it before feeding those packets in. The target stays meanwhile.
     pub fn hitch(&mut self, until: ServerTime) {
-        self.spoiled_until = self.spoiled_until.max(Some(until));
+        self.hitch_until = self.hitch_until.max(Some(until));
     }
 
     /// Forgets the client's past, as when it has set its clock in one step after a pause.
@@ -171,5 +197,19 @@ impl Throttle {
         self.client = None;
         self.last = None;
         self.steering.reset();
+    }
+}
+
+impl PredictWhen {
+    /// The rule that applies under `policy`, which is never `Auto`.
+    ///
+    /// The goals `no-surplus` and `no-prediction` keep nearly every command a little late. Under
+    /// `Run` that is one endless run of starved commands, and nearly all would be predicted.
+    pub fn for_policy(self, policy: &PolicySpec) -> Self {
+        match (self, policy.get("goal")) {
+            (Self::Auto, Some("no-surplus" | "no-prediction")) => Self::Late,
+            (Self::Auto, _) => Self::Run,
+            (chosen, _) => chosen,
+        }
     }
 }

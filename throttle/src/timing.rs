@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::RangeInclusive, str::FromStr};
 
-use crate::{CommandNumber, Micros, PolicySpec, ServerTime};
+use crate::{CommandNumber, Micros, ServerTime};
 
 /// The rates and limits of a game. Start from [`Timing::default`] and set fields.
 ///
@@ -169,20 +169,6 @@ named!(
     Run = "run",
     Late = "late"
 );
-
-impl PredictWhen {
-    /// The rule that applies under `policy`, which is never `Auto`.
-    ///
-    /// The goals `no-surplus` and `no-prediction` keep nearly every command a little late. Under
-    /// `Run` that is one endless run of starved commands, and nearly all would be predicted.
-    pub fn for_policy(self, policy: &PolicySpec) -> Self {
-        match (self, policy.get("goal")) {
-            (Self::Auto, Some("no-surplus" | "no-prediction")) => Self::Late,
-            (Self::Auto, _) => Self::Run,
-            (chosen, _) => chosen,
-        }
-    }
-}
 
 impl Default for Timing {
     fn default() -> Self {

@@ -15,11 +15,11 @@ pub struct WorldClock {
     timing: Timing,
     interval: Micros,
     steering: Steering,
-    view: Option<View>,
+    state: Option<State>,
     decision: Option<Decision>,
 }
 
-struct View {
+struct State {
     now: ClientTime,
     next_tick: ClientTime,
     newest: ServerTime,
@@ -42,7 +42,7 @@ impl WorldClock {
             timing,
             interval,
             steering: Steering::new(timing, policy),
-            view: None,
+            state: None,
             decision: None,
         }
     }
@@ -52,24 +52,33 @@ impl WorldClock {
         self.steering.set_policy(policy);
     }
 
+    /// Changes [`Timing::slew`].
+    ///
+    /// # Panics
+    /// If `slew` is outside [`Timing::SLEW_RANGE`].
+    pub fn set_slew(&mut self, slew: f64) {
+        self.timing.slew = slew;
+        self.timing.assert_valid();
+    }
+
     /// Takes the snapshot of server time `stamp`, which came at `arrival`.
     pub fn receive(&mut self, arrival: ClientTime, stamp: ServerTime) {
         if self
-            .view
+            .state
             .as_ref()
-            .is_some_and(|view| arrival - view.now > PAUSE)
+            .is_some_and(|state| arrival - state.now > PAUSE)
         {
             self.resync();
         }
         let delay = lag(arrival, stamp);
-        let view = self.view.get_or_insert(View {
+        let state = self.state.get_or_insert(State {
             now: arrival,
             next_tick: arrival,
             newest: stamp - self.interval,
             lag: delay + self.interval + self.timing.quantum,
         });
-        let need = (stamp > view.newest).then(|| lag(arrival, view.newest));
-        view.newest = view.newest.max(stamp);
+        let need = (stamp > state.newest).then(|| lag(arrival, state.newest));
+        state.newest = state.newest.max(stamp);
         self.steering
             .packet(arrival - ClientTime::ZERO, delay, need);
     }
@@ -77,37 +86,37 @@ impl WorldClock {
     /// The server time to show on the frame at `now`; `None` until a snapshot has come, at the
     /// start and after a pause of more than a second. Between those it never runs backward.
     pub fn advance(&mut self, now: ClientTime) -> Option<ServerTime> {
-        if now - self.view.as_ref()?.now > PAUSE {
+        if now - self.state.as_ref()?.now > PAUSE {
             self.resync();
         }
-        let view = self.view.as_mut()?;
-        let now = now.max(view.now);
-        while now - view.next_tick >= Micros::ZERO {
-            let at = view.next_tick;
-            let overdue = lag(at, view.newest);
+        let state = self.state.as_mut()?;
+        let now = now.max(state.now);
+        while now - state.next_tick >= Micros::ZERO {
+            let at = state.next_tick;
+            let overdue = lag(at, state.newest);
             self.decision =
                 self.steering
-                    .tick(at - ClientTime::ZERO, overdue, view.lag, self.interval);
-            view.next_tick += self.timing.tick;
-            if view.next_tick == at {
+                    .tick(at - ClientTime::ZERO, overdue, state.lag, self.interval);
+            state.next_tick += self.timing.tick;
+            if state.next_tick == at {
                 break;
             }
         }
         if let Some(decision) = self.decision {
-            view.lag += self
+            state.lag += self
                 .timing
-                .slewed(decision.target - view.lag, now - view.now);
+                .slewed(decision.target - state.lag, now - state.now);
         }
-        view.now = now;
-        Some(ServerTime::new(now.get().saturating_sub(view.lag.get())))
+        state.now = now;
+        Some(ServerTime::new(now.get().saturating_sub(state.lag.get())))
     }
 
     /// How far the newest snapshot is ahead of the time last shown: interpolation buffering above
     /// zero, extrapolation below.
     pub fn buffered(&self) -> Option<Micros> {
-        self.view
+        self.state
             .as_ref()
-            .map(|view| view.lag - lag(view.now, view.newest))
+            .map(|state| state.lag - lag(state.now, state.newest))
     }
 
     /// The policy's last decision.
@@ -117,7 +126,7 @@ impl WorldClock {
 
     /// Forgets the past; the next snapshot sets the clock in one step.
     pub fn resync(&mut self) {
-        self.view = None;
+        self.state = None;
         self.decision = None;
         self.steering.reset();
     }

@@ -8,14 +8,15 @@ use std::{
     slice,
 };
 
-use slackline_throttle::{ClientTime, ServerTime};
+use slackline_rows::MAX_TEXT_BYTES;
+use slackline_session::{ClientTime, ServerTime, codec::NUMBER_LIMIT};
 
-use crate::error::{Outcome, failure};
+use crate::error::{CallResult, failure};
 
-/// As on Slackline's own wire: sums of a few such numbers cannot overflow.
-pub(crate) const LARGEST: i64 = (1 << 56) - 1;
+/// The largest time or count, so that sums of a few cannot overflow.
+pub(crate) const MAX_NUMBER: i64 = NUMBER_LIMIT - 1;
 
-pub(crate) fn given<T>(name: &str, pointer: Option<T>) -> Outcome<T> {
+pub(crate) fn non_null<T>(name: &str, pointer: Option<T>) -> CallResult<T> {
     pointer.ok_or_else(|| failure!(Null, "{name} is null"))
 }
 
@@ -23,35 +24,39 @@ pub(crate) fn given<T>(name: &str, pointer: Option<T>) -> Outcome<T> {
 pub(crate) fn cleared<'a, T>(
     name: &str,
     out: Option<&'a mut MaybeUninit<*mut T>>,
-) -> Outcome<&'a mut *mut T> {
-    Ok(given(name, out)?.write(std::ptr::null_mut()))
+) -> CallResult<&'a mut *mut T> {
+    Ok(non_null(name, out)?.write(std::ptr::null_mut()))
 }
 
 pub(crate) fn within<T: PartialOrd + Display>(
     name: &str,
     value: T,
     range: RangeInclusive<T>,
-) -> Outcome<T> {
+) -> CallResult<T> {
     if range.contains(&value) {
         return Ok(value);
     }
-    let (least, most) = range.into_inner();
+    let (min, max) = range.into_inner();
     Err(failure!(
         Invalid,
-        "{name} is {value}; expected {least} to {most}"
+        "{name} is {value}; expected {min} to {max}"
     ))
 }
 
-pub(crate) fn server_time(name: &str, micros: i64) -> Outcome<ServerTime> {
-    within(name, micros, 0..=LARGEST).map(ServerTime::new)
+pub(crate) fn flag(name: &str, value: u32) -> CallResult<bool> {
+    Ok(within(name, value, 0..=1)? == 1)
 }
 
-pub(crate) fn client_time(name: &str, micros: i64) -> Outcome<ClientTime> {
-    within(name, micros, -LARGEST..=LARGEST).map(ClientTime::new)
+pub(crate) fn server_time(name: &str, micros: i64) -> CallResult<ServerTime> {
+    within(name, micros, 0..=MAX_NUMBER).map(ServerTime::new)
+}
+
+pub(crate) fn client_time(name: &str, micros: i64) -> CallResult<ClientTime> {
+    within(name, micros, -MAX_NUMBER..=MAX_NUMBER).map(ClientTime::new)
 }
 
 /// `None` for a null or an empty text.
-pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Outcome<Option<&'a str>> {
+pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> CallResult<Option<&'a str>> {
     if pointer.is_null() {
         return Ok(None);
     }
@@ -66,12 +71,39 @@ pub(crate) unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Outcome<Opt
     }
 }
 
+/// A name that rows carry.
+pub(crate) unsafe fn label(name: &str, pointer: *const c_char) -> CallResult<Option<String>> {
+    // SAFETY: as the caller's.
+    match unsafe { text(name, pointer) }? {
+        Some(text) if text.len() > MAX_TEXT_BYTES || text.contains(char::is_control) => {
+            Err(failure!(
+                Invalid,
+                "{name} must be up to {MAX_TEXT_BYTES} bytes with no control character"
+            ))
+        }
+        text => Ok(text.map(str::to_owned)),
+    }
+}
+
+pub(crate) unsafe fn required_label(name: &str, pointer: *const c_char) -> CallResult<String> {
+    // SAFETY: as the caller's.
+    match unsafe { label(name, pointer) }? {
+        Some(text) => Ok(text),
+        None if pointer.is_null() => Err(failure!(Null, "{name} is null")),
+        None => Err(failure!(Invalid, "{name} is empty")),
+    }
+}
+
 /// The pointer may be null if `count` is 0. The caller has bounded `count`.
-pub(crate) unsafe fn array<'a, T>(name: &str, pointer: *const T, count: usize) -> Outcome<&'a [T]> {
+pub(crate) unsafe fn array<'a, T>(
+    name: &str,
+    pointer: *const T,
+    count: usize,
+) -> CallResult<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
-    given(name, (!pointer.is_null()).then_some(()))?;
+    non_null(name, (!pointer.is_null()).then_some(()))?;
     if !pointer.is_aligned() {
         return Err(failure!(Invalid, "{name} is not aligned; copy it first"));
     }
@@ -80,7 +112,7 @@ pub(crate) unsafe fn array<'a, T>(name: &str, pointer: *const T, count: usize) -
 }
 
 /// A struct whose first field is its size, which is read before the rest is trusted to be there.
-pub(crate) unsafe fn sized<'a, T>(name: &str, pointer: *const T) -> Outcome<&'a T> {
+pub(crate) unsafe fn sized<'a, T>(name: &str, pointer: *const T) -> CallResult<&'a T> {
     // SAFETY: every version of the struct starts with its size.
     let size = unsafe { array(name, pointer.cast::<u32>(), 1) }?[0];
     if size as usize != size_of::<T>() {

@@ -1,25 +1,82 @@
 //! The client's half.
 
-use std::mem::MaybeUninit;
+use std::{ffi::c_void, mem::MaybeUninit};
 
-use slackline_game::guest::{GuestClient, MAX_COMMANDS};
-use slackline_throttle::{ClientTime, Offset, Timing};
+use slackline_session::{
+    Advance, ClientSession, Feedback, InputPacket, MAX_COMMANDS, Pacing, Settings, Stamped,
+    codec::Writer,
+};
 
 use crate::{
     SlacklineMessage, SlacklinePacket, SlacklineStamp, SlacklineStatus, SlacklineTiming,
     SlacklineUpdate,
-    arguments::{cleared, client_time, given},
-    error::{Fused, failure, fence},
-    options,
+    arguments::{array, cleared, client_time, non_null, within},
+    codec,
+    error::{CallResult, Poisonable, failure, guard},
+    options::{self, MAX_COMMAND_BYTES},
 };
 
 /// A client's command clock, for one connection. It starts no thread and opens nothing.
-pub struct SlacklineClient(Fused<State>);
+pub struct SlacklineClient(Poisonable<State>);
 
 struct State {
-    client: GuestClient,
-    timing: Timing,
+    session: ClientSession<()>,
+    /// Made here from the caller's timing, and from the pacing and slew in the newest update.
+    settings: Settings,
+    newest_tick: i64,
+    /// The last advance, and its packet if it had one.
+    advance: Option<Advance>,
+    packet: Option<SlacklinePacket>,
     stamps: Vec<SlacklineStamp>,
+    /// The packet's commands by their index, while it is encoded.
+    indexes: Vec<Stamped<usize>>,
+}
+
+impl State {
+    fn advance(&mut self, now_us: i64, frame: &mut SlacklineFrame) -> CallResult {
+        let advance = self.session.advance(client_time("now_us", now_us)?, |_| ());
+        let packet = self.session.poll_packet();
+        self.stamps.clear();
+        if let Some(InputPacket::Commands(_, commands)) = packet {
+            self.stamps.extend(commands.iter().map(SlacklineStamp::new));
+        }
+        self.packet = packet.as_ref().map(SlacklinePacket::new);
+        self.advance = Some(advance);
+        let clock = self.session.clock();
+        let paced = clock.filter(|_| self.settings.pacing == Pacing::Deadline);
+        *frame = SlacklineFrame {
+            packet: self.packet.unwrap_or_default(),
+            offset_us: clock.map_or(0, |clock| clock.offset().get()),
+            next_deadline_us: paced.map_or(i64::MAX, |clock| clock.next_deadline().get()),
+            stamps: self.stamps.as_ptr(),
+            made: advance.count.min(self.stamps.len()) as u32,
+            has_packet: self.packet.is_some().into(),
+            is_playing: clock.is_some().into(),
+        };
+        Ok(())
+    }
+
+    /// Writes the last frame's packet, whose commands lie in `commands` with `size` bytes each.
+    fn encode(&mut self, commands: &[u8], size: usize, max_bytes: usize) -> CallResult<Writer> {
+        let mut writer = Writer::default();
+        let Some(packet) = self.packet else {
+            return Ok(writer);
+        };
+        self.indexes.clear();
+        for (index, stamp) in self.stamps.iter().enumerate() {
+            self.indexes.push(stamp.on(index)?);
+        }
+        let packet = match packet.read()? {
+            InputPacket::Commands(header, _) => InputPacket::Commands(header, &self.indexes),
+            probe => probe,
+        };
+        let bytes = |&index: &usize| &commands[index * size..][..size];
+        let encoded = packet.encode(&mut writer, max_bytes, |index, previous, out| {
+            codec::encode(bytes(index), previous.map(bytes), out);
+        });
+        encoded.map_err(|why| failure!(Invalid, "{why}"))?;
+        Ok(writer)
+    }
 }
 
 /// What a client is to do now.
@@ -44,7 +101,22 @@ pub struct SlacklineFrame {
     pub is_playing: u16,
 }
 
-/// Makes a client. `timing` must be the server's; null is the default.
+/// The command clock after a frame: what a rollback engine steers its simulation by.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SlacklineClock {
+    /// How fast it runs against the wall clock: 1 on target, and at most the slew away from 1.
+    pub rate: f64,
+    /// When the next command falls due, on the client's clock; `INT64_MAX` until it is playing.
+    pub next_command_us: i64,
+    /// 1 if it was set in one step on this frame, at the start or after a pause. The numbers of new
+    /// commands then do not follow on from earlier ones, so drop what was predicted from those.
+    pub jumped: u32,
+    /// Unused.
+    pub reserved: u32,
+}
+
+/// Makes a client. `timing` must have the server's quantum and tick; null is the default.
 ///
 /// Thread: any. Tick: no, it allocates.
 #[unsafe(no_mangle)]
@@ -53,15 +125,28 @@ pub extern "C" fn slackline_client_new(
     client: Option<&mut MaybeUninit<*mut SlacklineClient>>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
+    guard(error, || {
         let out = cleared("client", client)?;
-        let timing = options::timing(timing)?;
-        let state = State {
-            client: GuestClient::new(timing),
-            timing,
-            stamps: Vec::with_capacity(MAX_COMMANDS),
+        let settings = Settings {
+            revision: 1,
+            timing: options::timing(timing)?,
+            pacing: Pacing::Frame,
+            snapshot_ticks: 1,
+            world_policy: "none".into(),
+            user_data: [0; 2],
         };
-        *out = Box::into_raw(Box::new(SlacklineClient(Fused::new(state))));
+        let mut session = ClientSession::new();
+        session.handle_feedback(Default::default(), &Feedback::Settings(settings.clone()))?;
+        let state = State {
+            session,
+            settings,
+            newest_tick: -1,
+            advance: None,
+            packet: None,
+            stamps: Vec::with_capacity(MAX_COMMANDS),
+            indexes: Vec::with_capacity(MAX_COMMANDS),
+        };
+        *out = Box::into_raw(Box::new(SlacklineClient(Poisonable::new(state))));
         Ok(())
     })
 }
@@ -77,13 +162,22 @@ pub extern "C" fn slackline_client_receive(
     update: Option<&SlacklineUpdate>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
-        given("client", client)?.0.with(|state| {
+    guard(error, || {
+        non_null("client", client)?.0.with(|state| {
             let now = client_time("now_us", now_us)?;
-            let update = given("update", update)?;
-            update.check_timing(&state.timing)?;
-            let taken = state.client.receive(now, &update.answer()?);
-            taken.map_err(|why| failure!(Refused, "{why}"))
+            let update = non_null("update", update)?;
+            update.check_timing(&state.settings.timing)?;
+            state.session.handle_feedback(now, &update.read()?)?;
+            if update.tick > state.newest_tick {
+                state.newest_tick = update.tick;
+                if let Some(settings) = update.revise(&state.settings) {
+                    state
+                        .session
+                        .handle_feedback(now, &Feedback::Settings(settings.clone()))?;
+                    state.settings = settings;
+                }
+            }
+            Ok(())
         })
     })
 }
@@ -99,27 +193,70 @@ pub extern "C" fn slackline_client_advance(
     frame: Option<&mut MaybeUninit<SlacklineFrame>>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
-        let frame = given("frame", frame)?.write(SlacklineFrame {
+    guard(error, || {
+        let frame = non_null("frame", frame)?.write(SlacklineFrame {
             next_deadline_us: i64::MAX,
             ..SlacklineFrame::default()
         });
-        given("client", client)?
+        non_null("client", client)?
             .0
-            .with(|State { client, stamps, .. }| {
-                if let Some((header, made)) = client.advance(client_time("now_us", now_us)?) {
-                    stamps.clear();
-                    stamps.extend(client.stamps().map(SlacklineStamp::new));
-                    frame.packet = SlacklinePacket::new(&header, stamps.len());
-                    (frame.has_packet, frame.made, frame.stamps) =
-                        (1, made as u32, stamps.as_ptr());
-                }
-                let client = client.client();
-                frame.is_playing = client.is_playing().into();
-                frame.offset_us = client.offset().map_or(0, Offset::get);
-                frame.next_deadline_us = client.next_deadline().map_or(i64::MAX, ClientTime::get);
-                Ok(())
-            })
+            .with(|state| state.advance(now_us, frame))
+    })
+}
+
+/// Describes the command clock as the last `slackline_client_advance` left it.
+///
+/// Thread: the client's. Tick: safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_client_clock(
+    client: Option<&mut SlacklineClient>,
+    clock: Option<&mut MaybeUninit<SlacklineClock>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    guard(error, || {
+        non_null("client", client)?.0.with(|state| {
+            non_null("clock", clock)?.write(SlacklineClock {
+                rate: state.advance.map_or(1.0, |it| it.rate),
+                next_command_us: state.session.poll_timeout().map_or(i64::MAX, |it| it.get()),
+                jumped: state.advance.is_some_and(|it| it.jumped).into(),
+                reserved: 0,
+            });
+            Ok(())
+        })
+    })
+}
+
+/// Writes the last frame's packet, its stamps and `commands` into `bytes`, for
+/// `slackline_player_receive_bytes`. `commands` holds the packet's `count` commands, oldest first, of
+/// `command_bytes` each, with any padding zeroed. `length` is 0 if the frame had no packet.
+///
+/// It writes at most `capacity` bytes, and at most 1,200, leaving out the oldest commands if it must.
+/// If not even the newest fits, that is `SLACKLINE_STATUS_INVALID`.
+///
+/// Thread: the client's. Tick: safe.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn slackline_client_encode(
+    client: Option<&mut SlacklineClient>,
+    commands: *const c_void,
+    command_bytes: u32,
+    bytes: *mut u8,
+    capacity: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    guard(error, || {
+        let length = non_null("length", length)?.write(0);
+        let bytes = non_null("bytes", std::ptr::NonNull::new(bytes))?;
+        let size = within("command_bytes", command_bytes, 0..=MAX_COMMAND_BYTES)? as usize;
+        non_null("client", client)?.0.with(|state| {
+            // SAFETY: the caller gives one command for each stamp.
+            let commands = unsafe { array("commands", commands.cast(), state.stamps.len() * size) };
+            let writer = state.encode(commands?, size, capacity)?;
+            *length = writer.bytes().len();
+            // SAFETY: the caller gives `capacity` bytes, and the packet is no longer.
+            unsafe { bytes.as_ptr().copy_from(writer.bytes().as_ptr(), *length) };
+            Ok(())
+        })
     })
 }
 
@@ -128,7 +265,7 @@ pub extern "C" fn slackline_client_advance(
 /// Thread: the client's. Tick: no, it frees memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn slackline_client_free(client: Option<Box<SlacklineClient>>) {
-    let _ = fence(None, || {
+    let _ = guard(None, || {
         drop(client);
         Ok(())
     });

@@ -1,4 +1,4 @@
-//! Statuses and messages, made without allocating, and the fence that panics stop at.
+//! Statuses and messages, made without allocating, and the guard that stops panics.
 
 use std::{
     fmt::{self, Write},
@@ -57,7 +57,7 @@ impl SlacklineMessage {
 
 pub(crate) struct Failure(pub SlacklineStatus, pub SlacklineMessage);
 
-pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+pub(crate) type CallResult<T = ()> = Result<T, Failure>;
 
 /// `failure!(Invalid, "…")`, formatted as `format!` does.
 macro_rules! failure {
@@ -70,6 +70,12 @@ macro_rules! failure {
 }
 pub(crate) use failure;
 
+impl From<slackline_session::Rejected> for Failure {
+    fn from(why: slackline_session::Rejected) -> Self {
+        failure!(Refused, "{why}")
+    }
+}
+
 impl From<slackline_fleet::Error> for Failure {
     fn from(error: slackline_fleet::Error) -> Self {
         match error {
@@ -79,18 +85,18 @@ impl From<slackline_fleet::Error> for Failure {
     }
 }
 
-/// The body of every exported function.
-pub(crate) fn fence(
+/// Runs an exported function's body, and turns a failure or a panic into a status and a message.
+pub(crate) fn guard(
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
-    work: impl FnOnce() -> Outcome,
+    work: impl FnOnce() -> CallResult,
 ) -> SlacklineStatus {
-    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = (panic.downcast_ref::<&str>().copied())
             .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
         let text = text.unwrap_or("no message");
         Err(failure!(Panic, "a bug in Slackline: {text}"))
     });
-    let Err(Failure(status, message)) = outcome else {
+    let Err(Failure(status, message)) = result else {
         return SlacklineStatus::Ok;
     };
     if let Some(error) = error {
@@ -100,26 +106,26 @@ pub(crate) fn fence(
 }
 
 /// State that is never used again once a panic has left it half changed.
-pub(crate) struct Fused<T> {
+pub(crate) struct Poisonable<T> {
     state: T,
-    blown: bool,
+    is_poisoned: bool,
 }
 
-impl<T> Fused<T> {
+impl<T> Poisonable<T> {
     pub fn new(state: T) -> Self {
-        let blown = false;
-        Self { state, blown }
+        let is_poisoned = false;
+        Self { state, is_poisoned }
     }
 
-    pub fn with(&mut self, work: impl FnOnce(&mut T) -> Outcome) -> Outcome {
-        if std::mem::replace(&mut self.blown, true) {
+    pub fn with(&mut self, work: impl FnOnce(&mut T) -> CallResult) -> CallResult {
+        if std::mem::replace(&mut self.is_poisoned, true) {
             return Err(failure!(
                 Panic,
                 "an earlier call on this handle panicked; free it and make another"
             ));
         }
-        let outcome = work(&mut self.state);
-        self.blown = false;
-        outcome
+        let result = work(&mut self.state);
+        self.is_poisoned = false;
+        result
     }
 }

@@ -3,8 +3,8 @@
 use std::{ffi::c_char, mem::MaybeUninit, mem::offset_of};
 
 use crate::{
-    arguments::{given, text},
-    error::{failure, fence},
+    arguments::{non_null, text},
+    error::{failure, guard},
     *,
 };
 
@@ -53,6 +53,7 @@ macro_rules! layouts {
 
 layouts! {
     SlacklineAssignment { policy enrollments enrollment_count deadline_pacing }
+    SlacklineClock { rate next_command_us jumped reserved }
     SlacklineCounts { version players produced stored waiting dropped }
     SlacklineEnrollment { experiment arm cohort phase forced }
     SlacklineFrame { packet offset_us next_deadline_us stamps made has_packet is_playing }
@@ -87,12 +88,12 @@ pub unsafe extern "C" fn slackline_layout(
     layout: Option<&mut MaybeUninit<SlacklineLayout>>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
+    guard(error, || {
         // SAFETY: the caller's pointer is valid or null.
-        let name = given("name", unsafe { text("name", name) }?)?;
+        let name = non_null("name", unsafe { text("name", name) }?)?;
         let (offset, size) =
             find(name).ok_or_else(|| failure!(Invalid, "this library has no {name}"))?;
-        given("layout", layout)?.write(SlacklineLayout {
+        non_null("layout", layout)?.write(SlacklineLayout {
             offset: offset as u32,
             size: size as u32,
         });

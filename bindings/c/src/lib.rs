@@ -3,12 +3,12 @@
 //! `include/slackline.h` is generated from this crate, and states what callers must keep to.
 //!
 //! ```text
-//! tick:    player ─ notes →  scribe's thread → pipeline → ingest service
-//!                 ← arms ──        ↑ rules ← feed's thread ←──┘
+//! tick: ServerSession ─ events → reporter thread → pipeline → ingest service
+//!                     ← policies ──┘   ↑ experiments ← follower thread ←┘
 //! ```
 //!
 //! The tick touches only the player's own memory and two wait-free rings. Whatever must be built
-//! or freed for it is built and freed on the scribe's thread.
+//! or freed for it is built and freed on the reporter thread.
 
 #![allow(unsafe_code, reason = "C hands over raw pointers")]
 #![allow(clippy::missing_safety_doc, reason = "the header says it once")]
@@ -18,26 +18,31 @@
 compile_error!("this library catches its panics, so it must be built with panic = \"unwind\"");
 
 mod arguments;
+mod assignment;
 mod client;
+mod codec;
+mod connection;
 mod error;
 mod layout;
 mod options;
 mod packet;
-mod placing;
 mod player;
-mod scribe;
+mod reporting;
 mod server;
+mod shared;
 mod store;
+mod tick;
 mod warnings;
 
+pub use assignment::{SlacklineAssignment, SlacklineEnrollment};
 pub use client::*;
 pub use error::{SlacklineMessage, SlacklineStatus};
 pub use layout::*;
 pub use options::*;
 pub use packet::*;
-pub use placing::{SlacklineAssignment, SlacklineEnrollment};
 pub use player::*;
 pub use server::*;
+pub use tick::*;
 pub use warnings::*;
 
 /// What the header promises of threads.

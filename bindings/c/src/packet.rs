@@ -1,16 +1,18 @@
 //! What a game carries in its own packets, in each direction.
 
-use slackline_game::guest::{self, Answer, Header, Stamp};
-use slackline_throttle::{ClientTime, CommandNumber, Micros, Offset, Timing};
+use slackline_session::{
+    ClientTime, CommandNumber, Feedback, Header, InputPacket, MAX_COMMANDS, Micros, Offset, Pacing,
+    Probe, Settings, Stamped, Start, Timing, Update,
+};
 
 use crate::{
-    arguments::{LARGEST, within},
-    error::{Failure, Outcome, failure},
+    arguments::{MAX_NUMBER, within},
+    error::{CallResult, Failure, failure},
 };
 
 /// The most commands in a packet.
 pub const SLACKLINE_MAX_COMMANDS: u32 = 255;
-const _: () = assert!(SLACKLINE_MAX_COMMANDS as usize == guest::MAX_COMMANDS);
+const _: () = assert!(SLACKLINE_MAX_COMMANDS as usize == MAX_COMMANDS);
 
 /// In `SlacklinePacket.flags`: the client asks where to set its clock, and sends no commands.
 pub const SLACKLINE_PACKET_PROBE: u32 = 1;
@@ -20,6 +22,9 @@ pub const SLACKLINE_UPDATE_START: u32 = 1;
 pub const SLACKLINE_UPDATE_RESYNC: u32 = 2;
 /// In `SlacklineUpdate.flags`: the client is to make each command on its own deadline.
 pub const SLACKLINE_UPDATE_DEADLINE_PACING: u32 = 4;
+/// From this bit up, `SlacklineUpdate.flags` holds the player's slew in millionths, plus 1.
+/// If those bits arrive as 0, the client keeps the slew that it has.
+pub const SLACKLINE_UPDATE_SLEW_SHIFT: u32 = 8;
 
 /// From a client to the server. Send every field, unreliably, with the commands and their stamps.
 #[repr(C)]
@@ -67,13 +72,13 @@ pub struct SlacklineUpdate {
     pub tick: i64,
     /// The offset for the client's clock to move to.
     pub target_us: i64,
-    /// The client need not repeat commands before this one.
+    /// The ack: the client need not resend commands before this one.
     pub wanted: i64,
-    /// That of the client's packets.
+    /// The epoch of the packets that it answers.
     pub epoch: u32,
     /// `SLACKLINE_UPDATE_…`.
     pub flags: u32,
-    /// The server's quantum, which the client holds against its own. Only a start need carry it.
+    /// The server's quantum, which the client compares with its own. Only a start need carry it.
     pub quantum_us: u32,
     /// The server's tick, likewise.
     pub tick_us: u32,
@@ -84,79 +89,124 @@ pub(crate) fn refused(Failure(_, message): Failure) -> Failure {
     Failure(crate::SlacklineStatus::Refused, message)
 }
 
-fn number(name: &str, value: i64) -> Outcome<i64> {
-    within(name, value, -LARGEST..=LARGEST).map_err(refused)
+fn number(name: &str, value: i64) -> CallResult<i64> {
+    within(name, value, -MAX_NUMBER..=MAX_NUMBER).map_err(refused)
 }
 
 impl SlacklinePacket {
-    pub(crate) fn new(header: &Header, count: usize) -> Self {
-        Self {
-            sent_us: header.sent.get(),
-            offset_us: header.offset.get(),
-            first: header.first.get(),
-            sequence: header.sequence as i64,
-            epoch: header.epoch,
-            count: count as u32,
-            flags: u32::from(header.probe) * SLACKLINE_PACKET_PROBE,
-            reserved: 0,
+    pub(crate) fn new<C>(packet: &InputPacket<'_, C>) -> Self {
+        match packet {
+            InputPacket::Probe(probe) => Self {
+                sent_us: probe.sent.get(),
+                epoch: probe.epoch,
+                flags: SLACKLINE_PACKET_PROBE,
+                ..Self::default()
+            },
+            InputPacket::Commands(header, commands) => Self {
+                sent_us: header.sent.get(),
+                offset_us: header.offset.get(),
+                first: header.first.get(),
+                sequence: header.sequence as i64,
+                epoch: header.epoch,
+                count: commands.len() as u32,
+                ..Self::default()
+            },
         }
     }
 
-    pub(crate) fn header(&self) -> Outcome<Header> {
+    /// The session's form of this packet, with no commands yet. C clients are sent no settings,
+    /// so their revision is always 0.
+    pub(crate) fn read<'a, C>(&self) -> CallResult<InputPacket<'a, C>> {
         within("packet.count", self.count, 0..=SLACKLINE_MAX_COMMANDS).map_err(refused)?;
-        let sequence = within("packet.sequence", self.sequence, 0..=LARGEST).map_err(refused)?;
-        Ok(Header {
-            probe: self.flags & SLACKLINE_PACKET_PROBE != 0,
-            epoch: self.epoch,
+        let sequence = within("packet.sequence", self.sequence, 0..=MAX_NUMBER).map_err(refused)?;
+        let (epoch, sent) = (
+            self.epoch,
+            ClientTime::new(number("packet.sent_us", self.sent_us)?),
+        );
+        let header = Header {
+            epoch,
             sequence: sequence as u64,
-            sent: ClientTime::new(number("packet.sent_us", self.sent_us)?),
+            sent,
             offset: Offset::new(number("packet.offset_us", self.offset_us)?),
             first: CommandNumber::new(number("packet.first", self.first)?),
+            ..Header::default()
+        };
+        Ok(match self.flags & SLACKLINE_PACKET_PROBE {
+            0 => InputPacket::Commands(header, &[]),
+            _ => InputPacket::Probe(Probe {
+                epoch,
+                revision: 0,
+                sent,
+            }),
         })
     }
 }
 
 impl SlacklineStamp {
-    pub(crate) fn new(stamp: Stamp) -> Self {
+    pub(crate) fn new(stamped: &Stamped<()>) -> Self {
         Self {
-            made_with_us: stamp.made_with.get(),
-            stall_us: u32::try_from(stamp.stall.get()).unwrap_or(u32::MAX),
-            action: stamp.action,
-            reserved: 0,
+            made_with_us: stamped.made_with.get(),
+            stall_us: u32::try_from(stamped.stall.get()).unwrap_or(u32::MAX),
+            ..Self::default()
         }
     }
 
-    pub(crate) fn check(&self) -> Outcome {
-        number("a stamp's made_with_us", self.made_with_us).map(drop)
-    }
-
-    pub(crate) fn stamp(&self) -> Stamp {
-        Stamp {
-            made_with: Offset::new(self.made_with_us),
+    pub(crate) fn on<C>(&self, command: C) -> CallResult<Stamped<C>> {
+        Ok(Stamped {
+            command,
+            made_with: Offset::new(number("a stamp's made_with_us", self.made_with_us)?),
             stall: Micros::new(self.stall_us.into()),
-            action: self.action,
-        }
+        })
     }
 }
 
 impl SlacklineUpdate {
-    pub(crate) fn new(answer: Answer, timing: &Timing) -> Self {
-        let flag = |bit, is_set| if is_set { bit } else { 0 };
-        Self {
-            tick: answer.tick,
-            target_us: answer.target.get(),
-            wanted: answer.wanted.get(),
-            epoch: answer.epoch,
-            flags: flag(SLACKLINE_UPDATE_START, answer.start)
-                | flag(SLACKLINE_UPDATE_RESYNC, answer.resync)
-                | flag(SLACKLINE_UPDATE_DEADLINE_PACING, answer.deadline_pacing),
-            quantum_us: timing.quantum.get() as u32,
-            tick_us: timing.tick.get() as u32,
+    /// Every update carries what a C client needs of the `settings`, so these have no message of
+    /// their own and give `None`.
+    pub(crate) fn new(feedback: &Feedback, tick: i64, settings: &Settings) -> Option<Self> {
+        let bit = |bit, is_set| if is_set { bit } else { 0 };
+        let (epoch, target, ack, flags) = match feedback {
+            Feedback::Settings(_) => return None,
+            Feedback::Start(it) => (it.epoch, it.offset, 0, SLACKLINE_UPDATE_START),
+            Feedback::Update(it) => (
+                it.epoch,
+                it.target,
+                it.ack.get(),
+                bit(SLACKLINE_UPDATE_RESYNC, it.resync),
+            ),
+        };
+        let pacing = bit(
+            SLACKLINE_UPDATE_DEADLINE_PACING,
+            settings.pacing == Pacing::Deadline,
+        );
+        let slew = (settings.timing.slew * 1e6).round() as u32 + 1;
+        Some(Self {
+            tick,
+            target_us: target.get(),
+            wanted: ack,
+            epoch,
+            flags: flags | pacing | slew << SLACKLINE_UPDATE_SLEW_SHIFT,
+            quantum_us: settings.timing.quantum.get() as u32,
+            tick_us: settings.timing.tick.get() as u32,
+        })
+    }
+
+    /// The next revision of the client's `settings`, if this update changes them.
+    pub(crate) fn revise(&self, settings: &Settings) -> Option<Settings> {
+        let mut new = settings.clone();
+        new.pacing = match self.flags & SLACKLINE_UPDATE_DEADLINE_PACING {
+            0 => Pacing::Frame,
+            _ => Pacing::Deadline,
+        };
+        if let Some(millionths) = (self.flags >> SLACKLINE_UPDATE_SLEW_SHIFT).checked_sub(1) {
+            new.timing.slew = f64::from(millionths) / 1e6;
         }
+        let revision = settings.revision.saturating_add(1);
+        (new != *settings).then_some(Settings { revision, ..new })
     }
 
     /// A difference of one microsecond would play well for minutes, and then starve for good.
-    pub(crate) fn check_timing(&self, timing: &Timing) -> Outcome {
+    pub(crate) fn check_timing(&self, timing: &Timing) -> CallResult {
         let [quantum, tick] = [timing.quantum.get(), timing.tick.get()];
         let agrees = [self.quantum_us, self.tick_us].map(i64::from) == [quantum, tick];
         if agrees || self.flags & SLACKLINE_UPDATE_START == 0 {
@@ -171,15 +221,21 @@ impl SlacklineUpdate {
         ))
     }
 
-    pub(crate) fn answer(&self) -> Outcome<Answer> {
-        Ok(Answer {
-            start: self.flags & SLACKLINE_UPDATE_START != 0,
-            resync: self.flags & SLACKLINE_UPDATE_RESYNC != 0,
-            deadline_pacing: self.flags & SLACKLINE_UPDATE_DEADLINE_PACING != 0,
+    pub(crate) fn read(&self) -> CallResult<Feedback> {
+        let update = Update {
             epoch: self.epoch,
-            tick: within("update.tick", self.tick, 0..=LARGEST).map_err(refused)?,
+            tick: within("update.tick", self.tick, 0..=MAX_NUMBER).map_err(refused)?,
             target: Offset::new(number("update.target_us", self.target_us)?),
-            wanted: CommandNumber::new(number("update.wanted", self.wanted)?),
+            ack: CommandNumber::new(number("update.wanted", self.wanted)?),
+            resync: self.flags & SLACKLINE_UPDATE_RESYNC != 0,
+            has_snapshot: false,
+        };
+        Ok(match self.flags & SLACKLINE_UPDATE_START {
+            0 => Feedback::Update(update),
+            _ => Feedback::Start(Start {
+                epoch: update.epoch,
+                offset: update.target,
+            }),
         })
     }
 }

@@ -2,12 +2,13 @@
 
 use std::{
     ffi::{c_char, c_void},
+    fs::File,
     mem::MaybeUninit,
     path::Path,
     sync::{
         Arc, Mutex,
         atomic::Ordering,
-        mpsc::{RecvTimeoutError, Sender, channel},
+        mpsc::{Sender, channel},
     },
     thread::{self, JoinHandle},
     time::{Duration, Instant},
@@ -15,53 +16,33 @@ use std::{
 
 use rtrb::{Producer, RingBuffer};
 use slackline_experiments::{Config, MAX_FILE_BYTES};
-use slackline_fleet::{Client, DEFAULT_POLICY, Feed, Limits, Pipeline};
-use slackline_game::ServerConfig;
+use slackline_fleet::{Assigner, Client, FollowerThread, Limits, Pipeline, ServerInfo, TickSample};
 use slackline_rows::Counts;
-use slackline_throttle::{Micros, PolicyError, ServerTime};
+use slackline_session::Micros;
+use slackline_throttle::PolicySpec;
 
 use crate::{
     SlacklineMessage, SlacklineServerOptions, SlacklineStatus,
-    arguments::{LARGEST, array, cleared, given, sized, text, within},
-    error::{Outcome, failure, fence},
-    options,
-    placing::{required, with_model},
-    scribe::{self, Seat, Shared, TickNote},
+    arguments::{MAX_NUMBER, array, cleared, non_null, required_label, sized, text, within},
+    error::{CallResult, failure, guard},
+    options::{self, MAX_COMMAND_BYTES},
+    reporting::{self, PlayerReporter},
+    shared::Shared,
     warnings,
 };
 
-/// Ticks that can wait for the scribe: a second of the fastest.
-const TICK_NOTES: usize = 1024;
+/// How many ticks can wait for the reporter thread: a second of the fastest.
+const MAX_WAITING_TICKS: usize = 1024;
 
 /// A game server's place in the fleet. One serves a whole process, whatever its matches and threads.
 pub struct SlacklineServer {
     pub(crate) shared: Arc<Shared>,
-    pub(crate) command_bytes: usize,
+    /// To the reporter thread, which ends when this is dropped.
+    pub(crate) joins: Sender<PlayerReporter>,
+    reporter: JoinHandle<()>,
     pipeline: Option<Arc<Pipeline>>,
-    ticks: Mutex<Producer<TickNote>>,
-    scribe: Worker<Seat>,
-    feed: Option<Worker<()>>,
-}
-
-/// A thread that ends when its channel closes.
-struct Worker<T>(Sender<T>, JoinHandle<()>);
-
-impl<T: Send + 'static> Worker<T> {
-    fn start(
-        name: &str,
-        work: impl FnOnce(std::sync::mpsc::Receiver<T>) + Send + 'static,
-    ) -> Outcome<Self> {
-        let (sender, receiver) = channel();
-        let thread = thread::Builder::new().name(name.into());
-        let thread = thread.spawn(move || work(receiver));
-        let thread = thread.map_err(|cause| failure!(System, "cannot start a thread: {cause}"))?;
-        Ok(Self(sender, thread))
-    }
-
-    fn stop(self) {
-        drop(self.0);
-        let _ = self.1.join();
-    }
+    ticks: Mutex<Producer<TickSample>>,
+    follower: Option<FollowerThread>,
 }
 
 /// How a server is doing. The rows produced are always those stored, waiting and dropped.
@@ -95,39 +76,55 @@ impl SlacklineCounts {
     }
 }
 
-fn read_config(bytes: &[u8]) -> Outcome<Arc<Config>> {
+fn read_config(bytes: &[u8]) -> CallResult<Arc<Config>> {
     let config = Config::from_bytes(bytes).map(Arc::new);
     config.map_err(|cause| failure!(Invalid, "the experiments: {cause}"))
 }
 
-unsafe fn read_shared(options: &SlacklineServerOptions) -> Outcome<Shared> {
+unsafe fn read_shared(options: &SlacklineServerOptions) -> CallResult<Shared> {
     // SAFETY: the caller's pointers are valid or null.
     let (name, timing, policy) = unsafe {
         (
-            required("options.name", options.name)?,
+            required_label("options.name", options.name)?,
             options.timing.as_ref(),
             text("options.default_policy", options.default_policy)?,
         )
     };
-    let policy = policy.unwrap_or(DEFAULT_POLICY).parse();
-    let policy = policy.map_err(|cause: PolicyError| cause.to_string());
-    let policy = policy.and_then(|policy| with_model(&policy));
-    let mut config = ServerConfig::default();
-    config.timing = options::timing(timing)?;
+    let timing = options::timing(timing)?;
+    let mut info = ServerInfo {
+        has_world_clock: false,
+        ..ServerInfo::new(name, timing)
+    };
+    if let Some(text) = policy {
+        let loaded = text
+            .parse::<PolicySpec>()
+            .and_then(|it| it.load_model(File::open));
+        info.default_policy =
+            loaded.map_err(|why| failure!(Invalid, "options.default_policy: {why}"))?;
+    }
+    let mut config = match timing.extrapolate == 0 && timing.quantum == timing.tick {
+        true => slackline_session::Config::one_step_per_tick(timing),
+        false => slackline_session::Config::new(timing),
+    };
     if options.row_us != 0 {
         let length = within("options.row_us", options.row_us, 100_000..=3_600_000_000)?;
-        config.window = Micros::new(length);
+        config = config.and_then(|it| it.with_interval(Micros::new(length)));
     }
     if options.hitch_us != 0 {
         let limit = within("options.hitch_us", options.hitch_us, 1000..=1_000_000)?;
-        config.hitch = Micros::new(limit);
+        config = config.and_then(|it| it.with_hitch(Micros::new(limit)));
     }
+    let command_bytes = within(
+        "options.command_bytes",
+        options.command_bytes,
+        0..=MAX_COMMAND_BYTES,
+    )?;
     Ok(Shared {
-        name,
-        config,
-        default_policy: policy.map_err(|why| failure!(Invalid, "options.default_policy: {why}"))?,
+        assigner: Mutex::new(Arc::new(Assigner::new(info.clone(), Config::default()))),
+        info,
+        config: config.map_err(|why| failure!(Invalid, "options.timing: {why}"))?,
+        command_bytes: command_bytes as usize,
         started: Instant::now(),
-        rules: Mutex::default(),
         version: 0.into(),
         players: 0.into(),
         overflow: 0.into(),
@@ -135,7 +132,9 @@ unsafe fn read_shared(options: &SlacklineServerOptions) -> Outcome<Shared> {
 }
 
 /// The ingest service and the data folder, if the server is to use one.
-unsafe fn read_ingest<'a>(options: &SlacklineServerOptions) -> Outcome<Option<(Client, &'a Path)>> {
+unsafe fn read_ingest<'a>(
+    options: &SlacklineServerOptions,
+) -> CallResult<Option<(Client, &'a Path)>> {
     // SAFETY: the caller's pointers are valid or null.
     let read = |name, pointer: *const c_char| unsafe { text(name, pointer) };
     let Some(url) = read("options.ingest_url", options.ingest_url)? else {
@@ -151,20 +150,8 @@ unsafe fn read_ingest<'a>(options: &SlacklineServerOptions) -> Outcome<Option<(C
     Ok(Some((client, Path::new(folder))))
 }
 
-fn follow(mut feed: Feed, shared: Arc<Shared>) -> Outcome<Worker<()>> {
-    feed.poll();
-    shared.follow(feed.config().clone(), Some(feed.version()));
-    Worker::start("slackline-feed", move |stop| {
-        while stop.recv_timeout(Feed::rest()) == Err(RecvTimeoutError::Timeout) {
-            if feed.poll() {
-                shared.follow(feed.config().clone(), Some(feed.version()));
-            }
-        }
-    })
-}
-
 impl SlacklineServer {
-    unsafe fn start(options: &SlacklineServerOptions) -> Outcome<Self> {
+    unsafe fn start(options: &SlacklineServerOptions) -> CallResult<Self> {
         warnings::collect();
         // SAFETY: the caller's pointers are valid or null.
         let (shared, ingest, experiments) = unsafe {
@@ -174,45 +161,46 @@ impl SlacklineServer {
                 text("options.experiments", options.experiments)?,
             )
         };
-        let command_bytes = within("options.command_bytes", options.command_bytes, 0..=4096)?;
         let mut limits = Limits::default();
         if options.spool_bytes != 0 {
             limits.spool_bytes =
                 within("options.spool_bytes", options.spool_bytes, 1024..=1 << 60)?;
         }
         if let Some(text) = experiments {
-            shared.follow(read_config(text.as_bytes())?, None);
+            shared.set_experiments(read_config(text.as_bytes())?, None);
         }
 
-        let (mut pipeline, mut feed) = (None, None);
+        let (mut pipeline, mut follower) = (None, None);
         if let Some((client, folder)) = ingest {
             let started = Pipeline::start(&folder.join("spool"), client.clone(), limits)?;
             pipeline = Some(Arc::new(started));
             if options.experiments.is_null() {
-                let source = Feed::new(client, &shared.name, &folder.join(Feed::CACHE));
-                feed = Some(follow(source, shared.clone())?);
+                let (source, shared) = (client.source(&shared.info.name), shared.clone());
+                follower = Some(FollowerThread::start(source, folder, move |snapshot| {
+                    shared.set_experiments(snapshot.config, Some(snapshot.version));
+                })?);
             }
         }
-        let (ticks, read_ticks) = RingBuffer::new(TICK_NOTES);
-        let (its_shared, its_pipeline) = (shared.clone(), pipeline.clone());
-        let scribe = Worker::start("slackline-scribe", move |joins| {
-            scribe::run(&its_shared, its_pipeline.as_deref(), &joins, read_ticks);
-        })?;
+        let (ticks, read_ticks) = RingBuffer::new(MAX_WAITING_TICKS);
+        let (joins, read_joins) = channel();
+        let reporter = thread::Builder::new()
+            .name("slackline-report".into())
+            .spawn({
+                let (shared, pipeline) = (shared.clone(), pipeline.clone());
+                move || reporting::run(&shared, pipeline.as_deref(), &read_joins, read_ticks)
+            });
         let ticks = Mutex::new(ticks);
         // Some systems allocate a mutex when it is first locked.
         drop(ticks.lock());
         Ok(Self {
             shared,
-            command_bytes: command_bytes as usize,
+            joins,
+            reporter: reporter
+                .map_err(|cause| failure!(System, "cannot start a thread: {cause}"))?,
             pipeline,
             ticks,
-            scribe,
-            feed,
+            follower,
         })
-    }
-
-    pub(crate) fn seat(&self, seat: Seat) {
-        let _ = self.scribe.0.send(seat);
     }
 }
 
@@ -227,7 +215,7 @@ pub unsafe extern "C" fn slackline_server_start(
     server: Option<&mut MaybeUninit<*mut SlacklineServer>>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
+    guard(error, || {
         let out = cleared("server", server)?;
         // SAFETY: the caller's pointers are valid or null.
         let server = unsafe { SlacklineServer::start(sized("options", options)?) }?;
@@ -248,9 +236,9 @@ pub unsafe extern "C" fn slackline_server_set_experiments(
     file_bytes: usize,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
-        let server = given("server", server)?;
-        if server.feed.is_some() {
+    guard(error, || {
+        let server = non_null("server", server)?;
+        if server.follower.is_some() {
             return Err(failure!(
                 Invalid,
                 "this server follows the ingest service; start it with options.experiments to give \
@@ -260,7 +248,7 @@ pub unsafe extern "C" fn slackline_server_set_experiments(
         within("file_bytes", file_bytes, 0..=MAX_FILE_BYTES)?;
         // SAFETY: the caller gives that many bytes.
         let bytes = unsafe { array("file", file.cast::<u8>(), file_bytes) }?;
-        server.shared.follow(read_config(bytes)?, None);
+        server.shared.set_experiments(read_config(bytes)?, None);
         Ok(())
     })
 }
@@ -276,16 +264,21 @@ pub extern "C" fn slackline_server_note_tick(
     matches: u32,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
-        let server = given("server", server)?;
-        let lateness = within("lateness_us", lateness_us, -LARGEST..=LARGEST)?;
-        let note = TickNote {
-            at: ServerTime::new(server.shared.started.elapsed().as_micros() as i64),
-            lateness: Duration::from_micros(lateness.max(0) as u64),
+    guard(error, || {
+        let server = non_null("server", server)?;
+        let lateness = Micros::new(within(
+            "lateness_us",
+            lateness_us,
+            -MAX_NUMBER..=MAX_NUMBER,
+        )?);
+        let sample = TickSample {
+            at: server.shared.uptime(),
+            lateness,
+            hitch: server.shared.config.is_hitch(lateness),
             matches: within("matches", matches, 0..=1_000_000)?,
         };
         if let Ok(mut ticks) = server.ticks.try_lock() {
-            let _ = ticks.push(note);
+            let _ = ticks.push(sample);
         }
         Ok(())
     })
@@ -300,11 +293,11 @@ pub extern "C" fn slackline_server_counts(
     counts: Option<&mut MaybeUninit<SlacklineCounts>>,
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
-    fence(error, || {
-        let server = given("server", server)?;
+    guard(error, || {
+        let server = non_null("server", server)?;
         let rows = server.pipeline.as_deref().map(Pipeline::counts);
         let now = SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
-        given("counts", counts)?.write(now);
+        non_null("counts", counts)?.write(now);
         Ok(())
     })
 }
@@ -323,16 +316,16 @@ pub extern "C" fn slackline_server_stop(
     counts: Option<&mut MaybeUninit<SlacklineCounts>>,
 ) {
     let counts = counts.map(|counts| counts.write(SlacklineCounts::default()));
-    let _ = fence(None, || {
-        let server = *given("server", server)?;
-        server.scribe.stop();
+    let _ = guard(None, || {
+        let server = *non_null("server", server)?;
+        drop(server.joins);
+        let _ = server.reporter.join();
         let pipeline = server.pipeline.and_then(Arc::into_inner);
         let patience = Duration::from_millis(patience_ms.into());
         let rows = pipeline.map(|pipeline| pipeline.finish(patience));
-        if let Some(feed) = server.feed {
-            feed.stop();
-        }
-        *given("counts", counts)? = SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
+        drop(server.follower);
+        *non_null("counts", counts)? =
+            SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
         Ok(())
     });
 }

@@ -2,8 +2,13 @@
 
 use std::{ffi::c_void, mem::MaybeUninit};
 
-use slackline_game::guest::GuestSession;
-use slackline_throttle::{CommandNumber, Timing};
+use slackline_session::{CommandNumber, MAX_CATCH_UP, Timing};
+
+/// The most steps in one call: a whole catch-up, and the slots that were being waited for.
+pub(crate) fn max_steps(timing: &Timing) -> usize {
+    let catch_up = (MAX_CATCH_UP + timing.tick * 2).get() / timing.quantum.get();
+    catch_up as usize + timing.extrapolate as usize + 2
+}
 
 /// The alignment of the strictest type that a command may hold.
 #[derive(Clone, Copy)]
@@ -14,33 +19,29 @@ struct Block(MaybeUninit<[u8; 16]>);
 pub(crate) struct Store {
     blocks: Box<[Block]>,
     command_bytes: usize,
-    places: usize,
+    slots: usize,
 }
 
 impl Store {
     pub fn new(timing: &Timing, command_bytes: usize) -> Self {
-        let reach = timing.stand_still_after + GuestSession::longest_tick(timing) + timing.max_lead;
-        let places = (reach.get() / timing.quantum.get()) as usize + 2;
-        let blocks = (places * command_bytes).div_ceil(size_of::<Block>());
+        let span = timing.stand_still_after + timing.max_lead;
+        let slots = (span.get() / timing.quantum.get()) as usize + max_steps(timing) + 3;
+        let blocks = (slots * command_bytes).div_ceil(size_of::<Block>());
         Self {
             blocks: vec![Block(MaybeUninit::zeroed()); blocks].into(),
             command_bytes,
-            places,
+            slots,
         }
     }
 
-    pub fn command_bytes(&self) -> usize {
-        self.command_bytes
-    }
-
     fn start(&self, number: CommandNumber) -> usize {
-        number.get().rem_euclid(self.places as i64) as usize * self.command_bytes
+        number.get().rem_euclid(self.slots as i64) as usize * self.command_bytes
     }
 
     /// The bytes may hold a C struct's padding, so they are copied and never read.
     pub unsafe fn put(&mut self, number: CommandNumber, command: *const u8) {
         let start = self.start(number);
-        // SAFETY: the ring has `places` commands, and the caller gives a whole one.
+        // SAFETY: the ring has `slots` commands, and the caller gives a whole one.
         unsafe {
             let place = self.blocks.as_mut_ptr().cast::<u8>().add(start);
             place.copy_from(command, self.command_bytes);

@@ -8,7 +8,7 @@ use std::{
     sync::{Mutex, Once, PoisonError},
 };
 
-use crate::{SlacklineMessage, SlacklineStatus, arguments::given, error::fence};
+use crate::{SlacklineMessage, SlacklineStatus, arguments::non_null, error::guard};
 
 const KEPT: usize = 64;
 
@@ -55,10 +55,10 @@ pub(crate) fn collect() {
 pub extern "C" fn slackline_next_warning(
     warning: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> u32 {
-    let status = fence(None, || {
-        let out = given("warning", warning)?;
+    let status = guard(None, || {
+        let out = non_null("warning", warning)?;
         let oldest = WARNINGS.try_lock().ok().and_then(|mut all| all.pop_front());
-        out.write(given("a warning", oldest)?);
+        out.write(non_null("a warning", oldest)?);
         Ok(())
     });
     (status == SlacklineStatus::Ok).into()

@@ -23,14 +23,14 @@ pub use texts::{experiment, policy, token};
 // HTTP server is built for them.
 #[path = "../../../telemetry/src/store/body.rs"]
 mod body;
+#[path = "../../../game/src/wire/command.rs"]
+mod command;
 #[path = "../../../telemetry/src/store/keys.rs"]
 mod keys;
 #[path = "../../../telemetry/src/ingest/lines.rs"]
 mod lines;
-#[path = "../../../gameserver/src/player.rs"]
-mod player;
-#[path = "../../../game/src/wire/mod.rs"]
-mod wire;
+#[path = "../../../gameserver/src/user_data.rs"]
+mod user_data;
 
 // What those files use.
 #[path = "../../../game/src/arena/mod.rs"]
@@ -43,7 +43,7 @@ mod mode;
 mod snapshot;
 #[path = "../../../game/src/vehicles/mod.rs"]
 mod vehicles;
-use slackline_fleet::wire as spool;
+use slackline_fleet::spool;
 
 use self::{input::Input, mode::Mode};
 

@@ -5,14 +5,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use slackline_game::harness::{Harness, Link, Log};
-use slackline_game::{MAX_PACKET, Mode, Policies, ServerConfig};
+use slackline_game::harness::{Channel, Harness, Log};
+use slackline_game::{Mode, Policies, ServerConfig};
 use slackline_rows::{Record, Subject, Window};
+use slackline_session::codec::{Encode, MAX_PACKET, Writer};
+use slackline_session::{Feedback, InputPacket};
 use slackline_throttle::{Micros, ServerTime};
 
 use crate::codec::Out;
+use crate::command::AimedInput;
 use crate::stage::{at, check_rules, ms, nearby, policies, throttling};
-use crate::wire::{Down, Up, Writer};
 
 /// A hostile client: the rules hold for it, its rows can be stored, and nobody else is disturbed.
 pub fn server(script: &[u8]) -> bool {
@@ -20,13 +22,17 @@ pub fn server(script: &[u8]) -> bool {
     // Its own numbers come back to it, and may by then be out of range.
     hostile.unreadable = 0;
     check_rules(&hostile);
-    let mut subject = Subject::default();
-    subject.player = "p".into();
-    let subject = Arc::new(subject);
-    for window in &hostile.windows {
-        let mut row = Window::default();
-        (row.subject, row.counters) = (subject.clone(), window.counters);
-        row.time_us = 1_800_000_000_000_000;
+    let subject = Arc::new(Subject {
+        player: "p".into(),
+        ..Subject::default()
+    });
+    for window in &hostile.intervals {
+        let row = Window {
+            subject: subject.clone(),
+            counters: window.counters,
+            time_us: 1_800_000_000_000_000,
+            ..Window::default()
+        };
         Record::from(row).repair().unwrap();
     }
     check_rules(&bystander);
@@ -78,9 +84,9 @@ impl Edit {
     }
 }
 
-fn tampered(state: &Arc<Mutex<Tampering>>) -> Link {
+fn tampered(state: &Arc<Mutex<Tampering>>) -> Channel {
     let (delays, state) = (state.clone(), state.clone());
-    Link::new(move |_| delays.lock().unwrap().delay).tapped(move |packet| {
+    Channel::new(move |_| delays.lock().unwrap().delay).tapped(move |packet| {
         let mut state = state.lock().unwrap();
         if let Some(forged) = state.forged.take() {
             *packet = forged;
@@ -96,29 +102,16 @@ fn tampered(state: &Arc<Mutex<Tampering>>) -> Link {
 
 /// What can be read is the same after it is written and read again.
 fn round_trip(packet: &[u8]) {
-    let (mut writer, mut commands, mut again) = (Writer::new(), Vec::new(), Vec::new());
-    if let Ok(head) = Up::read(packet, &mut commands) {
-        match head {
-            Up::Probe(probe) => probe.write(&mut writer),
-            Up::Commands(head) => head.write(&mut writer, commands.iter()),
-        }
-        assert_eq!(
-            (Up::read(writer.bytes(), &mut again), again),
-            (Ok(head), commands)
-        );
+    let (mut writer, mut commands, mut again) = (Writer::default(), Vec::new(), Vec::new());
+    if let Ok(read) = InputPacket::decode(packet, &mut commands, AimedInput::decode) {
+        read.encode(&mut writer, MAX_PACKET, AimedInput::encode)
+            .unwrap();
+        let reread = InputPacket::decode(writer.bytes(), &mut again, AimedInput::decode);
+        assert_eq!(reread, Ok(read));
     }
-    if let Ok(down) = Down::read(packet) {
-        match &down {
-            Down::Settings(settings) => settings.write(&mut writer),
-            Down::Start(start) => start.write(&mut writer),
-            Down::Update(update, _) => update.write(&mut writer, false),
-        }
-        match (down, Down::read(writer.bytes()).unwrap()) {
-            (Down::Settings(a), Down::Settings(b)) => assert_eq!(a, b),
-            (Down::Start(a), Down::Start(b)) => assert_eq!(a, b),
-            (Down::Update(a, _), Down::Update(b, _)) => assert_eq!(a, b),
-            other => panic!("{other:?}"),
-        }
+    if let Ok((feedback, _)) = Feedback::decode(packet) {
+        feedback.encode(&mut writer);
+        assert_eq!(Feedback::decode(writer.bytes()).unwrap().0, feedback);
     }
 }
 
@@ -135,9 +128,12 @@ fn play(script: &[u8], up: bool) -> [Log; 2] {
     let mut script = script.iter().copied();
     let mut next = || script.next().unwrap_or(0);
     let (first_arm, setup) = (arm(next()), usize::from(next()));
-    let mut config = ServerConfig::default();
-    config.mode = Mode::ALL[setup % Mode::ALL.len()];
-    (config.contingency, config.window) = (true, ms(500));
+    let config = ServerConfig {
+        mode: Mode::ALL[setup % Mode::ALL.len()],
+        contingency: true,
+        window: ms(500),
+        ..ServerConfig::default()
+    };
     let mut game = Harness::new(config, at(0)).unwrap();
 
     let state = Arc::new(Mutex::new(Tampering::default()));

@@ -1,10 +1,11 @@
 //! Policies, models, experiment files and the sealed part of a connect token.
 
 use slackline_experiments::{Config, MAX_LIVE};
+use slackline_fleet::Player;
 use slackline_throttle::forecast::training::{WEIGHTS, encode};
 use slackline_throttle::*;
 
-use crate::player::Player;
+use crate::user_data::{from_user_data, to_user_data};
 
 /// As a policy's text, as a model's file, and as weights: whatever is accepted steers within bounds.
 pub fn policy(bytes: &[u8]) -> bool {
@@ -87,13 +88,11 @@ pub fn experiment(bytes: &[u8]) -> bool {
 /// As the body of `POST /token` and as the sealed bytes: a player comes out as they went in.
 pub fn token(bytes: &[u8]) -> bool {
     let data = std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    let unsealed = Player::from_user_data(&data);
-    assert!(unsealed.iter().all(|player| player.to_user_data().is_ok()));
+    let unsealed = from_user_data(&data);
+    assert!(unsealed.iter().all(|player| to_user_data(player).is_ok()));
     let Some(player) = unsealed.or_else(|| serde_json::from_slice(bytes).ok()) else {
         return false;
     };
-    let again = player
-        .to_user_data()
-        .map(|data| Player::from_user_data(&data));
+    let again = to_user_data(&player).map(|data| from_user_data(&data));
     again.map(|again| assert_eq!(again, Some(player))).is_ok()
 }

@@ -1,61 +1,56 @@
-//! The client: sets its clock, makes and repeats commands, predicts itself and draws the others.
+//! The demo's client: it samples the controls, predicts the player and draws the others.
 
-mod commands;
-pub(crate) mod guest;
-mod world;
+mod prediction;
+mod view;
 
-use slackline_throttle::{ClientTime, CommandClock, FramePacer, Micros, Offset, Timing};
+use slackline_session::codec::{DecodeError, MAX_PACKET};
+use slackline_session::{ClientSession, Feedback, Rejected, Settings};
+use slackline_throttle::{ClientTime, CommandClock, FramePacer, Offset, Pacing};
 
-use self::commands::Outbox;
-pub use self::world::View;
-use self::world::World;
+use self::prediction::Prediction;
+pub use self::view::View;
 use crate::input::Input;
-use crate::wire::{Commands, Down, Probe, Reader, Settings, Update, WireError, Writer};
-
-/// A client that has not run for this long was away, and sets its clock anew.
-const AWAY: Micros = Micros::millis(1000);
-/// A working command clock is ahead of every tick that it hears of. One this far behind has stopped
-/// for a while, as some do while the machine sleeps.
-const BEHIND: Micros = Micros::millis(500);
-/// A wall clock that has gone back by more than this is not waited for.
-const SET_BACK: Micros = Micros::millis(100);
-/// Frames closer than this send nothing unless they made a command.
-const LEAST_GAP: Micros = Micros::millis(1);
+use crate::mode::Mode;
+use crate::snapshot::{History, MAX_SEATS, Viewpoint};
+use crate::vehicles::Weather;
+use crate::wire::{AimedInput, read_snapshot};
 
 /// One connection's client. It learns everything that it needs from the server.
 pub struct Client {
-    /// Counts the times that it has set about setting its clock.
-    epoch: u32,
-    phase: Phase,
+    session: ClientSession<AimedInput>,
     /// `None` until the server's settings have come.
     game: Option<Game>,
-    sequence: u64,
-    last_sent: Option<ClientTime>,
-    writer: Writer,
+    /// The next command: the controls as last read, with every tap since the last command.
+    next: AimedInput,
+    /// What the last frame showed.
+    viewpoint: Viewpoint,
     view: View,
     compensation: bool,
     pacer: Option<FramePacer>,
 }
 
-enum Phase {
-    Probing,
-    /// The next frame sets the clock to this offset.
-    Ready(Offset),
-    Playing {
-        clock: CommandClock,
-        /// The last frame or deadline.
-        ran: ClientTime,
-        /// Of the newest update.
-        tick: i64,
-    },
+struct Game {
+    seat: usize,
+    mode: Mode,
+    history: History,
+    prediction: Prediction,
 }
 
-struct Game {
-    revision: u32,
-    timing: Timing,
-    deadline_pacing: bool,
-    outbox: Outbox,
-    world: World,
+impl Game {
+    fn new(settings: &Settings) -> Result<Self, DecodeError> {
+        let (timing, [seat, mode]) = (settings.timing, settings.user_data);
+        let mode = Mode::from_byte(mode).ok_or(DecodeError::OutOfRange("mode"))?;
+        if usize::from(seat) >= MAX_SEATS {
+            return Err(DecodeError::OutOfRange("seat"));
+        }
+        let interval = timing.tick * settings.snapshot_ticks.into();
+        Ok(Self {
+            seat: seat.into(),
+            mode,
+            history: History::new(mode, timing.tick, interval, timing.headroom),
+            prediction: Prediction::new(mode, timing.quantum),
+        })
+    }
 }
 
 impl Default for Client {
@@ -68,12 +63,10 @@ impl Client {
     /// A client for a new connection.
     pub fn new() -> Self {
         Self {
-            epoch: 1,
-            phase: Phase::Probing,
+            session: ClientSession::new(),
             game: None,
-            sequence: 0,
-            last_sent: None,
-            writer: Writer::new(),
+            next: AimedInput::default(),
+            viewpoint: Viewpoint::default(),
             view: View::default(),
             compensation: true,
             pacer: None,
@@ -92,18 +85,36 @@ impl Client {
     }
 
     /// Takes a packet from the server, which came at `now`.
-    pub fn receive(&mut self, now: ClientTime, bytes: &[u8]) -> Result<(), WireError> {
-        // What queued up during a pause is stale, and the new epoch shuts it out.
-        self.notice_pause(now);
-        match Down::read(bytes)? {
-            Down::Settings(settings) => self.adopt(&settings),
-            Down::Start(start) => {
-                let waiting = matches!(self.phase, Phase::Probing) && self.game.is_some();
-                if waiting && start.epoch == self.epoch {
-                    self.phase = Phase::Ready(start.offset);
+    ///
+    /// # Errors
+    /// If the packet is refused. Count that, and carry on.
+    pub fn receive(&mut self, now: ClientTime, bytes: &[u8]) -> Result<(), Rejected> {
+        let (feedback, mut rest) = Feedback::decode(bytes)?;
+        self.session.handle_feedback(now, &feedback)?;
+        let is_current = |epoch| self.session.clock().is_some() && epoch == self.session.epoch();
+        match (feedback, &mut self.game) {
+            (Feedback::Settings(settings), None) => match Game::new(&settings) {
+                Ok(game) => self.game = Some(game),
+                Err(unplayable) => {
+                    // Take the settings back, so that the session does not start without a game.
+                    self.session = ClientSession::new();
+                    return Err(unplayable.into());
+                }
+            },
+            (Feedback::Update(update), Some(game))
+                if update.has_snapshot && is_current(update.epoch) =>
+            {
+                let read = read_snapshot(&mut rest, update.tick, &game.history, game.seat)?;
+                if let Some((snapshot, own)) = read {
+                    if game.history.newest().is_none_or(|it| update.tick > it.tick) {
+                        let weather = Weather::from_scene(&snapshot.scene);
+                        game.prediction.reconcile(&own, weather, self.compensation);
+                    }
+                    game.history.insert(snapshot);
+                    self.session.handle_snapshot(now, update.tick);
                 }
             }
-            Down::Update(update, snapshot) => self.update(now, &update, snapshot)?,
+            _ => {}
         }
         Ok(())
     }
@@ -112,51 +123,39 @@ impl Client {
     /// [`view`](Self::view) then holds what to draw.
     pub fn frame(&mut self, now: ClientTime, input: Input) -> Option<&[u8]> {
         let now = self.pacer.as_mut().map_or(now, |pacer| pacer.frame(now));
-        let send = self.advance(now, input);
-        if let (Some(game), Phase::Playing { .. }) = (&mut self.game, &self.phase) {
-            game.world.draw(now, &mut self.view);
-            game.outbox.draw(&mut self.view);
-        }
-        send.then(|| self.writer.bytes())
-    }
-
-    fn is_on_deadlines(&self) -> bool {
-        self.game.as_ref().is_some_and(|game| game.deadline_pacing)
+        self.advance(now, input);
+        self.draw(now);
+        self.packet()
     }
 
     /// When to call [`deadline`](Self::deadline), if the server has asked for each command to be
     /// made on its own deadline. It can change with every packet, frame and deadline.
     pub fn next_deadline(&self) -> Option<ClientTime> {
-        match &self.phase {
-            Phase::Playing { clock, .. } if self.is_on_deadlines() => Some(clock.next_deadline()),
-            _ => None,
+        match self.session.pacing() {
+            Pacing::Deadline => self.session.poll_timeout(),
+            Pacing::Frame => None,
         }
     }
 
     /// Makes the commands that are due without drawing, and gives the packet to send.
     pub fn deadline(&mut self, now: ClientTime, input: Input) -> Option<&[u8]> {
-        self.advance(now, input).then(|| self.writer.bytes())
+        self.advance(now, input);
+        self.packet()
     }
 
     /// Whether the command clock is set and running.
     pub fn is_playing(&self) -> bool {
-        matches!(self.phase, Phase::Playing { .. })
+        self.session.clock().is_some()
     }
 
     /// The command clock's offset, while playing.
     pub fn offset(&self) -> Option<Offset> {
-        match &self.phase {
-            Phase::Playing { clock, .. } => Some(clock.offset()),
-            _ => None,
-        }
+        self.session.clock().map(CommandClock::offset)
     }
 
     /// The newest target that the server has sent, while playing.
     pub fn target(&self) -> Option<Offset> {
-        match &self.phase {
-            Phase::Playing { clock, .. } => Some(clock.target()),
-            _ => None,
-        }
+        self.session.clock().map(CommandClock::target)
     }
 
     /// What the last frame drew.
@@ -164,121 +163,70 @@ impl Client {
         &self.view
     }
 
-    fn adopt(&mut self, settings: &Settings) {
-        match &mut self.game {
-            Some(game) if settings.revision <= game.revision => {}
-            Some(game) => {
-                game.revision = settings.revision;
-                game.deadline_pacing = settings.deadline_pacing;
-                game.world.set_policy(settings.world_policy);
-            }
-            None => {
-                self.game = Some(Game {
-                    revision: settings.revision,
-                    timing: settings.timing,
-                    deadline_pacing: settings.deadline_pacing,
-                    outbox: Outbox::new(settings),
-                    world: World::new(settings),
-                });
-            }
+    fn advance(&mut self, now: ClientTime, input: Input) {
+        if !self.is_playing() {
+            self.next = AimedInput::default();
+            self.game.iter_mut().for_each(|it| it.prediction.restart());
         }
+        self.sample(input);
+        self.session.advance(now, |number| {
+            let command = self.next;
+            self.next.input = command.input.held();
+            if let Some(game) = &mut self.game {
+                game.prediction.push(number, command.input);
+            }
+            command
+        });
     }
 
-    fn update(
-        &mut self,
-        now: ClientTime,
-        update: &Update,
-        snapshot: Option<Reader>,
-    ) -> Result<(), WireError> {
-        let (Some(game), Phase::Playing { clock, tick, .. }) = (&mut self.game, &mut self.phase)
-        else {
-            return Ok(());
+    /// Reads the controls. A tap waits for the next command, and a shot keeps the aim that it was
+    /// fired with, so that neither depends on how frames and commands line up.
+    fn sample(&mut self, input: Input) {
+        let before = self.next.input;
+        let input = Input {
+            dash: input.dash || before.dash,
+            ..input
         };
-        if update.epoch != self.epoch {
-            return Ok(());
-        }
-        if update.resync || game.world.time(update.tick) - (now + clock.offset()) > BEHIND {
-            self.resync();
-            return Ok(());
-        }
-        if let Some(mut reader) = snapshot
-            && let Some(own) = game.world.receive(now, update.tick, &mut reader)?
-        {
-            game.outbox
-                .reconcile(&own, game.world.weather(), self.compensation);
-        }
-        if update.tick > *tick {
-            *tick = update.tick;
-            clock.steer(update.target);
-            game.outbox.acknowledge(update.wanted);
-        }
-        Ok(())
-    }
-
-    fn notice_pause(&mut self, now: ClientTime) {
-        if matches!(self.phase, Phase::Playing { ran, .. } if now - ran > AWAY) {
-            self.resync();
-        }
-    }
-
-    fn resync(&mut self) {
-        self.epoch += 1;
-        self.phase = Phase::Probing;
-    }
-
-    /// Moves the command clock on, and says whether that left a packet in the writer.
-    fn advance(&mut self, mut now: ClientTime, input: Input) -> bool {
-        self.notice_pause(now);
-        match self.phase {
-            Phase::Playing { ran, .. } if ran - now > SET_BACK => self.resync(),
-            Phase::Playing { ran, .. } => now = now.max(ran),
-            _ => {}
-        }
-        if let (Some(game), &Phase::Ready(offset)) = (&mut self.game, &self.phase) {
-            let clock = CommandClock::new(game.timing, now, offset);
-            game.outbox.restart(clock.next_command());
-            game.world.restart();
-            self.phase = Phase::Playing {
-                clock,
-                ran: now,
-                tick: -1,
+        if before.fire {
+            let Input {
+                fire, yaw, pitch, ..
+            } = before;
+            self.next.input = Input {
+                fire,
+                yaw,
+                pitch,
+                ..input
             };
-        }
-        let rested = self
-            .last_sent
-            .is_none_or(|sent| (now - sent).abs() >= LEAST_GAP);
-        let on_deadlines = self.is_on_deadlines();
-        let revision = self.game.as_ref().map_or(0, |game| game.revision);
-        if let (Some(game), Phase::Playing { clock, ran, .. }) = (&mut self.game, &mut self.phase) {
-            game.outbox.sample(input, game.world.seen());
-            let made = game.outbox.make(clock, now, now - *ran, on_deadlines);
-            *ran = now;
-            if !made && (on_deadlines || !rested) {
-                return false;
-            }
-            let head = Commands {
-                epoch: self.epoch,
-                revision,
-                sequence: self.sequence,
-                sent: now,
-                offset: clock.offset(),
-                snapshot: game.world.newest(),
-                report: game.world.report(),
-                ..Commands::default()
-            };
-            game.outbox.write(head, &mut self.writer);
-            self.sequence += 1;
-        } else if rested {
-            Probe {
-                epoch: self.epoch,
-                revision,
-                sent: now,
-            }
-            .write(&mut self.writer);
         } else {
-            return false;
+            self.next = AimedInput {
+                input,
+                viewpoint: self.viewpoint,
+            };
         }
-        self.last_sent = Some(now);
-        true
+    }
+
+    fn packet(&mut self) -> Option<&[u8]> {
+        let packet = self.session.poll_transmit(MAX_PACKET);
+        packet.expect("one command of ours fits a packet")
+    }
+
+    fn draw(&mut self, now: ClientTime) {
+        let (Some(game), Some(_)) = (&mut self.game, self.session.clock()) else {
+            return;
+        };
+        let view = &mut self.view;
+        view.seat = game.seat;
+        view.mode = game.mode;
+        game.prediction.draw(view);
+        if let Some(time) = self.session.advance_world(now)
+            && let Some(viewpoint) = game.history.around(time)
+            && let Some(bodies) = game.history.bodies(viewpoint)
+        {
+            self.viewpoint = viewpoint;
+            view.others = bodies;
+            view.others[game.seat] = None;
+            view.time = Some(time);
+            view.buffered = self.session.world_buffered().unwrap_or_default();
+        }
     }
 }

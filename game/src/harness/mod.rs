@@ -10,7 +10,6 @@ use slackline_replay::DelayLine;
 use slackline_throttle::{Micros, ServerTime};
 
 pub use self::channel::Channel;
-pub use self::channel::Channel as Link; // SHIM: use Channel
 use self::network::{Machine, Network, Packet};
 pub(crate) use self::player::steady_frames;
 pub use self::player::{Controller, Log, Player};

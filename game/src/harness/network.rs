@@ -1,11 +1,11 @@
 //! Packets in flight, and the host that the harness's server talks to.
 
 use slackline_replay::DelayLine;
-use slackline_rows::{RecordedPacket, RecordedTick};
+use slackline_session::Event;
 use slackline_throttle::{Micros, ServerTime};
 
 use super::{Log, Player};
-use crate::{Cheat, Client, ClientId, Commit, Host, Window};
+use crate::{Client, ClientId, Commit, Host};
 
 /// A player's computer.
 pub(super) struct Machine {
@@ -59,24 +59,16 @@ impl Host for Network {
         self.launch(client, false, bytes);
     }
 
-    fn window(&mut self, client: ClientId, window: &Window) {
-        self.machine(client).log.windows.push(window.clone());
-    }
-
-    fn exposure(&mut self, client: ClientId, at: ServerTime) {
-        self.machine(client).log.exposures.push(at);
-    }
-
-    fn flagged(&mut self, client: ClientId, why: Cheat) {
-        self.machine(client).log.flags.push(why);
-    }
-
-    fn recorded_packet(&mut self, client: ClientId, packet: &RecordedPacket) {
-        self.machine(client).log.packets.push(*packet);
-    }
-
-    fn recorded_tick(&mut self, client: ClientId, tick: &RecordedTick) {
-        self.machine(client).log.ticks.push(*tick);
+    fn event(&mut self, client: ClientId, event: Event) {
+        let log = &mut self.machine(client).log;
+        match event {
+            Event::Interval(interval) => log.intervals.push(interval),
+            Event::Exposed(at) => log.exposures.push(at),
+            Event::Flagged(cheat) => log.flags.push(cheat),
+            Event::Warning(warning) => log.warnings.push(warning),
+            Event::Packet(packet) => log.packets.push(packet),
+            Event::Tick(tick) => log.ticks.push(tick),
+        }
     }
 
     fn committed(&mut self, client: ClientId, commit: &Commit) {

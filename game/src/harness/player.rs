@@ -2,10 +2,11 @@
 
 use slackline_replay::Link;
 use slackline_rows::{Counters, RecordedPacket, RecordedTick};
+use slackline_session::{Cheat, Interval, Warning};
 use slackline_throttle::{ClientTime, FramePacer, Micros, ServerTime};
 
 use super::Channel;
-use crate::{Cheat, Commit, Input, Pilot, Refused, View, Window};
+use crate::{Commit, Input, Pilot, Refused, View};
 
 /// Gives the controls at a time on the server's clock, from what the last frame drew.
 pub type Controller = Box<dyn FnMut(ServerTime, &View) -> Input + Send>;
@@ -66,11 +67,6 @@ impl Player {
         self
     }
 
-    #[doc(hidden)] // SHIM: use with_controller
-    pub fn with_hands(self, f: impl FnMut(ServerTime, &View) -> Input + Send + 'static) -> Self {
-        self.with_controller(f)
-    }
-
     /// What the player's wall clock reads at `at`.
     pub fn clock(&self, at: ServerTime) -> ClientTime {
         let elapsed = at - ServerTime::ZERO;
@@ -92,11 +88,13 @@ pub(crate) fn steady_frames(rate: u32) -> Box<dyn FnMut() -> Micros + Send> {
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     /// Its closed windows.
-    pub windows: Vec<Window>,
+    pub intervals: Vec<Interval>,
     /// When it was exposed.
     pub exposures: Vec<ServerTime>,
     /// What it was caught at.
     pub flags: Vec<Cheat>,
+    /// What its session warned of.
+    pub warnings: Vec<Warning>,
     /// Its packets, while it was recorded.
     pub packets: Vec<RecordedPacket>,
     /// Its ticks, while it was recorded.
@@ -119,7 +117,7 @@ impl Log {
     /// The sum of the closed windows.
     pub fn total(&self) -> Counters {
         let mut total = Counters::default();
-        self.windows
+        self.intervals
             .iter()
             .for_each(|window| total.merge(&window.counters));
         total

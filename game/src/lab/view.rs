@@ -197,7 +197,7 @@ impl WorldView {
     /// What the first player (`viewpoint` 0), the server (1) or the second player (2) has now.
     pub(super) fn capture(game: &Harness, mode: Mode, viewpoint: usize, at: Micros) -> Self {
         let (bodies, weather, correction) = if viewpoint == 1 {
-            let all = game.server().picture(PLAYERS[0]);
+            let all = game.server().match_state(PLAYERS[0]);
             let all = all.expect("a scenario's players never leave");
             (all.bodies, all.weather, 0.0)
         } else {

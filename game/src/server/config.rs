@@ -1,6 +1,7 @@
-//! What a server is set up with, and what an arm sets for a player.
+//! What a server is set up with.
 
-use slackline_throttle::{Micros, PolicySpec, Timing};
+use slackline_session::{Config, ConfigError};
+use slackline_throttle::{Micros, OutOfRange, Timing};
 
 use crate::mode::Mode;
 use crate::snapshot::MAX_SEATS;
@@ -21,7 +22,7 @@ pub struct ServerConfig {
     pub match_size: usize,
     /// Ticks from one snapshot to the next: 2, at most 60. Targets go out on every tick.
     pub snapshot_ticks: u32,
-    /// The length of a telemetry window: 5 s, from 100 ms to an hour.
+    /// The length of a telemetry interval: 5 s, from 100 ms to an hour.
     pub window: Micros,
     /// The first [`MatchId`](crate::MatchId). A match's id seeds its weather and obstacles.
     pub first_match: u64,
@@ -54,94 +55,28 @@ impl Default for ServerConfig {
     }
 }
 
-/// A setting outside its range.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{name} is {value}{unit}; expected {least} to {most}{unit}")]
-pub struct ConfigError {
-    name: &'static str,
-    value: f64,
-    least: f64,
-    most: f64,
-    unit: &'static str,
-}
-
 impl ServerConfig {
-    pub(super) fn check(&self) -> Result<(), ConfigError> {
-        let seats = if self.mode == Mode::Sailing {
-            sailing::RIVAL_SEAT
-        } else {
-            MAX_SEATS
+    /// Checks every field, and gives the settings of this server's sessions.
+    ///
+    /// # Errors
+    /// Names the first field that is out of range.
+    pub fn validate(&self) -> Result<Config, ConfigError> {
+        let seats = match self.mode {
+            Mode::Sailing => sailing::RIVAL_SEAT,
+            _ => MAX_SEATS,
         };
-        for (name, value, least, most, unit) in [
-            ("the quantum", self.timing.quantum.ms(), 4.0, 100.0, " ms"),
-            ("the tick", self.timing.tick.ms(), 4.0, 100.0, " ms"),
-            ("the most players", self.max_players as f64, 1.0, 1e6, ""),
-            (
-                "the match size",
-                self.match_size as f64,
-                1.0,
-                seats as f64,
-                "",
-            ),
-            (
-                "the count of ticks per snapshot",
-                self.snapshot_ticks.into(),
-                1.0,
-                60.0,
-                "",
-            ),
-            (
-                "the telemetry window",
-                self.window.ms(),
-                100.0,
-                3.6e6,
-                " ms",
-            ),
-            ("the hitch limit", self.hitch.ms(), 1.0, 1000.0, " ms"),
-            ("the rewind bound", self.max_rewind.ms(), 0.0, 2000.0, " ms"),
-        ] {
-            if !(least..=most).contains(&value) {
-                return Err(ConfigError {
-                    name,
-                    value,
-                    least,
-                    most,
-                    unit,
-                });
-            }
-        }
-        Ok(())
+        OutOfRange::check_ms("quantum", self.timing.quantum, 4.0..=100.0)?;
+        OutOfRange::check_ms("tick", self.timing.tick, 4.0..=100.0)?;
+        OutOfRange::check("max count of players", self.max_players as f64, 1.0..=1e6)?;
+        OutOfRange::check("match size", self.match_size as f64, 1.0..=seats as f64)?;
+        OutOfRange::check_ms("rewind bound", self.max_rewind, 0.0..=2000.0)?;
+        Config::new(self.timing)?
+            .with_snapshot_ticks(self.snapshot_ticks)?
+            .with_interval(self.window)?
+            .with_hitch(self.hitch)
     }
 
     pub(super) fn snapshot_interval(&self) -> Micros {
         self.timing.tick * self.snapshot_ticks.into()
     }
-}
-
-/// What a player's arms set.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Policies {
-    /// Steers the client's command clock, from the server.
-    pub command: PolicySpec,
-    /// Steers the client's world clock. The client runs it, so a model file that it names is not used.
-    pub world: PolicySpec,
-    /// Whether the client makes and sends each command on its own deadline, apart from rendering.
-    pub deadline_pacing: bool,
-}
-
-impl Policies {
-    /// This command policy, `fixed:window=2s,margin=4` for the world clock, and commands on frames.
-    pub fn new(command: PolicySpec) -> Self {
-        Self {
-            command,
-            world: default_world_policy(),
-            deadline_pacing: false,
-        }
-    }
-}
-
-pub(crate) fn default_world_policy() -> PolicySpec {
-    "fixed:window=2s,margin=4"
-        .parse()
-        .expect("this policy is well formed")
 }

@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_throttle::{Micros, ServerTime};
 
-use super::{MatchId, ServerConfig};
+use super::{config::ServerConfig, host::MatchId};
 use crate::arena::Body;
 use crate::mode::Mode;
 use crate::snapshot::MAX_SEATS;
@@ -15,7 +15,7 @@ const GAP: std::ops::Range<i64> = 1_500_000..2_500_000;
 
 /// A match as the server has committed it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Picture {
+pub struct MatchState {
     /// By seat.
     pub bodies: [Option<Body>; MAX_SEATS],
     /// At the last tick.
@@ -59,8 +59,8 @@ impl Course {
         }
     }
 
-    /// Puts an obstacle before a car that is due one, and takes the wheel if the player, who acts on
-    /// news `lag` after it happens, cannot avoid it.
+    /// Puts an obstacle before a car that is due one, and steers for a player who cannot avoid it,
+    /// given that their reaction reaches the server `lag` after it appears.
     pub fn obstruct(
         &mut self,
         at: ServerTime,

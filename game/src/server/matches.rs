@@ -1,28 +1,22 @@
 //! One match: its players' bodies, its shots, and the snapshots that go out.
 
+use slackline_session::{Feedback, Tick, codec::Writer};
 use slackline_throttle::{Micros, ServerTime};
 
-use super::clock::Hitch;
-use super::course::{Course, Picture};
-use super::session::{Reply, Session};
-use super::{ClientId, Host, MatchId, ServerConfig, rewind};
+use super::config::ServerConfig;
+use super::course::{Course, MatchState};
+use super::host::{Host, MatchId};
+use super::{rewind, seat::Seat};
 use crate::arena::{Body, combat};
 use crate::mode::Mode;
-use crate::snapshot::{History, Seen, Snapshot};
-use crate::wire::{Own, Settings, Writer, write_snapshot};
+use crate::snapshot::{History, Snapshot, Viewpoint};
+use crate::wire::{Own, write_snapshot};
 
-pub(super) struct Seat {
-    pub client: ClientId,
-    pub session: Session,
-    /// As committed.
-    pub body: Body,
-}
-
-/// A shot of this tick. All are judged after all have been fired, so no seat has the first word.
+/// A shot of this tick. All are judged after all have been fired, so that no seat shoots first.
 struct Shot {
     seat: usize,
     shooter: Body,
-    seen: Seen,
+    viewpoint: Viewpoint,
 }
 
 pub(super) struct Match {
@@ -64,13 +58,9 @@ impl Match {
         self.life
     }
 
-    pub fn seat(&mut self, index: usize, client: ClientId, session: Session) {
-        let body = self.mode.spawn(index, self.next_life());
-        self.seats[index] = Some(Seat {
-            client,
-            session,
-            body,
-        });
+    pub fn seat(&mut self, index: usize, mut seat: Seat) {
+        seat.body = self.mode.spawn(index, self.next_life());
+        self.seats[index] = Some(seat);
     }
 
     pub fn place(&mut self, index: usize, x: i32, y: i32) {
@@ -89,32 +79,26 @@ impl Match {
         }
     }
 
-    /// Simulates the tick at `at`.
-    pub fn step(
-        &mut self,
-        at: ServerTime,
-        config: &ServerConfig,
-        hitch: Option<Hitch>,
-        host: &mut impl Host,
-    ) {
+    pub fn step(&mut self, tick: Tick, config: &ServerConfig, host: &mut impl Host) {
+        let at = tick.time;
         self.course.step(at, config.timing.tick);
         let (mode, weather) = (self.mode, self.course.weather);
         for (index, seat) in self.seats.iter_mut().enumerate() {
             let Some(seat) = seat else { continue };
-            seat.session.commit(at, host, |input, seen| {
-                mode.step(&mut seat.body, input, weather, config.timing.quantum);
-                if mode == Mode::Arena && combat::pull_trigger(&mut seat.body, input) {
+            seat.tick(tick, host, |body, command| {
+                mode.step(body, command.input, weather, config.timing.quantum);
+                if mode == Mode::Arena && combat::pull_trigger(body, command.input) {
                     self.shots.push(Shot {
                         seat: index,
-                        shooter: seat.body,
-                        seen,
+                        shooter: *body,
+                        viewpoint: command.viewpoint,
                     });
                 }
-                seat.body
             });
             if mode == Mode::JetCar {
+                let lag = seat.lag(&config.timing);
                 self.course
-                    .obstruct(at, (index, &mut seat.body), seat.session.lag(), config);
+                    .obstruct(at, (index, &mut seat.body), lag, config);
             }
             if seat.body.health == 0 && seat.body.fire_wait == 0 {
                 self.life = self.life.wrapping_add(1);
@@ -125,7 +109,6 @@ impl Match {
                     ..self.mode.spawn(index, self.life)
                 };
             }
-            seat.session.decide(at, hitch, host);
         }
         while let Some(shot) = self.shots.pop() {
             self.judge(&shot, at, config);
@@ -133,7 +116,7 @@ impl Match {
     }
 
     fn judge(&mut self, shot: &Shot, at: ServerTime, config: &ServerConfig) {
-        let Some(bodies) = rewind::bodies(&self.history, shot.seen, at, config) else {
+        let Some(bodies) = rewind::bodies(&self.history, shot.viewpoint, at, config) else {
             return;
         };
         let in_the_way =
@@ -162,12 +145,12 @@ impl Match {
         }
     }
 
-    pub fn picture(&self) -> Picture {
+    pub fn match_state(&self) -> MatchState {
         let mut bodies = self.course.bodies();
         for (body, seat) in bodies.iter_mut().zip(&self.seats) {
             *body = seat.as_ref().map(|seat| seat.body);
         }
-        Picture {
+        MatchState {
             bodies,
             weather: self.course.weather,
         }
@@ -185,7 +168,8 @@ impl Match {
         };
         for (shown, seat) in snapshot.bodies.iter_mut().zip(&self.seats) {
             *shown = seat.as_ref().map(|seat| {
-                let (mut body, (input, slots)) = (seat.body, seat.session.outstanding());
+                let (mut body, input, slots) =
+                    (seat.body, seat.extrapolation(), seat.session.pending());
                 if slots > 0 && !config.show_extrapolation {
                     return body;
                 }
@@ -199,57 +183,31 @@ impl Match {
         self.history.insert(snapshot);
     }
 
-    /// Tells every player of `tick`, with its snapshot if one was taken.
-    pub fn send(
-        &self,
-        tick: i64,
-        config: &ServerConfig,
-        writer: &mut Writer,
-        host: &mut impl Host,
-    ) {
-        let snapshot = self
-            .history
-            .newest()
-            .filter(|snapshot| snapshot.tick == tick);
-        for (index, seat) in self.seats.iter().enumerate() {
-            let Some(Seat {
-                client,
-                session,
-                body,
-            }) = seat
-            else {
-                continue;
-            };
-            if !session.revision_acknowledged {
-                let settings = Settings {
-                    revision: session.revision,
-                    seat: index,
-                    mode: self.mode,
-                    timing: config.timing,
-                    snapshot_ticks: config.snapshot_ticks,
-                    deadline_pacing: session.policies.deadline_pacing,
-                    world_policy: &session.world_policy,
-                };
-                settings.write(writer);
-                host.send(*client, writer.bytes());
-            }
-            match session.reply(tick, self.history.time(tick)) {
-                None => continue,
-                Some(Reply::Start(start)) => start.write(writer),
-                Some(Reply::Update(update)) => {
-                    update.write(writer, snapshot.is_some());
-                    if let Some(snapshot) = snapshot {
-                        let baseline = session.baseline.filter(|&baseline| baseline < tick);
-                        let baseline = baseline.and_then(|tick| self.history.baseline(tick));
-                        let own = Own {
-                            next: session.next_commit(),
-                            body: *body,
-                        };
-                        write_snapshot(writer, snapshot, baseline, index, &own);
+    /// Sends every player its feedback for `tick`, with the snapshot if one was taken.
+    pub fn send(&mut self, tick: i64, writer: &mut Writer, host: &mut impl Host) {
+        let snapshot = self.history.newest().filter(|it| it.tick == tick);
+        for (index, seat) in self.seats.iter_mut().enumerate() {
+            let Some(seat) = seat else { continue };
+            while let Some(mut feedback) = seat.session.poll_feedback() {
+                match &mut feedback {
+                    Feedback::Settings(settings) => {
+                        settings.user_data = [index as u8, self.mode as u8]
                     }
+                    Feedback::Update(update) => update.has_snapshot = snapshot.is_some(),
+                    Feedback::Start(_) => {}
                 }
+                feedback.encode(writer);
+                if let (Feedback::Update(_), Some(snapshot)) = (feedback, snapshot) {
+                    let acked = seat.session.snapshot_ack().filter(|&acked| acked < tick);
+                    let baseline = acked.and_then(|tick| self.history.baseline(tick));
+                    let own = Own {
+                        next: seat.session.next_step(),
+                        body: seat.body,
+                    };
+                    write_snapshot(writer, snapshot, baseline, index, &own);
+                }
+                host.send(seat.client, writer.bytes());
             }
-            host.send(*client, writer.bytes());
         }
     }
 }

@@ -2,25 +2,25 @@
 
 use slackline_throttle::ServerTime;
 
-use super::ServerConfig;
+use super::config::ServerConfig;
 use crate::arena::Body;
-use crate::snapshot::{History, MAX_SEATS, Seen};
+use crate::snapshot::{History, MAX_SEATS, Viewpoint};
 
-/// Every seat as it stood in the picture that a shot judged at `now` was aimed at.
+/// Every seat as the shooter saw it, for a shot that is judged at `now`.
 ///
-/// The client names the snapshots that it drew from, since it may have lost those between. Where
-/// its picture is too old, or none that it can have drawn, the server's own of the nearest allowed
-/// time stands in.
+/// The client names the snapshots that it drew from, since it may have lost those between. If
+/// its viewpoint is too old, or names snapshots that do not exist, the server uses its own
+/// snapshots at the nearest allowed time.
 pub(super) fn bodies(
     history: &History,
-    seen: Seen,
+    viewpoint: Viewpoint,
     now: ServerTime,
     config: &ServerConfig,
 ) -> Option<[Option<Body>; MAX_SEATS]> {
-    let time = seen.time.clamp(now - config.max_rewind, now);
+    let time = viewpoint.time.clamp(now - config.max_rewind, now);
     let oldest = history.around(now - config.max_rewind)?.from;
-    let allowed = time == seen.time && seen.from >= oldest;
-    let as_drawn = allowed.then(|| history.bodies(seen)).flatten();
+    let allowed = time == viewpoint.time && viewpoint.from >= oldest;
+    let as_drawn = allowed.then(|| history.bodies(viewpoint)).flatten();
     as_drawn.or_else(|| history.bodies(history.around(time)?))
 }
 

@@ -1,9 +1,8 @@
 //! Snapshots, written as their difference from one that the client has acknowledged.
 
+use slackline_session::codec::{DecodeError, Reader, Writer};
 use slackline_throttle::CommandNumber;
 
-use super::bytes::narrow;
-use super::{Reader, WireError, Writer};
 use crate::arena::{Body, FIELDS};
 use crate::snapshot::{History, MAX_SEATS, Snapshot};
 
@@ -38,21 +37,21 @@ fn write_record(writer: &mut Writer, record: Record, base: Record) {
         .for_each(|change| writer.signed(change));
 }
 
-fn read_record(reader: &mut Reader, mut record: Record) -> Result<Record, WireError> {
+fn read_record(reader: &mut Reader, mut record: Record) -> Result<Record, DecodeError> {
     let mut changed: u64 = reader.unsigned("changed")?;
     while changed != 0 {
-        let change: i64 = reader.signed("change")?;
-        // Fields that a later version adds are read past.
-        if let Some(field) = record.get_mut(changed.trailing_zeros() as usize) {
-            *field = narrow(i64::from(*field) + change, "change")?;
+        match record.get_mut(changed.trailing_zeros() as usize) {
+            Some(field) => *field = reader.delta("change", (*field).into())?,
+            // A field that a later version has added.
+            None => _ = reader.signed::<i64>("change")?,
         }
         changed &= changed - 1;
     }
     Ok(record)
 }
 
-fn read_body(reader: &mut Reader, base: Option<Body>) -> Result<Body, WireError> {
-    Body::from_fields(read_record(reader, fields(base))?).ok_or(WireError::OutOfRange("body"))
+fn read_body(reader: &mut Reader, base: Option<Body>) -> Result<Body, DecodeError> {
+    Body::from_fields(read_record(reader, fields(base))?).ok_or(DecodeError::OutOfRange("body"))
 }
 
 pub(crate) fn write_snapshot(
@@ -85,7 +84,7 @@ pub(crate) fn read_snapshot(
     tick: i64,
     history: &History,
     seat: usize,
-) -> Result<Option<(Snapshot, Own)>, WireError> {
+) -> Result<Option<(Snapshot, Own)>, DecodeError> {
     let mut snapshot = match reader.unsigned::<i64>("baseline")? {
         0 => Snapshot::default(),
         age => match history.get(tick - age) {
@@ -96,7 +95,7 @@ pub(crate) fn read_snapshot(
     snapshot.tick = tick;
     let present: u64 = reader.unsigned("seats")?;
     if present >> MAX_SEATS != 0 {
-        return Err(WireError::OutOfRange("seats"));
+        return Err(DecodeError::OutOfRange("seats"));
     }
     for (seat, body) in snapshot.bodies.iter_mut().enumerate() {
         *body = (present >> seat & 1 == 1)

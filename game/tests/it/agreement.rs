@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use slackline_game::harness::{Link, Player};
+use slackline_game::harness::{Channel, Player};
 use slackline_replay::run::{Settings, run};
 use slackline_replay::{Profile, Trace};
 use slackline_throttle::{Micros, Pacing, ServerTime};
@@ -13,12 +13,14 @@ use crate::stage::*;
 /// How far the live game is from the replay, in milliseconds of buffering and in points of
 /// starved share.
 fn gap(trace: &Arc<Trace>, policy: &str, pacing: Pacing) -> (f64, f64) {
-    let mut settings = Settings::default();
-    settings.pacing = pacing;
+    let settings = Settings {
+        pacing,
+        ..Settings::default()
+    };
     let replayed = run(trace, &policy.parse().unwrap(), &settings, &mut ()).unwrap();
 
     let link = trace.clone();
-    let up = Link::new(move |now| link.fate_at(now - ServerTime::ZERO));
+    let up = Channel::new(move |now| link.fate_at(now - ServerTime::ZERO));
     let mut solo = Solo::new(
         policy,
         with_uplink(Player::behind(ms(0), trace.floor()), up),

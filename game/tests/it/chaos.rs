@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_game::arena::RUN_SPEED;
-use slackline_game::harness::{Event, Harness, Link, Player};
+use slackline_game::harness::{Channel, Event, Harness, Player};
 use slackline_game::{Body, ClientId, Pilot, Policies, ServerConfig, Source};
 use slackline_throttle::{ClientTime, Micros, ServerTime};
 
@@ -49,10 +49,10 @@ struct Weather {
     kept: Vec<Vec<u8>>,
 }
 
-fn weathered(weather: &Arc<Mutex<Weather>>, seed: u64) -> Link {
+fn weathered(weather: &Arc<Mutex<Weather>>, seed: u64) -> Channel {
     let (weather, mut rng) = (weather.clone(), ChaCha8Rng::seed_from_u64(seed));
     let mut losing = false;
-    Link::duplicating(move |now| {
+    Channel::duplicating(move |now| {
         let mut weather = weather.lock().unwrap();
         let spike = ms(if now < weather.spike_until { 150 } else { 0 });
         let least = weather.delay + spike + (weather.held_until - now).max(Micros::ZERO);
@@ -96,7 +96,7 @@ fn cast(game: &mut Harness, arm: &Policies, rng: &mut ChaCha8Rng) -> Actor {
     let mut pilot = Pilot::new(rng.random());
     let mut player = Player::behind(delay, delay)
         .at_fps(*[20, 30, 60, 60, 60, 144, 240, 500].choose(rng).unwrap())
-        .with_hands(move |now, _| pilot.input(ClientTime::new(now.get())));
+        .with_controller(move |now, _| pilot.input(ClientTime::new(now.get())));
     player.clock_zero = ClientTime::new(rng.random_range(-1 << 50..1 << 50));
     player.clock_rate = *[1.0, 1.0, 1.0, 0.995, 1.005, 1.005, 1.2]
         .choose(rng)
@@ -222,8 +222,10 @@ fn play(seed: u64) {
     let start = at(*[0, 1_040_000, 4_294_950_000, 4_320_000_000]
         .choose(rng)
         .unwrap());
-    let mut config = ServerConfig::default();
-    config.snapshot_ticks = rng.random_range(1..=4);
+    let config = ServerConfig {
+        snapshot_ticks: rng.random_range(1..=4),
+        ..ServerConfig::default()
+    };
     let mut game = Harness::new(config, start).unwrap();
     let before = heap::bytes_held();
     // The seeds go through the policies in turn, so that chance leaves none out.

@@ -3,15 +3,16 @@
 use std::sync::{Arc, Mutex};
 
 use slackline_game::arena::RUN_SPEED;
-use slackline_game::harness::{Link, Player};
-use slackline_game::{Cheat, Refused, Source};
+use slackline_game::harness::{Channel, Player};
+use slackline_game::{Refused, Source};
+use slackline_session::{Cheat, Rejected};
 
 use crate::codec::{Commands, forge};
 use crate::heap;
 use crate::stage::*;
 
 pub fn forger(change: impl FnMut(&mut Commands) + Send + 'static) -> Player {
-    with_uplink(nearby(), Link::steady(ms(30)).tapped(forge(change)))
+    with_uplink(nearby(), Channel::steady(ms(30)).tapped(forge(change)))
 }
 
 /// Races a cheat against an honest player, again and again, and gives what it was flagged for.
@@ -36,9 +37,9 @@ fn race(policy: &str, cheat: Player) -> Vec<Cheat> {
     check_rules(game.log(cheat));
     assert!(
         game.log(honest).flags.is_empty()
-            && game.log(honest).windows.iter().all(|row| !row.flagged)
+            && game.log(honest).intervals.iter().all(|row| !row.flagged)
     );
-    assert!(game.log(cheat).windows.last().unwrap().flagged);
+    assert!(game.log(cheat).intervals.last().unwrap().flagged);
     game.log(cheat).flags.clone()
 }
 
@@ -119,7 +120,7 @@ fn commands_from_an_hour_ahead_are_refused_counted_and_not_kept() {
         let last = Arc::new(Mutex::new(Commands::default()));
         let (copy, sent) = (last.clone(), Sent::default());
         let note = sent.clone();
-        let up = Link::steady(ms(30)).tapped(move |bytes| {
+        let up = Channel::steady(ms(30)).tapped(move |bytes| {
             if let Some(packet) = Commands::read(bytes).filter(|packet| packet.first < 225_000) {
                 note.note(&packet);
                 *copy.lock().unwrap() = packet;
@@ -145,7 +146,10 @@ fn commands_from_an_hour_ahead_are_refused_counted_and_not_kept() {
         assert!(heap::bytes_held() - before < 64 * 1024);
 
         assert_eq!(solo.finish(10_000).refused, 100_000);
-        assert_eq!(solo.said().refusals, [Refused::TooEarly; 1000]);
+        assert_eq!(
+            solo.said().refusals,
+            [Refused::Rejected(Rejected::TooEarly); 1000]
+        );
         calm.finish(10_000);
         assert!(
             solo.said().commits == calm.said().commits,
@@ -164,7 +168,11 @@ fn a_flood_of_packets_is_refused_and_play_goes_on() {
     solo.finish(7000);
     let refusals = &solo.said().refusals;
     assert!((1800..1820).contains(&refusals.len()), "{}", refusals.len());
-    assert!(refusals.iter().all(|&why| why == Refused::TooMany));
+    assert!(
+        refusals
+            .iter()
+            .all(|&why| why == Refused::Rejected(Rejected::TooMany))
+    );
     assert_eq!(solo.starved(5100..7000), [0; 0]);
 }
 
@@ -179,7 +187,7 @@ fn a_client_cannot_keep_its_flag_out_of_the_rows_by_sending_no_commands() {
         }),
     );
     solo.until(6000);
-    assert!(solo.said().windows[0].flagged);
+    assert!(solo.said().intervals[0].flagged);
 }
 
 #[test]

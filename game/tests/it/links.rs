@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use slackline_game::harness::{Link, Player};
+use slackline_game::harness::{Channel, Player};
 use slackline_game::{Input, Source};
 
 use crate::stage::*;
@@ -145,7 +145,7 @@ fn after_scans_or_a_step_every_policy_plays_as_if_the_link_had_always_been_so() 
                 solo
             };
             let changed = play(link(move |now| Some(delay(now))));
-            let steady = play(Link::steady(ms(delay(END.end))));
+            let steady = play(Channel::steady(ms(delay(END.end))));
             let ((least, most), (low, high)) = (
                 extremes(changed.offsets(END)),
                 extremes(steady.offsets(END)),
@@ -198,9 +198,9 @@ fn the_same_machine_a_long_link_and_a_lopsided_one_all_settle() {
 
 /// Loses a fifth of its packets in bursts of five on average, jitters by more than a frame, and
 /// delivers one in ten twice.
-pub fn wretched(seed: u64) -> Link {
+pub fn wretched(seed: u64) -> Channel {
     let (mut rng, mut losing) = (ChaCha8Rng::seed_from_u64(seed), false);
-    Link::duplicating(move |_| {
+    Channel::duplicating(move |_| {
         losing = rng.random_bool(if losing { 0.8 } else { 0.05 });
         let copies = [!losing, !losing && rng.random_bool(0.1)];
         copies.map(|comes| comes.then(|| ms(rng.random_range(30..80))))
@@ -212,7 +212,7 @@ fn bursts_of_loss_duplicates_and_reordering_repeat_no_tap_and_stick_no_key() {
     under(&throttling(), |policy| {
         // A key held for one second in three, and a tap every quarter, numbered in the aim.
         let mut taps = 0;
-        let mut player = nearby().with_hands(move |now, _| {
+        let mut player = nearby().with_controller(move |now, _| {
             let mut input = Input::moving(
                 if now.get() % 3_000_000 < 1_000_000 {
                     127

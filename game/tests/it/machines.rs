@@ -14,8 +14,9 @@ const CHANGE: i64 = 12_000;
 fn a_client_that_stops_for_half_a_minute_is_away_and_comes_back_in_one_step() {
     under(&throttling(), |policy| {
         let back = CHANGE + 30_000;
-        let player = nearby()
-            .with_hands(move |now, _| Input::moving(if now < at(back) { 127 } else { -127 }, 0));
+        let player = nearby().with_controller(move |now, _| {
+            Input::moving(if now < at(back) { 127 } else { -127 }, 0)
+        });
         let mut solo = Solo::new(policy, player);
         let id = solo.id;
         solo.until(CHANGE).pause(id, ms(30_000));
@@ -153,7 +154,7 @@ fn nothing_changes_where_counters_would_wrap_or_after_fifty_days() {
             game.run_for(ms(11_000));
             check_rules(game.log(id));
             game.log(id)
-                .windows
+                .intervals
                 .iter()
                 .map(|window| window.counters)
                 .collect()
@@ -186,7 +187,7 @@ fn a_player_who_comes_back_starts_as_on_a_server_that_has_just_begun() {
             let id = game.join(player, &policies(policy)).unwrap();
             game.run_for(ms(11_000));
             check_rules(game.log(id));
-            let rows = game.log(id).windows.iter();
+            let rows = game.log(id).intervals.iter();
             rows.map(|window| window.counters).collect()
         };
         // The match outlives the first visit, whose link and clock were quite different.
@@ -274,7 +275,7 @@ fn a_change_of_policy_slews_the_clock_and_starts_a_new_row() {
         assert!(solo.offsets(10_000..14_100).all(|offset| offset == 230.0));
         assert!(solo.offsets(20_000..25_000).all(|offset| offset < 100.0));
         let log = solo.said();
-        for window in &log.windows {
+        for window in &log.intervals {
             let inside = |time| window.start < at(time) && at(time) < window.end;
             assert!(!inside(7300) && !inside(14_100), "{window:?}");
             let is_wide = (at(7300)..at(14_100)).contains(&window.start);
@@ -312,10 +313,9 @@ fn deadline_pacing_takes_the_frame_beat_out_of_the_signal() {
 
 #[test]
 fn a_tap_between_two_commands_is_not_lost() {
-    let mut player = nearby().at_fps(500).with_hands(|now, _| {
-        let mut input = Input::default();
-        input.dash = now.get() % 250_000 == 0 && now >= at(1000);
-        input
+    let mut player = nearby().at_fps(500).with_controller(|now, _| Input {
+        dash: now.get() % 250_000 == 0 && now >= at(1000),
+        ..Input::default()
     });
     player.clock_zero = ClientTime::ZERO + Micros::new(123_456);
     let mut solo = Solo::new("fixed:margin=8", player);

@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use slackline_game::harness::{Harness, Link};
+use slackline_game::harness::{Channel, Harness};
 use slackline_game::{
-    Client, ClientId, Input, MAX_PACKET, MAX_SEATS, Pilot, Refused, Server, ServerConfig, Stance,
-    WireError,
+    Client, ClientId, Input, MAX_SEATS, Pilot, Refused, Server, ServerConfig, Stance,
 };
+use slackline_session::codec::DecodeError;
+use slackline_session::codec::MAX_PACKET;
 use slackline_throttle::ClientTime;
 
 use crate::codec::{Command, Commands, Heard, probe};
@@ -147,17 +148,20 @@ fn the_documented_exchange_is_understood_by_both_sides() {
 
 #[test]
 fn snapshots_of_a_full_match_are_deltas_that_survive_loss_and_fit_a_packet() {
-    let mut config = ServerConfig::default();
-    config.match_size = MAX_SEATS;
+    let config = ServerConfig {
+        match_size: MAX_SEATS,
+        ..ServerConfig::default()
+    };
     let mut game = Harness::new(config, at(0)).unwrap();
     let heard = Arc::new(Mutex::new(Heard::default()));
     for seat in 0..MAX_SEATS as u64 {
         let mut pilot = Pilot::new(seat);
-        let mut player = nearby().with_hands(move |now, _| pilot.input(ClientTime::new(now.get())));
+        let mut player =
+            nearby().with_controller(move |now, _| pilot.input(ClientTime::new(now.get())));
         if seat == 0 {
             let heard = heard.clone();
             player.down =
-                Link::steady(ms(30)).tapped(move |bytes| heard.lock().unwrap().read(bytes));
+                Channel::steady(ms(30)).tapped(move |bytes| heard.lock().unwrap().read(bytes));
         } else if seat == 1 {
             (player.up, player.down) = (wretched(5), wretched(6));
         } else if seat == 2 {
@@ -212,7 +216,7 @@ fn snapshots_of_a_full_match_are_deltas_that_survive_loss_and_fit_a_packet() {
 #[test]
 fn unacknowledged_commands_are_repeated_up_to_one_packet() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
-    let mut player = nearby().with_hands(move |_, _| {
+    let mut player = nearby().with_controller(move |_, _| {
         let mut input = Input::moving(rng.random(), rng.random());
         (input.yaw, input.pitch, input.fire) = rng.random();
         input
@@ -220,7 +224,7 @@ fn unacknowledged_commands_are_repeated_up_to_one_packet() {
     player.down = link(|now| (now < 2000).then_some(30));
     let packets = Arc::new(Mutex::new(Vec::new()));
     let copy = packets.clone();
-    player.up = Link::steady(ms(30))
+    player.up = Channel::steady(ms(30))
         .tapped(move |bytes| copy.lock().unwrap().extend(Commands::read(bytes)));
     let mut solo = Solo::new("fixed:margin=8", player);
     solo.finish(10_000);
@@ -242,17 +246,17 @@ fn a_bad_packet_is_refused_with_its_cause() {
     };
     stance.commands[0].stance = 3;
     for (bytes, why) in [
-        (vec![], WireError::Truncated("version")),
-        (vec![2, 1], WireError::Version(2)),
-        (vec![1, 5], WireError::Kind(5)),
-        (vec![1, 1, 1, 0], WireError::Truncated("sent")),
-        (vec![1; MAX_PACKET + 1], WireError::TooLong(1201)),
-        (probe(1 << 32, 0, 0), WireError::OutOfRange("epoch")),
-        (stance.write(), WireError::OutOfRange("stance")),
+        (vec![], DecodeError::Truncated("version")),
+        (vec![2, 1], DecodeError::Version(2)),
+        (vec![1, 5], DecodeError::Kind(5)),
+        (vec![1, 1, 1, 0], DecodeError::Truncated("sent")),
+        (vec![1; MAX_PACKET + 1], DecodeError::TooLong(1201)),
+        (probe(1 << 32, 0, 0), DecodeError::OutOfRange("epoch")),
+        (stance.write(), DecodeError::OutOfRange("stance")),
     ] {
         assert_eq!(
             server().receive(at(1), ID, &bytes, &mut Post::new()),
-            Err(Refused::Malformed(why))
+            Err(Refused::Rejected(why.into()))
         );
     }
     let longer = [probe(1, 0, 0), vec![9; 40]].concat();
@@ -263,9 +267,9 @@ fn a_bad_packet_is_refused_with_its_cause() {
 }
 
 /// Changes one packet in `rarity`: a byte, its length, or a number for an enormous one.
-fn garbling(seed: u64, rarity: u32) -> Link {
+fn garbling(seed: u64, rarity: u32) -> Channel {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    Link::steady(ms(10)).tapped(move |bytes| {
+    Channel::steady(ms(10)).tapped(move |bytes| {
         let place = rng.random_range(0..bytes.len());
         match rng.random_range(0..3 * rarity) {
             0 => bytes[place] = rng.random(),

@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use slackline_game::harness::{Harness, Link};
+use slackline_game::harness::{Channel, Harness};
 use slackline_game::{
     Client, ClientId, Host, JoinError, MatchId, Mode, Pilot, Refused, Server, ServerConfig,
 };
@@ -132,8 +132,10 @@ fn players_fill_matches_and_see_only_their_own() {
 
 #[test]
 fn a_host_s_mistakes_are_named() {
-    let mut config = ServerConfig::default();
-    config.match_size = 17;
+    let config = ServerConfig {
+        match_size: 17,
+        ..ServerConfig::default()
+    };
     assert_eq!(
         Server::new(config, at(0)).err().unwrap().to_string(),
         "the match size is 17; expected 1 to 16"
@@ -167,7 +169,7 @@ fn every_arm_is_exposed_at_the_same_moment_its_first_simulated_command() {
 
     let mut mute = Solo::new("none", with_uplink(nearby(), link(|_| None)));
     mute.finish(6000);
-    assert!(mute.said().exposures.is_empty() && mute.said().windows.is_empty());
+    assert!(mute.said().exposures.is_empty() && mute.said().intervals.is_empty());
 }
 
 #[test]
@@ -177,7 +179,7 @@ fn a_thirty_hertz_server_plays_too() {
     let mut game = Harness::new(config, at(0)).unwrap();
     let id = game.join(nearby(), &policies("fixed:margin=8")).unwrap();
     game.run_for(ms(20_000));
-    let row = game.log(id).windows[2].counters;
+    let row = game.log(id).intervals[2].counters;
     assert!(
         (312..=316).contains(&row.commands) && row.starved() == 0,
         "{row:?}"
@@ -259,13 +261,14 @@ fn rows_name_the_link_s_shape_and_round_trip() {
     ];
     for (kind, delay) in shapes {
         let mut rng = ChaCha8Rng::seed_from_u64(4);
-        let up = Link::new(move |now| Some(Micros::from_ms(30.0 + delay(now.ms(), rng.random()))));
+        let up =
+            Channel::new(move |now| Some(Micros::from_ms(30.0 + delay(now.ms(), rng.random()))));
         let mut solo = Solo::new("fixed", with_uplink(nearby(), up));
         solo.finish(11_000);
-        let window = &solo.said().windows[1];
+        let window = &solo.said().intervals[1];
         assert_eq!(window.signal_kind, kind);
         assert!(
-            (60.0..66.0).contains(&window.round_trip.unwrap().ms()),
+            (60.0..66.0).contains(&window.min_rtt.unwrap().ms()),
             "{window:?}"
         );
     }

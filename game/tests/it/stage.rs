@@ -5,9 +5,10 @@ use std::ops::{Deref, DerefMut, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use slackline_game::harness::{Event, Harness, Link, Log, Player};
-use slackline_game::{ClientId, Commit, Input, MAX_PACKET, Policies, ServerConfig, Source};
+use slackline_game::harness::{Channel, Event, Harness, Log, Player};
+use slackline_game::{ClientId, Commit, Input, Policies, ServerConfig, Source};
 use slackline_rows::Counters;
+use slackline_session::codec::MAX_PACKET;
 use slackline_throttle::{Micros, PolicySpec, ServerTime, policy_help};
 
 use crate::codec::{Command, Commands};
@@ -107,8 +108,8 @@ pub fn at(ms: i64) -> ServerTime {
 }
 
 /// A link whose delay depends on the time, both in milliseconds.
-pub fn link(mut delay: impl FnMut(i64) -> Option<i64> + Send + 'static) -> Link {
-    Link::new(move |now| delay(now.get() / 1000).map(ms))
+pub fn link(mut delay: impl FnMut(i64) -> Option<i64> + Send + 'static) -> Channel {
+    Channel::new(move |now| delay(now.get() / 1000).map(ms))
 }
 
 /// A player 30 ms from the server each way.
@@ -116,14 +117,14 @@ pub fn nearby() -> Player {
     Player::behind(ms(30), ms(30))
 }
 
-pub fn with_uplink(mut player: Player, up: Link) -> Player {
+pub fn with_uplink(mut player: Player, up: Channel) -> Player {
     player.up = up;
     player
 }
 
 /// A player who holds the key that runs east.
 pub fn runner(player: Player) -> Player {
-    player.with_hands(|_, _| Input::moving(127, 0))
+    player.with_controller(|_, _| Input::moving(127, 0))
 }
 
 /// The west end of a clear straight, 38 m long.
@@ -149,7 +150,7 @@ impl Sent {
             .extend((packet.first..).zip(packet.commands.iter().cloned()));
     }
 
-    pub fn watch(&self, link: Link) -> Link {
+    pub fn watch(&self, link: Channel) -> Channel {
         let sent = self.clone();
         link.tapped(move |bytes| {
             Commands::read(bytes)
@@ -221,10 +222,10 @@ pub fn check_rules(log: &Log) {
             "a guessed tap: {commit:?}"
         );
     }
-    for pair in log.windows.windows(2) {
+    for pair in log.intervals.windows(2) {
         assert!(pair[0].end <= pair[1].start, "windows overlap: {pair:?}");
     }
-    for window in &log.windows {
+    for window in &log.intervals {
         let row = &window.counters;
         assert_eq!(
             row.blamed_network + row.blamed_client + row.blamed_server,

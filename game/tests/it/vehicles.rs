@@ -38,14 +38,14 @@ fn a_bot_and_the_rival_race_round_the_islands_in_any_weather() {
             assert!(boat.score >= 2 && boat.collisions == 0, "{seed}: {boat:?}");
         }
         // The client draws the server's rival and weather, a little late.
-        let picture = game.server().picture(id).unwrap();
+        let match_state = game.server().match_state(id).unwrap();
         assert!(
-            picture.bodies[sailing::RIVAL_SEAT]
+            match_state.bodies[sailing::RIVAL_SEAT]
                 .unwrap()
                 .distance(&rival)
                 < 2000.0
         );
-        let [then, now] = [game.client(id).view().weather, picture.weather];
+        let [then, now] = [game.client(id).view().weather, match_state.weather];
         assert!(then != now && (then.wind[1] - now.wind[1]).abs() < 600);
     }
 }

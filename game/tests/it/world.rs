@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_game::arena::aim;
-use slackline_game::harness::{Event, Harness, Link, Player};
+use slackline_game::harness::{Channel, Event, Harness, Player};
 use slackline_game::{ClientId, Input, View};
 use slackline_throttle::Micros;
 
@@ -27,7 +27,7 @@ fn views(game: &mut Harness, id: ClientId, time_ms: i64) -> Vec<View> {
 /// downlink with up to 80 ms of jitter for 10 s in every 30.
 fn fitful(world: &str, seed: u64) -> (f64, f64) {
     let (mut game, mut player, mut rng) = (arena(), nearby(), ChaCha8Rng::seed_from_u64(seed));
-    player.down = Link::new(move |now| {
+    player.down = Channel::new(move |now| {
         let jitter = if now.get() % 30_000_000 >= 20_000_000 {
             80_000
         } else {
@@ -98,7 +98,7 @@ fn an_arm_changes_the_world_policy_of_a_connected_player() {
     solo.until(7000).set_policies(id, &arm);
     solo.finish(17_000);
     let buffering = |index: usize| {
-        let row = solo.said().windows[index].counters;
+        let row = solo.said().intervals[index].counters;
         row.world_buffering_us as f64 / 1e3 / f64::from(row.world_frames)
     };
     // A snapshot comes every 32 ms, so the newest is on average 16 ms old.
@@ -131,11 +131,12 @@ fn on_a_good_link_the_prediction_is_never_corrected() {
 #[test]
 fn a_player_sees_its_own_move_at_once_and_is_corrected_after_a_misprediction() {
     // It turns round while its packets are being lost.
-    let mut player = Player::behind(ms(100), ms(100)).with_hands(|now, _| match now.get() / 1000 {
-        3000..4100 => Input::moving(127, 0),
-        4100..5000 => Input::moving(-127, 0),
-        _ => Input::default(),
-    });
+    let mut player =
+        Player::behind(ms(100), ms(100)).with_controller(|now, _| match now.get() / 1000 {
+            3000..4100 => Input::moving(127, 0),
+            4100..5000 => Input::moving(-127, 0),
+            _ => Input::default(),
+        });
     player.up = link(|now| (!(4000..4300).contains(&now)).then_some(100));
     let mut solo = Solo::new(POLICY, player);
     let id = solo.id;
@@ -173,7 +174,7 @@ fn others_see_even_movement_while_a_player_is_extrapolated() {
         .unwrap();
     let watcher = game
         .join(
-            nearby().with_hands(|_, _| Input::default()),
+            nearby().with_controller(|_, _| Input::default()),
             &policies(POLICY),
         )
         .unwrap();
@@ -191,7 +192,7 @@ fn others_see_even_movement_while_a_player_is_extrapolated() {
 /// How many of three shots, aimed at a runner as drawn, hit it.
 fn hits(shooter: Player) -> u8 {
     let mut shots = 0;
-    let shooter = shooter.with_hands(move |now, view| {
+    let shooter = shooter.with_controller(move |now, view| {
         let mut input = Input::default();
         if let (Some(own), Some(target)) = (view.own, view.others[0]) {
             (input.yaw, input.pitch) = aim(&own, &target);
@@ -223,7 +224,7 @@ fn shots_are_judged_as_the_shooter_saw_them_up_to_the_bound() {
     assert_eq!(hits(nearby()), 3);
     assert_eq!(hits(Player::behind(ms(200), ms(200))), 3);
     assert_eq!(hits(Player::behind(ms(200), ms(600))), 0);
-    // Naming an older picture does not make the aim fit it.
+    // Naming an older snapshot does not make the aim fit it.
     let older = forger(|packet| {
         for [time, from, _] in packet
             .commands

@@ -2,7 +2,7 @@
 
 use slackline_replay::Link;
 
-use crate::Player;
+use slackline_fleet::Player;
 
 /// One simulated player.
 #[derive(Clone, Debug)]

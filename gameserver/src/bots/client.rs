@@ -9,9 +9,6 @@ use super::Bot;
 /// Packets in flight in one direction: over half a minute of a client at 240 frames a second.
 const MAX_IN_FLIGHT: usize = 8_192;
 
-#[cfg(test)]
-pub(crate) type Play = BotClient; // SHIM: use BotClient
-
 /// A bot for the length of one connection. Times are the host's, in microseconds.
 pub(crate) struct BotClient {
     client: Client,
@@ -65,11 +62,6 @@ impl BotClient {
         if let Some(delay) = self.link.down.delay(Micros::new(now - self.began)) {
             self.down.send(now + delay.get(), packet);
         }
-    }
-
-    #[cfg(test)] // SHIM: use receive
-    pub(crate) fn hear(&mut self, now: i64, packet: Vec<u8>) {
-        self.receive(now, packet);
     }
 
     /// Does all that is due, and gives `deliver` each packet that has reached the uplink's end.

@@ -14,14 +14,12 @@ use std::{
 };
 
 pub use bot::Bot;
-#[cfg(test)]
-pub(crate) use client as play; // SHIM: use client
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-pub use slackline_replay::Link; // SHIM: use slackline_replay::Link
 pub use status::{BotError, BotStatus};
 
 use self::{connection::Job, status::Shared, token::TokenClient};
-use crate::{Secret, clock::Clock};
+use crate::clock::Clock;
+use slackline_http::Secret;
 
 /// One thread keeps this many bots' frames within about half a millisecond of their time.
 const BOTS_PER_THREAD: usize = 128;

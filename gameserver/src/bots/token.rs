@@ -7,7 +7,9 @@ use netcode::CONNECT_TOKEN_BYTES;
 use ureq::tls::TlsConfig;
 
 use super::BotError;
-use crate::{Player, Secret, http::Granted};
+use crate::http::Granted;
+use slackline_fleet::Player;
+use slackline_http::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;

@@ -16,12 +16,7 @@ pub(crate) use sockets::Sockets;
 pub(crate) use thread::NetworkThread;
 pub(crate) use tokens::TokenIssuer;
 
-use crate::Player;
-
-pub(crate) type Roster = Admission; // SHIM: use Admission
-pub(crate) type Seat = ConnectionId; // SHIM: use ConnectionId
-pub(crate) type Pump = NetworkThread; // SHIM: use NetworkThread
-pub(crate) type Issuer = TokenIssuer; // SHIM: use TokenIssuer
+use slackline_fleet::Player;
 
 /// netcode's protocol id: "SLACKLN1" in ASCII. The game's packets carry their own version.
 pub(crate) const PROTOCOL: u64 = u64::from_be_bytes(*b"SLACKLN1");

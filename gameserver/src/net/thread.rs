@@ -15,7 +15,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use slackline_throttle::ServerTime;
 
 use super::{Admission, ConnectionId, Inbound, Outbound, Sockets};
-use crate::{Player, clock::Clock, metrics::Metrics, relay::Drainer};
+use crate::{clock::Clock, metrics::Metrics, relay::Drainer, user_data};
+use slackline_fleet::Player;
 
 /// Under load, packets are read in passes this far apart, which bounds the error of a stamp.
 /// Waking costs as much as several packets, so closer passes cost more CPU.
@@ -173,7 +174,7 @@ impl NetworkThread {
         let Some(data) = server.client_user_data(index) else {
             return;
         };
-        let admitted = Player::from_user_data(data)
+        let admitted = user_data::from_user_data(data)
             .and_then(|player| Some((self.admission.admit(&player.id, id).ok()?, player)));
         let Some((replaced, player)) = admitted else {
             server.disconnect_client(index);

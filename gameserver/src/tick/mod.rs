@@ -1,108 +1,114 @@
 //! The tick's thread: it keeps its own deadline, and does all that allocates between two ticks.
 
-mod outlet;
-mod table;
+mod output;
+mod players;
 mod wait;
 
 use std::{
     collections::VecDeque,
     io::Write,
     os::unix::net::UnixStream,
-    sync::{Arc, mpsc::Receiver},
+    sync::{Arc, atomic::Ordering::Relaxed, mpsc::Receiver},
     thread,
-    time::Duration,
 };
 
-pub(crate) use outlet::{Note, Notes, TickNote, Watch};
-use slackline_throttle::ServerTime;
-pub(crate) use table::Table;
-use wait::{Heard, Wait};
+pub(crate) use output::{Note, Notes, Sampling};
+pub(crate) use players::Players;
+use slackline_fleet::{Player, TickSample};
+use slackline_throttle::{ServerTime, Timing};
+use wait::{Progress, Wait};
 
 use crate::{
-    Player,
     clock::Clock,
-    net::{Inbound, Seat},
-    server::Shared,
+    net::{ConnectionId, Inbound},
+    shared::Shared,
 };
 
 /// The thread wakes this early and takes in packets, so that few are left at the deadline.
 const HEAD_START_MICROS: i64 = 1_000;
 /// How long a tick waits for a stalled network thread before it runs without it.
-const PATIENCE_MICROS: i64 = 250_000;
+const MAX_WAIT_MICROS: i64 = 250_000;
 /// Joins, leaves and changes of arm stop this long after a tick, and go on after the next.
-const CHORES_MICROS: i64 = 4_000;
+const UPKEEP_MICROS: i64 = 4_000;
 /// Joins and leaves that wait for that time. When more come, they are served at once.
-const LOBBY: usize = 4_096;
+const MAX_PENDING: usize = 4_096;
 
 pub(crate) struct Ticker {
-    table: Table,
+    players: Players,
+    timing: Timing,
     inbound: Receiver<Inbound>,
     /// A connection that came, with its player, or went.
-    lobby: VecDeque<(Seat, Option<Arc<Player>>)>,
+    pending: VecDeque<(ConnectionId, Option<Arc<Player>>)>,
     shared: Arc<Shared>,
     clock: Clock,
 }
 
 impl Ticker {
-    pub(crate) fn new(table: Table, inbound: Receiver<Inbound>, shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(
+        players: Players,
+        timing: Timing,
+        inbound: Receiver<Inbound>,
+        shared: Arc<Shared>,
+    ) -> Self {
         Self {
-            table,
+            players,
+            timing,
             inbound,
-            lobby: VecDeque::with_capacity(LOBBY),
+            pending: VecDeque::with_capacity(MAX_PENDING),
             clock: shared.clock,
             shared,
         }
     }
 
-    /// Ticks until the server stops. A byte written to `bell` wakes the network thread.
-    pub(crate) fn run(mut self, mut bell: UnixStream) {
-        while !self.shared.is_stopping() {
-            let deadline = self.table.game.next_tick();
+    /// Ticks until the server stops. A byte written to `waker` wakes the network thread.
+    pub(crate) fn run(mut self, mut waker: UnixStream) {
+        while !self.shared.is_stopping.load(Relaxed) {
+            let deadline = self.players.game.next_tick();
             thread::sleep(self.clock.until(deadline.get() - HEAD_START_MICROS));
-            let now = self.take_in(deadline);
+            let now = self.receive_until(deadline);
 
-            let tick = self.table.game.tick(now, &mut self.table.outlet);
-            self.table.outlet.packets.pass();
-            let _ = bell.write(&[0]);
+            let tick = self.players.game.tick(now, &mut self.players.output);
+            self.players.output.packets.pass();
+            let _ = waker.write(&[0]);
 
             let done = self.clock.now();
-            let span = |micros: i64| Duration::from_micros(micros.max(0) as u64);
-            self.table.outlet.notes.current.sample(Note::Tick(TickNote {
+            let sample = TickSample {
                 at: now,
-                lateness: span(tick.lateness.get()),
-                duration: span((done - now).get()),
+                lateness: tick.lateness,
                 hitch: tick.hitch,
-                matches: self.table.game.matches(),
-            }));
+                matches: self.players.game.matches() as u32,
+            };
+            let notes = &mut self.players.output.notes.current;
+            notes.sample(Note::Tick(sample, done - now));
             self.shared.ticked(done);
-            self.chores(done.get() + CHORES_MICROS);
-            self.table.outlet.notes.pass();
+            self.upkeep(done.get() + UPKEEP_MICROS);
+            self.players.output.notes.pass();
         }
-        self.table.close(self.clock.now());
+        self.players.close(self.clock.now());
     }
 
     /// Takes in every packet that arrived before the latest slot that is due, and returns the
     /// tick's time.
     ///
-    /// Waiting for the network thread's word means that a packet stamped before its deadline is
+    /// Waiting for the network thread's watermark means that a packet stamped before its deadline is
     /// never counted as late, and that a stall of that thread shows as the hitch that it is.
-    fn take_in(&mut self, deadline: ServerTime) -> ServerTime {
-        let give_up = self.clock.micros() + PATIENCE_MICROS;
-        let mut wait = Wait::new(deadline, self.table.interval);
-        let mut patience = give_up;
+    fn receive_until(&mut self, deadline: ServerTime) -> ServerTime {
+        let give_up = self.clock.micros() + MAX_WAIT_MICROS;
+        let mut wait = Wait::new(deadline, self.timing.tick);
+        let mut timeout = give_up;
         while self.clock.micros() < give_up {
-            match self.inbound.recv_timeout(self.clock.until(patience)) {
-                Ok(Inbound::Packet(seat, arrival, bytes)) => {
-                    self.table.receive(seat, arrival, &bytes)
+            match self.inbound.recv_timeout(self.clock.until(timeout)) {
+                Ok(Inbound::Packet(connection, arrival, bytes)) => {
+                    self.players.receive(connection, arrival, &bytes)
                 }
-                Ok(Inbound::Joined(seat, player)) => self.queue(seat, Some(player)),
-                Ok(Inbound::Left(seat)) => self.queue(seat, None),
+                Ok(Inbound::Joined(connection, player)) => self.queue(connection, Some(player)),
+                Ok(Inbound::Left(connection)) => self.queue(connection, None),
                 Ok(Inbound::ReadUntil(read)) => {
                     let now = self.clock.now();
-                    match wait.hear(read, now) {
-                        Heard::All => return now,
-                        Heard::Enough => patience = 0,
-                        Heard::TooLittle => {}
+                    match wait.on_watermark(read, now) {
+                        Progress::Complete => return now,
+                        Progress::Lagging => timeout = 0,
+                        Progress::Incomplete => {}
                     }
                 }
                 Err(_) => break,
@@ -112,28 +118,30 @@ impl Ticker {
         self.clock.now()
     }
 
-    fn queue(&mut self, seat: Seat, player: Option<Arc<Player>>) {
-        if self.lobby.len() == LOBBY {
-            self.serve_lobby();
+    fn queue(&mut self, connection: ConnectionId, player: Option<Arc<Player>>) {
+        if self.pending.len() == MAX_PENDING {
+            self.serve_pending();
         }
-        self.lobby.push_back((seat, player));
+        self.pending.push_back((connection, player));
     }
 
-    fn serve_lobby(&mut self) -> bool {
-        match self.lobby.pop_front() {
-            Some((seat, Some(player))) => self.table.join(self.clock.now(), seat, player),
-            Some((seat, None)) => self.table.leave(self.clock.now(), seat),
+    fn serve_pending(&mut self) -> bool {
+        match self.pending.pop_front() {
+            Some((connection, Some(player))) => {
+                self.players.join(self.clock.now(), connection, player)
+            }
+            Some((connection, None)) => self.players.leave(self.clock.now(), connection),
             None => return false,
         }
         true
     }
 
-    fn chores(&mut self, until: i64) {
-        if let Some(rules) = self.shared.rules_if_free() {
-            self.table.follow(rules);
+    fn upkeep(&mut self, until: i64) {
+        if let Some(assigner) = self.shared.try_assigner() {
+            self.players.set_assigner(assigner);
         }
         // Both in each round, so that a stream of joins cannot hold up a kill switch.
-        while self.serve_lobby() | self.table.reassign_one(self.clock.now()) {
+        while self.serve_pending() | self.players.reassign_one(self.clock.now()) {
             if self.clock.micros() >= until {
                 break;
             }

@@ -2,72 +2,73 @@
 
 use slackline_throttle::{Micros, ServerTime};
 
-/// One tick's wait for word that the packets from before its deadline are in.
+/// One tick's wait for the packets that arrived before its deadline.
 pub(super) struct Wait {
     deadline: ServerTime,
-    interval: Micros,
-    /// The latest slot that was due when the first word came from past the deadline.
+    tick: Micros,
+    /// The newest tick that was due when the first watermark past the deadline came.
     awaited: Option<i64>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Heard {
-    /// The packets for every slot that is due.
-    All,
+pub(super) enum Progress {
+    /// The packets for every tick that is due are in.
+    Complete,
     /// Take what is in the queue, and wait no more. An overloaded network thread never catches up
     /// with the present, and each tick that waits for it makes clients repeat more commands.
-    Enough,
-    TooLittle,
+    Lagging,
+    /// Keep waiting.
+    Incomplete,
 }
 
 impl Wait {
-    pub(super) fn new(deadline: ServerTime, interval: Micros) -> Self {
+    pub(super) fn new(deadline: ServerTime, tick: Micros) -> Self {
         Self {
             deadline,
-            interval,
+            tick,
             awaited: None,
         }
     }
 
-    /// Takes word that everything from before `read` has been handed over.
-    pub(super) fn hear(&mut self, read: ServerTime, now: ServerTime) -> Heard {
-        let [read_slot, due_slot] = [read, now].map(|time| time.get() / self.interval.get());
+    /// Takes a watermark: all packets that arrived before `read` are queued.
+    pub(super) fn on_watermark(&mut self, read: ServerTime, now: ServerTime) -> Progress {
+        let [read_tick, due_tick] = [read, now].map(|time| time.get() / self.tick.get());
         if read < self.deadline {
-            Heard::TooLittle
-        } else if read_slot == due_slot {
-            Heard::All
-        } else if read_slot >= *self.awaited.get_or_insert(due_slot) {
-            Heard::Enough
+            Progress::Incomplete
+        } else if read_tick == due_tick {
+            Progress::Complete
+        } else if read_tick >= *self.awaited.get_or_insert(due_tick) {
+            Progress::Lagging
         } else {
-            Heard::TooLittle
+            Progress::Incomplete
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Heard::*, *};
+    use super::{Progress::*, *};
 
-    /// What a tick due at 16 ms makes of each word: its time, and when it came, in milliseconds.
-    fn hear<const N: usize>(words: [(i64, i64); N]) -> [Heard; N] {
+    /// What a tick due at 16 ms makes of each watermark: its time, and when it came, in milliseconds.
+    fn on_watermark<const N: usize>(watermarks: [(i64, i64); N]) -> [Progress; N] {
         let at = |ms: i64| ServerTime::new(1_000 * ms);
         let mut wait = Wait::new(at(16), Micros::millis(16));
-        words.map(|(read, now)| wait.hear(at(read), at(now)))
+        watermarks.map(|(read, now)| wait.on_watermark(at(read), at(now)))
     }
 
     #[test]
     fn a_punctual_tick_waits_for_its_own_deadline() {
-        assert_eq!(hear([(0, 15), (16, 17)]), [TooLittle, All]);
+        assert_eq!(on_watermark([(0, 15), (16, 17)]), [Incomplete, Complete]);
     }
 
     #[test]
     fn after_a_stall_it_waits_for_the_packets_that_came_meanwhile() {
-        let words = [(16, 500), (32, 500), (501, 502)];
-        assert_eq!(hear(words), [TooLittle, TooLittle, All]);
+        let watermarks = [(16, 500), (32, 500), (501, 502)];
+        assert_eq!(on_watermark(watermarks), [Incomplete, Incomplete, Complete]);
     }
 
     #[test]
     fn a_network_thread_that_stays_behind_is_awaited_once() {
-        assert_eq!(hear([(16, 40), (40, 64)]), [TooLittle, Enough]);
+        assert_eq!(on_watermark([(16, 40), (40, 64)]), [Incomplete, Lagging]);
     }
 }

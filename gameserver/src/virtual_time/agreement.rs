@@ -10,7 +10,9 @@ use slackline_rows::{Counters, Record};
 use slackline_throttle::{Micros, Pacing};
 
 use super::Rig;
-use crate::{Bot, Link, Options, Player};
+use crate::{Bot, Options};
+use slackline_fleet::Player;
+use slackline_replay::Link;
 
 const LIVE: &str = "fixed:window=400,margin=8";
 const SHADOWS: [&str; 3] = [LIVE, "fixed:window=1s", "forecast"];

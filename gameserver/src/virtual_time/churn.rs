@@ -14,9 +14,11 @@ use slackline_rows::Record;
 
 use super::Rig;
 use crate::{
-    Bot, Link, Options, Player,
-    net::{Roster, Seat},
+    Bot, Options,
+    net::{Admission, ConnectionId},
 };
+use slackline_fleet::Player;
+use slackline_replay::Link;
 
 thread_local! {
     /// Bytes that this thread has allocated and not freed.
@@ -53,7 +55,7 @@ fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
     let mut options = Options::default();
     (options.max_players, options.window) = (8, Duration::from_millis(100));
     let mut rig = Rig::new(&options, EXPERIMENT);
-    let roster = Roster::new(options.max_players);
+    let admission = Admission::new(options.max_players);
     let link = Link::generated(Profile::Wired, 1);
     let mut visit = |numbers: std::ops::Range<u64>| {
         for number in numbers {
@@ -69,17 +71,17 @@ fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
                 );
                 continue;
             }
-            let (seat, player) = (
-                Seat {
+            let (connection, player) = (
+                ConnectionId {
                     slot: number as u32 % 8,
                     serial: number,
                 },
                 Arc::new(player),
             );
-            roster.admit(&player.id, seat).unwrap();
-            rig.table.join(rig.now, seat, player.clone());
-            rig.table.leave(rig.now, seat);
-            roster.release(&player.id, seat);
+            admission.admit(&player.id, connection).unwrap();
+            rig.players.join(rig.now, connection, player.clone());
+            rig.players.leave(rig.now, connection);
+            admission.release(&player.id, connection);
             if number % 100 == 99 {
                 rig.write_notes();
             }

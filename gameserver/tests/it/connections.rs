@@ -3,7 +3,7 @@ use std::net::UdpSocket;
 use slackline_game::{Mode, vehicles::Vehicle};
 use slackline_gameserver::StartError;
 
-use crate::support::{Hand, Live, TWO_ARMS, options, rules, wait_for};
+use crate::support::{Hand, Live, TWO_ARMS, experiments, options, wait_for};
 
 #[test]
 fn bots_drive_whichever_vehicle_the_server_runs() {
@@ -137,7 +137,7 @@ fn noise_and_malformed_packets_disturb_nobody() {
             .unwrap();
     }
     hand.transport
-        .send_packet(&[slackline_game::PROTOCOL_VERSION])
+        .send_packet(&[slackline_session::codec::PROTOCOL_VERSION])
         .unwrap();
     hand.transport.send_packet(&[200, 1]).unwrap();
     let refused = |reason| {
@@ -181,7 +181,9 @@ fn a_taken_port_is_named_with_its_flag() {
     same_http.http = first.server.http_address();
     same_udp.udp = first.server.udp_addresses()[0];
     for (options, expected) in [(same_http, "--http"), (same_udp, "--udp")] {
-        let error = Live::try_start(options, rules(TWO_ARMS)).err().unwrap();
+        let error = Live::try_start(options, experiments(TWO_ARMS))
+            .err()
+            .unwrap();
         assert!(
             matches!(error, StartError::Bind { flag, .. } if flag == expected),
             "{error}"

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::support::{Live, TWO_ARMS, options, rules};
+use crate::support::{Live, TWO_ARMS, experiments, options};
 
 #[test]
 fn a_bad_description_of_a_player_is_refused_with_its_cause() {
@@ -55,7 +55,7 @@ fn without_a_secret_the_server_stays_on_loopback() {
     );
     let mut open = options();
     open.http.set_ip([0, 0, 0, 0].into());
-    let error = Live::try_start(open, rules(TWO_ARMS)).err().unwrap();
+    let error = Live::try_start(open, experiments(TWO_ARMS)).err().unwrap();
     assert!(error.to_string().contains("--secret-file"), "{error}");
 }
 
@@ -67,6 +67,8 @@ fn the_current_experiments_are_shown_without_their_testers() {
     assert_eq!(shown["experiments"][0]["arms"][1]["name"], "long");
     assert!(!text.contains("tester"), "{text}");
     live.server
-        .set_rules(rules(&TWO_ARMS.replace("windows", "renamed")));
+        .set_experiments(experiments(&TWO_ARMS.replace("windows", "renamed")), |_| {
+            false
+        });
     assert!(live.ask("/experiments", &[], None).1.contains("renamed"));
 }

@@ -3,7 +3,7 @@ use std::fs;
 use slackline_replay::import;
 use slackline_rows::Record;
 
-use crate::support::{Live, TWO_ARMS, options, rules, wait_for, windows};
+use crate::support::{Live, TWO_ARMS, experiments, options, wait_for, windows};
 
 #[test]
 fn metrics_add_up_to_the_rows() {
@@ -79,7 +79,7 @@ fn a_change_of_arm_starts_a_new_row_and_a_new_exposure_on_the_same_connection() 
         r#"policy = "fixed:window=4s""#,
         r#"policy = "acf", pacing = "deadline""#,
     );
-    live.server.set_rules(rules(&paced));
+    live.server.set_experiments(experiments(&paced), |_| false);
     wait_for("the new policy", || {
         live.windows("tester").pop().unwrap().subject.policy == "acf"
     });

@@ -10,8 +10,10 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use slackline_experiments::Config;
+use slackline_fleet::Player;
 use slackline_game::{Client, Input};
-use slackline_gameserver::{Bot, Bots, Link, Options, Player, Rules, Server, StartError};
+use slackline_gameserver::{Bot, Bots, Options, Server, StartError};
+use slackline_replay::Link;
 use slackline_replay::Profile;
 use slackline_rows::{Record, Window};
 use slackline_throttle::ClientTime;
@@ -26,16 +28,17 @@ pub const TWO_ARMS: &str = r#"
     ]
 "#;
 
-pub fn rules(text: &str) -> Rules {
-    Rules::new(text.parse::<Config>().unwrap())
+pub fn experiments(text: &str) -> Config {
+    text.parse().unwrap()
 }
 
 /// Short windows, so that rows come soon.
 pub fn options() -> Options {
-    let mut options = Options::default();
-    options.max_players = 16;
-    options.window = Duration::from_millis(200);
-    options
+    Options {
+        max_players: 16,
+        window: Duration::from_millis(200),
+        ..Options::default()
+    }
 }
 
 #[track_caller]
@@ -54,9 +57,9 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn try_start(options: Options, rules: Rules) -> Result<Self, StartError> {
+    pub fn try_start(options: Options, experiments: Config) -> Result<Self, StartError> {
         let (runtime, records) = (Runtime::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
-        let server = runtime.block_on(Server::start(options, rules, records.clone()))?;
+        let server = runtime.block_on(Server::start(options, experiments, records.clone()))?;
         Ok(Self {
             server,
             records,
@@ -65,7 +68,7 @@ impl Live {
     }
 
     pub fn start(options: Options) -> Self {
-        Self::try_start(options, rules(TWO_ARMS)).unwrap()
+        Self::try_start(options, experiments(TWO_ARMS)).unwrap()
     }
 
     pub fn stop(self) -> Vec<Record> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use slackline_throttle::Micros;
+use slackline_throttle::{Micros, OutOfRange};
 
 use super::RunError;
 use crate::Trace;
@@ -20,20 +20,17 @@ pub enum Frames {
 
 impl Frames {
     pub(super) fn check(&self) -> Result<(), RunError> {
-        let refuse = |why: String| Err(RunError::Setting(why));
         match self {
-            Self::Steady(rate) if !(1.0..=5000.0).contains(rate) => {
-                refuse(format!("the frame rate is {rate}; expected 1 to 5000"))
-            }
+            Self::Steady(rate) => Ok(OutOfRange::check("frame rate", *rate, 1.0..=5000.0)?),
             Self::Lengths(lengths) => {
                 let total = lengths.iter().fold(Micros::ZERO, |sum, &one| sum + one);
                 let positive = lengths.iter().min() > Some(&Micros::ZERO);
-                if positive && total >= Micros::new(200) * lengths.len() as i64 {
-                    return Ok(());
-                }
-                refuse("frame times must be above 0, and on average at least 0.2 ms".to_owned())
+                let is_long_enough = total >= Micros::new(200) * lengths.len() as i64;
+                (positive && is_long_enough)
+                    .then_some(())
+                    .ok_or(RunError::FramesTooShort)
             }
-            _ => Ok(()),
+            Self::Rows => Ok(()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The replay model: a client, a link and the server's throttle in virtual time.
+//! The replay model: a client, a link and a server session in virtual time.
 //!
 //! ```
 //! use slackline_replay::{Trace, run::{Settings, run}};
@@ -11,18 +11,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cursor;
+mod error;
 mod frames;
 mod hindsight;
-mod link;
 mod observer;
 mod runner;
 mod score;
-mod server;
 mod settings;
 mod strategy;
 #[cfg(test)]
 mod tests;
 
+pub use error::RunError;
 pub use frames::Frames;
 pub use hindsight::HINDSIGHT_LIMIT;
 pub use observer::Observer;
@@ -31,48 +32,14 @@ pub use score::Score;
 pub use settings::Settings;
 pub use strategy::Strategy;
 
-use slackline_throttle::{Micros, Pacing};
+use slackline_throttle::Pacing;
 
 use crate::Trace;
 
-/// Why a run was refused.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum RunError {
-    /// No command would be scored.
-    #[error(
-        "the trace is too short: it lasts {:.0} ms, and commands are scored from {:.0} ms until \
-         {:.0} ms before the end; record for longer, or pass --time-unit s if its times are \
-         seconds",
-        length.ms(), warm_up.ms(), tail.ms()
-    )]
-    TooShort {
-        /// The trace's length.
-        length: Micros,
-        /// [`Settings::warm_up`].
-        warm_up: Micros,
-        /// [`Settings::tail`].
-        tail: Micros,
-    },
-    /// The client's clock started past the last command that is scored.
-    #[error(
-        "no command was scored: the client starts further ahead than the trace is long. If its \
-         delays are not milliseconds, pass --delay-unit; otherwise lower --floor or --start"
-    )]
-    NothingScored,
-    /// The policy names a model that it has not been given.
-    #[error("the model {0:?} has not been loaded")]
-    MissingModel(String),
-    /// A setting is outside its range; the text names both.
-    #[error("{0}")]
-    Setting(String),
-    /// The trace is beyond [`HINDSIGHT_LIMIT`].
-    #[error(
-        "hindsight takes at most 2 hours and 2,000,000 frames; cut the trace, or leave hindsight out"
-    )]
-    TooLongForHindsight,
-}
-
 /// Plays `trace` under `strategy` and scores it. `&mut ()` is an observer that ignores everything.
+///
+/// # Errors
+/// If a setting is out of range, or the trace is too short to score or too long for hindsight.
 pub fn run(
     trace: &Trace,
     strategy: &Strategy,
@@ -85,21 +52,21 @@ pub fn run(
     let (mut runner, path) = match strategy {
         Strategy::Policy(policy) => (Runner::new(policy, settings, floor)?, Vec::new()),
         Strategy::Hindsight if settings.pacing != Pacing::Frame => {
-            let why = "hindsight plans one offset a frame, so it needs frame pacing";
-            return Err(RunError::Setting(why.to_owned()));
+            return Err(RunError::HindsightNeedsFrames);
         }
         Strategy::Hindsight => {
             let path = hindsight::plan(trace, settings, floor, &scored)?;
-            (Runner::unthrottled(settings, floor), path)
+            let no_policy = "none".parse().expect("this policy is well formed");
+            (Runner::new(&no_policy, settings, floor)?, path)
         }
     };
     runner.score_until(*scored.end());
 
     let mut path = path.into_iter();
-    let mut link = link::Cursor::new(trace);
+    let mut link = cursor::Cursor::new(trace);
     for time in settings.frames.times(trace) {
         if let Some(offset) = path.next() {
-            runner.steer(offset);
+            runner.follow_plan(offset);
         }
         runner.frame(time, |sent| link.fate_at(sent), observer);
     }

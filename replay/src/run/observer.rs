@@ -1,8 +1,9 @@
 //! Watching a run as it goes.
 
+use slackline_session::Event;
 use slackline_throttle::{Decision, Fate, Micros, Offset};
 
-/// Hears a run's events in order of time, unscored ones included. Times count from the trace's
+/// Takes a run's events in order of time, unscored ones included. Times count from the trace's
 /// first row.
 pub trait Observer {
     /// The client moved its offset and sent a packet: once a frame, or under deadline pacing once
@@ -14,6 +15,9 @@ pub trait Observer {
 
     /// A command came due.
     fn command(&mut self, _due: Micros, _fate: Fate) {}
+
+    /// The server's session reported something, as it would live.
+    fn event(&mut self, _event: Event) {}
 }
 
 impl Observer for () {}

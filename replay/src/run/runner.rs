@@ -1,82 +1,90 @@
-//! One run, a frame at a time.
+//! One run, a frame at a time: the session's two halves on a simulated link.
 
 use std::ops::RangeInclusive;
 
+use slackline_session::{
+    ClientSession, Config, Feedback, Header, InputPacket, Policies, ServerSession, Tick, TickClock,
+};
 use slackline_throttle::{
-    ClientTime, CommandClock, CommandNumber, Made, Micros, Offset, Pacing, PolicySpec, ServerTime,
-    Throttle, Timing,
+    ClientTime, CommandClock, CommandNumber, Micros, Offset, Pacing, PolicySpec, ServerTime, Timing,
 };
 
-use super::link::{Downlink, Flight, Uplink};
-use super::server::Server;
 use super::{Observer, RunError, Score, Settings};
+use crate::{DelayLine, OneWay};
+
+/// Packets in flight each way. That is over ten minutes at the highest frame rate.
+const MAX_IN_FLIGHT: usize = 1 << 22;
 
 /// A run whose link is given as it happens, as for a shadow policy. Its memory does not grow with
-/// time. Of the [`Settings`], `floor`, `frames` and `tail` are the caller's business.
+/// time. Of the [`Settings`], `floor`, `frames` and `tail` are left to the caller.
 pub struct Runner {
     timing: Timing,
     pacing: Pacing,
-    clock: CommandClock,
+    client: ClientSession<()>,
+    server: ServerSession<()>,
+    ticks: TickClock,
+    /// Each packet as its header and the end of its commands. Those stay in the client until they
+    /// are acked, so they are not copied.
+    uplink: DelayLine<(Header, CommandNumber), ServerTime>,
+    downlink: DelayLine<Feedback, ClientTime>,
+    down: OneWay,
     ceiling: Offset,
+    /// Under hindsight, the target that replaces the server's.
+    planned: Option<Offset>,
     last_frame: Micros,
     last_packet: (Micros, Offset),
-    uplink: Uplink,
-    downlink: Downlink,
-    server: Server,
-    next_tick: Micros,
     scored: RangeInclusive<CommandNumber>,
     score: Score,
 }
 
 impl Runner {
-    /// A run that starts at time 0, on a link whose least delay is `floor`.
+    /// A run that starts at time 0, on a link whose min delay is `floor`.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the policy lacks its model.
     pub fn new(policy: &PolicySpec, settings: &Settings, floor: Micros) -> Result<Self, RunError> {
         settings.check(floor)?;
         if let Some(path) = policy.missing_model() {
             return Err(RunError::MissingModel(path.to_owned()));
         }
-        Ok(Self::build(Some(policy), settings, floor))
-    }
-
-    /// A run whose only targets are those given to [`steer`](Self::steer).
-    pub(super) fn unthrottled(settings: &Settings, floor: Micros) -> Self {
-        Self::build(None, settings, floor)
-    }
-
-    fn build(policy: Option<&PolicySpec>, settings: &Settings, floor: Micros) -> Self {
         let ceiling = settings.ceiling(floor);
         let mut timing = settings.timing;
-        timing.max_lead = (ceiling - Offset::ZERO) + timing.quantum + timing.tick;
-        if let Some(policy) = policy {
-            timing.predict_when = timing.predict_when.for_policy(policy);
-        }
-        let clock = CommandClock::new(timing, ClientTime::ZERO, settings.first_offset(floor));
-        let throttle = policy.map(|policy| Throttle::new(timing, policy));
-        Self {
+        // No command that the client can make is too early.
+        timing.max_lead = (ceiling - Offset::ZERO) + timing.quantum * 3 + timing.tick;
+        let config = Config::new(timing)?.with_interval(settings.interval)?;
+        let mut policies = Policies::new(policy.clone());
+        policies.deadline_pacing = settings.pacing == Pacing::Deadline;
+        let offset = settings.first_offset(floor);
+        let (server, client, ticks) = ServerSession::in_sync(&config, &policies, offset);
+        let down = settings.downlink.clone();
+        Ok(Self {
             timing,
             pacing: settings.pacing,
+            client,
+            server,
+            ticks,
+            uplink: DelayLine::new(MAX_IN_FLIGHT),
+            downlink: DelayLine::new(MAX_IN_FLIGHT),
+            down: down.map_or(OneWay::steady(floor), OneWay::playing),
             ceiling,
+            planned: None,
             last_frame: Micros::ZERO,
-            last_packet: (Micros::ZERO, clock.offset()),
-            uplink: Uplink::default(),
-            downlink: Downlink::new(settings.downlink.clone(), floor),
-            server: Server::new(timing, throttle, clock.next_command()),
-            clock,
-            next_tick: Micros::ZERO,
+            last_packet: (Micros::ZERO, offset),
             scored: settings.first_scored()..=CommandNumber::new(i64::MAX),
             score: Score {
                 price: settings.price,
                 ..Score::default()
             },
-        }
+        })
     }
 
     pub(super) fn score_until(&mut self, last: CommandNumber) {
         self.scored = *self.scored.start()..=last;
     }
 
-    pub(super) fn steer(&mut self, target: Offset) {
-        self.clock.steer(target.clamp(Offset::ZERO, self.ceiling));
+    /// From now on the client follows `target`, and the server's decisions are ignored.
+    pub(super) fn follow_plan(&mut self, target: Offset) {
+        self.planned = Some(target);
     }
 
     /// Plays everything up to the client's frame at `now`, and that frame. `link` gives the delay
@@ -91,18 +99,18 @@ impl Runner {
         let now = now.max(self.last_frame);
         if self.pacing == Pacing::Frame {
             self.last_frame = now;
-            self.hear(now, observer);
+            self.run_server_until(now, observer);
             self.send(now, link(now), observer);
             return;
         }
         loop {
-            let deadline = self.clock.next_deadline() - ClientTime::ZERO;
+            let deadline = self.clock().next_deadline() - ClientTime::ZERO;
             if deadline >= now {
                 break;
             }
-            // The deadline was worked out for the old target, so a new one counts from here on.
+            // The deadline was computed for the old target, so a new one applies only after it.
             self.send(deadline, link(deadline), observer);
-            self.hear(deadline, observer);
+            self.run_server_until(deadline, observer);
         }
         self.last_frame = now;
     }
@@ -112,67 +120,91 @@ impl Runner {
         self.score
     }
 
-    pub(super) fn finish(mut self, end: Micros, observer: &mut impl Observer) -> Score {
-        self.hear(end + self.timing.tick, observer);
+    /// Runs the last ticks up to `end`, and closes the server's open interval.
+    pub fn finish(mut self, end: Micros, observer: &mut impl Observer) -> Score {
+        self.run_server_until(end + self.timing.tick, observer);
+        self.server.close(ServerTime::ZERO + end);
+        self.report(observer);
         self.score
     }
 
-    /// Runs the server's ticks before `now`, and takes the newest target that has come.
-    fn hear(&mut self, now: Micros, observer: &mut impl Observer) {
-        while self.next_tick < now {
-            self.tick(self.next_tick, observer);
-            self.next_tick += self.timing.tick;
+    fn clock(&self) -> &CommandClock {
+        self.client.clock().expect("a replay's client never stops")
+    }
+
+    /// Runs the server's ticks before `now`, and gives the client the feedback that has reached it.
+    fn run_server_until(&mut self, now: Micros, observer: &mut impl Observer) {
+        while self.ticks.next_tick() < ServerTime::ZERO + now
+            && let Some(tick) = self.ticks.poll(self.ticks.next_tick())
+        {
+            self.tick(tick, observer);
         }
-        if let Some(target) = self.downlink.receive(now) {
-            self.steer(target);
+        let now = ClientTime::ZERO + now;
+        while let Some((_, feedback)) = self.downlink.receive(now) {
+            let taken = self.client.handle_feedback(now, &feedback);
+            taken.expect("a replay's client refuses no update");
         }
+        let target = self.planned.unwrap_or(self.clock().target());
+        self.client.steer(target.clamp(Offset::ZERO, self.ceiling));
     }
 
     fn send(&mut self, now: Micros, delay: Option<Micros>, observer: &mut impl Observer) {
-        let sent = ClientTime::ZERO + now;
-        let made = self.clock.advance(sent);
-        let offset = self.clock.offset();
-        self.measure(now, offset, &made);
-        made.for_each(|_| self.server.expect(offset));
-        observer.packet(now, offset, delay);
+        let first_made = self.clock().next_command();
+        let advance = self.client.advance(ClientTime::ZERO + now, |_| ());
+        let Some(InputPacket::Commands(header, commands)) = self.client.poll_packet() else {
+            unreachable!("a replay's client sends commands after every advance");
+        };
         if let Some(delay) = delay {
-            self.uplink.send(Flight {
-                arrival: ServerTime::ZERO + now + delay,
-                sent,
-                offset,
-                end: self.clock.next_command(),
-            });
+            let end = header.first + commands.len() as i64;
+            self.uplink
+                .send(ServerTime::ZERO + now + delay, (header, end));
         }
-    }
+        observer.packet(now, header.offset, delay);
 
-    fn measure(&mut self, now: Micros, offset: Offset, made: &Made) {
-        let (then, was) = std::mem::replace(&mut self.last_packet, (now, offset));
-        let is_scored = self.scored.contains(&made.first());
+        let (then, before) = std::mem::replace(&mut self.last_packet, (now, header.offset));
+        let is_scored = self.scored.contains(&first_made);
         if is_scored {
-            self.score.bent += (offset - was).abs();
+            self.score.total_slew += (header.offset - before).abs();
             self.score.elapsed += now - then;
         }
-        if made.len() > 0 {
-            let due = self.timing.due(made.first()) - ServerTime::ZERO;
-            self.score.input.note(now, due, is_scored);
-            self.score.frame_input.note(self.last_frame, due, is_scored);
+        if advance.count > 0 {
+            let due = self.timing.due(first_made) - ServerTime::ZERO;
+            self.score.input.add(now, due, is_scored);
+            self.score.frame_input.add(self.last_frame, due, is_scored);
         }
     }
 
-    fn tick(&mut self, time: Micros, observer: &mut impl Observer) {
-        let now = ServerTime::ZERO + time;
-        while let Some(flight) = self.uplink.receive(now) {
-            self.server.receive(&flight);
+    fn tick(&mut self, tick: Tick, observer: &mut impl Observer) {
+        while let Some((arrival, (header, end))) = self.uplink.receive(tick.time) {
+            let (first, unacked) = self.client.unacked();
+            let first = first.min(end);
+            let commands = &unacked[..(end - first) as usize];
+            let packet = InputPacket::Commands(Header { first, ..header }, commands);
+            let taken = self.server.handle_packet(arrival, &packet);
+            taken.expect("a replay's server refuses no packet");
         }
-        while let Some((number, fate)) = self.server.due(now) {
+        self.server.handle_tick(tick);
+        for &(number, fate) in self.server.fates() {
             observer.command(self.timing.due(number) - ServerTime::ZERO, fate);
             if self.scored.contains(&number) {
                 self.score.count(fate);
             }
         }
-        if let Some(decision) = self.server.decide(now) {
+        let time = tick.time - ServerTime::ZERO;
+        if let Some(decision) = self.server.decision().filter(|_| self.planned.is_none()) {
             observer.tick(time, &decision);
-            self.downlink.send(time, decision.target);
+        }
+        if let (Some(feedback), Some(delay)) = (self.server.poll_feedback(), self.down.delay(time))
+        {
+            self.downlink
+                .send(ClientTime::ZERO + time + delay, feedback);
+        }
+        self.report(observer);
+    }
+
+    fn report(&mut self, observer: &mut impl Observer) {
+        while let Some(event) = self.server.poll_event() {
+            observer.event(event);
         }
     }
 }

@@ -14,8 +14,8 @@ pub struct Score {
     /// The sum of every command's buffering.
     pub buffered: Micros,
     /// The sum of the offset's changes, without their signs.
-    pub bent: Micros,
-    /// The time over which `bent` was summed.
+    pub total_slew: Micros,
+    /// The time over which `total_slew` was summed.
     pub elapsed: Micros,
     /// Milliseconds of buffering that a starved command is worth.
     pub price: f64,
@@ -32,8 +32,9 @@ pub(super) struct InputLag {
 }
 
 impl InputLag {
-    /// Notes that the command due at `due` holds the input up to `sample`.
-    pub fn note(&mut self, sample: Micros, due: Micros, is_scored: bool) {
+    /// Adds a command that is due at `due`, and holds the presses since the last sample up to
+    /// `sample`. On average those happened half way through that span.
+    pub fn add(&mut self, sample: Micros, due: Micros, is_scored: bool) {
         let span_ms = (sample - self.last_sample).ms();
         self.last_sample = sample;
         if is_scored {
@@ -84,7 +85,7 @@ impl Score {
 
     /// The mean absolute change of the offset per unit of time.
     pub fn dilation(&self) -> f64 {
-        ratio(self.bent.ms(), self.elapsed.ms())
+        ratio(self.total_slew.ms(), self.elapsed.ms())
     }
 
     /// The mean time from a key press until its command is due, if input is read whenever a

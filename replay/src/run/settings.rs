@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use slackline_throttle::{CommandNumber, Micros, Offset, Pacing, ServerTime, Timing};
+use slackline_throttle::{CommandNumber, Micros, Offset, OutOfRange, Pacing, ServerTime, Timing};
 
 use super::{Frames, RunError};
 use crate::Trace;
@@ -15,7 +15,7 @@ pub struct Settings {
     pub timing: Timing,
     /// Milliseconds of buffering that a starved command is worth: 500.
     pub price: f64,
-    /// The link's least delay, in place of the trace's; at most 30 s.
+    /// The link's min delay, in place of the trace's; at most 30 s.
     pub floor: Option<Micros>,
     /// How far above the floor the offset starts: 32 ms.
     pub start: Micros,
@@ -29,6 +29,8 @@ pub struct Settings {
     pub warm_up: Micros,
     /// Nor are those due within this of the end: 1 s.
     pub tail: Micros,
+    /// The length of the telemetry intervals that the observer gets: 10 s.
+    pub interval: Micros,
 }
 
 impl Default for Settings {
@@ -43,38 +45,19 @@ impl Default for Settings {
             downlink: None,
             warm_up: Micros::millis(5000),
             tail: Micros::millis(1000),
+            interval: Micros::millis(10_000),
         }
     }
 }
 
 impl Settings {
     pub(super) fn check(&self, floor: Micros) -> Result<(), RunError> {
-        let timing = &self.timing;
-        let ranges = [
-            ("price", self.price, 0.0, 1e9, ""),
-            ("floor", floor.ms(), 0.0, 30e3, " ms"),
-            ("start", self.start.ms(), -10e3, 10e3, " ms"),
-            ("warm-up", self.warm_up.ms(), 0.0, 86_400e3, " ms"),
-            ("tail", self.tail.ms(), 0.0, 86_400e3, " ms"),
-            ("quantum", timing.quantum.ms(), 1.0, 1e3, " ms"),
-            ("tick", timing.tick.ms(), 1.0, 1e3, " ms"),
-            ("slew", timing.slew, 0.0, 0.5, ""),
-            ("headroom", timing.headroom.ms(), 0.0, 10e3, " ms"),
-            (
-                "extrapolation",
-                timing.extrapolate.into(),
-                0.0,
-                64.0,
-                " commands",
-            ),
-        ];
-        for (name, value, least, most, unit) in ranges {
-            if !(least..=most).contains(&value) {
-                return Err(RunError::Setting(format!(
-                    "the {name} is {value}{unit}; expected {least} to {most}{unit}"
-                )));
-            }
-        }
+        OutOfRange::check("price", self.price, 0.0..=1e9)?;
+        OutOfRange::check_ms("floor", floor, 0.0..=30e3)?;
+        OutOfRange::check_ms("start", self.start, -10e3..=10e3)?;
+        OutOfRange::check_ms("warm-up", self.warm_up, 0.0..=86_400e3)?;
+        OutOfRange::check_ms("tail", self.tail, 0.0..=86_400e3)?;
+        self.timing.validate()?;
         self.frames.check()
     }
 

@@ -1,7 +1,8 @@
 //! Chooses the demo's bots so that every arm has players, and all arms play the same links.
 
-use slackline_experiments::Experiment;
-use slackline_gameserver::{Bot, Player, Rules};
+use slackline_experiments::{Config, Experiment};
+use slackline_fleet::Player;
+use slackline_gameserver::Bot;
 
 use crate::{commands::bots::usual_frame_rate, flags::links::Links};
 
@@ -18,7 +19,7 @@ const TRIES: usize = 10_000;
 pub fn choose(
     count: usize,
     experiment: &Experiment,
-    rules: &Rules,
+    config: &Config,
     links: &Links,
     seed: u64,
 ) -> Vec<Bot> {
@@ -51,7 +52,7 @@ pub fn choose(
             names_tried[arm] += 1;
             let name = names_tried[arm] * weights.len() + arm;
             player.id = format!("demo{seed}-{name}");
-            let enrollments = rules.assignment(&player, "").enrollments;
+            let enrollments = player.describe("", |it| config.assign(it)).enrollments;
             enrollments
                 .iter()
                 .any(|place| place.experiment == experiment.name && place.arm == *wanted)

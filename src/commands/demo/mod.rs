@@ -12,7 +12,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use slackline_experiments::{Config, Experiment, State};
+use slackline_experiments::{Config, Experiment};
 use slackline_fleet::{FollowOptions, Pipeline, blocking, follow};
 use slackline_gameserver::{Bots, Options};
 use slackline_telemetry::{Database, control::Store};
@@ -21,6 +21,7 @@ use tokio::time::{Instant, sleep, timeout};
 use self::dashboard::{Dashboard, DashboardArgs};
 use crate::{
     exit::bad_input,
+    experiments,
     flags::{
         database::{DatabaseArgs, SpoolArgs},
         game::{self, GameArgs},
@@ -29,7 +30,6 @@ use crate::{
     },
     format::ReportFormat as Format,
     progress::{Progress, say},
-    rules,
     signals::Signals,
 };
 
@@ -76,7 +76,7 @@ struct Plan {
 impl Args {
     async fn plan(&self) -> anyhow::Result<Plan> {
         let config = match &self.experiments {
-            Some(path) => rules::read(path)?,
+            Some(path) => experiments::read(path)?,
             None => FOUR_WINDOWS.parse()?,
         };
         if let (Some(path), Err(cause)) = (&self.experiments, main_experiment(&config)) {
@@ -92,7 +92,7 @@ impl Args {
             ..Options::default()
         };
         Ok(Plan {
-            options: self.game.over(options)?,
+            options: self.game.over(&config, options)?,
             links: self.links.load(usize::from(self.bots).div_ceil(4))?,
             dashboard: self.dashboard.bind().await?,
             config,
@@ -125,7 +125,6 @@ impl Args {
         let store = Store::new(database.pool().clone());
         let config = Arc::new(store.begin_simulation(&plan.config).await?);
         let experiment = main_experiment(&config)?;
-        let rules = rules::load(config.clone());
         let name = plan.options.name.clone();
         // The fleet's configuration still says which players an operator wants recorded.
         let following = FollowOptions {
@@ -136,12 +135,12 @@ impl Args {
         let fleet = follow(Some(store.source(&name)), following).await?;
 
         let pipeline = self.spool.start(&self.database, database.destination())?;
-        let server = game::start(plan.options, rules.clone(), &pipeline).await?;
+        let server = game::start(plan.options, config.clone(), &pipeline).await?;
         let url = format!("http://{}", server.http_address());
         let bots = bots::choose(
             self.bots.into(),
             experiment,
-            &rules,
+            &config,
             &plan.links,
             self.links.seed,
         );
@@ -155,7 +154,7 @@ impl Args {
             _ = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()) => {}
             () = self.show_progress(&bots, &pipeline) => {}
             () = self.report_early(database, &config, &address) => {}
-            () = rules::follow(&server, fleet, Some(database), |_| rules.clone()) => {}
+            () = experiments::follow(&server, fleet, Some(database), Some(config.clone())) => {}
             failure = game::failure(&server) => ended = Err(failure),
         }
         let status = bots.status();
@@ -268,11 +267,7 @@ impl Args {
 
 /// The experiment whose arms the bots are spread over.
 fn main_experiment(config: &Config) -> anyhow::Result<&Experiment> {
-    let running = config
-        .experiments()
-        .iter()
-        .find(|experiment| experiment.state() == State::Running);
-    let running = running.filter(|_| !config.killed());
+    let running = experiments::running(config).next();
     running.context("the file has no running experiment; see examples/four-windows.toml")
 }
 

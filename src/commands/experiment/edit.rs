@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use slackline_experiments::{Change, Config};
 
-use crate::{exit::bad_input, rules};
+use crate::{exit::bad_input, experiments};
 
 #[derive(Clone, clap::Subcommand)]
 pub enum Edit {
@@ -78,7 +78,7 @@ pub struct Part {
 
 /// The change that applies `file`, which must have something in it.
 pub fn apply(file: &Path) -> anyhow::Result<Change> {
-    let config = rules::read(file)?;
+    let config = experiments::read(file)?;
     if config == Config::default() {
         return Err(bad_input(format!(
             "{}: there is nothing in it to apply; expected an [[experiment]] or a [default]",

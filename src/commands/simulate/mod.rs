@@ -1,35 +1,34 @@
 //! `slackline simulate`: the replay model under a server's own assignment, into the live tables.
 
-mod crowd;
-mod session;
+mod play;
+mod players;
 
-use std::{
-    path::PathBuf,
-    sync::Arc,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::ensure;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use slackline_analysis::report::{Query, Report};
-use slackline_experiments::{Config, Experiment, Metric, State};
-use slackline_gameserver::DEFAULT_POLICY;
+use slackline_experiments::{Config, Metric};
+use slackline_fleet::{Assigner, Calendar, ServerInfo};
 use slackline_telemetry::Database;
 use slackline_telemetry::control::Store;
-use slackline_throttle::Micros;
+use slackline_throttle::{Micros, ServerTime, Timing};
 use tokio::task::block_in_place;
 
 use self::{
-    crowd::{Crowd, CrowdArgs},
-    session::Stage,
+    play::Simulation,
+    players::{Population, PopulationArgs},
 };
 use crate::{
     commands::report,
     exit::bad_input,
-    flags::database::{self as data, DatabaseArgs},
+    experiments::{self, running},
+    flags::{
+        database::{DatabaseArgs, failure},
+        timing::TimingArgs,
+    },
     format::ReportFormat as Format,
-    rules,
 };
 
 /// Players' seconds that are played, and held in memory as rows, before they are stored.
@@ -46,17 +45,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=3_600))]
     seconds: u32,
     #[command(flatten)]
-    crowd: CrowdArgs,
+    population: PopulationArgs,
+    #[command(flatten)]
+    timing: TimingArgs,
     /// How to print the reports; JSON is an array with one for each experiment
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
     database: DatabaseArgs,
-}
-
-fn running(config: &Config) -> impl Iterator<Item = &Experiment> {
-    let all = config.experiments().iter();
-    all.filter(|experiment| experiment.state() == State::Running && !config.killed())
 }
 
 /// The replay model has a command clock and a link, but no world and no input to mispredict.
@@ -89,11 +85,13 @@ fn check(config: &Config) -> Result<(), String> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        let config = rules::read(&self.file)?;
+        let config = experiments::read(&self.file)?;
         check(&config).map_err(|why| bad_input(format!("{}: {why}", self.file.display())))?;
-        let crowd = self.crowd.load(&config, self.length())?;
+        let timing = self.timing.for_experiments(&config)?;
+        timing.validate().map_err(bad_input)?;
+        let population = self.population.load(&config, self.length())?;
         let database = self.database.open().await?;
-        let reports = self.simulate(&config, &crowd, &database).await;
+        let reports = self.simulate(&config, timing, &population, &database).await;
         database.close().await;
         let reports = reports?;
         let texts: Vec<_> = reports.iter().map(Report::to_string).collect();
@@ -107,40 +105,39 @@ impl Args {
     async fn simulate(
         &self,
         config: &Config,
-        crowd: &Crowd,
+        timing: Timing,
+        population: &Population,
         database: &Database,
     ) -> anyhow::Result<Vec<Report>> {
         let store = Store::new(database.pool().clone());
         let config = Arc::new(store.begin_simulation(config).await?);
         // The play ends now, so that it is in the dashboard's latest range.
-        let began = UNIX_EPOCH.elapsed()? - Duration::from_secs(self.seconds.into());
-        let stage = Stage {
-            rules: rules::load(config.clone()),
-            default: DEFAULT_POLICY.parse()?,
-            server: format!("simulate-{}-{}", began.as_secs(), std::process::id()),
-            began_us: began.as_micros() as i64,
+        let calendar = Calendar::at(ServerTime::ZERO + self.length());
+        let began = calendar.unix_us(ServerTime::ZERO) / 1_000_000;
+        let name = format!("simulate-{began}-{}", std::process::id());
+        let simulation = Simulation {
+            assigner: Assigner::new(ServerInfo::new(name, timing), config.clone()),
+            timing,
+            calendar,
             length: self.length(),
         };
         let (players, seconds) = (self.players, self.seconds);
         eprintln!(
             "Simulating {players} players for {seconds} s each, on {}.",
-            crowd.links_in_words()
+            population.links_in_words()
         );
         let progress = ProgressBar::new(players.into());
         let batch = (BATCH_SECONDS / seconds).min(1_000);
         for first in (0..players).step_by(batch as usize) {
             let numbers = first..players.min(first + batch);
             let play = |number| {
-                stage
-                    .play(&crowd.member(number))
+                simulation
+                    .play(&population.player(number))
                     .inspect(|_| progress.inc(1))
             };
             let sessions: anyhow::Result<Vec<_>> =
                 block_in_place(|| numbers.into_par_iter().map(play).collect());
-            let receipt = database
-                .store(&sessions?.concat())
-                .await
-                .map_err(data::failure)?;
+            let receipt = database.store(&sessions?.concat()).await.map_err(failure)?;
             ensure!(
                 receipt.refused == 0,
                 "the database refused simulated rows: {:?}",
@@ -148,7 +145,7 @@ impl Args {
             );
         }
         progress.finish_and_clear();
-        database.fold().await.map_err(data::failure)?;
+        database.fold().await.map_err(failure)?;
 
         let mut reports = Vec::new();
         for experiment in running(&config) {

@@ -32,7 +32,6 @@ fn play(timing: Timing, arrivals: &[i64]) -> (String, Vec<Option<usize>>) {
                     (number, Some(command))
                 }
                 Step::StandStill { number } => (number, None),
-                _ => unreachable!(),
             };
             assert_eq!(
                 number.get(),

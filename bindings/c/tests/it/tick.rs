@@ -96,7 +96,7 @@ fn the_spooled_rows_count_every_slot_once_under_the_arm_that_ran_it() {
 
     let (mut commands, mut exposed) = (BTreeMap::new(), Vec::new());
     for file in fs::read_dir(folder.path().join("spool/0")).unwrap() {
-        let lines = slackline_fleet::wire::salvage(&fs::read(file.unwrap().path()).unwrap());
+        let lines = slackline_fleet::spool::salvage(&fs::read(file.unwrap().path()).unwrap());
         for record in serde_json::Deserializer::from_slice(&lines).into_iter() {
             match record.unwrap() {
                 Record::Window(row) => {

@@ -1,0 +1,247 @@
+//! From the fleet's experiments to one player's policies and the labels of their rows.
+
+use std::{collections::HashMap, fs::File, sync::Arc};
+
+use slackline_experiments::{Arm, Assignment, Config, Experiment, State, Unit};
+use slackline_rows::{Enrollment, Subject};
+use slackline_session::Policies;
+use slackline_throttle::{Pacing, PolicySpec, Timing};
+
+use crate::Player;
+
+/// A server's command policy, unless it or the experiments name another.
+pub const DEFAULT_POLICY: &str = "forecast";
+
+/// What assignment must know of the server that it assigns for.
+#[derive(Clone, Debug)]
+pub struct ServerInfo {
+    /// Its name in rows.
+    pub name: String,
+    /// Its rates, and its slew and prediction rule where the experiments set none.
+    pub timing: Timing,
+    /// Its command policy where the experiments name none.
+    pub default_policy: PolicySpec,
+    /// Whether its clients run the session's world clock.
+    pub has_world_clock: bool,
+}
+
+impl ServerInfo {
+    /// A server with a world clock, whose default policy is `forecast`.
+    pub fn new(name: impl Into<String>, timing: Timing) -> Self {
+        Self {
+            name: name.into(),
+            timing,
+            default_policy: DEFAULT_POLICY.parse().expect("this policy is well formed"),
+            has_world_clock: true,
+        }
+    }
+
+    /// Why this server can run no arm of `experiment`, if it cannot.
+    fn obstacle(&self, experiment: &Experiment) -> Option<&'static str> {
+        let sets_world = |arm: &Arm| arm.settings.world_policy.is_some();
+        if !experiment.runs_at(&self.timing) {
+            Some("it is for another tick or quantum than this server's")
+        } else if !self.has_world_clock && experiment.arms.iter().any(sets_world) {
+            Some("it sets world_policy, and this server's clients have no world clock")
+        } else {
+            None
+        }
+    }
+}
+
+/// One version of the experiments, as one server runs it.
+///
+/// A player whose arm this server cannot run gets neither its settings nor its label, so no row
+/// claims what did not run, and nobody is treated without being analysed.
+///
+/// # Example
+/// ```
+/// use slackline_fleet::{Assigner, Player, ServerInfo};
+///
+/// let experiments: slackline_experiments::Config = "default.policy = 'acf'".parse()?;
+/// let assigner = Assigner::new(ServerInfo::new("eu-1", Default::default()), experiments);
+/// let (policies, labels) = assigner.assign(&Player::new("ann"), "match-7", 1);
+/// assert_eq!((policies.command.name(), &*labels.server), ("acf", "eu-1"));
+/// # Ok::<(), slackline_experiments::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Assigner {
+    server: ServerInfo,
+    experiments: Arc<Config>,
+    /// Policies that name a model file, by their text, with that model loaded.
+    loaded: HashMap<String, PolicySpec>,
+    is_recorded: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+impl Assigner {
+    /// Reads the models that `experiments` names from disk, and logs a warning for each policy or
+    /// experiment that `server` cannot run.
+    pub fn new(server: ServerInfo, experiments: impl Into<Arc<Config>>) -> Self {
+        let experiments: Arc<Config> = experiments.into();
+        let mut loaded = HashMap::new();
+        for policy in experiments
+            .policies()
+            .filter(|it| it.missing_model().is_some())
+        {
+            match policy.load_model(File::open) {
+                Ok(with_model) => _ = loaded.insert(policy.to_string(), with_model),
+                Err(why) => tracing::warn!("{why}; this server gives nobody that policy"),
+            }
+        }
+        for experiment in experiments.experiments() {
+            if let (State::Running, Some(why)) = (experiment.state(), server.obstacle(experiment)) {
+                tracing::warn!("this server enrols nobody in {:?}: {why}", experiment.name);
+            }
+        }
+        Self {
+            server,
+            experiments,
+            loaded,
+            is_recorded: Arc::new(|_| false),
+        }
+    }
+
+    /// Also records the players whose id `is_chosen`. A server asks between two ticks, so it must
+    /// not wait for anything.
+    pub fn recording(self, is_chosen: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self {
+            is_recorded: Arc::new(is_chosen),
+            ..self
+        }
+    }
+
+    /// Whether the player with this id is chosen for recording.
+    pub fn records(&self, id: &str) -> bool {
+        (self.is_recorded)(id)
+    }
+
+    /// The experiments.
+    pub fn experiments(&self) -> &Arc<Config> {
+        &self.experiments
+    }
+
+    /// The policies of `player` in the match `match_id`, and the labels of their rows. `session`
+    /// tells this connection from the server's others. This allocates.
+    pub fn assign(&self, player: &Player, match_id: &str, session: u64) -> (Policies, Subject) {
+        let Assignment {
+            settings,
+            enrollments,
+        } = self.choose_arms(player, match_id);
+        let command = settings.policy.as_ref().and_then(|it| self.with_model(it));
+        let mut policies = Policies::new(command.unwrap_or(&self.server.default_policy).clone());
+        if let Some(slew) = settings.slew {
+            policies = policies
+                .with_slew(slew)
+                .expect("experiments hold only valid slews");
+        }
+        policies.world = settings.world_policy.unwrap_or(policies.world);
+        policies.predict_when = settings.predict_when;
+        let is_deadline = |pacing| pacing == Pacing::Deadline;
+        policies.deadline_pacing = settings.pacing.map_or(player.deadline_pacing, is_deadline);
+
+        let enrollments = enrollments.into_iter().map(|it| Enrollment {
+            experiment: it.experiment,
+            phase: it.phase,
+            arm: it.arm,
+            cohort: it.cohort,
+            forced: it.forced,
+            by_match: it.unit == Unit::Match,
+        });
+        let world_policy = self
+            .server
+            .has_world_clock
+            .then(|| policies.world.to_string());
+        let subject = Subject {
+            server: self.server.name.clone(),
+            session,
+            player: player.id.clone(),
+            match_id: match_id.to_owned(),
+            platform: player.platform.clone(),
+            region: player.region.clone(),
+            connection: player.connection.clone(),
+            build: player.build.clone(),
+            simulated: player.simulated,
+            policy: policies.command.to_string(),
+            world_policy: world_policy.unwrap_or_default(),
+            pacing: policies.pacing().to_string(),
+            predict_when: policies.apply(self.server.timing).predict_when.to_string(),
+            enrollments: enrollments.collect(),
+        };
+        (policies, subject)
+    }
+
+    fn choose_arms(&self, player: &Player, match_id: &str) -> Assignment {
+        let can_run = |experiment: &Experiment, arm: &Arm| {
+            let policy = arm.settings.policy.as_ref();
+            self.server.obstacle(experiment).is_none()
+                && policy.is_none_or(|policy| self.with_model(policy).is_some())
+        };
+        player.describe(match_id, |it| self.experiments.assign_where(it, can_run))
+    }
+
+    /// `None` if the policy names a model that could not be read.
+    fn with_model<'a>(&'a self, policy: &'a PolicySpec) -> Option<&'a PolicySpec> {
+        match policy.missing_model() {
+            Some(_) => self.loaded.get(&policy.to_string()),
+            None => Some(policy),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What the tester in arm `b` gets, when that arm has `settings` and its experiment `keys`.
+    fn assigned(server: ServerInfo, keys: &str, settings: &str) -> (Policies, Subject) {
+        let text = format!(
+            "[[experiment]]\nname = 'e'\n{keys}\n\
+             arm = [{{ name = 'a' }}, {{ name = 'b', forced = ['bo'], {settings} }}]"
+        );
+        Assigner::new(server, text.parse::<Config>().unwrap()).assign(&Player::new("bo"), "", 1)
+    }
+
+    fn server() -> ServerInfo {
+        ServerInfo::new("s", Timing::default())
+    }
+
+    #[test]
+    fn an_arm_that_cannot_run_gives_no_setting_and_no_label() {
+        let no_world = ServerInfo {
+            has_world_clock: false,
+            ..server()
+        };
+        for (server, keys, settings) in [
+            (server(), "", "policy = 'forecast:model=gone.bin'"),
+            (server(), "quantum = 20", "policy = 'acf'"),
+            (no_world, "", "policy = 'acf', world_policy = 'ewma'"),
+        ] {
+            let settings = format!("{settings}, pacing = 'deadline', slew = 0.01");
+            let (policies, labels) = assigned(server, keys, &settings);
+            assert_eq!(policies, Policies::new("forecast".parse().unwrap()));
+            assert_eq!((&*labels.policy, labels.enrollments.len()), ("forecast", 0));
+        }
+    }
+
+    #[test]
+    fn an_arm_sets_the_slew_and_the_rule_and_rows_say_which_rule_ran() {
+        for (settings, slew, rule) in [
+            ("policy = 'acf'", 0.1, "run"),
+            (
+                "policy = 'acf:goal=no-prediction', slew = '3%'",
+                0.03,
+                "late",
+            ),
+            (
+                "policy = 'acf:goal=no-surplus', predict_when = 'run'",
+                0.1,
+                "run",
+            ),
+        ] {
+            let (policies, labels) = assigned(server(), "quantum = 16", settings);
+            let timing = policies.apply(Timing::default());
+            assert_eq!((timing.slew, timing.predict_when.name()), (slew, rule));
+            assert_eq!((&*labels.predict_when, labels.enrollments.len()), (rule, 1));
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Runs other policies closed-loop on the link that a player's packets reveal.
+//!
+//! Each shadow is a replay that keeps pace with the game: a client of its own, whose packets leave
+//! when the real client's did and meet the same delay or loss.
+
+use slackline_replay::run::{Runner, Score, Settings};
+use slackline_rows::{Counters, RecordedPacket, Subject};
+use slackline_session::Interval;
+use slackline_throttle::{Micros, Pacing, PolicySpec, ServerTime};
+
+use crate::Options;
+
+/// A minute at the most packets that a client may send.
+const MAX_HELD: usize = 65_536;
+/// Intervals that begin within this of a run's start are not scored, much as in a replay.
+const WARM_UP: Micros = Micros::millis(4_500);
+/// A packet that takes longer is as good as lost.
+const MAX_DELAY: Micros = Micros::millis(10_000);
+/// A run starts again when no packet has come within this of the floor for [`ADRIFT_FOR`]: the
+/// clocks have drifted apart, or the route has changed.
+const ADRIFT_BY: Micros = Micros::millis(100);
+const ADRIFT_FOR: Micros = Micros::millis(30_000);
+
+#[derive(Default)]
+pub(super) struct Shadows {
+    /// The packets of the open interval.
+    held: Vec<RecordedPacket>,
+    run: Option<Run>,
+}
+
+struct Run {
+    /// Each with its score at the end of the last interval.
+    runners: Vec<(Runner, Score)>,
+    pacing: Pacing,
+    began: ServerTime,
+    first: RecordedPacket,
+    next_sequence: u64,
+    floor: Micros,
+    /// Arrival less send time, for a packet with no delay: the difference between the two clocks.
+    clock_gap: Micros,
+    elapsed: Micros,
+    last_delay: Option<Micros>,
+    last_near_floor: Micros,
+}
+
+impl Shadows {
+    pub(super) fn packet(&mut self, packet: &RecordedPacket) {
+        if self.held.len() < MAX_HELD {
+            self.held.push(*packet);
+        }
+    }
+
+    /// Plays the packets of an interval that has closed, and returns what each shadow policy scored
+    /// on them. Nothing is returned for an interval in which a run starts or breaks off.
+    pub(super) fn score<'a>(
+        &mut self,
+        closed: &Interval,
+        subject: &Subject,
+        options: &'a Options,
+    ) -> Vec<(&'a PolicySpec, Counters)> {
+        let (held, pacing) = (
+            std::mem::take(&mut self.held),
+            subject.pacing.parse().unwrap_or_default(),
+        );
+        let going = self.run.take().filter(|run| run.pacing == pacing);
+        let Some(mut run) = going.or_else(|| Run::start(&held, closed, options, pacing)) else {
+            return Vec::new();
+        };
+        // Measured on the server's clock, since the packets lag while a lost one is waited for.
+        let is_warm = closed.start - run.began >= WARM_UP;
+        if !held.iter().all(|packet| run.play(packet, closed.end)) {
+            return Vec::new();
+        }
+        let since = |(runner, before): &mut (Runner, Score)| {
+            let now = runner.score();
+            difference(&now, &std::mem::replace(before, now))
+        };
+        let scores = options
+            .shadows
+            .iter()
+            .zip(run.runners.iter_mut().map(since))
+            .collect();
+        self.run = Some(run);
+        if is_warm { scores } else { Vec::new() }
+    }
+}
+
+impl Run {
+    fn start(
+        held: &[RecordedPacket],
+        closed: &Interval,
+        options: &Options,
+        pacing: Pacing,
+    ) -> Option<Self> {
+        // The clocks' difference cannot be told from the delay, so the fastest packet is given
+        // half of the min RTT.
+        let floor = (closed.min_rtt? / 2).min(MAX_DELAY / 2);
+        let settings = Settings {
+            timing: options.timing,
+            pacing,
+            warm_up: Micros::ZERO,
+            ..Settings::default()
+        };
+        let runner = |policy| {
+            Some((
+                Runner::new(policy, &settings, floor).ok()?,
+                Score::default(),
+            ))
+        };
+        let first = *held.first()?;
+        Some(Self {
+            clock_gap: held.iter().filter_map(transit).min()? - floor,
+            runners: options.shadows.iter().map(runner).collect::<Option<_>>()?,
+            pacing,
+            began: closed.start,
+            first,
+            next_sequence: first.sequence,
+            floor,
+            elapsed: Micros::ZERO,
+            last_delay: None,
+            last_near_floor: Micros::ZERO,
+        })
+    }
+
+    /// False if the packet does not continue this run.
+    fn play(&mut self, packet: &RecordedPacket, server_time: ServerTime) -> bool {
+        let now = Micros::new(packet.sent_us) - Micros::new(self.first.sent_us);
+        // A run's work grows with the client's time, so a racing clock must not be followed.
+        let latest = (server_time - self.began).scaled(1.02) + MAX_DELAY;
+        if (packet.epoch, packet.sequence) != (self.first.epoch, self.next_sequence)
+            || !(self.elapsed..=latest).contains(&now)
+            || now - self.last_near_floor > ADRIFT_FOR
+        {
+            return false;
+        }
+        let delay = transit(packet).map(|transit| {
+            // No delay is negative: a packet that seems so shows the clocks to be closer.
+            self.clock_gap = self.clock_gap.min(transit);
+            transit - self.clock_gap
+        });
+        let delay = delay.filter(|&delay| delay <= MAX_DELAY);
+        if delay.is_some_and(|delay| delay <= self.floor + ADRIFT_BY) {
+            self.last_near_floor = now;
+        }
+        let before = std::mem::replace(&mut self.last_delay, delay);
+        for (runner, _) in &mut self.runners {
+            runner.frame(now, |sent| if sent < now { before } else { delay }, &mut ());
+        }
+        (self.elapsed, self.next_sequence) = (now, packet.sequence.wrapping_add(1));
+        true
+    }
+}
+
+fn transit(packet: &RecordedPacket) -> Option<Micros> {
+    Some(Micros::new(packet.arrival_us?) - Micros::new(packet.sent_us))
+}
+
+fn difference(now: &Score, before: &Score) -> Counters {
+    Counters {
+        commands: (now.commands - before.commands) as u32,
+        extrapolated: (now.extrapolated - before.extrapolated) as u32,
+        predicted: (now.predicted - before.predicted) as u32,
+        buffering_us: (now.buffered - before.buffered).get() as u64,
+        offset_moved_us: (now.total_slew - before.total_slew).get() as u64,
+        played_us: (now.elapsed - before.elapsed).get() as u64,
+        ..Counters::default()
+    }
+}

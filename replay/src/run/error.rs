@@ -1,0 +1,53 @@
+//! Why a run was refused.
+
+use slackline_session::ConfigError;
+use slackline_throttle::{Micros, OutOfRange};
+
+/// Why a run was refused.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum RunError {
+    /// No command would be scored.
+    #[error(
+        "the trace is too short: it lasts {:.0} ms, and commands are scored from {:.0} ms until \
+         {:.0} ms before the end; record for longer, or pass --time-unit s if its times are \
+         seconds",
+        length.ms(), warm_up.ms(), tail.ms()
+    )]
+    TooShort {
+        /// The trace's length.
+        length: Micros,
+        /// The unscored time at its start.
+        warm_up: Micros,
+        /// The unscored time at its end.
+        tail: Micros,
+    },
+    /// The client's clock started past the last command that is scored.
+    #[error(
+        "no command was scored: the client starts further ahead than the trace is long. If its \
+         delays are not milliseconds, pass --delay-unit; otherwise lower --floor or --start"
+    )]
+    NothingScored,
+    /// The policy names a model that it has not been given.
+    #[error("the model {0:?} has not been loaded")]
+    MissingModel(String),
+    /// A setting is outside its range.
+    #[error(transparent)]
+    Setting(#[from] ConfigError),
+    /// The client's frames have no length, or are too short.
+    #[error("frame times must be above 0, and on average at least 0.2 ms")]
+    FramesTooShort,
+    /// Hindsight was asked for under deadline pacing.
+    #[error("hindsight plans one offset a frame, so it needs frame pacing")]
+    HindsightNeedsFrames,
+    /// The trace is beyond [`HINDSIGHT_LIMIT`](super::HINDSIGHT_LIMIT).
+    #[error(
+        "hindsight takes at most 2 hours and 2,000,000 frames; cut the trace, or leave hindsight out"
+    )]
+    TooLongForHindsight,
+}
+
+impl From<OutOfRange> for RunError {
+    fn from(error: OutOfRange) -> Self {
+        Self::Setting(error.into())
+    }
+}

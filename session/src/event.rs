@@ -1,0 +1,66 @@
+//! What a server session reports, besides steps and feedback.
+
+use slackline_rows::{Counters, LastDecision, RecordedPacket, RecordedTick, SignalKind};
+use slackline_throttle::{Micros, ServerTime};
+
+/// Something to store or log, from [`ServerSession::poll_event`](crate::ServerSession::poll_event).
+#[derive(Clone, Debug, PartialEq)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a box would allocate on the tick"
+)]
+pub enum Event {
+    /// The player's first command came due, since connecting or since its policies changed.
+    Exposed(ServerTime),
+    /// A telemetry interval closed.
+    Interval(Interval),
+    /// The client did what an honest one cannot. Each kind is reported once.
+    Flagged(Cheat),
+    /// The game uses the session in a way that makes play or figures worse. Reported once.
+    Warning(Warning),
+    /// While recording: the client's next packet, in the order of sending. A missing packet holds
+    /// up the later ones for a second, and is then reported as lost.
+    Packet(RecordedPacket),
+    /// While recording: one tick's signal and target.
+    Tick(RecordedTick),
+}
+
+/// One player over a few seconds, under one set of policies.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interval {
+    /// When it opened.
+    pub start: ServerTime,
+    /// When it closed.
+    pub end: ServerTime,
+    /// Exact counts and sums. Every slot since the exposure is in exactly one interval.
+    pub counters: Counters,
+    /// What the uplink's delay looked like.
+    pub signal_kind: SignalKind,
+    /// Whether the client has been flagged on this connection.
+    pub flagged: bool,
+    /// The connection's min RTT so far, once the client has acked a snapshot.
+    pub min_rtt: Option<Micros>,
+    /// The throttle's last decision.
+    pub decision: Option<LastDecision>,
+}
+
+/// What an honest client cannot do. Neither gains time: a slot runs once, when it is due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cheat {
+    /// Its clock runs more than 2% fast.
+    FastClock,
+    /// Its command numbers do not match the clock and offset that it reports.
+    FalseOffset,
+}
+
+/// A mistake in the game's own loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Warning {
+    /// Arrival times are those of the ticks that read the packets.
+    #[error(
+        "packets are stamped when a tick reads them, not when they arrive, which adds lag and \
+         hides it from the rows; read the socket between ticks, or use its own timestamps"
+    )]
+    StampedOnTick,
+}

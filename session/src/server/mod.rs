@@ -1,0 +1,15 @@
+//! The server's half of a connection.
+
+mod blame;
+mod counts;
+mod guard;
+mod hitch;
+mod intake;
+mod meter;
+mod recorder;
+mod sequence;
+mod session;
+mod slots;
+mod stamp_check;
+
+pub use session::{PreparedPolicies, ServerSession};

@@ -1,0 +1,7 @@
+//! Both halves of a session, joined by a scripted link in virtual time.
+
+mod codec;
+mod engines;
+mod mistakes;
+mod pair;
+mod policies;

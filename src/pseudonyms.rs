@@ -1,3 +1,0 @@
-//! SHIM: use slackline_telemetry::Pseudonyms, and delete this file.
-
-pub use slackline_telemetry::Pseudonyms;
