@@ -179,10 +179,10 @@ impl Series {
             self.platforms.insert(subject.platform.clone());
         }
         let platform = self.platform(subject);
-        for place in &subject.enrollments {
+        for enrollment in &subject.enrollments {
             self.arms.insert([
-                place.experiment.clone(),
-                place.arm.clone(),
+                enrollment.experiment.clone(),
+                enrollment.arm.clone(),
                 platform.to_owned(),
             ]);
         }
@@ -200,8 +200,8 @@ impl Series {
             .players
             .with_label_values(&[platform])
             .add(change);
-        for place in &subject.enrollments {
-            let arm = [&place.experiment, &place.arm, platform];
+        for enrollment in &subject.enrollments {
+            let arm = [&enrollment.experiment, &enrollment.arm, platform];
             self.metrics.arm_players.with_label_values(&arm).add(change);
         }
     }
@@ -213,31 +213,15 @@ impl Series {
         };
         let buffering = counters.buffering_us as f64 / 1e6;
         add(&metrics.commands, &[platform], counters.commands);
-        add(
-            &metrics.starved,
-            &[platform, "extrapolated"],
-            counters.extrapolated,
-        );
-        add(
-            &metrics.starved,
-            &[platform, "predicted"],
-            counters.predicted,
-        );
-        add(
-            &metrics.blamed,
-            &[platform, "network"],
-            counters.blamed_network,
-        );
-        add(
-            &metrics.blamed,
-            &[platform, "client"],
-            counters.blamed_client,
-        );
-        add(
-            &metrics.blamed,
-            &[platform, "server"],
-            counters.blamed_server,
-        );
+        for (metric, kind, count) in [
+            (&metrics.starved, "extrapolated", counters.extrapolated),
+            (&metrics.starved, "predicted", counters.predicted),
+            (&metrics.blamed, "network", counters.blamed_network),
+            (&metrics.blamed, "client", counters.blamed_client),
+            (&metrics.blamed, "server", counters.blamed_server),
+        ] {
+            add(metric, &[platform, kind], count);
+        }
         add(
             &metrics.mispredictions,
             &[platform],
@@ -247,8 +231,8 @@ impl Series {
             .buffering
             .with_label_values(&[platform])
             .inc_by(buffering);
-        for place in &subject.enrollments {
-            let arm = [&place.experiment, &place.arm, platform];
+        for enrollment in &subject.enrollments {
+            let arm = [&enrollment.experiment, &enrollment.arm, platform];
             add(&metrics.arm_commands, &arm, counters.commands);
             add(&metrics.arm_starved, &arm, counters.starved());
             metrics

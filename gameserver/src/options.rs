@@ -4,12 +4,11 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
-    time::Duration,
 };
 
 use slackline_game::{ConfigError, Mode, ServerConfig, vehicles::sailing::RIVAL_SEAT};
 use slackline_http::Secret;
-use slackline_throttle::{Micros, PolicySpec, Timing};
+use slackline_throttle::PolicySpec;
 
 /// How a server is set up. By default it takes free ports on loopback.
 #[derive(Clone, Debug)]
@@ -26,18 +25,8 @@ pub struct Options {
     pub secret: Option<Secret>,
     /// Past this many players, tokens are refused. At most [`MAX_PLAYERS`](Self::MAX_PLAYERS).
     pub max_players: usize,
-    /// The tick, the quantum, and the slew and prediction rule where the experiments set none.
-    pub timing: Timing,
-    /// What is played.
-    pub mode: Mode,
-    /// Whether the server steers a jet car clear when its player could not react in time.
-    pub contingency: bool,
-    /// Players in a match.
-    pub match_size: usize,
-    /// Ticks from one snapshot to the next.
-    pub snapshot_ticks: u32,
-    /// The time that one row covers.
-    pub window: Duration,
+    /// The game's settings. Its `max_players` is replaced by the count of connection slots.
+    pub game: ServerConfig,
     /// The share of connections that are recorded, from 0 to 1.
     pub record_share: f64,
     /// Ids of players who are always recorded.
@@ -61,20 +50,6 @@ impl Options {
     /// The most policies that run in shadow at once.
     pub const MAX_SHADOWS: usize = 8;
 
-    /// The game's settings, for a server with this many connection slots.
-    pub(crate) fn game_config(&self, slots: usize) -> ServerConfig {
-        ServerConfig {
-            timing: self.timing,
-            mode: self.mode,
-            contingency: self.contingency,
-            max_players: slots,
-            match_size: self.match_size,
-            snapshot_ticks: self.snapshot_ticks,
-            window: Micros::from_ms(self.window.as_secs_f64() * 1e3),
-            ..ServerConfig::default()
-        }
-    }
-
     /// Finds what [`Server::start`](crate::Server::start) would refuse, without opening anything.
     ///
     /// # Errors
@@ -86,6 +61,7 @@ impl Options {
             max_players,
             udp,
             http,
+            game,
             ..
         } = self;
         require(
@@ -100,17 +76,17 @@ impl Options {
             ),
         )?;
         require(
-            !self.contingency || self.mode == Mode::JetCar,
+            !game.contingency || game.mode == Mode::JetCar,
             format!(
                 "--contingency steers only the jet car, and the mode is {}; add --mode jet-car",
-                self.mode
+                game.mode
             ),
         )?;
         require(
-            self.mode != Mode::Sailing || self.match_size <= RIVAL_SEAT,
+            game.mode != Mode::Sailing || game.match_size <= RIVAL_SEAT,
             format!(
-                "--match-size {}: must be 1 to {RIVAL_SEAT} in sailing, where the server's boat has a connection",
-                self.match_size
+                "--match-size {}: must be 1 to {RIVAL_SEAT} in sailing, where the server's boat has a seat",
+                game.match_size
             ),
         )?;
         for (flag, share) in [("record", self.record_share), ("shadow", self.shadow_share)] {
@@ -141,7 +117,7 @@ impl Options {
             http.ip().is_loopback() || self.secret.is_some(),
             format!("--http {http} would let anyone play as any player; add --secret-file FILE"),
         )?;
-        self.game_config(*max_players).validate()?;
+        game.validate()?;
         require(
             !self.public_ip.unwrap_or(udp.ip()).is_unspecified(),
             format!("--udp {udp} is no address that a player can dial; add --public-ip IP"),
@@ -159,12 +135,7 @@ impl Default for Options {
             http: any_port,
             secret: None,
             max_players: 1_000,
-            timing: Timing::default(),
-            mode: Mode::Arena,
-            contingency: false,
-            match_size: 8,
-            snapshot_ticks: 2,
-            window: Duration::from_secs(5),
+            game: ServerConfig::default(),
             record_share: 0.0,
             record_players: Vec::new(),
             record_dir: None,

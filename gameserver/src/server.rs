@@ -62,7 +62,7 @@ impl Server {
         let sockets = Sockets::bind(options.udp, options.max_players, &key)?;
         let (udp, slots) = (sockets.addresses(), sockets.slots());
 
-        let info = ServerInfo::new(&options.name, options.timing);
+        let info = ServerInfo::new(&options.name, options.game.timing);
         let shared = Arc::new(Shared::new(
             &options,
             Assigner::new(info.clone(), experiments),
@@ -85,7 +85,7 @@ impl Server {
             now,
             (packets, notes),
         )?;
-        let interval = options.timing.tick.get();
+        let interval = options.game.timing.tick.get();
         let network = NetworkThread::new(
             sockets,
             shared.clock,
@@ -93,7 +93,7 @@ impl Server {
             shared.metrics.clone(),
             to_tick,
         );
-        let ticker = Ticker::new(players, options.timing, inbound, shared.clone());
+        let ticker = Ticker::new(players, options.game.timing, inbound, shared.clone());
         let reporter = ReporterThread::new(&options, slots, shared.clone(), sink)?;
 
         let issuer = TokenIssuer::new(

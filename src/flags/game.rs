@@ -4,10 +4,10 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use slackline_experiments::Config;
 use slackline_fleet::Pipeline;
-use slackline_game::Mode;
+use slackline_game::{Mode, ServerConfig};
 use slackline_gameserver::{Options, Server, StartError};
 use slackline_rows::Counts;
-use slackline_throttle::PolicySpec;
+use slackline_throttle::{Micros, PolicySpec};
 
 use super::{timing::TimingArgs, values};
 use crate::exit::bad_input;
@@ -67,12 +67,15 @@ impl GameArgs {
             &self.shadow
         };
         let options = Options {
-            mode: self.mode,
-            contingency: self.contingency,
-            match_size: self.match_size,
-            timing,
-            snapshot_ticks: snapshot_ticks.clamp(1, 60),
-            window: self.row_seconds,
+            game: ServerConfig {
+                mode: self.mode,
+                contingency: self.contingency,
+                match_size: self.match_size,
+                timing,
+                snapshot_ticks: snapshot_ticks.clamp(1, 60),
+                window: Micros::from_ms(self.row_seconds.as_secs_f64() * 1e3),
+                ..base.game
+            },
             record_share: self.record_share.unwrap_or(base.record_share),
             record_players: self.record_player.clone(),
             record_dir: self.record_dir.clone(),

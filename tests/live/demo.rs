@@ -171,3 +171,35 @@ fn bad_input_is_refused_before_anything_starts() {
         assert!(!folder.path().join("data").exists(), "{line}");
     }
 }
+
+#[test]
+fn a_demo_runs_at_the_rates_and_rule_that_its_file_and_flags_give() {
+    let folder = TempDir::new().unwrap();
+    let file = r#"[[experiment]]
+        name = "late"
+        quantum = 20
+        arm = [
+            { name = "auto", policy = "fixed:goal=no-prediction" },
+            { name = "told", policy = "fixed:goal=no-prediction", predict_when = "run" },
+        ]"#;
+    fs::write(folder.path().join("e.toml"), file).unwrap();
+    let line = format!("{SMALL} --listen 0 --profile wired --experiments e.toml");
+    let mut refused = Process::start(folder.path(), &format!("{line} --quantum 16"));
+    refused.ends_with(2);
+    assert!(refused.stderr().contains("is not for a quantum of 16 ms"));
+
+    let mut demo = Process::start(folder.path(), &line);
+    let server = demo.url("Metrics");
+    (0..4).for_each(|_| wait_for_rows(&server));
+    demo.ctrl_c();
+    demo.ends_with(0);
+    let kept = Postgres::start(folder.path().join("data"));
+    let quantum = "SELECT round(sum(played_us) / sum(commands) / 1000)::bigint FROM player_windows";
+    assert_eq!(kept.count(quantum), 20);
+    let [auto, told] = [
+        "SELECT (100 * sum(predicted) / sum(commands))::bigint FROM player_windows WHERE arm = 'auto'",
+        "SELECT (100 * sum(predicted) / sum(commands))::bigint FROM player_windows WHERE arm = 'told'",
+    ]
+    .map(|query| kept.count(query));
+    assert!(2 * auto < told, "{auto}% and {told}% were predicted");
+}

@@ -8,11 +8,12 @@ namespace Slackline
 public sealed unsafe class Client : IDisposable
 {
     IntPtr handle;
+    uint commandCount;
 
     /// <summary>The first Packet.Count of these belong to the last frame's packet.</summary>
     public readonly Stamp[] Stamps = new Stamp[Packet.MaxCommands];
 
-    /// <summary>`timing` must be the server's.</summary>
+    /// <summary>`timing` must have the server's quantum and tick.</summary>
     public Client(Timing timing)
     {
         Native.CheckVersion();
@@ -37,7 +38,34 @@ public sealed unsafe class Client : IDisposable
         Native.Check(Native.slackline_client_advance(handle, nowUs, &frame, &error), &error);
         for (int nth = 0; nth < frame.Packet.Count; nth++)
             Stamps[nth] = ((Stamp*)frame.Stamps)[nth];
+        commandCount = frame.Packet.Count;
         return frame;
+    }
+
+    /// <summary>The command clock as the last Advance left it, for a rollback engine.</summary>
+    public Clock GetClock()
+    {
+        Clock clock;
+        Message error;
+        Native.Check(Native.slackline_client_clock(handle, &clock, &error), &error);
+        return clock;
+    }
+
+    /// <summary>Writes the last frame's packet with its commands, which lie end to end, into `bytes`.
+    /// Returns its length, which is 0 if the frame had no packet.</summary>
+    public int Encode(byte[] commands, uint commandBytes, byte[] bytes)
+    {
+        if ((long)commandCount * commandBytes > (commands?.Length ?? 0))
+            throw new ArgumentException("it holds fewer commands than the packet", nameof(commands));
+        UIntPtr length;
+        Message error;
+        fixed(byte* source = commands, target = bytes)
+        {
+            Native.Check(Native.slackline_client_encode(handle, source, commandBytes, target,
+                                                        (UIntPtr)bytes.Length, &length, &error),
+                         &error);
+        }
+        return (int)length;
     }
 
     public void Dispose()

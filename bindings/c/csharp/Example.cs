@@ -17,8 +17,8 @@ sealed class Example
     readonly Server server;
     readonly Player player;
     readonly Client client;
-    readonly byte[] commands = new byte[Packet.MaxCommands], command = new byte[1];
-    long now, run, reassigned, targetUs;
+    readonly byte[] commands = new byte[Packet.MaxCommands], command = new byte[1], datagram = new byte[1200];
+    long now, run, reassigned, jumps, targetUs;
 
     Example()
     {
@@ -40,7 +40,11 @@ sealed class Example
         Frame frame = client.Advance(clientNow);
         for (int nth = 0; nth < frame.Packet.Count; nth++)
             commands[nth] = (byte)(frame.Packet.First + nth);
-        if (frame.HasPacket != 0)
+        jumps += client.GetClock().Jumped;
+        // Use either way: the library's bytes, or the fields in packets of your own.
+        if (frame.HasPacket != 0 && frame.Packet.Sequence % 2 == 0)
+            player.Receive(now, datagram, client.Encode(commands, 1, datagram));
+        else if (frame.HasPacket != 0)
             player.Receive(now, frame.Packet, client.Stamps, commands);
 
         server.NoteTick(0, 1);
@@ -88,6 +92,7 @@ sealed class Example
         long garbage = GC.GetAllocatedBytesForCurrentThread() - before;
         Expect(player.GetAssignment().Policy == "fixed:margin=40", "the player moved to a new policy");
         Expect(run - runBefore >= 2000, $"{run - runBefore} commands ran, each in its own slot");
+        Expect(jumps == 1, "the clock was set once, and slewed from then on");
         Expect(garbage == 0, $"those ticks made {garbage} bytes of garbage");
         Expect(GC.GetAllocatedBytesForCurrentThread() > before, "these lines made some, so it is counted");
 

@@ -52,6 +52,7 @@ public static unsafe class Library
         typeof(Step),
         typeof(Tick),
         typeof(Frame),
+        typeof(Clock),
         typeof(Message),
         typeof(NativeServerOptions),
         typeof(NativePlayerInfo),

@@ -94,6 +94,14 @@ public struct Frame
     public ushort HasPacket, IsPlaying;
 }
 
+public struct Clock
+{
+    public double Rate;
+    public long NextCommandUs;
+    public uint Jumped;
+    internal uint Reserved;
+}
+
 unsafe struct Message
 {
     public fixed byte Text[512];
@@ -202,6 +210,9 @@ static unsafe class Native
     public static extern Status slackline_player_receive(IntPtr player, long arrivalUs, Packet* packet,
                                                          Stamp* stamps, byte* commands, Message* error);
     [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_receive_bytes(IntPtr player, long arrivalUs, byte* bytes,
+                                                               UIntPtr length, Message* error);
+    [DllImport(Library, CallingConvention = C)]
     public static extern Status slackline_player_tick(IntPtr player, long nowUs, Tick* tick, Message* error);
     [DllImport(Library, CallingConvention = C)]
     public static extern Status slackline_player_assignment(IntPtr player, NativeAssignment* assignment,
@@ -218,6 +229,12 @@ static unsafe class Native
     [DllImport(Library, CallingConvention = C)]
     public static extern Status slackline_client_advance(IntPtr client, long nowUs, Frame* frame,
                                                          Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_clock(IntPtr client, Clock* clock, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_encode(IntPtr client, byte* commands, uint commandBytes,
+                                                        byte* bytes, UIntPtr capacity, UIntPtr* length,
+                                                        Message* error);
     [DllImport(Library, CallingConvention = C)]
     public static extern void slackline_client_free(IntPtr client);
 }

@@ -171,6 +171,22 @@ public sealed unsafe class Player : IDisposable
         }
     }
 
+    /// <summary>Takes the first `length` bytes, which Client.Encode wrote. Returns false if they were
+    /// refused.</summary>
+    public bool Receive(long arrivalUs, byte[] bytes, int length)
+    {
+        if (length < 0 || length > bytes.Length)
+            throw new ArgumentOutOfRangeException(nameof(length));
+        Message error;
+        last.StepCount = 0;
+        fixed(byte* start = bytes)
+        {
+            Status status =
+                Native.slackline_player_receive_bytes(handle, arrivalUs, start, (UIntPtr)length, &error);
+            return Native.Check(status, &error);
+        }
+    }
+
     public Tick Tick(long nowUs)
     {
         Tick tick;

@@ -36,6 +36,10 @@
 // In `SlacklineUpdate.flags`: the client is to make each command on its own deadline.
 #define SLACKLINE_UPDATE_DEADLINE_PACING 4
 
+// From this bit up, `SlacklineUpdate.flags` holds the player's slew in millionths, plus 1.
+// If those bits arrive as 0, the client keeps the slew that it has.
+#define SLACKLINE_UPDATE_SLEW_SHIFT 8
+
 // How a call ended. Treat a value that you do not know as a failure.
 enum SlacklineStatus
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -105,15 +109,18 @@ typedef struct {
   int64_t tick_us;
   // How old a command may be and still be repeated: 500 ms, at most 10 s.
   int64_t stand_still_after_us;
-  // How far a target may lie above the least recent delay: 500 ms, at most 10 s.
+  // How far a target may lie above the recent min delay: 500 ms, at most 10 s.
   int64_t headroom_us;
   // How long before it is due a command is accepted: 1 s, from 3 quanta to 60 s.
   int64_t max_lead_us;
-  // The share by which a client's clock may run fast or slow: 0.1, from 0 to 0.5.
+  // The share by which a client's clock may run fast or slow: 0.1, from 0 to 0.5. A client
+  // takes the server's from its updates.
   double slew;
-  // How many starved commands are waited for before one is predicted: 3, at most 64.
+  // How many starved commands are waited for before one is predicted: 3, at most 64. For a
+  // rollback engine set 0, with a quantum equal to the tick: each tick then has exactly one step.
   uint32_t extrapolate;
-  // 0: `extrapolate` counts an unbroken run of starved commands. 1: those missing at once.
+  // What `extrapolate` counts. 1: the commands that are missing at once. 2: an unbroken run of
+  // starved commands. 0: as 1 under the goals `no-surplus` and `no-prediction`, otherwise as 2.
   uint32_t predict_when_late;
 } SlacklineTiming;
 
@@ -130,13 +137,13 @@ typedef struct {
   int64_t tick;
   // The offset for the client's clock to move to.
   int64_t target_us;
-  // The client need not repeat commands before this one.
+  // The ack: the client need not resend commands before this one.
   int64_t wanted;
-  // That of the client's packets.
+  // The epoch of the packets that it answers.
   uint32_t epoch;
   // `SLACKLINE_UPDATE_…`.
   uint32_t flags;
-  // The server's quantum, which the client holds against its own. Only a start need carry it.
+  // The server's quantum, which the client compares with its own. Only a start need carry it.
   uint32_t quantum_us;
   // The server's tick, likewise.
   uint32_t tick_us;
@@ -194,6 +201,19 @@ typedef struct {
   // 1 while the command clock is set and running.
   uint16_t is_playing;
 } SlacklineFrame;
+
+// The command clock after a frame: what a rollback engine steers its simulation by.
+typedef struct {
+  // How fast it runs against the wall clock: 1 on target, and at most the slew away from 1.
+  double rate;
+  // When the next command falls due, on the client's clock; `INT64_MAX` until it is playing.
+  int64_t next_command_us;
+  // 1 if it was set in one step on this frame, at the start or after a pause. The numbers of new
+  // commands then do not follow on from earlier ones, so drop what was predicted from those.
+  uint32_t jumped;
+  // Unused.
+  uint32_t reserved;
+} SlacklineClock;
 
 // Where a field lies.
 typedef struct {
@@ -348,7 +368,7 @@ typedef struct {
 extern "C" {
 #endif // __cplusplus
 
-// Makes a client. `timing` must be the server's; null is the default.
+// Makes a client. `timing` must have the server's quantum and tick; null is the default.
 //
 // Thread: any. Tick: no, it allocates.
 SlacklineStatus slackline_client_new(const SlacklineTiming *timing,
@@ -373,6 +393,29 @@ SlacklineStatus slackline_client_advance(SlacklineClient *client,
                                          SlacklineFrame *frame,
                                          SlacklineMessage *error);
 
+// Describes the command clock as the last `slackline_client_advance` left it.
+//
+// Thread: the client's. Tick: safe.
+SlacklineStatus slackline_client_clock(SlacklineClient *client,
+                                       SlacklineClock *clock,
+                                       SlacklineMessage *error);
+
+// Writes the last frame's packet, its stamps and `commands` into `bytes`, for
+// `slackline_player_receive_bytes`. `commands` holds the packet's `count` commands, oldest first, of
+// `command_bytes` each, with any padding zeroed. `length` is 0 if the frame had no packet.
+//
+// It writes at most `capacity` bytes, and at most 1,200, leaving out the oldest commands if it must.
+// If not even the newest fits, that is `SLACKLINE_STATUS_INVALID`.
+//
+// Thread: the client's. Tick: safe.
+SlacklineStatus slackline_client_encode(SlacklineClient *client,
+                                        const void *commands,
+                                        uint32_t command_bytes,
+                                        uint8_t *bytes,
+                                        size_t capacity,
+                                        size_t *length,
+                                        SlacklineMessage *error);
+
 // Frees a client. Null is allowed.
 //
 // Thread: the client's. Tick: no, it frees memory.
@@ -393,7 +436,7 @@ SlacklineStatus slackline_layout(const char *name, SlacklineLayout *layout, Slac
 // Thread: any. Tick: safe.
 SlacklineStatus slackline_timing_default(SlacklineTiming *timing, SlacklineMessage *error);
 
-// Seats a player and assigns their arms. `now_us` is on the server's monotonic clock, which starts
+// Adds a player and assigns their arms. `now_us` is on the server's monotonic clock, which starts
 // at or above 0. Players of different matches may each use their match's clock.
 //
 // Thread: any. Tick: no, it allocates; call it between ticks or on another thread.
@@ -405,7 +448,8 @@ SlacklineStatus slackline_player_join(const SlacklineServer *server,
 
 // Takes a client's packet, with `packet->count` stamps and as many commands of `command_bytes`
 // each. Stamp `arrival_us` when the packet comes, not when the tick reads it, and give packets in
-// that order. A repeated or outdated packet is dropped with no error.
+// that order. A repeated or outdated packet is dropped with no error. Commands with no probe before
+// them, and a clock in the wrong unit, are `SLACKLINE_STATUS_REFUSED`.
 //
 // Thread: the player's. Tick: safe.
 SlacklineStatus slackline_player_receive(SlacklinePlayer *player,
@@ -415,9 +459,20 @@ SlacklineStatus slackline_player_receive(SlacklinePlayer *player,
                                          const void *commands,
                                          SlacklineMessage *error);
 
+// As `slackline_player_receive`, for the `length` bytes that `slackline_client_encode` wrote. For
+// the count of mispredictions, commands act alike if their bytes are equal, and all zeros stand still.
+//
+// Thread: the player's. Tick: safe.
+SlacklineStatus slackline_player_receive_bytes(SlacklinePlayer *player,
+                                               int64_t arrival_us,
+                                               const uint8_t *bytes,
+                                               size_t length,
+                                               SlacklineMessage *error);
+
 // Runs every tick that is due at `now_us`, the true time of the call. Give it the packets that
 // have come first. A late call is a hitch: it is caught up, and not held against the link.
-// At most a second is caught up; after a longer stall, earlier slots are skipped.
+// At most a second is caught up; after a longer stall, earlier slots are skipped. A clock that has
+// counted milliseconds for three seconds is `SLACKLINE_STATUS_INVALID`.
 //
 // Thread: the player's. Tick: safe, also when a row closes or the player changes arm.
 SlacklineStatus slackline_player_tick(SlacklinePlayer *player,

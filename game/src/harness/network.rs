@@ -4,7 +4,7 @@ use slackline_replay::DelayLine;
 use slackline_session::Event;
 use slackline_throttle::{Micros, ServerTime};
 
-use super::{Log, Player};
+use super::player::{Log, Player};
 use crate::{Client, ClientId, Commit, Host};
 
 /// A player's computer.

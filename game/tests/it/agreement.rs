@@ -1,6 +1,5 @@
 //! The real client and server against the replay model, which shares only the throttle with them.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use slackline_game::harness::{Channel, Player};
@@ -82,11 +81,10 @@ fn the_live_game_scores_what_a_replay_does_on_generated_links() {
 
 #[test]
 fn the_live_game_scores_what_a_replay_does_on_real_traces() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/traces");
-    let Ok(files) = folder.read_dir() else {
-        assert!(std::env::var_os("CI").is_none(), "{folder:?} is missing");
-        return eprintln!("skipped: {folder:?} is missing");
+    let Some(folder) = crate::shared::shared("traces") else {
+        return;
     };
+    let files = folder.read_dir().unwrap();
     let paths = files
         .map(|file| file.unwrap().path())
         .filter(|path| path.extension() == Some("csv".as_ref()));

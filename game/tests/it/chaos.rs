@@ -12,7 +12,6 @@ use slackline_game::{Body, ClientId, Pilot, Policies, ServerConfig, Source};
 use slackline_throttle::{ClientTime, Micros, ServerTime};
 
 use crate::codec::Commands;
-use crate::heap;
 use crate::stage::*;
 
 #[test]
@@ -227,21 +226,28 @@ fn play(seed: u64) {
         ..ServerConfig::default()
     };
     let mut game = Harness::new(config, start).unwrap();
-    let before = heap::bytes_held();
+    let mut joined = 0;
+    let heap = allocation_counter::measure(|| joined = play_mishaps(&mut game, seed, rng));
+    // The harness keeps the client of a player who has left.
+    let each = heap.bytes_current / i64::from(joined);
+    assert!(
+        each < 256 * 1024,
+        "{each} bytes a player, on the server, the client and the link"
+    );
+}
+
+/// Returns how many players joined.
+fn play_mishaps(game: &mut Harness, seed: u64, rng: &mut ChaCha8Rng) -> u32 {
     // The seeds go through the policies in turn, so that chance leaves none out.
     let all = throttling();
-    let mut actors = vec![cast(
-        &mut game,
-        &policies(all[seed as usize % all.len()]),
-        rng,
-    )];
+    let mut actors = vec![cast(game, &policies(all[seed as usize % all.len()]), rng)];
     for _ in 0..rng.random_range(0..=2) {
-        actors.push(cast(&mut game, &any_policies(rng), rng));
+        actors.push(cast(game, &any_policies(rng), rng));
     }
     for _ in 0..25 {
         let actor = rng.random_range(0..actors.len());
-        mishap(&mut game, &mut actors[actor], rng);
-        watch(&mut game, &mut actors, ms(rng.random_range(0..2000)));
+        mishap(game, &mut actors[actor], rng);
+        watch(game, &mut actors, ms(rng.random_range(0..2000)));
     }
 
     // Whatever came before, a clean link and a plain policy bring every honest player back.
@@ -251,20 +257,14 @@ fn play(seed: u64) {
         game.set_policies(actor.id, &policies("fixed:window=1s,margin=8"));
         game.pause(actor.id, Micros::ZERO);
     }
-    watch(&mut game, &mut actors, ms(22_000));
+    watch(game, &mut actors, ms(22_000));
     for actor in &actors {
         game.set_recording(actor.id, false);
         game.set_policies(actor.id, &policies("none"));
-        check(&game, actor);
-        forget(&mut game, actor);
+        check(game, actor);
+        forget(game, actor);
     }
-    // The harness keeps the client of a player who has left.
-    let joined = actors.iter().map(|actor| actor.id.0 + 1).max().unwrap();
-    let each = (heap::bytes_held() - before) / joined as isize;
-    assert!(
-        each < 256 * 1024,
-        "{each} bytes a player, on the server, the client and the link"
-    );
+    actors.iter().map(|actor| actor.id.0 + 1).max().unwrap()
 }
 
 /// Frees what the test itself has kept of a player.

@@ -8,7 +8,6 @@ use slackline_game::{Refused, Source};
 use slackline_session::{Cheat, Rejected};
 
 use crate::codec::{Commands, forge};
-use crate::heap;
 use crate::stage::*;
 
 pub fn forger(change: impl FnMut(&mut Commands) + Send + 'static) -> Player {
@@ -136,14 +135,15 @@ fn commands_from_an_hour_ahead_are_refused_counted_and_not_kept() {
         forged.first += 225_000;
         forged.commands = vec![Default::default(); 100];
 
-        let before = heap::bytes_held();
-        for _ in 0..1000 {
-            forged.first += 100;
-            solo.send(id, &forged.write());
-        }
-        solo.until(5100);
+        let heap = allocation_counter::measure(|| {
+            for _ in 0..1000 {
+                forged.first += 100;
+                solo.send(id, &forged.write());
+            }
+            solo.until(5100);
+        });
         // The test's own logs grow; keeping the commands would take megabytes.
-        assert!(heap::bytes_held() - before < 64 * 1024);
+        assert!(heap.bytes_current < 64 * 1024);
 
         assert_eq!(solo.finish(10_000).refused, 100_000);
         assert_eq!(

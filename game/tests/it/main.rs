@@ -5,13 +5,14 @@ mod chaos;
 mod cheats;
 mod codec;
 mod gains;
-mod heap;
 mod lab_arena;
 mod lab_pacing;
 mod links;
 mod machines;
 mod protocol;
 mod serving;
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
 mod stage;
 mod vehicles;
 mod world;

@@ -9,7 +9,6 @@ use slackline_game::{
 use slackline_rows::SignalKind;
 use slackline_throttle::{ClientTime, Micros};
 
-use crate::heap;
 use crate::stage::*;
 
 /// Keeps the packets that a server sends, without allocating.
@@ -64,22 +63,26 @@ fn play_without_allocating(mode: Mode) {
         .step_by(16)
         .filter(|time| !(20_000..22_000).contains(time))
     {
-        let (before, wall) = (heap::allocations(), ClientTime::new(time * 1000));
-        for (id, (client, pilot)) in (0..).zip(&mut clients) {
-            if let Some(packet) = client
-                .frame(wall, pilot.drive(wall, client.view()))
-                .filter(|_| rng.random_bool(0.7))
-            {
-                server
-                    .receive(at(time), ClientId(id), packet, &mut post)
-                    .unwrap();
+        let wall = ClientTime::new(time * 1000);
+        let heap = allocation_counter::measure(|| {
+            for (id, (client, pilot)) in (0..).zip(&mut clients) {
+                if let Some(packet) = client
+                    .frame(wall, pilot.drive(wall, client.view()))
+                    .filter(|_| rng.random_bool(0.7))
+                {
+                    server
+                        .receive(at(time), ClientId(id), packet, &mut post)
+                        .unwrap();
+                }
             }
-        }
-        server.tick(at(time), &mut post);
-        assert_eq!(heap::allocations(), before, "at {time} ms");
-        post.deliver(|id, bytes| clients[id.0 as usize].0.receive(wall, bytes).unwrap());
+            server.tick(at(time), &mut post);
+        });
+        assert_eq!(heap.count_total, 0, "at {time} ms");
+        let heap = allocation_counter::measure(|| {
+            post.deliver(|id, bytes| clients[id.0 as usize].0.receive(wall, bytes).unwrap());
+        });
         // The first packet brings the settings.
-        assert!(time == 16 || heap::allocations() == before, "at {time} ms");
+        assert!(time == 16 || heap.count_total == 0, "at {time} ms");
     }
     assert!(
         clients

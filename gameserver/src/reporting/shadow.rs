@@ -96,7 +96,7 @@ impl Run {
         // half of the min RTT.
         let floor = (closed.min_rtt? / 2).min(MAX_DELAY / 2);
         let settings = Settings {
-            timing: options.timing,
+            timing: options.game.timing,
             pacing,
             warm_up: Micros::ZERO,
             ..Settings::default()

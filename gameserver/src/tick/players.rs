@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_fleet::{Assigner, Player};
-use slackline_game::ClientId;
+use slackline_game::{ClientId, ServerConfig};
 use slackline_rows::Subject;
 use slackline_throttle::ServerTime;
 
@@ -47,8 +47,12 @@ impl Players {
         (packets, notes): (Filler<Outbound>, Filler<Notes>),
     ) -> Result<Self, StartError> {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let config = ServerConfig {
+            max_players: slots,
+            ..options.game
+        };
         Ok(Self {
-            game: slackline_game::Server::new(options.game_config(slots), now)?,
+            game: slackline_game::Server::new(config, now)?,
             output: TickOutput {
                 packets,
                 notes,

@@ -1,47 +1,17 @@
 //! What a long-lived server keeps of the players who have left.
 
-#![allow(unsafe_code, reason = "counting memory takes an allocator")]
+use std::sync::Arc;
 
-use std::{
-    alloc::{GlobalAlloc, Layout, System},
-    cell::Cell,
-    sync::Arc,
-    time::Duration,
-};
-
-use slackline_replay::Profile;
+use slackline_fleet::Player;
+use slackline_replay::{Link, Profile};
 use slackline_rows::Record;
+use slackline_throttle::Micros;
 
 use super::Rig;
 use crate::{
     Bot, Options,
     net::{Admission, ConnectionId},
 };
-use slackline_fleet::Player;
-use slackline_replay::Link;
-
-thread_local! {
-    /// Bytes that this thread has allocated and not freed.
-    static HELD: Cell<isize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: both calls are passed on unchanged, and the count allocates nothing.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HELD.set(HELD.get() + layout.size() as isize);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.set(HELD.get() - layout.size() as isize);
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 const EXPERIMENT: &str = r#"
     [[experiment]]
@@ -53,7 +23,7 @@ const EXPERIMENT: &str = r#"
 #[test]
 fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
     let mut options = Options::default();
-    (options.max_players, options.window) = (8, Duration::from_millis(100));
+    (options.max_players, options.game.window) = (8, Micros::millis(100));
     let mut rig = Rig::new(&options, EXPERIMENT);
     let admission = Admission::new(options.max_players);
     let link = Link::generated(Profile::Wired, 1);
@@ -87,17 +57,12 @@ fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
             }
         }
         let families = options.registry.gather();
-        let series: usize = families
+        families
             .iter()
             .map(|family| family.get_metric().len())
-            .sum();
-        (series, HELD.get())
+            .sum::<usize>()
     };
-    let (early_series, early_bytes) = visit(0..10_000);
-    let (series, bytes) = visit(10_000..1_000_000);
-    assert_eq!(series, early_series);
-    assert!(
-        bytes - early_bytes < 16 << 10,
-        "{early_bytes} bytes grew to {bytes}"
-    );
+    let early_series = visit(0..10_000);
+    let heap = allocation_counter::measure(|| assert_eq!(visit(10_000..1_000_000), early_series));
+    assert!(heap.bytes_current < 16 << 10, "{heap:?}");
 }

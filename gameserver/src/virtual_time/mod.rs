@@ -31,7 +31,10 @@ struct Rig {
 impl Rig {
     fn new(options: &Options, experiments: &str) -> Self {
         let experiments: slackline_experiments::Config = experiments.parse().unwrap();
-        let assigner = Assigner::new(ServerInfo::new(&options.name, options.timing), experiments);
+        let assigner = Assigner::new(
+            ServerInfo::new(&options.name, options.game.timing),
+            experiments,
+        );
         let shared = Arc::new(Shared::new(options, assigner).unwrap());
         let (slots, now) = (options.max_players, ServerTime::ZERO);
         let (packets, to_send) = relay(|| Outbound::for_slots(slots));

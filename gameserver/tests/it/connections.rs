@@ -9,7 +9,7 @@ use crate::support::{Hand, Live, TWO_ARMS, experiments, options, wait_for};
 fn bots_drive_whichever_vehicle_the_server_runs() {
     for mode in [Mode::Sailing, Mode::JetCar] {
         let mut options = options();
-        options.mode = mode;
+        options.game.mode = mode;
         let live = Live::start(options);
         let _bots = live.bots(&["ada"]);
         let mut watcher = Hand::new(&live.token("bob"), 0);

@@ -56,7 +56,7 @@ fn metrics_add_up_to_the_rows() {
 #[test]
 fn stopping_hands_over_the_open_window() {
     let mut long_windows = options();
-    long_windows.window = std::time::Duration::from_secs(3_600);
+    long_windows.game.window = slackline_throttle::Micros::millis(3_600_000);
     let live = Live::start(long_windows);
     let _bots = live.bots(&["ada"]);
     wait_for("an exposure", || {

@@ -11,12 +11,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 use slackline_experiments::Config;
 use slackline_fleet::Player;
+use slackline_game::ServerConfig;
 use slackline_game::{Client, Input};
 use slackline_gameserver::{Bot, Bots, Options, Server, StartError};
 use slackline_replay::Link;
 use slackline_replay::Profile;
 use slackline_rows::{Record, Window};
 use slackline_throttle::ClientTime;
+use slackline_throttle::Micros;
 use tokio::runtime::Runtime;
 
 pub const TWO_ARMS: &str = r#"
@@ -36,7 +38,10 @@ pub fn experiments(text: &str) -> Config {
 pub fn options() -> Options {
     Options {
         max_players: 16,
-        window: Duration::from_millis(200),
+        game: ServerConfig {
+            window: Micros::millis(200),
+            ..ServerConfig::default()
+        },
         ..Options::default()
     }
 }

@@ -30,10 +30,12 @@ fn a_rollback_engine_gets_exactly_one_step_a_tick() {
 
 #[test]
 fn a_waiting_engine_runs_late_commands_in_their_own_slots() {
-    let log = on_a_bad_link(&Config::new(at_64_hz()).unwrap()).run(60_000);
+    let mut pair = on_a_bad_link(&Config::new(at_64_hz()).unwrap());
+    pair.run(1_000);
+    let (first, log) = (pair.server.next_step().get(), pair.run(60_000));
     assert!(log.steps.iter().any(|steps| steps.len() > 1));
     let mut late = 0;
-    for ((slot, step), expected) in log.steps.iter().flatten().zip(1..) {
+    for ((slot, step), expected) in log.steps.iter().flatten().zip(first..) {
         assert_eq!(slot.get(), expected);
         if let Step::Received { command, arrival } = step {
             assert_eq!(*command, Numbered(expected as i32));

@@ -1,6 +1,7 @@
 //! The throttle through its public interface.
 
 mod buffer;
+mod by_hand;
 mod clocks;
 mod forecast;
 mod link;

@@ -27,7 +27,7 @@ fn a_null_pointer_is_named() {
     let mut both = server.join(&info(c"ada")).unwrap();
     let (s, p, c) = (
         server.0.as_deref(),
-        both.seat.as_deref_mut().unwrap(),
+        both.handle.as_deref_mut().unwrap(),
         &mut *both.client,
     );
     let packet = SlacklinePacket {
@@ -216,7 +216,7 @@ fn no_packet_or_update_makes_either_half_panic_or_allocate() {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let mut both = server.join(&info(c"ada")).unwrap();
         both.play(300_000);
-        let (seat, client) = (both.seat.as_deref_mut().unwrap(), &mut *both.client);
+        let (handle, client) = (both.handle.as_deref_mut().unwrap(), &mut *both.client);
         for tick in 20..120 {
             let now = tick * 16_000;
             let mut number = |usual: i64| {
@@ -266,14 +266,14 @@ fn no_packet_or_update_makes_either_half_panic_or_allocate() {
             let got = on_tick(|| unsafe {
                 [
                     slackline_player_receive(
-                        Some(seat),
+                        Some(handle),
                         now,
                         Some(&packet),
                         stamps,
                         commands,
                         None,
                     ),
-                    slackline_player_tick(Some(seat), now, Some(&mut out()), None),
+                    slackline_player_tick(Some(handle), now, Some(&mut out()), None),
                     slackline_client_receive(Some(client), now, Some(&update), None),
                     slackline_client_advance(Some(client), client_now, Some(&mut out()), None),
                 ]

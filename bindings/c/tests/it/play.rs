@@ -2,7 +2,7 @@
 
 use slackline_c::{SlacklineSource as Source, *};
 
-use crate::support::{CLIENT_ZERO, Server, info, timing};
+use crate::support::{CLIENT_ZERO, Server, attempt, info, timing, wait_for};
 
 #[test]
 fn at_any_rates_every_command_runs_in_its_slot_and_the_target_fits_the_link() {
@@ -65,7 +65,7 @@ fn a_client_that_was_away_sets_its_clock_again() {
     assert_eq!(player.play(2_000_000).1.update.epoch, 1);
     player.next_frame += 5_000_000;
     let (steps, last) = player.play(7_000_000);
-    assert_eq!(last.update.epoch, 2);
+    assert_eq!((last.update.epoch, player.jumps), (2, 2));
     assert_eq!(steps[steps.len() - 1].source, Source::Player);
 }
 
@@ -77,6 +77,80 @@ fn a_late_tick_catches_up_and_a_long_stall_is_skipped() {
     assert_eq!(player.tick(1_000_000).0.step_count, 1_010);
     player.play(2_000_000);
     assert!(player.tick(3_000_000).0.step_count <= 1_020);
+}
+
+#[test]
+fn a_rollback_engine_gets_one_step_a_tick_through_an_outage() {
+    let rollback = SlacklineTiming {
+        extrapolate: 0,
+        ..timing(15_625, 15_625)
+    };
+    let server = Server::with_policy(rollback, "forecast");
+    let mut player = server.join(&info(c"ada")).unwrap();
+    for tick in 1..2_000 {
+        player.is_cut_off = tick % 100 > 90;
+        let (_, steps) = player.tick(0);
+        assert!(matches!(steps, [step] if step.number == tick), "{steps:?}");
+    }
+}
+
+#[test]
+fn the_client_takes_its_slew_from_the_server() {
+    let server = Server::with_policy(timing(16_000, 16_000), "fixed");
+    server.set(arms(r#"slew = 0.02"#)).unwrap();
+    let mut player = server.join(&info(c"ada")).unwrap();
+    player.play(2_000_000);
+    player.delay += 100_000;
+    player.play(2_000_000);
+    assert_eq!(player.fastest_rate, 1.02);
+}
+
+#[test]
+fn encoded_packets_keep_to_their_limit_and_carry_every_command() {
+    let server = Server::with_policy(timing(16_000, 16_000), "fixed:margin=5");
+    let mut player = server.join(&info(c"ada")).unwrap();
+    player.max_bytes = Some(200);
+    for is_cut_off in [false, true, false] {
+        player.is_cut_off = is_cut_off;
+        player.play(3_000_000);
+    }
+    assert!((190..=200).contains(&player.largest_packet));
+    let (steps, _) = player.play(1_000_000);
+    assert!(steps.iter().all(|step| step.source == Source::Player));
+}
+
+#[test]
+fn commands_with_no_probe_before_them_are_refused() {
+    let server = Server::with_policy(timing(16_000, 16_000), "fixed");
+    let mut player = server.join(&info(c"ada")).unwrap();
+    let packet = SlacklinePacket {
+        epoch: 1,
+        ..Default::default()
+    };
+    let (handle, none) = (player.handle.as_deref_mut(), std::ptr::null());
+    let (status, message) = attempt::<()>(|_, error| unsafe {
+        slackline_player_receive(handle, 0, Some(&packet), none, none.cast(), error)
+    })
+    .unwrap_err();
+    assert_eq!(status, SlacklineStatus::Refused);
+    assert!(message.contains("before a probe"), "{message}");
+}
+
+#[test]
+fn a_server_clock_in_milliseconds_is_named() {
+    let server = Server::with_policy(timing(16_000, 16_000), "fixed");
+    let (mut player, began) = (
+        server.join(&info(c"ada")).unwrap(),
+        std::time::Instant::now(),
+    );
+    wait_for("the refusal", || {
+        let (handle, now) = (
+            player.handle.as_deref_mut(),
+            began.elapsed().as_millis() as i64,
+        );
+        let ticked = attempt(|out, error| slackline_player_tick(handle, now, out, error));
+        ticked.is_err_and(|(_, message)| message.contains("not milliseconds"))
+    });
 }
 
 fn arms(b: &str) -> String {
@@ -104,7 +178,7 @@ fn an_arm_sets_the_policy_and_the_pacing_of_a_connected_player() {
     server.set(r#"default.pacing = "deadline""#).unwrap();
     player.play_until_reassigned();
     let (_, last) = player.play(100_000);
-    assert_eq!(last.update.flags, SLACKLINE_UPDATE_DEADLINE_PACING);
+    assert_eq!(last.update.flags & 0xff, SLACKLINE_UPDATE_DEADLINE_PACING);
     assert!(player.deadline <= player.now + 18_000);
     assert_eq!(server.counts().version, 2);
 }
@@ -118,7 +192,7 @@ fn nobody_is_enrolled_under_a_policy_that_does_not_run() {
     let assigned = || server.join(&info(c"ada")).unwrap().assignment();
     assert_eq!(assigned(), ("none".into(), vec![]));
 
-    let world = arms(r#"policy = "psd""#).replace("policy", "world_policy");
+    let world = arms(r#"policy = "psd", world_policy = "acf""#);
     server.set(world).unwrap();
     assert_eq!(assigned(), ("none".into(), vec![]));
 }

@@ -113,13 +113,17 @@ impl Server {
             attempt(|out, error| unsafe { slackline_player_join(server, info, 0, out, error) })?;
         let client = attempt(|out, error| slackline_client_new(Some(&self.1), out, error))?;
         Ok(Player {
-            seat: Some(unsafe { Box::from_raw(made) }),
+            handle: Some(unsafe { Box::from_raw(made) }),
             client: unsafe { Box::from_raw(client) },
             timing: self.1,
             now: 0,
             delay: 30_000,
             frame: 4_000,
             is_cut_off: false,
+            max_bytes: None,
+            largest_packet: 0,
+            fastest_rate: 1.0,
+            jumps: 0,
             next_frame: 0,
             deadline: i64::MAX,
             uplink: VecDeque::with_capacity(1024),
@@ -146,6 +150,8 @@ struct Datagram {
     packet: SlacklinePacket,
     stamps: [SlacklineStamp; 255],
     commands: [i64; 255],
+    /// The same as the library encodes it, and its length.
+    bytes: ([u8; 1200], usize),
 }
 
 /// What command `number` holds.
@@ -155,13 +161,18 @@ pub fn payload(number: i64) -> i64 {
 
 /// Both ends of a connection whose uplink takes `delay`, and whose downlink takes no time.
 pub struct Player {
-    pub seat: Option<Box<SlacklinePlayer>>,
+    pub handle: Option<Box<SlacklinePlayer>>,
     pub client: Box<SlacklineClient>,
     pub now: i64,
     pub delay: i64,
     pub frame: i64,
     pub next_frame: i64,
     pub is_cut_off: bool,
+    /// If set, packets travel as bytes, and have at most so many.
+    pub max_bytes: Option<usize>,
+    pub largest_packet: usize,
+    pub fastest_rate: f64,
+    pub jumps: u32,
     pub deadline: i64,
     timing: SlacklineTiming,
     uplink: VecDeque<Datagram>,
@@ -190,6 +201,7 @@ impl Player {
             packet: frame.packet,
             stamps: [SlacklineStamp::default(); 255],
             commands: [0; 255],
+            bytes: ([0; 1200], 0),
         };
         for nth in 0..frame.packet.count as usize {
             let number = frame.packet.first + nth as i64;
@@ -200,6 +212,28 @@ impl Player {
             }
             (datagram.stamps[nth], datagram.commands[nth]) =
                 (unsafe { *frame.stamps.add(nth) }, *kept);
+        }
+        let clock: SlacklineClock = attempt(|out, error| {
+            on_tick(|| slackline_client_clock(Some(&mut self.client), out, error))
+        })
+        .unwrap();
+        assert!(clock.next_command_us > now);
+        assert_eq!(clock.next_command_us == i64::MAX, frame.is_playing == 0);
+        self.fastest_rate = self.fastest_rate.max(clock.rate);
+        self.jumps += clock.jumped;
+        if let Some(limit) = self.max_bytes {
+            let (commands, bytes) = (
+                datagram.commands.as_ptr().cast(),
+                datagram.bytes.0.as_mut_ptr(),
+            );
+            let client = Some(&mut *self.client);
+            let length = attempt(|out, error| {
+                on_tick(|| unsafe {
+                    slackline_client_encode(client, commands, 8, bytes, limit, out, error)
+                })
+            });
+            datagram.bytes.1 = length.unwrap();
+            self.largest_packet = self.largest_packet.max(datagram.bytes.1);
         }
         if frame.has_packet == 1 && !self.is_cut_off {
             self.uplink.push_back(datagram);
@@ -214,12 +248,18 @@ impl Player {
             self.next_frame += if at == self.next_frame { self.frame } else { 0 };
             self.run_client(at);
         }
-        let (seat, now) = (self.seat.as_deref_mut().unwrap(), self.now);
+        let (handle, now) = (self.handle.as_deref_mut().unwrap(), self.now);
         while let Some(it) = self.uplink.pop_front_if(|it| it.arrival <= now) {
             let (stamps, commands) = (it.stamps.as_ptr(), it.commands.as_ptr().cast());
             let status = on_tick(|| unsafe {
+                if let (bytes, length @ 1..) = &it.bytes {
+                    let (handle, bytes) = (Some(&mut *handle), bytes.as_ptr());
+                    return slackline_player_receive_bytes(
+                        handle, it.arrival, bytes, *length, None,
+                    );
+                }
                 slackline_player_receive(
-                    Some(seat),
+                    Some(handle),
                     it.arrival,
                     Some(&it.packet),
                     stamps,
@@ -230,7 +270,7 @@ impl Player {
             assert_eq!(status, Status::Ok);
         }
         let tick =
-            attempt(|out, error| on_tick(|| slackline_player_tick(Some(seat), now, out, error)));
+            attempt(|out, error| on_tick(|| slackline_player_tick(Some(handle), now, out, error)));
         let tick: SlacklineTick = tick.unwrap();
         self.update = (tick.has_update == 1)
             .then_some(tick.update)
@@ -262,8 +302,9 @@ impl Player {
 
     /// The policy, and each experiment's arm as `experiment=arm`.
     pub fn assignment(&mut self) -> (String, Vec<String>) {
-        let seat = self.seat.as_deref_mut();
-        let given = attempt(|out, error| on_tick(|| slackline_player_assignment(seat, out, error)));
+        let handle = self.handle.as_deref_mut();
+        let given =
+            attempt(|out, error| on_tick(|| slackline_player_assignment(handle, out, error)));
         let given: SlacklineAssignment = given.unwrap();
         let places =
             unsafe { slice::from_raw_parts(given.enrollments, given.enrollment_count as usize) };
@@ -278,6 +319,6 @@ impl Player {
 
 impl Drop for Player {
     fn drop(&mut self) {
-        slackline_player_leave(self.seat.take());
+        slackline_player_leave(self.handle.take());
     }
 }

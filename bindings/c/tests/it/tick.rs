@@ -152,15 +152,15 @@ fn a_panic_is_a_status_and_costs_one_player() {
     let server = Server::with_policy(timing(16_000, 16_000), "forecast");
     let [mut ada, mut bo] = [c"ada", c"bo"].map(|id| server.join(&info(id)).unwrap());
     let provoked =
-        attempt::<()>(|_, error| slackline_player_provoke_panic(ada.seat.as_deref_mut(), error));
+        attempt::<()>(|_, error| slackline_player_provoke_panic(ada.handle.as_deref_mut(), error));
     let expected = "a bug in Slackline: this panic was asked for";
     assert_eq!(provoked, Err((Status::Panic, expected.into())));
-    let seat = ada.seat.as_deref_mut();
-    let later = attempt(|out, error| on_tick(|| slackline_player_tick(seat, 0, out, error)));
+    let handle = ada.handle.as_deref_mut();
+    let later = attempt(|out, error| on_tick(|| slackline_player_tick(handle, 0, out, error)));
     assert_eq!(later.unwrap_err().0, Status::Panic);
     assert_eq!(bo.play(1_000_000).1.has_update, 1);
     drop(ada);
-    wait_for("the seat to be free", || server.counts().players == 1);
+    wait_for("the handle to be free", || server.counts().players == 1);
 }
 
 /// To wait for anything, a thread must call the kernel.
