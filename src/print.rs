@@ -38,14 +38,12 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 }
 
 pub fn warn(name: &str, warnings: &[String]) {
-    for warning in warnings {
-        warn_if(Some(format!("{name}: {warning}")));
-    }
+    warn_if(warnings.iter().map(|warning| format!("{name}: {warning}")));
 }
 
-/// Prints a warning that names its own subject, if there is one.
-pub fn warn_if(warning: Option<String>) {
-    if let Some(warning) = warning {
+/// Prints the warnings, if there are any. Each names its own subject.
+pub fn warn_if(warnings: impl IntoIterator<Item = String>) {
+    for warning in warnings {
         eprintln!("warning: {}", printable(&warning));
     }
 }
@@ -75,18 +73,15 @@ pub fn svg_file(text: &str) -> Result<PathBuf, &'static str> {
     }
 }
 
-pub fn create(path: &Path) -> anyhow::Result<BufWriter<File>> {
-    let refused = |cause| bad_input(format!("cannot write {}: {cause}", path.display()));
-    Ok(BufWriter::new(File::create(path).map_err(refused)?))
-}
-
 pub fn write_file(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    let mut file = create(path)?;
+    let failed = format!("cannot write {}", path.display());
+    let file = File::create(path).map_err(|cause| bad_input(format!("{failed}: {cause}")))?;
+    let mut file = BufWriter::new(file);
     let written = write(&mut file).and_then(|()| file.flush());
-    written.with_context(|| format!("cannot write {}", path.display()))
+    written.context(failed)
 }
 
 pub fn write_bytes(path: &Path, bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {

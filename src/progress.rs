@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
@@ -18,6 +18,7 @@ macro_rules! say {
 }
 pub(super) use say;
 
+/// The bar is cleared when this is dropped.
 pub struct Progress {
     bar: ProgressBar,
     next_line: Duration,
@@ -28,16 +29,11 @@ impl Progress {
     pub const INTERVAL: Duration = Duration::from_millis(100);
 
     pub fn new(length: Option<Duration>) -> Self {
-        let (bar, template) = match length {
-            Some(length) => (
-                ProgressBar::new(length.as_millis() as u64),
-                "{bar:24} {wide_msg}",
-            ),
-            None => (ProgressBar::no_length(), "{spinner} {wide_msg}"),
-        };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| bar.style());
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+        length.inspect(|length| bar.set_length(length.as_millis() as u64));
+        let template = length.map_or("{spinner} {wide_msg}", |_| "{bar:24} {wide_msg}");
         Self {
-            bar: bar.with_style(style),
+            bar: bar.with_style(ProgressStyle::with_template(template).expect("a valid template")),
             next_line: LINE_EVERY,
         }
     }
@@ -58,11 +54,5 @@ impl Progress {
         if io::stderr().is_terminal() {
             let _ = write!(io::stderr(), "\r\x1b[2K");
         }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
     }
 }

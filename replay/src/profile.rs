@@ -121,8 +121,8 @@ impl Generator {
         let (jitter, loss) = match self.profile {
             Profile::Wired => {
                 self.switch(40e3, 3e3);
-                self.wander(if self.busy { 12.0 } else { 0.0 }, 300.0, 0.3);
-                (self.tail(0.4), 0.0002)
+                self.drift(if self.busy { 12.0 } else { 0.0 }, 300.0, 0.3);
+                (self.jitter(0.4), 0.0002)
             }
             Profile::Wifi => {
                 self.switch(15e3, 4e3);
@@ -132,15 +132,15 @@ impl Generator {
                     self.hold(now, 15.0..70.0);
                 }
                 let (mean, loss) = if self.busy { (6.0, 0.01) } else { (1.5, 0.001) };
-                (self.tail(mean), loss)
+                (self.jitter(mean), loss)
             }
             Profile::Cellular => {
                 self.switch(20e3, 6e3);
-                self.wander(if self.busy { 18.0 } else { 4.0 }, 800.0, 4.0);
+                self.drift(if self.busy { 18.0 } else { 4.0 }, 800.0, 4.0);
                 if self.once_in(if self.busy { 6e3 } else { 40e3 }) {
                     self.hold(now, 50.0..350.0);
                 }
-                (self.rng.random_range(0.0..8.0) + self.tail(1.5), 0.001)
+                (self.rng.random_range(0.0..8.0) + self.jitter(1.5), 0.001)
             }
             Profile::Satellite => {
                 if self.event_is_due(now) {
@@ -148,7 +148,7 @@ impl Generator {
                     self.hold(now, 30.0..110.0);
                 }
                 let loss = if now < self.held_until { 0.25 } else { 0.003 };
-                (self.rng.random_range(0.0..10.0) + self.tail(2.5), loss)
+                (self.rng.random_range(0.0..10.0) + self.jitter(2.5), loss)
             }
         };
         let held = (self.held_until - now).max(0.0);
@@ -167,14 +167,14 @@ impl Generator {
 
     /// One step of an Ornstein–Uhlenbeck process, which pulls the level toward `mean` with time
     /// constant `memory`. Noise of `deviation × √(2 × pull)` keeps its spread at `deviation`.
-    fn wander(&mut self, mean: f64, memory: f64, deviation: f64) {
+    fn drift(&mut self, mean: f64, memory: f64, deviation: f64) {
         let pull = STEP / memory;
         let noise = self.rng.sample::<f64, _>(StandardNormal) * deviation * (2.0 * pull).sqrt();
         self.level = (self.level + (mean - self.level) * pull + noise).max(0.0);
     }
 
     /// Exponentially distributed jitter.
-    fn tail(&mut self, mean: f64) -> f64 {
+    fn jitter(&mut self, mean: f64) -> f64 {
         self.rng.sample::<f64, _>(Exp1) * mean
     }
 

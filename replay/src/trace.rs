@@ -203,6 +203,9 @@ impl Trace {
     }
 
     /// Writes the trace as CSV with the header `time_ms,delay_ms`.
+    ///
+    /// # Errors
+    /// If `out` fails.
     pub fn write_csv(&self, mut out: impl std::io::Write) -> std::io::Result<()> {
         writeln!(out, "time_ms,delay_ms")?;
         self.rows().try_for_each(|(time, delay)| match delay {

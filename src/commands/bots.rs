@@ -1,10 +1,6 @@
 //! `slackline bots`: real clients behind simulated links, against running servers.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::bail;
 use slackline_fleet::Player;
@@ -40,12 +36,8 @@ pub struct Args {
     #[command(flatten)]
     links: LinkArgs,
     /// The bots' platforms, dealt in turn
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        default_value = "console,pc"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(default_value = "console,pc")]
     platform: Vec<String>,
     /// Frame rates, dealt in turn [default: 60; on platform pc, 60 and 144]
     #[arg(long, value_name = "N", visible_alias = "frame-rate", value_delimiter = ',', value_parser = values::frame_rate)]
@@ -55,12 +47,8 @@ pub struct Args {
     #[arg(long, default_value = "frame")]
     pacing: Pacing,
     /// The bots' regions, dealt in turn
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        default_value = "local"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(default_value = "local")]
     region: Vec<String>,
     /// The build that the bots report
     #[arg(long, default_value = env!("CARGO_PKG_VERSION"))]
@@ -76,11 +64,8 @@ pub struct Args {
 
 /// Consoles run at 60 frames a second, and every second PC at 144.
 pub fn usual_frame_rate(platform: &str, number_on_platform: usize) -> f64 {
-    if platform == "pc" && number_on_platform % 2 == 1 {
-        144.0
-    } else {
-        60.0
-    }
+    let is_fast = platform == "pc" && number_on_platform % 2 == 1;
+    if is_fast { 144.0 } else { 60.0 }
 }
 
 impl Args {
@@ -95,20 +80,21 @@ impl Args {
         let bot = |number: usize| {
             // Platform, frame rate and region advance like the digits of a counter, so that every
             // combination comes up.
-            let (platform, on_platform) =
-                (number % self.platform.len(), number / self.platform.len());
+            let on_platform = number / self.platform.len();
+            let region = on_platform / self.fps.len().max(2) % self.region.len();
             let (kind, link) = links.get(on_platform);
-            let mut player = Player::new(format!("{prefix}-{}", number + 1));
-            player.platform = self.platform[platform].clone();
-            player.region =
-                self.region[on_platform / self.fps.len().max(2) % self.region.len()].clone();
-            player.connection = kind.to_owned();
-            player.build = self.build.clone();
-            player.deadline_pacing = self.pacing == Pacing::Deadline;
-            let usual = usual_frame_rate(&player.platform, on_platform);
-            let frame_rate = on_platform
-                .checked_rem(self.fps.len())
-                .map_or(usual, |at| self.fps[at]);
+            let player = Player {
+                platform: self.platform[number % self.platform.len()].clone(),
+                region: self.region[region].clone(),
+                connection: kind.to_owned(),
+                build: self.build.clone(),
+                deadline_pacing: self.pacing == Pacing::Deadline,
+                ..Player::new(format!("{prefix}-{}", number + 1))
+            };
+            let frame_rate = match self.fps.len() {
+                0 => usual_frame_rate(&player.platform, on_platform),
+                count => self.fps[on_platform % count],
+            };
             Bot::new(player, link, seed.wrapping_add(number as u64)).at_frame_rate(frame_rate)
         };
         Ok((0..self.count.into()).map(bot).collect())
@@ -138,10 +124,8 @@ impl Args {
             }
             if status.joined > 0 {
                 let played = began.get_or_insert_with(Instant::now).elapsed();
-                progress.show(
-                    played,
-                    format!("{} of {} bots playing", status.playing, self.count),
-                );
+                let playing = format!("{} of {} bots playing", status.playing, self.count);
+                progress.show(played, playing);
                 if self.seconds.is_some_and(|seconds| played >= seconds) {
                     break;
                 }
@@ -155,15 +139,8 @@ impl Args {
         let (count, status) = (self.count, bots.status());
         drop(bots);
         let (joined, disconnects) = (status.joined, status.disconnects);
-        let summary = match self.format {
-            Format::Table => {
-                format!("{joined} of {count} bots played, with {disconnects} disconnects.")
-            }
-            Format::Json => {
-                serde_json::json!({"bots": count, "joined": joined, "disconnects": disconnects})
-                    .to_string()
-            }
-        };
-        Ok(writeln!(io::stdout(), "{summary}")?)
+        let json = serde_json::json!({"bots": count, "joined": joined, "disconnects": disconnects});
+        let text = format!("{joined} of {count} bots played, with {disconnects} disconnects.");
+        self.format.print(&json, text)
     }
 }

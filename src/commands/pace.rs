@@ -1,6 +1,6 @@
 //! `slackline pace`
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use slackline_analysis::{
     lab::pace::{Paced, Steps, Summary},
@@ -60,7 +60,7 @@ impl Args {
             print::write_file(path, |file| paced.write_csv(file))?;
         }
         if let Some(path) = &self.plot {
-            print::write_file(path, |file| file.write_all(paced.plot(&name).as_bytes()))?;
+            print::write_bytes(path, paced.plot(&name))?;
         }
         match self.format {
             Format::Json => print::json(&paced.summary()),
@@ -70,14 +70,10 @@ impl Args {
 }
 
 fn table(summary: &Summary) -> std::io::Result<()> {
-    let display = summary
-        .refresh_hz
-        .map_or("no fixed refresh rate".into(), |hz| format!("{hz} Hz"));
-    let snapped = print::percent(summary.snapped_share, 1);
-    print::line(&format!(
-        "{} frames, {display}, {snapped} snapped\n",
-        summary.frames
-    ))?;
+    let (frames, snapped) = (summary.frames, print::percent(summary.snapped_share, 1));
+    let display = summary.refresh_hz.map(|hz| format!("{hz} Hz"));
+    let display = display.unwrap_or("no fixed refresh rate".into());
+    print::line(&format!("{frames} frames, {display}, {snapped} snapped\n"))?;
     let row = |name: &str, steps: &Steps| {
         let ms = |value: Option<f64>| value.map_or("-".into(), |ms| format!("{ms:.3} ms"));
         let [change, total] = [steps.step_change_ms, steps.total_ms].map(Some).map(ms);

@@ -2,15 +2,12 @@
 
 use std::{collections::BTreeSet, fmt::Display, io, path::PathBuf};
 
-use anyhow::Context;
-use rayon::prelude::*;
 use slackline_analysis::research::{
-    compare::{Figures, RunResult, Summary, compare},
-    load::{self, NamedTrace, recorded_strategy},
+    compare::{Figures, RunResult, Summary, as_recorded, compare},
+    load,
     results::{self, write_csv},
-    timeline::{self, CsvTimeline},
+    timeline,
 };
-use slackline_replay::run::{Settings, Strategy};
 use slackline_throttle::policy_help;
 
 use crate::{
@@ -70,43 +67,27 @@ impl Args {
         let wants_files = self.timeline.is_some() || self.plot.is_some();
         let is_one = self.as_recorded || self.policy.len() == 1;
         if wants_files && !(is_one && traces.len() == 1) {
-            return Err(bad_input(
-                "--timeline and --plot take exactly one trace and one --policy",
-            ));
+            let problem = "--timeline and --plot take exactly one trace and one --policy";
+            return Err(bad_input(problem));
         }
-        let results = if self.as_recorded {
-            let replay = |it| RunResult::of(it, &recorded_strategy(it)?, &settings, &mut ());
-            traces.par_iter().map(replay).collect()
-        } else {
-            compare(&traces, &strategies, &settings, &print::run_counter())
+        let results = match self.as_recorded {
+            true => as_recorded(&traces, &settings, &print::run_counter()),
+            false => compare(&traces, &strategies, &settings, &print::run_counter()),
         };
-        let results: Vec<RunResult> = results.map_err(bad_input)?;
+        let results = results.map_err(bad_input)?;
         // Only now, so that a refused run leaves no half-written file.
-        if wants_files && self.as_recorded {
-            self.write_files(&traces[0], &recorded_strategy(&traces[0])?, &settings)?;
-        } else if wants_files {
-            self.write_files(&traces[0], &strategies[0], &settings)?;
+        if wants_files {
+            let (named, strategy) = (&traces[0], &load::strategy(&results[0].policy)?);
+            if let Some(path) = &self.timeline {
+                print::write_file(path, |file| {
+                    timeline::write_csv(named, strategy, &settings, file)
+                })?;
+            }
+            if let Some(path) = &self.plot {
+                print::write_bytes(path, timeline::svg(named, strategy, &settings, None)?)?;
+            }
         }
         self.print(&results, settings.price)
-    }
-
-    fn write_files(
-        &self,
-        named: &NamedTrace,
-        strategy: &Strategy,
-        settings: &Settings,
-    ) -> anyhow::Result<()> {
-        if let Some(path) = &self.timeline {
-            let mut rows = CsvTimeline::new(print::create(path)?);
-            RunResult::of(named, strategy, settings, &mut rows)?;
-            rows.finish()
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        if let Some(path) = &self.plot {
-            let svg = timeline::svg(named, strategy, settings, None)?;
-            print::write_bytes(path, svg)?;
-        }
-        Ok(())
     }
 
     fn print(&self, runs: &[RunResult], price: f64) -> anyhow::Result<()> {
@@ -144,9 +125,8 @@ fn cells(figures: &Figures) -> impl Iterator<Item = (&'static str, String)> {
         ("cost ms", format!("{:.1}", figures.cost_ms)),
     ];
     let bound = |ms| ("above hindsight", format!("{ms:.1}"));
-    always
-        .into_iter()
-        .chain(figures.above_hindsight_ms.map(bound))
+    let bound = figures.above_hindsight_ms.map(bound);
+    always.into_iter().chain(bound)
 }
 
 /// Each policy has its summary over all kinds, then one for each kind.

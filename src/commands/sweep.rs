@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use slackline_analysis::research::{
-    load,
     results::{SWEEP_RUN, write_csv, write_parquet},
-    sweep::{Plan, Sweep},
+    sweep::{Request, Sweep},
 };
 use slackline_throttle::policy_help;
 
@@ -58,18 +57,16 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let (traces, settings) = self.source.load()?;
-        print::warn_if(load::price_warning(&self.policy, settings.price));
-        let plan = Plan::new(
-            &self.policy,
-            &self.current,
-            settings.price,
-            self.holdout,
-            self.seed,
-        );
-        let mut plan = plan.map_err(bad_input)?;
-        if !self.no_hindsight {
-            print::warn_if(plan.add_hindsight(traces.iter().map(|it| it.outline(&settings))));
-        }
+        let request = Request {
+            grids: self.policy,
+            current: self.current,
+            holdout: self.holdout,
+            seed: self.seed,
+            hindsight: !self.no_hindsight,
+        };
+        let outlines = Vec::from_iter(traces.iter().map(|named| named.outline(&settings)));
+        let plan = request.plan(&outlines, &settings).map_err(bad_input)?;
+        print::warn_if(plan.warnings.clone());
         let results = self.out.join(match self.results {
             ResultsFormat::Csv => "results.csv",
             ResultsFormat::Parquet => "results.parquet",
@@ -80,8 +77,7 @@ impl Args {
         std::fs::create_dir_all(&self.out)
             .map_err(|cause| bad_input(format!("--out {}: {cause}", self.out.display())))?;
 
-        let sweep =
-            Sweep::run(traces, &plan, &settings, &print::run_counter()).map_err(bad_input)?;
+        let sweep = Sweep::run(traces, plan, &print::run_counter()).map_err(bad_input)?;
         print::write_file(&results, |file| match self.results {
             ResultsFormat::Csv => write_csv(SWEEP_RUN, sweep.runs(), file),
             ResultsFormat::Parquet => write_parquet(SWEEP_RUN, sweep.runs(), file),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use slackline_analysis::research::load;
 use slackline_replay::{Link, Profile, import};
 
-use crate::exit::bad_input;
+use crate::{exit::bad_input, print};
 
 /// A mix with more of the common kinds. Its length is odd, so that platforms, which alternate,
 /// each get every kind.
@@ -41,15 +41,13 @@ pub struct Links {
 impl LinkArgs {
     /// Enough for `wanted` different links.
     pub fn load(&self, wanted: usize) -> anyhow::Result<Links> {
-        let are_generated = self.traces.is_empty();
-        let distinct = match are_generated {
-            true => self.generate(wanted),
-            false => self.read()?,
-        };
         Ok(Links {
-            distinct,
+            distinct: match self.traces.is_empty() {
+                true => self.generate(wanted),
+                false => self.read()?,
+            },
             seed: self.seed,
-            are_generated,
+            are_generated: self.traces.is_empty(),
         })
     }
 
@@ -69,9 +67,7 @@ impl LinkArgs {
     fn read(&self) -> anyhow::Result<Vec<(String, Link)>> {
         let (mut kinds, mut links) = (Vec::new(), Vec::new());
         for named in load::traces(&self.traces, &import::Options::default()).map_err(bad_input)? {
-            for warning in &named.warnings {
-                tracing::warn!("{}: {warning}", named.name);
-            }
+            print::warn(&named.name, &named.warnings);
             // One of each kind in turn, so that a few bots already cover every kind.
             let round = kinds.iter().filter(|&kind| *kind == named.kind).count();
             let first = kinds.iter().position(|kind| *kind == named.kind);
@@ -103,9 +99,5 @@ impl Links {
 /// A file's name as a connect token can carry it.
 fn label(kind: &str) -> String {
     let text: String = kind.chars().filter(|c| !c.is_control()).take(16).collect();
-    if text.is_empty() {
-        "unknown".to_owned()
-    } else {
-        text
-    }
+    if text.is_empty() { "unknown" } else { &text }.to_owned()
 }

@@ -19,25 +19,58 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+pub struct FramesArgs {
+    /// Real frame times, from PresentMon or one column; they repeat if the run is longer
+    #[arg(id = "frames", long = "frames", value_name = "FILE")]
+    pub path: Option<PathBuf>,
+    /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
+    #[arg(long, value_name = "NAME", requires = "frames")]
+    process: Option<String>,
+}
+
+impl FramesArgs {
+    /// The frames' lengths, if a file was named.
+    pub fn load(&self, options: &Options) -> anyhow::Result<Option<Arc<[Micros]>>> {
+        let Some(path) = &self.path else {
+            return Ok(None);
+        };
+        let mut options = options.clone();
+        options.process = self.process.clone();
+        let times = load::frames(path, &options).map_err(bad_input)?;
+        warn(&load::file_name(path), &times.warnings);
+        Ok(Some(times.lengths.into()))
+    }
+}
+
+/// The only trace in the file that `flag` names, if it was given.
+pub fn one_trace(
+    flag: &str,
+    path: Option<&Path>,
+    options: &Options,
+) -> anyhow::Result<Option<NamedTrace>> {
+    let Some(path) = path else { return Ok(None) };
+    let traces = load::traces(&[path.into()], options).map_err(bad_input)?;
+    let named = load::only(flag, traces).map_err(bad_input)?;
+    warn(&named.name, &named.warnings);
+    Ok(Some(named))
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "The model (durations are milliseconds, or carry a unit)")]
 pub struct ModelArgs {
     /// Milliseconds of buffering that a starved command is worth
     #[arg(long, value_name = "N", default_value_t = 500.0)]
     #[arg(allow_negative_numbers = true)]
     price: f64,
-    /// The link's least delay [default: each trace's smallest]
+    /// The link's min delay [default: each trace's smallest]
     #[arg(long, value_name = "MS", value_parser = duration, allow_negative_numbers = true)]
     floor: Option<Micros>,
     /// The client's frames a second [default: 60, or a recorded client's own frames]
     #[arg(long, value_name = "N", conflicts_with = "frames")]
     #[arg(visible_alias = "frame-rate")]
     fps: Option<f64>,
-    /// Real frame times, from PresentMon or one column; they repeat if the trace is longer
-    #[arg(long, value_name = "FILE")]
-    frames: Option<PathBuf>,
-    /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
-    #[arg(long, value_name = "NAME", requires = "frames")]
-    process: Option<String>,
+    #[command(flatten)]
+    frames: FramesArgs,
     /// A capture of the way down, for the targets [default: they take the floor]
     #[arg(long, value_name = "FILE")]
     downlink: Option<PathBuf>,
@@ -75,23 +108,9 @@ impl ModelArgs {
         timing.headroom = self.headroom;
         timing.extrapolate = self.extrapolate;
         timing.stand_still_after = self.stand_still_after;
-        let mut frames = self.fps.map_or(Settings::default().frames, Frames::Steady);
-        if let Some(path) = &self.frames {
-            let mut options = options.clone();
-            options.process = self.process.clone();
-            let times = load::frames(path, &options).map_err(bad_input)?;
-            warn(&load::file_name(path), &times.warnings);
-            frames = Frames::Lengths(times.lengths.into());
-        }
-        let mut downlink = None;
-        if let Some(path) = &self.downlink {
-            let traces = load::traces(&[path.into()], options);
-            let named = traces
-                .and_then(|all| load::only("--downlink", all))
-                .map_err(bad_input)?;
-            warn(&named.name, &named.warnings);
-            downlink = Some(Arc::new(named.trace));
-        }
+        let steady = self.fps.map_or(Settings::default().frames, Frames::Steady);
+        let frames = self.frames.load(options)?.map_or(steady, Frames::Lengths);
+        let downlink = one_trace("--downlink", self.downlink.as_deref(), options)?;
         Ok(Settings {
             timing,
             price: self.price,
@@ -99,7 +118,7 @@ impl ModelArgs {
             start: self.start,
             frames,
             pacing: self.pacing.unwrap_or_default(),
-            downlink,
+            downlink: downlink.map(|named| Arc::new(named.trace)),
             warm_up: self.warm_up,
             tail: self.tail,
             ..Settings::default()
@@ -107,14 +126,13 @@ impl ModelArgs {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [&self.frames, &self.downlink]
-            .into_iter()
-            .flat_map(Option::as_deref)
+        let paths = self.frames.path.iter().chain(&self.downlink);
+        paths.map(PathBuf::as_path)
     }
 
     /// Lets flags that were given win over what a recording says of its client.
     pub fn apply_to(&self, named: &mut NamedTrace) {
-        let has_frames = self.fps.is_some() || self.frames.is_some();
+        let has_frames = self.fps.is_some() || self.frames.path.is_some();
         named.frames.take_if(|_| has_frames);
         named.pacing.take_if(|_| self.pacing.is_some());
     }

@@ -1,13 +1,13 @@
 use serde_json::{Value, json};
 use slackline_replay::Profile;
 
-use crate::{Desk, items, number};
+use crate::{Sandbox, items, number};
 
 #[test]
 fn a_drop_shot_hits_on_every_link_unless_stance_is_not_rewound() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let shares = |flags: &str| -> Vec<f64> {
-        let results = desk.json(&format!("lab drop-shot {flags}"));
+        let results = sandbox.json(&format!("lab drop-shot {flags}"));
         items(&results)
             .iter()
             .map(|it| number(it, "hit_share"))
@@ -30,11 +30,11 @@ fn a_drop_shot_hits_on_every_link_unless_stance_is_not_rewound() {
 
 #[test]
 fn the_flags_for_bursts_show_stalls_and_their_cure() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let bursts = "lab smoothness --tick-rate 30 --burst 200 --policy";
-    let raw = &desk.json(&format!("{bursts} none --no-extrapolation"))[0];
+    let raw = &sandbox.json(&format!("{bursts} none --no-extrapolation"))[0];
     assert!(number(raw, "stalls_per_s") > 4.5 && number(raw, "jumps_per_s") > 4.5);
-    let even = &desk.json(&format!("{bursts} forecast"))[0];
+    let even = &sandbox.json(&format!("{bursts} forecast"))[0];
     assert_eq!(
         number(even, "stalls_per_s") + number(even, "jumps_per_s"),
         0.0
@@ -44,10 +44,10 @@ fn the_flags_for_bursts_show_stalls_and_their_cure() {
 
 #[test]
 fn a_result_holds_its_figures_build_and_settings_in_every_form() {
-    let desk = Desk::new();
-    desk.generate("<a>.csv", Profile::ALL[0], 1, 60);
+    let sandbox = Sandbox::new();
+    sandbox.generate("<a>.csv", Profile::ALL[0], 1, 60);
     let line = "lab hit-marker --trace <a>.csv --up 20 --policy ewma --policy none --seed 7 --build abc --repeats 60";
-    let results = desk.json(&format!("{line} --plot p.svg"));
+    let results = sandbox.json(&format!("{line} --plot p.svg"));
     let (result, measure) = (&results[0], &results[0]["measures"][0]);
     assert_eq!(
         (items(&results).len(), &result["build"]),
@@ -60,26 +60,27 @@ fn a_result_holds_its_figures_build_and_settings_in_every_form() {
         .filter_map(Value::as_f64);
     assert_eq!(counts.sum::<f64>() + number(measure, "missed"), 60.0);
     assert_eq!(result["total_ms"], measure["mean"]);
-    let steady = desk.json("lab hit-marker --up 20 --policy ewma");
+    let steady = sandbox.json("lab hit-marker --up 20 --policy ewma");
     assert!(number(result, "total_ms") > number(&steady[0], "total_ms"));
 
-    let table = desk.text(line);
+    let table = sandbox.text(line);
     for figure in ["mean", "min", "max", "variance"] {
         assert!(
             table.contains(&format!("{:.1}", number(measure, figure))),
             "{table}"
         );
     }
-    let plot = desk.read("p.svg");
+    let plot = sandbox.read("p.svg");
     assert!(plot.contains("hit-marker: total_ms") && plot.contains("ewma"));
 }
 
 #[test]
 fn the_kept_baseline_holds() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/game/lab-baseline.json");
-    std::fs::copy(kept, desk.path("baseline.json")).unwrap();
-    let output = desk.run("lab all --up 40 --down 40 --policy forecast --baseline baseline.json");
+    std::fs::copy(kept, sandbox.path("baseline.json")).unwrap();
+    let output =
+        sandbox.run("lab all --up 40 --down 40 --policy forecast --baseline baseline.json");
     let said = String::from_utf8_lossy(&output.stderr);
     assert_eq!(
         said, "No measure is worse than the baseline.\n",
@@ -89,7 +90,7 @@ fn the_kept_baseline_holds() {
 
 #[test]
 fn a_regression_fails_and_an_improvement_does_not() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (test, worse, said) in [
         ("damage", "--up 52", "total_ms went from"),
         (
@@ -100,17 +101,17 @@ fn a_regression_fails_and_an_improvement_does_not() {
         ("behind-wall", "--up 40 --max-rewind 0", "no value in 100%"),
     ] {
         // As PowerShell saves it.
-        let saved = desk.text(&format!("lab {test} --policy fixed --up 40 --format json"));
+        let saved = sandbox.text(&format!("lab {test} --policy fixed --up 40 --format json"));
         let wide = format!("\u{feff}{saved}").replace('\n', "\r\n");
-        desk.write(
+        sandbox.write(
             "b.json",
             wide.encode_utf16()
                 .flat_map(u16::to_le_bytes)
                 .collect::<Vec<_>>(),
         );
         let against = format!("lab {test} --policy fixed --baseline b.json");
-        desk.text(&format!("{against} --up 10"));
-        let output = desk.run(&format!("{against} {worse}"));
+        sandbox.text(&format!("{against} --up 10"));
+        let output = sandbox.run(&format!("{against} {worse}"));
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(1) && message.contains(said),
@@ -121,9 +122,9 @@ fn a_regression_fails_and_an_improvement_does_not() {
 
 #[test]
 fn bad_input_is_refused() {
-    let desk = Desk::new();
-    desk.text("lab input --policy none --save b.json");
-    desk.write("cut.json", &desk.read("b.json")[..200]);
+    let sandbox = Sandbox::new();
+    sandbox.text("lab input --policy none --save b.json");
+    sandbox.write("cut.json", &sandbox.read("b.json")[..200]);
     for (line, cause) in [
         ("lab dropshot", "expected one of input,"),
         ("lab input --up -3", "is -3 ms; expected 0 to 1000"),
@@ -142,15 +143,15 @@ fn bad_input_is_refused() {
             "one of the inputs",
         ),
     ] {
-        desk.refuses(line, cause);
+        sandbox.refuses(line, cause);
     }
 }
 
 #[tokio::test]
 async fn stored_results_are_those_printed() {
-    let desk = Desk::new();
-    let printed = desk.json("lab trade --store --data data --label it's;--");
-    let database = slackline_telemetry::Database::private(&desk.path("data"))
+    let sandbox = Sandbox::new();
+    let printed = sandbox.json("lab trade --store --data data --label it's;--");
+    let database = slackline_telemetry::Database::private(&sandbox.path("data"))
         .await
         .unwrap();
     let rows = sqlx::query_scalar("SELECT to_jsonb(r) FROM lab_results r ORDER BY id");
@@ -167,22 +168,22 @@ async fn stored_results_are_those_printed() {
 
 #[test]
 fn frame_pacing_evens_out_what_a_heartbeat_shows_on_a_fixed_display() {
-    let desk = Desk::new();
-    desk.write("beat.csv", "16.7\n24.8\n10.7\n14.467\n".repeat(150));
+    let sandbox = Sandbox::new();
+    sandbox.write("beat.csv", "16.7\n24.8\n10.7\n14.467\n".repeat(150));
     let [raw, paced] = ["", "--frame-pacing"].map(|flag| {
         let line = format!("lab smoothness --policy forecast --frames beat.csv {flag}");
-        number(&desk.json(&line)[0], "speed_error_share")
+        number(&sandbox.json(&line)[0], "speed_error_share")
     });
     assert!(paced < raw / 5.0, "{raw} became {paced}");
 }
 
 #[test]
 fn a_plot_names_its_settings_and_misleading_flags_are_refused() {
-    let desk = Desk::new();
-    desk.text("lab damage --policy fixed --up 41 --build <b> --plot plot.svg");
-    let plot = desk.read("plot.svg");
+    let sandbox = Sandbox::new();
+    sandbox.text("lab damage --policy fixed --up 41 --build <b> --plot plot.svg");
+    let plot = sandbox.read("plot.svg");
     assert!(plot.contains("up_ms=41") && plot.contains("build=&lt;b&gt;"));
-    desk.refuses("lab damage --plot plot.png", ".svg");
-    desk.refuses("lab damage --tolerance 5", "5%");
-    desk.refuses("lab damage --snapshot-rate 1", "--snapshot-rate");
+    sandbox.refuses("lab damage --plot plot.png", ".svg");
+    sandbox.refuses("lab damage --tolerance 5", "5%");
+    sandbox.refuses("lab damage --snapshot-rate 1", "--snapshot-rate");
 }

@@ -28,8 +28,6 @@ use crate::shared::shared;
 /// A temporary folder in which commands run.
 struct Sandbox(TempDir);
 
-type Desk = Sandbox; // SHIM: use `Sandbox` (lab.rs and pace.rs)
-
 impl Sandbox {
     fn new() -> Self {
         Self(TempDir::new().unwrap())

@@ -1,16 +1,16 @@
 use std::fs;
 
-use crate::{Desk, number, shared};
+use crate::{Sandbox, number, shared};
 
 const SIXTY: f64 = 1000.0 / 60.0;
 
 /// Each frame's measured and paced step.
-fn steps(desk: &Desk) -> Vec<[f64; 2]> {
+fn steps(sandbox: &Sandbox) -> Vec<[f64; 2]> {
     let row = |line: &str| {
         let cells: Vec<_> = line.split(',').collect();
         [0, 1].map(|column| cells[column].parse().unwrap())
     };
-    desk.read("steps.csv").lines().skip(1).map(row).collect()
+    sandbox.read("steps.csv").lines().skip(1).map(row).collect()
 }
 
 #[test]
@@ -18,14 +18,14 @@ fn a_generated_heartbeat_is_evened_and_its_drops_are_kept() {
     let shown = |frame: usize| SIXTY * if frame % 97 == 50 { 2.0 } else { 1.0 };
     let late = |frame: usize| [0.0, 0.0, 8.1, 2.1][frame % 4];
     let measured = |frame| format!("{:.4}\n", shown(frame) + late(frame + 1) - late(frame));
-    let desk = Desk::new();
-    desk.write(
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "beat.csv",
         format!("frame_ms\n{}", (0..600).map(measured).collect::<String>()),
     );
-    let summary = desk.json("pace beat.csv --timeline steps.csv --plot p.svg");
+    let summary = sandbox.json("pace beat.csv --timeline steps.csv --plot p.svg");
 
-    let (steps, mut squares) = (steps(&desk), [0.0; 2]);
+    let (steps, mut squares) = (steps(&sandbox), [0.0; 2]);
     for (frame, step) in steps.iter().enumerate() {
         assert!((step[1] - shown(frame)).abs() < 0.5, "{frame}: {step:?}");
         squares = [0, 1].map(|clock| squares[clock] + (step[clock] - shown(frame)).powi(2));
@@ -35,8 +35,8 @@ fn a_generated_heartbeat_is_evened_and_its_drops_are_kept() {
     assert!((number(&summary, "error_removed_share") - removed).abs() < 0.01);
     assert!((number(&summary, "refresh_hz") - 60.0).abs() < 0.1);
     assert_eq!(summary["after"]["drops"], 6);
-    assert!(desk.text("pace beat.csv").contains("100.0% snapped"));
-    assert!(desk.read("p.svg").contains("Steps of beat.csv"));
+    assert!(sandbox.text("pace beat.csv").contains("100.0% snapped"));
+    assert!(sandbox.read("p.svg").contains("Steps of beat.csv"));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn real_captures_stay_within_a_frame_of_the_wall_clock() {
     let Some(folder) = shared("frames") else {
         return;
     };
-    let (desk, mut files) = (Desk::new(), 0);
+    let (sandbox, mut files) = (Sandbox::new(), 0);
     for path in fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -53,10 +53,10 @@ fn real_captures_stay_within_a_frame_of_the_wall_clock() {
             continue;
         }
         files += 1;
-        desk.write("capture.csv", fs::read(&path).unwrap());
+        sandbox.write("capture.csv", fs::read(&path).unwrap());
         for flags in ["", "--refresh 60", "--refresh 120"] {
-            let summary = desk.json(&format!("pace capture.csv --timeline steps.csv {flags}"));
-            let steps = steps(&desk);
+            let summary = sandbox.json(&format!("pace capture.csv --timeline steps.csv {flags}"));
+            let steps = steps(&sandbox);
             let mut lengths: Vec<f64> = steps.iter().map(|step| step[0]).collect();
             lengths.sort_by(f64::total_cmp);
             let refresh = summary["refresh_hz"]
@@ -78,13 +78,13 @@ fn real_captures_stay_within_a_frame_of_the_wall_clock() {
 
 #[test]
 fn bad_input_is_refused() {
-    let desk = Desk::new();
-    desk.write("one.csv", "frame_ms\n16.7\n");
-    desk.write("words.csv", "frame_ms\n16.7\nslow\n");
-    assert_eq!(desk.json("pace one.csv")["frames"], 1);
-    desk.refuses("pace words.csv", "slow");
-    desk.refuses("pace one.csv --refresh 0", "from 10 to 1000");
-    desk.refuses("pace one.csv --timeline one.csv", "one of the inputs");
+    let sandbox = Sandbox::new();
+    sandbox.write("one.csv", "frame_ms\n16.7\n");
+    sandbox.write("words.csv", "frame_ms\n16.7\nslow\n");
+    assert_eq!(sandbox.json("pace one.csv")["frames"], 1);
+    sandbox.refuses("pace words.csv", "slow");
+    sandbox.refuses("pace one.csv --refresh 0", "from 10 to 1000");
+    sandbox.refuses("pace one.csv --timeline one.csv", "one of the inputs");
 }
 
 #[test]
@@ -92,9 +92,9 @@ fn a_short_real_capture_of_a_fixed_display_gets_its_rate() {
     let Some(frames) = crate::shared("frames") else {
         return;
     };
-    let desk = Desk::new();
-    std::os::unix::fs::symlink(frames, desk.path("frames")).unwrap();
-    let paced = desk.json("pace frames/presentmon-v2-mixed.csv --process dwm.exe");
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(frames, sandbox.path("frames")).unwrap();
+    let paced = sandbox.json("pace frames/presentmon-v2-mixed.csv --process dwm.exe");
     assert_eq!(number(&paced, "refresh_hz").round(), 60.0);
     assert!(number(&paced, "error_removed_share") > 0.9);
 }

@@ -17,6 +17,9 @@ use crate::research::load::LoadError;
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Writes results as a JSON array with one on each line, which keeps a saved file's diffs short.
+///
+/// # Errors
+/// If `out` fails.
 pub fn write(out: &mut impl Write, results: &[TestResult]) -> io::Result<()> {
     let lines: Result<Vec<_>, _> = results.iter().map(serde_json::to_string).collect();
     writeln!(out, "[\n{}\n]", lines?.join(",\n"))
@@ -58,17 +61,19 @@ pub struct Comparison {
 /// errors if that is more. The share of repeats that gave no value may grow by `tolerance`.
 ///
 /// # Errors
-/// Returns the first result whose test and policy the baseline lacks.
-pub fn compare<'a>(
-    results: &'a [TestResult],
+/// If the baseline has no result of one of these tests and policies.
+pub fn compare(
+    results: &[TestResult],
     saved: &[TestResult],
     tolerance: f64,
-) -> Result<Comparison, &'a TestResult> {
+) -> Result<Comparison, LoadError> {
     let mut all = Comparison::default();
     for now in results {
         let alike = saved.iter().filter(|it| it.title() == now.title());
         let nearest = alike.min_by_key(|then| changed_settings(now, then).len());
-        let then = nearest.ok_or(now)?;
+        let fix = "choose another with --policy, or write a new baseline with --save";
+        let problem = format!("the baseline has no result of {}; {fix}", now.title());
+        let then = nearest.ok_or(LoadError::new("--baseline", problem))?;
         all.warnings.extend(changed_settings(now, then));
         for before in &then.measures {
             let fault = match now.find(&before.name) {
@@ -78,12 +83,12 @@ pub fn compare<'a>(
             let line = |fault| format!("{}: {} {fault}", now.title(), before.name);
             all.regressions.extend(fault.map(line));
         }
-        for Measure { name, .. } in &now.measures {
-            if then.find(name).is_none() {
-                all.warnings
-                    .insert(format!("{name} is not in the baseline"));
-            }
-        }
+        let new = now
+            .measures
+            .iter()
+            .filter(|it| then.find(&it.name).is_none());
+        let warning = |it: &Measure| format!("{} is not in the baseline", it.name);
+        all.warnings.extend(new.map(warning));
     }
     Ok(all)
 }
@@ -103,18 +108,13 @@ fn regression(before: &Measure, after: &Measure, tolerance: f64) -> Option<Strin
     let (was, is) = (missed(before), missed(after));
     if is > was + tolerance || (after.mean.is_none() && before.mean.is_some()) {
         let [was, is] = [was, is].map(|share| 100.0 * share);
-        return Some(format!(
-            "gave no value in {is:.0}% of repeats, up from {was:.0}%"
-        ));
+        let fault = format!("gave no value in {is:.0}% of repeats, up from {was:.0}%");
+        return Some(fault);
     }
     let (was, is) = (before.mean?, after.mean?);
     let error = (before.variance.unwrap_or(0.0) / f64::from(before.count.max(1))).sqrt();
     let allowed = (tolerance * was.abs()).max(3.0 * error);
-    let worse = if after.higher_is_better() {
-        was - is
-    } else {
-        is - was
-    };
-    (worse > allowed + 1e-9)
+    let sign = if after.higher_is_better() { -1.0 } else { 1.0 };
+    (sign * (is - was) > allowed + 1e-9)
         .then(|| format!("went from {was:.3} to {is:.3}; the allowance is {allowed:.3}"))
 }

@@ -111,6 +111,9 @@ fn settings(setup: &Setup, origin: &Origin) -> Value {
 }
 
 /// Adds all the results to `lab_results`, or none.
+///
+/// # Errors
+/// If the database fails.
 pub async fn store(pool: &PgPool, label: &str, results: &[TestResult]) -> Result<(), sqlx::Error> {
     let mut transaction = pool.begin().await?;
     for result in results {

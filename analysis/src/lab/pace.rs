@@ -1,10 +1,11 @@
 //! A capture's frame times before and after pacing.
 
-use std::{collections::BTreeMap, io};
+use std::io;
 
 use serde::Serialize;
 use slackline_throttle::{ClientTime, FramePacer, Micros};
 
+use crate::research::compare::grouped;
 use crate::research::plot::{self, Axis, Mark, Panel, colour};
 
 /// More frames than this cannot be told apart in a plot.
@@ -87,16 +88,9 @@ fn find_refresh(lengths: &[Micros]) -> Option<Micros> {
     // A short capture is looped, since a pacer must watch for a while.
     let looped = lengths.iter().copied().cycle().take(lengths.len().max(300));
     let steps = steps(&looped.collect::<Vec<_>>(), None);
-    let mut by_rate: BTreeMap<i64, Vec<(usize, Micros)>> = BTreeMap::new();
-    for (frame, step) in steps.iter().enumerate() {
-        if let Some(refresh) = step.refresh {
-            let rate = (1000.0 / refresh.ms()).round() as i64;
-            by_rate.entry(rate).or_default().push((frame, refresh));
-        }
-    }
-    let lasting = by_rate
-        .into_values()
-        .filter(|all| all.len() * 10 >= steps.len());
+    let snapped = (0..steps.len()).filter_map(|frame| Some((frame, steps[frame].refresh?)));
+    let by_rate = grouped(snapped.map(|it| ((1000.0 / it.1.ms()).round() as i64, it)));
+    let lasting = by_rate.values().filter(|all| all.len() * 10 >= steps.len());
     let first = lasting.min_by_key(|all| all[0].0)?;
     let sum = first.iter().fold(Micros::ZERO, |sum, &(_, it)| sum + it);
     Some(sum / first.len() as i64)
@@ -110,10 +104,8 @@ fn common_refresh(lengths: &[Micros]) -> Option<Micros> {
     let usual = [30.0, 50.0, 60.0, 75.0, 120.0, 144.0].map(|hz| Micros::from_ms(1000.0 / hz));
     let refresh = usual.into_iter().find(|&it| is_near(median, it, 0.02))?;
     let is_kept = |step: &Step| step.refresh.is_some_and(|it| is_near(it, refresh, 0.005));
-    steps(lengths, Some(refresh))
-        .iter()
-        .all(is_kept)
-        .then_some(refresh)
+    let paced = steps(lengths, Some(refresh));
+    paced.iter().all(is_kept).then_some(refresh)
 }
 
 impl Paced {
@@ -137,10 +129,8 @@ impl Paced {
         let drift = drifts.max().unwrap_or_default().ms();
         let lengths: Vec<_> = self.steps.iter().map(|step| step.measured).collect();
         let frame = self.refresh.or_else(|| median(&lengths));
-        let errors = before
-            .step_error_ms
-            .filter(|&error| error > 0.001)
-            .zip(after.step_error_ms);
+        let error = before.step_error_ms.filter(|&error| error > 0.001);
+        let errors = error.zip(after.step_error_ms);
         Summary {
             frames: self.steps.len(),
             refresh_hz: self.refresh.map(|it| (1e5 / it.ms()).round() / 100.0),
@@ -165,12 +155,9 @@ impl Paced {
         });
         let change = |two: &[Step]| (length(&two[1]) - length(&two[0])).abs().ms();
         let changes = self.steps.windows(2).map(change).fold(0.0, |a, b| a + b);
-        let total = self
-            .steps
-            .iter()
-            .fold(Micros::ZERO, |sum, it| sum + length(it));
+        let total_us: i64 = self.steps.iter().map(|step| length(step).get()).sum();
         Steps {
-            total_ms: total.ms(),
+            total_ms: Micros::new(total_us).ms(),
             step_error_ms: (placed.clone())
                 .map(|all| (all.map(|(_, error)| error * error).sum::<f64>() / count).sqrt()),
             step_change_ms: changes / (count - 1.0).max(1.0),
@@ -179,6 +166,9 @@ impl Paced {
     }
 
     /// Writes a row for each frame.
+    ///
+    /// # Errors
+    /// If `out` fails.
     pub fn write_csv(&self, out: &mut impl io::Write) -> io::Result<()> {
         writeln!(out, "measured_ms,paced_ms,drift_ms,refresh_ms")?;
         self.steps.iter().try_for_each(|step| {
@@ -192,19 +182,14 @@ impl Paced {
     pub fn plot(&self, name: &str) -> String {
         let steps = &self.steps[..self.steps.len().min(PLOTTED)];
         let line = |of: fn(&Step) -> Micros| -> Vec<_> {
-            (0..)
-                .map(f64::from)
-                .zip(steps.iter().map(|step| of(step).ms()))
-                .collect()
+            let values = steps.iter().map(|step| of(step).ms());
+            (0..).map(f64::from).zip(values).collect()
         };
         let frames = || Axis::linear("frame", 0.0..steps.len() as f64);
+        let (measured, paced) = (line(|it| it.measured), line(|it| it.paced));
         let lengths = Panel::new(format!("Steps of {name}"), frames(), "ms")
-            .with(
-                "measured",
-                colour::GREY,
-                Mark::Trace(line(|it| it.measured)),
-            )
-            .with("paced", colour::BLUE, Mark::Line(line(|it| it.paced)));
+            .with("measured", colour::GREY, Mark::Trace(measured))
+            .with("paced", colour::BLUE, Mark::Line(paced));
         let drift = Panel::new("Paced time less wall time", frames(), "ms");
         let drift = drift.with("", colour::ORANGE, Mark::Trace(line(|it| it.drift)));
         plot::stack(&[(lengths, 380), (drift, 240)])

@@ -14,7 +14,7 @@ pub fn plot(results: &[TestResult]) -> String {
         }
     }
     let caption = results.first().map(TestResult::caption);
-    plot::captioned(&panels, &caption.unwrap_or_default())
+    plot::draw(plot::WIDTH, &panels, &caption.unwrap_or_default())
 }
 
 fn panel(results: &[TestResult], like: &Measure) -> Panel {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use slackline_replay::run::{Observer, Score, Settings, Strategy, run};
 use slackline_throttle::PredictWhen;
 
-use super::{error::LoadError, named::NamedTrace};
+use super::load::{LoadError, NamedTrace, recorded_strategy};
 
 /// Called after each run with the number of all runs. Once it breaks, no further run starts.
 pub type Progress<'a> = &'a (dyn Fn(u64) -> ControlFlow<()> + Sync);
@@ -56,15 +56,10 @@ impl Figures {
     /// The mean within each kind of link and then across kinds, so that no one kind decides it.
     pub(super) fn mean(results: &[&RunResult]) -> Self {
         let weights = weights(&Vec::from_iter(results.iter().map(|run| &*run.kind)));
-        let mean = |field: fn(&Self) -> f64| {
-            let pairs = results.iter().zip(&weights);
-            pairs
-                .map(|(run, weight)| weight * field(&run.figures))
-                .sum()
-        };
-        let has_bound = results
-            .iter()
-            .all(|it| it.figures.above_hindsight_ms.is_some());
+        let figures = || results.iter().map(|run| &run.figures);
+        let weighted = || figures().zip(&weights);
+        let mean = |of: fn(&Self) -> f64| weighted().map(|(it, weight)| weight * of(it)).sum();
+        let has_bound = figures().all(|it| it.above_hindsight_ms.is_some());
         Self {
             starved_share: mean(|one| one.starved_share),
             extrapolated_share: mean(|one| one.extrapolated_share),
@@ -80,31 +75,26 @@ impl Figures {
     }
 }
 
+/// The items under their keys, each group in the order given.
+pub(crate) fn grouped<K: Ord, T>(pairs: impl Iterator<Item = (K, T)>) -> BTreeMap<K, Vec<T>> {
+    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
+    pairs.for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    groups
+}
+
 /// Each trace's weight, given its kind. They add up to 1, and every kind weighs the same.
 pub(super) fn weights(kinds: &[&str]) -> Vec<f64> {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for kind in kinds {
-        *counts.entry(kind).or_default() += 1;
-    }
-    let weight = |kind| 1.0 / (counts[kind] * counts.len()) as f64;
+    let groups = grouped(kinds.iter().zip(0..));
+    let weight = |kind| 1.0 / (groups[kind].len() * groups.len()) as f64;
     kinds.iter().map(weight).collect()
 }
 
 /// The items that no other beats on both buffering and starvation, in order of buffering.
 pub fn frontier<T>(mut items: Vec<T>, figures: impl Fn(&T) -> Figures) -> Vec<T> {
-    let key = |item: &T| (figures(item).buffering_ms, figures(item).starved_share);
-    items.sort_by(|a, b| {
-        key(a)
-            .0
-            .total_cmp(&key(b).0)
-            .then(key(a).1.total_cmp(&key(b).1))
-    });
-    let mut min = f64::INFINITY;
-    items.retain(|item| {
-        let is_lower = key(item).1 < min;
-        min = min.min(key(item).1);
-        is_lower
-    });
+    // The second sort is stable, so starvation breaks its ties.
+    items.sort_by(|a, b| f64::total_cmp(&figures(a).starved_share, &figures(b).starved_share));
+    items.sort_by(|a, b| f64::total_cmp(&figures(a).buffering_ms, &figures(b).buffering_ms));
+    items.dedup_by(|next, kept| figures(next).starved_share >= figures(kept).starved_share);
     items
 }
 
@@ -170,33 +160,39 @@ pub fn compare(
 ) -> Result<Vec<RunResult>, LoadError> {
     // A refusal should come at once, and always name the first trace at fault.
     traces.iter().try_for_each(|named| named.check(settings))?;
-    let (count, total) = (strategies.len(), traces.len() * strategies.len());
-    let replay = |index: usize| {
-        let (named, strategy) = (&traces[index / count], &strategies[index % count]);
-        let result = RunResult::of(named, strategy, settings, &mut ());
-        match progress(total as u64) {
-            ControlFlow::Continue(()) => result,
-            ControlFlow::Break(()) => Err(LoadError::Cancelled),
-        }
-    };
-    // Runs differ a thousandfold in length, so each is a task of its own.
-    let runs = (0..total).into_par_iter().with_max_len(1);
-    let mut results = runs.map(replay).collect::<Result<Vec<_>, _>>()?;
+    let count = strategies.len();
+    let replay = |named, strategy| RunResult::of(named, strategy, settings, &mut ());
+    let replay = |at: usize| replay(&traces[at / count], &strategies[at % count]);
+    let mut results = run_all(traces.len() * count, replay, progress)?;
     measure_from_hindsight(&mut results, strategies);
     Ok(results)
 }
 
-#[doc(hidden)] // SHIM: use `RunResult`
-pub type Outcome = RunResult;
-
-#[doc(hidden)] // SHIM: use `compare`, whose callback is given the total
-pub fn compare_until(
-    a: &[NamedTrace],
-    b: &[Strategy],
-    c: &Settings,
-    done: &(dyn Fn() -> ControlFlow<()> + Sync),
+/// Replays each recording under the policy that it ran with, on all cores.
+///
+/// # Errors
+/// As [`compare`], or if a trace is no recording.
+pub fn as_recorded(
+    traces: &[NamedTrace],
+    settings: &Settings,
+    progress: Progress,
 ) -> Result<Vec<RunResult>, LoadError> {
-    compare(a, b, c, &|_| done())
+    let replay = |named| RunResult::of(named, &recorded_strategy(named)?, settings, &mut ());
+    run_all(traces.len(), |at| replay(&traces[at]), progress)
+}
+
+fn run_all(
+    total: usize,
+    replay: impl Fn(usize) -> Result<RunResult, LoadError> + Sync,
+    progress: Progress,
+) -> Result<Vec<RunResult>, LoadError> {
+    let counted = |index| match (replay(index), progress(total as u64)) {
+        (result, ControlFlow::Continue(())) => result,
+        (_, ControlFlow::Break(())) => Err(LoadError::Cancelled),
+    };
+    // Runs differ a thousandfold in length, so each is a task of its own.
+    let runs = (0..total).into_par_iter().with_max_len(1);
+    runs.map(counted).collect()
 }
 
 /// `results` are in order of trace, then of strategy.
@@ -230,24 +226,15 @@ pub struct Summary {
 impl Summary {
     /// For each policy in order of appearance: the summary over all kinds, then one for each kind.
     pub fn by_policy(results: &[RunResult]) -> Vec<Vec<Self>> {
-        let mut groups: BTreeMap<&str, (usize, Vec<&RunResult>)> = BTreeMap::new();
-        for (at, run) in results.iter().enumerate() {
-            groups
-                .entry(&run.policy)
-                .or_insert((at, vec![]))
-                .1
-                .push(run);
-        }
-        let in_order = BTreeMap::from_iter(groups.into_values());
-        in_order.values().map(|runs| Self::by_kind(runs)).collect()
+        let groups = grouped(results.iter().map(|run| (&run.policy, run)));
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.sort_by_cached_key(|runs| results.iter().position(|it| it.policy == runs[0].policy));
+        groups.iter().map(|runs| Self::by_kind(runs)).collect()
     }
 
     /// `results` are of one policy, and at least one.
     pub(super) fn by_kind(results: &[&RunResult]) -> Vec<Self> {
-        let mut kinds: BTreeMap<&str, Vec<&RunResult>> = BTreeMap::new();
-        for run in results {
-            kinds.entry(&run.kind).or_default().push(run);
-        }
+        let kinds = grouped(results.iter().map(|&run| (&*run.kind, run)));
         let groups = [("all", results.to_vec())].into_iter().chain(kinds);
         let summary = |(kind, group): (&str, Vec<&RunResult>)| Self {
             kind: kind.into(),

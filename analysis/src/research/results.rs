@@ -29,6 +29,9 @@ fn columns<'a>(labels: &[&'a str]) -> Vec<&'a str> {
 }
 
 /// Writes CSV. A label that a spreadsheet would run as a formula gets a `'` in front.
+///
+/// # Errors
+/// If `out` fails.
 pub fn write_csv(
     labels: &[&str],
     rows: impl IntoIterator<Item: Serialize>,
@@ -54,6 +57,9 @@ pub fn write_csv(
 }
 
 /// Writes runs as Parquet.
+///
+/// # Errors
+/// If `out` fails.
 #[cfg(feature = "full")]
 pub fn write_parquet(
     labels: &[&str],

@@ -16,56 +16,48 @@ use super::{
     series::{Series, TimeAxis},
 };
 
-/// Writes a row for each client frame as a run goes: `time_ms` and `offset_ms`, the packet's
+/// Writes a run as CSV, with a row for each client frame: `time_ms` and `offset_ms`, the packet's
 /// `delay_ms`, the server's latest decision, and how many commands starved since the row before.
-#[derive(Debug)]
-pub struct CsvTimeline<W> {
+///
+/// # Errors
+/// If `out`, which should be buffered, fails; or as [`RunResult::of`].
+pub fn write_csv(
+    named: &NamedTrace,
+    strategy: &Strategy,
+    settings: &Settings,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let header = "time_ms,offset_ms,delay_ms,signal_ms,window_ms,target_ms,reason,starved";
+    let mut rows = CsvRows {
+        written: writeln!(out, "{header}"),
+        out,
+        decision: None,
+        starved: 0,
+    };
+    RunResult::of(named, strategy, settings, &mut rows).map_err(io::Error::other)?;
+    rows.written
+}
+
+struct CsvRows<W> {
     out: W,
     decision: Option<Decision>,
     starved: u32,
+    /// The first error ends the writing.
     written: io::Result<()>,
 }
 
-impl<W: Write> CsvTimeline<W> {
-    /// Writes the header. `out` should be buffered.
-    pub fn new(mut out: W) -> Self {
-        let header = "time_ms,offset_ms,delay_ms,signal_ms,window_ms,target_ms,reason,starved";
-        Self {
-            written: writeln!(out, "{header}"),
-            out,
-            decision: None,
-            starved: 0,
-        }
-    }
-
-    /// Flushes, and gives the first error that writing met.
-    pub fn finish(mut self) -> io::Result<()> {
-        self.written.and_then(|()| self.out.flush())
-    }
-
-    fn row(&mut self, time: Micros, offset: Offset, delay: Option<Micros>) -> io::Result<()> {
-        let cell = |ms: Option<f64>| ms.map_or(String::new(), |ms| format!("{ms:.3}"));
-        let delay = cell(delay.map(Micros::ms));
+impl<W: Write> Observer for CsvRows<W> {
+    fn packet(&mut self, time: Micros, offset: Offset, delay: Option<Micros>) {
+        let cell =
+            |span: Option<Micros>| span.map_or(String::new(), |it| format!("{:.3}", it.ms()));
         let decision = self.decision.map_or(",,,".into(), |it| {
-            let (signal, window) = (it.signal.ms(), cell(it.window.map(Micros::ms)));
-            format!(
-                "{signal:.3},{window},{:.3},{}",
-                it.target.ms(),
-                it.reason.as_str()
-            )
+            let (signal, window, target) = (it.signal.ms(), cell(it.window), it.target.ms());
+            format!("{signal:.3},{window},{target:.3},{}", it.reason.as_str())
         });
         let (time, offset, starved) = (time.ms(), offset.ms(), std::mem::take(&mut self.starved));
-        writeln!(
-            self.out,
-            "{time:.3},{offset:.3},{delay},{decision},{starved}"
-        )
-    }
-}
-
-impl<W: Write> Observer for CsvTimeline<W> {
-    fn packet(&mut self, time: Micros, offset: Offset, delay: Option<Micros>) {
+        let (out, delay) = (&mut self.out, cell(delay));
         if self.written.is_ok() {
-            self.written = self.row(time, offset, delay);
+            self.written = writeln!(out, "{time:.3},{offset:.3},{delay},{decision},{starved}");
         }
     }
 
@@ -134,9 +126,6 @@ impl Observer for Timeline {
     }
 }
 
-#[doc(hidden)] // SHIM: use `svg`
-pub use svg as picture;
-
 /// A plot of a run over `span`, or over the whole trace: delay, target and offset, the signal with
 /// its starved commands, and the window.
 ///
@@ -195,7 +184,6 @@ pub(super) fn roughest(
     let scored = stretches.skip((settings.warm_up.ms() / 1e3).ceil() as usize);
     let roughest = scored.max_by_key(|(_, counts)| counts.iter().sum::<u32>());
     let at = |second: usize| Micros::millis(second as i64 * 1000);
-    Ok(roughest.map_or(Micros::ZERO..end, |(first, _)| {
-        at(first)..at(first + seconds)
-    }))
+    let span = roughest.map(|(first, _)| at(first)..at(first + seconds));
+    Ok(span.unwrap_or(Micros::ZERO..end))
 }

@@ -17,8 +17,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use slackline_analysis::{grid::Grid, research::load};
 
-// SHIM: import `from_json` and `to_json` from `convert`, and keep only `refuse` here
-pub(crate) use convert::{from_json, refuse, to_json};
+use crate::convert::refuse;
 
 /// The captures that files and folders hold, each once.
 #[pyfunction]

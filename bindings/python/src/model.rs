@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use pyo3::{exceptions::PyTypeError, prelude::*};
+use pyo3::prelude::*;
 use slackline_analysis::research::load::{self, LoadError, NamedTrace};
 use slackline_replay::{
     import::Options,
@@ -41,16 +41,28 @@ impl Model {
     ) -> PyResult<Self> {
         let mut model = Self::default();
         for (key, text) in &values {
-            let is_known = model.set(key, text);
-            if !is_known.map_err(|cause| refuse(format!("{key}={text}: {cause}")))? {
-                return Err(PyTypeError::new_err(format!("unknown option {key:?}")));
-            }
+            let set = model.set(key, text);
+            set.map_err(|cause| refuse(format!("{key}={text}: {cause}")))?;
         }
         if !values.contains_key("tick") {
             model.settings.timing.tick = model.settings.timing.quantum;
         }
-        py.detach(|| model.read_files(frames, downlink))
-            .map_err(refuse)?;
+        if let Some(source) = frames {
+            if std::mem::replace(&mut model.has_frames, true) {
+                return Err(refuse("frames: give either this or fps"));
+            }
+            let frames = py
+                .detach(|| source.frames(&model.options))
+                .map_err(refuse)?;
+            model.warn_of(&source.name(), &frames.warnings);
+            model.settings.frames = Frames::Lengths(frames.lengths.into());
+        }
+        if let Some(source) = downlink {
+            let named = py.detach(|| load::only("downlink", model.traces_in(&source)?));
+            let named = named.map_err(refuse)?;
+            model.warn_of(&named.name, &named.warnings);
+            model.settings.downlink = Some(Arc::new(named.trace));
+        }
         Ok(model)
     }
 
@@ -61,8 +73,8 @@ impl Model {
 }
 
 impl Model {
-    /// `false` if there is no such key.
-    fn set(&mut self, key: &str, text: &str) -> Result<bool, String> {
+    /// The Python half has already refused unknown keys, with a `TypeError`.
+    fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
         let (options, settings) = (&mut self.options, &mut self.settings);
         let timing = &mut settings.timing;
         match key {
@@ -88,29 +100,7 @@ impl Model {
             "stand_still_after" => timing.stand_still_after = duration(text)?,
             "warm_up" => settings.warm_up = duration(text)?,
             "tail" => settings.tail = duration(text)?,
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn read_files(
-        &mut self,
-        frames: Option<Source>,
-        downlink: Option<Source>,
-    ) -> Result<(), LoadError> {
-        if let Some(source) = frames {
-            if self.has_frames {
-                return Err(LoadError::new("frames", "give either this or fps"));
-            }
-            let frames = source.frames(&self.options)?;
-            self.warn_of(&source.name(), &frames.warnings);
-            self.settings.frames = Frames::Lengths(frames.lengths.into());
-            self.has_frames = true;
-        }
-        if let Some(source) = downlink {
-            let named = load::only("downlink", self.traces_in(&source)?)?;
-            self.warn_of(&named.name, &named.warnings);
-            self.settings.downlink = Some(Arc::new(named.trace));
+            _ => return Err("unknown option".into()),
         }
         Ok(())
     }
@@ -159,8 +149,6 @@ impl Model {
         load::only(&source.name(), traces).map_err(refuse)
     }
 }
-
-pub use load::only; // SHIM: use `load::only`
 
 fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
     text.parse().map_err(|cause: T::Err| cause.to_string())

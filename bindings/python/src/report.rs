@@ -12,7 +12,8 @@ use slackline_experiments::{
     stats::Method,
 };
 
-use crate::{from_json, refuse, to_json, work::Crew};
+use crate::convert::{from_json, refuse, to_json};
+use crate::work::Workers;
 
 /// The columns of `player_windows` that are summed for each player, in the order that
 /// [`Tally::add`] takes them.
@@ -104,10 +105,10 @@ impl Tally {
     }
 
     /// The report as JSON, and as text.
-    fn finish(&mut self, py: Python<'_>, crew: Crew) -> PyResult<(String, String)> {
+    fn finish(&mut self, workers: Workers) -> PyResult<(String, String)> {
         let (plays, stored) = (std::mem::take(&mut self.plays), self.stored.take());
         let (name, scope, method) = (self.experiment.clone(), self.scope.clone(), self.method);
-        crew.run(py, move |_| {
+        workers.run(move |_| {
             let stored = stored.as_ref().map(|(config, state)| (config, *state));
             let report = Report::from_plays(&name, &scope, stored, method, &plays);
             let report = report.map_err(refuse)?;

@@ -1,53 +1,42 @@
-//! `replay`, `inspect`, and one run as rows or as a picture.
+//! `replay`, `inspect`, and one run as rows or as a plot.
 
 use pyo3::prelude::*;
 use rayon::prelude::*;
 use slackline_analysis::research::{
-    compare::{Outcome, Summary, compare_until},
+    compare::{Summary, as_recorded, compare},
     inspect::Inspection,
     load::{self, LoadError},
-    timeline::{CsvTimeline, picture},
+    timeline::{svg, write_csv},
 };
 
 use crate::{
-    model::{Model, only},
-    refuse,
+    convert::{refuse, to_json},
+    model::Model,
     source::Source,
-    to_json,
-    work::Crew,
+    work::Workers,
 };
 
-/// The outcomes and their summaries, as JSON. Without `policies`, each recording has its own.
+/// The runs and their summaries, as JSON. Without `policies`, each recording has its own.
 #[pyfunction]
 pub fn replay(
-    py: Python<'_>,
-    crew: Crew,
+    workers: Workers,
     model: Model,
     sources: Vec<Source>,
     policies: Option<Vec<String>>,
     hindsight: bool,
 ) -> PyResult<(String, String)> {
-    crew.run(py, move |progress| {
-        let settings = &model.settings;
-        let outcomes = if let Some(policies) = policies {
-            let strategies = load::strategies(&policies, hindsight).map_err(refuse)?;
-            let traces = model.traces(&sources, progress)?;
-            model.warn(load::price_warning(&policies, settings.price));
-            let total = (traces.len() * strategies.len()) as u64;
-            compare_until(&traces, &strategies, settings, &|| progress.step(total))
-        } else {
-            let traces = model.traces(&sources, progress)?;
-            let replay = |named| {
-                let own = [load::recorded_strategy(named)?];
-                let step = || progress.step(traces.len() as u64);
-                compare_until(std::slice::from_ref(named), &own, settings, &step)
-            };
-            let each: Result<Vec<_>, _> = traces.par_iter().map(replay).collect();
-            each.map(|each| each.concat())
+    workers.run(move |progress| {
+        let strategies = policies.as_ref().map(|it| load::strategies(it, hindsight));
+        let strategies = strategies.transpose().map_err(refuse)?;
+        let (traces, settings) = (model.traces(&sources, progress)?, &model.settings);
+        model.warn(policies.and_then(|it| load::price_warning(&it, settings.price)));
+        let results = match strategies {
+            Some(all) => compare(&traces, &all, settings, &|total| progress.step(total)),
+            None => as_recorded(&traces, settings, &|total| progress.step(total)),
         };
-        let outcomes = outcomes.map_err(refuse)?;
-        let summaries = Summary::by_policy(&outcomes).concat();
-        Ok((to_json(&outcomes)?, to_json(&summaries)?))
+        let results = results.map_err(refuse)?;
+        let summaries = Summary::by_policy(&results).concat();
+        Ok((to_json(&results)?, to_json(&summaries)?))
     })
 }
 
@@ -59,13 +48,8 @@ fn inspections(model: &Model, source: &Source) -> Result<Vec<Inspection>, LoadEr
 
 /// For each source, its inspections as JSON.
 #[pyfunction]
-pub fn inspect(
-    py: Python<'_>,
-    crew: Crew,
-    model: Model,
-    sources: Vec<Source>,
-) -> PyResult<Vec<String>> {
-    crew.run(py, move |progress| {
+pub fn inspect(workers: Workers, model: Model, sources: Vec<Source>) -> PyResult<Vec<String>> {
+    workers.run(move |progress| {
         // Each becomes JSON at once, which lets go of its rows.
         let one = |source| {
             if progress.wanted().is_break() {
@@ -84,19 +68,16 @@ pub fn inspect(
 /// A row of CSV for each client frame.
 #[pyfunction]
 pub fn timeline(
-    py: Python<'_>,
-    crew: Crew,
+    workers: Workers,
     model: Model,
     source: Source,
     policy: String,
 ) -> PyResult<String> {
-    crew.run(py, move |progress| {
+    workers.run(move |progress| {
         let strategy = load::strategy(&policy).map_err(refuse)?;
         let named = model.trace(&source, progress)?;
         let mut text = Vec::new();
-        let mut rows = CsvTimeline::new(&mut text);
-        Outcome::of(&named, &strategy, &model.settings, &mut rows).map_err(refuse)?;
-        rows.finish()?;
+        write_csv(&named, &strategy, &model.settings, &mut text).map_err(refuse)?;
         String::from_utf8(text).map_err(refuse)
     })
 }
@@ -104,21 +85,20 @@ pub fn timeline(
 /// SVG: of a run under `policy`, or else of the link.
 #[pyfunction]
 pub fn plot(
-    py: Python<'_>,
-    crew: Crew,
+    workers: Workers,
     model: Model,
     source: Source,
     policy: Option<String>,
 ) -> PyResult<String> {
-    crew.run(py, move |progress| {
+    workers.run(move |progress| {
         let Some(policy) = policy else {
-            let one = inspections(&model, &source).and_then(|all| only(&source.name(), all));
+            let one = inspections(&model, &source).and_then(|all| load::only(&source.name(), all));
             let one = one.map_err(refuse)?;
             model.warn_of(&one.file, &one.warnings);
-            return one.picture(&model.settings).map_err(refuse);
+            return one.svg(&model.settings).map_err(refuse);
         };
         let strategy = load::strategy(&policy).map_err(refuse)?;
         let named = model.trace(&source, progress)?;
-        picture(&named, &strategy, &model.settings, None).map_err(refuse)
+        svg(&named, &strategy, &model.settings, None).map_err(refuse)
     })
 }

@@ -21,40 +21,35 @@ use crate::{
 /// it is what a lost worker costs, so it should not be huge.
 const JOB_MS: f64 = 20.0 * 3_600e3;
 
-#[derive(FromPyObject)]
-pub struct Request {
-    grids: Vec<String>,
-    current: String,
-    holdout: f64,
-    seed: u64,
-    hindsight: bool,
-}
+/// The fields of a [`core::Request`], in order.
+type Request = (Vec<String>, String, f64, u64, bool);
 
-impl Request {
-    fn plan(&self, model: &Model, traces: impl Iterator<Item = Outline>) -> PyResult<Plan> {
-        let price = model.settings.price;
-        let plan = Plan::new(&self.grids, &self.current, price, self.holdout, self.seed);
-        let mut plan = plan.map_err(refuse)?;
-        model.warn(load::price_warning(&self.grids, price));
-        if self.hindsight {
-            model.warn(plan.add_hindsight(traces));
-        }
-        Ok(plan)
-    }
+fn plan(request: Request, model: &Model, traces: &[Outline]) -> PyResult<Plan> {
+    let (grids, current, holdout, seed, hindsight) = request;
+    let request = core::Request {
+        grids,
+        current,
+        holdout,
+        seed,
+        hindsight,
+    };
+    let plan = request.plan(traces, &model.settings).map_err(refuse)?;
+    model.warn(plan.warnings.clone());
+    Ok(plan)
 }
 
 #[pyfunction]
 pub fn sweep(
-    py: Python<'_>,
     workers: Workers,
     model: Model,
     sources: Vec<Source>,
     request: Request,
 ) -> PyResult<Sweep> {
-    workers.run(py, move |progress| {
-        let (traces, settings) = (model.traces(&sources, progress)?, &model.settings);
-        let plan = request.plan(&model, traces.iter().map(|named| named.outline(settings)))?;
-        let sweep = core::Sweep::run(traces, &plan, settings, &|all| progress.step(all));
+    workers.run(move |progress| {
+        let traces = model.traces(&sources, progress)?;
+        let outlines = Vec::from_iter(traces.iter().map(|named| named.outline(&model.settings)));
+        let plan = plan(request, &model, &outlines)?;
+        let sweep = core::Sweep::run(traces, plan, &|all| progress.step(all));
         let (sweep, plotted) = (Arc::new(sweep.map_err(refuse)?), Vec::new());
         Ok(Sweep { sweep, plotted })
     })
@@ -62,8 +57,8 @@ pub fn sweep(
 
 /// The outline and the warnings of each trace in a source, as JSON.
 #[pyfunction]
-pub fn outlines(py: Python, workers: Workers, model: Model, source: Source) -> PyResult<String> {
-    workers.run(py, move |_| {
+pub fn outlines(workers: Workers, model: Model, source: Source) -> PyResult<String> {
+    workers.run(move |_| {
         let traces = model.traces_in(&source).map_err(refuse)?.into_iter();
         let found = traces.map(|named| (named.outline(&model.settings), named.warnings));
         to_json(&found.collect::<Vec<_>>())
@@ -97,21 +92,13 @@ fn fetch(model: &Model, source: &Source, wanted: &[RemoteTrace]) -> PyResult<Vec
 
 /// Runs a job from [`SweepJobs::job`], and gives its results as JSON.
 #[pyfunction]
-pub fn run_job(
-    py: Python<'_>,
-    workers: Workers,
-    model: Model,
-    source: Source,
-    job: String,
-) -> PyResult<String> {
-    workers.run(py, move |progress| {
+pub fn run_job(workers: Workers, model: Model, source: Source, job: String) -> PyResult<String> {
+    workers.run(move |progress| {
         let (traces, policies): (Vec<RemoteTrace>, Vec<String>) = from_json(&job)?;
         let traces = fetch(&model, &source, &traces)?;
         let strategies = load::strategies(&policies, false).map_err(refuse)?;
-        let results = compare(&traces, &strategies, &model.settings, &|_| {
-            progress.wanted()
-        });
-        to_json(&results.map_err(refuse)?)
+        let wanted = |_| progress.wanted();
+        to_json(&compare(&traces, &strategies, &model.settings, &wanted).map_err(refuse)?)
     })
 }
 
@@ -124,10 +111,8 @@ struct Job {
 /// A sweep whose runs are made elsewhere. It holds no trace's rows.
 #[pyclass(module = "slackline._native")]
 pub struct SweepJobs {
-    model: Model,
     plan: Plan,
     traces: Vec<RemoteTrace>,
-    policies: Vec<String>,
     jobs: Vec<Job>,
     /// By job. End to end they are in order of trace, then of policy.
     results: Vec<Vec<RunResult>>,
@@ -157,19 +142,16 @@ impl SweepJobs {
         }
         let outline = |trace: &RemoteTrace| trace.outline.clone();
         model.warn(load::drop_short_sessions(&mut traces, outline));
-        let plan = request.plan(&model, traces.iter().map(outline))?;
-        let strategies = plan.strategies_for(traces.len()).map_err(refuse)?;
+        let plan = plan(request, &model, &Vec::from_iter(traces.iter().map(outline)))?;
         for RemoteTrace { outline, .. } in &traces {
             if let Some(refusal) = &outline.refusal {
                 return Err(refuse(LoadError::new(&outline.name, refusal)));
             }
         }
-        let jobs = jobs(&traces, strategies.len());
+        let jobs = jobs(&traces, plan.strategies.len());
         Ok(Self {
             results: vec![Vec::new(); jobs.len()],
-            policies: strategies.iter().map(ToString::to_string).collect(),
             jobs,
-            model,
             plan,
             traces,
         })
@@ -178,17 +160,16 @@ impl SweepJobs {
     /// How many traces, jobs and runs there are.
     fn counts(&self) -> (usize, usize, usize) {
         let traces = self.traces.len();
-        (traces, self.jobs.len(), traces * self.policies.len())
+        (traces, self.jobs.len(), traces * self.plan.strategies.len())
     }
 
     /// A job's source, and the job as [`run_job`] takes it.
     fn job(&self, job: usize) -> PyResult<(usize, String)> {
         let Job { traces, policies } = &self.jobs[job];
-        let job = (
-            &self.traces[traces.clone()],
-            &self.policies[policies.clone()],
-        );
-        Ok((job.0[0].source, to_json(&job)?))
+        let policies = self.plan.strategies[policies.clone()].iter();
+        let policies = Vec::from_iter(policies.map(ToString::to_string));
+        let traces = &self.traces[traces.clone()];
+        Ok((traces[0].source, to_json(&(traces, policies))?))
     }
 
     /// Takes a job's results, and says how many runs that was.
@@ -197,13 +178,11 @@ impl SweepJobs {
         Ok(self.results[job].len())
     }
 
-    fn finish(&mut self, py: Python<'_>, workers: Workers) -> PyResult<Sweep> {
+    fn finish(&mut self, workers: Workers) -> PyResult<Sweep> {
         let results = self.results.drain(..).flatten().collect();
-        let traces = std::mem::take(&mut self.traces);
-        let (plan, settings) = (self.plan.clone(), self.model.settings.clone());
-        workers.run(py, move |_| {
-            let sweep = core::Sweep::from_runs(traces.len(), results, &plan, &settings);
-            let sweep = Arc::new(sweep.map_err(refuse)?);
+        let (traces, plan) = (std::mem::take(&mut self.traces), self.plan.clone());
+        workers.run(move |_| {
+            let sweep = Arc::new(core::Sweep::from_runs(results, plan).map_err(refuse)?);
             let plotted = Vec::from_iter(sweep.plotted().iter().map(|&at| traces[at].clone()));
             Ok(Sweep { sweep, plotted })
         })
@@ -266,15 +245,9 @@ impl Sweep {
         self.plotted.iter().map(|trace| trace.source).collect()
     }
 
-    fn html(
-        &self,
-        py: Python<'_>,
-        workers: Workers,
-        model: Model,
-        sources: Vec<Source>,
-    ) -> PyResult<String> {
+    fn html(&self, workers: Workers, model: Model, sources: Vec<Source>) -> PyResult<String> {
         let (sweep, plotted) = (self.sweep.clone(), self.plotted.clone());
-        workers.run(py, move |_| {
+        workers.run(move |_| {
             let mut traces = Vec::new();
             for (trace, source) in plotted.into_iter().zip(&sources) {
                 traces.extend(fetch(&model, source, &[trace])?);

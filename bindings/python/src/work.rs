@@ -18,8 +18,6 @@ const POLL: Duration = Duration::from_millis(50);
 #[derive(FromPyObject)]
 pub struct Workers(usize, Option<Py<PyAny>>);
 
-pub type Crew = Workers; // SHIM: use `Workers`
-
 /// What the work and its caller know of each other.
 #[derive(Default)]
 pub struct Progress {
@@ -50,7 +48,6 @@ impl Workers {
     /// callback comes out at once; the runs under way then finish unseen, and no more start.
     pub fn run<T: Send + 'static>(
         self,
-        py: Python<'_>,
         work: impl FnOnce(&Progress) -> PyResult<T> + Send + 'static,
     ) -> PyResult<T> {
         let Self(threads, callback) = self;
@@ -65,7 +62,7 @@ impl Workers {
         pool.spawn(move || drop(sender.send(work(&shared))));
 
         let mut reported = 0;
-        let mut poll = || {
+        let mut poll = |py: Python<'_>| {
             py.check_signals()?;
             let done = progress.done.load(Relaxed);
             if let Some(callback) = callback.as_ref().filter(|_| done > reported) {
@@ -74,19 +71,21 @@ impl Workers {
             }
             PyResult::Ok(())
         };
-        loop {
-            // A receiver is `Send` but not `Sync`, so only a unique borrow may leave the GIL.
-            let unique = &mut receiver;
-            let received = py.detach(move || unique.recv_timeout(POLL));
-            poll().inspect_err(|_| progress.is_abandoned.store(true, Relaxed))?;
-            match received {
-                Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    let bug = "slackline panicked, which is a bug; see standard error";
-                    return Err(PyRuntimeError::new_err(bug));
+        Python::attach(|py| {
+            loop {
+                // A receiver is `Send` but not `Sync`, so only a unique borrow may leave the GIL.
+                let unique = &mut receiver;
+                let received = py.detach(move || unique.recv_timeout(POLL));
+                poll(py).inspect_err(|_| progress.is_abandoned.store(true, Relaxed))?;
+                match received {
+                    Ok(result) => return result,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => {
+                        let bug = "slackline panicked, which is a bug; see standard error";
+                        return Err(PyRuntimeError::new_err(bug));
+                    }
                 }
             }
-        }
+        })
     }
 }

@@ -31,8 +31,8 @@ def is_up(interface):
 @pytest.fixture(scope="module")
 def cluster():
     if [name for _, name in socket.if_nameindex() if is_up(name)] != ["lo"]:
-        why = "Ray probes outside addresses, so these tests run only under tests/offline"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+        assert "SLACKLINE_OFFLINE" not in os.environ, "tests/offline left a network up"
+        pytest.skip("Ray probes outside addresses, so these tests run only under tests/offline")
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     import ray
     import ray.cluster_utils

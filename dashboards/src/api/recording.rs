@@ -68,19 +68,17 @@ fn as_timeline(chunks: &[Recording], zoom: Zoom) -> Result<Value, Problem> {
     let gaps = times().zip(times().skip(1));
     let mut gaps: Vec<_> = gaps.map(|(a, b)| b.saturating_sub(a)).collect();
     gaps.sort_unstable();
-    let median = gaps
+    let as_tick = |&us: &i64| Micros::new(us.clamp(1000, 1_000_000));
+    let step = gaps
         .get(gaps.len() / 2)
-        .map(|&us| us.clamp(1000, 1_000_000));
-    let step = median.map_or(Timing::default().tick, Micros::new);
+        .map_or(Timing::default().tick, as_tick);
     let since_first = |us: i64| Micros::new(us.saturating_sub(first).min(48 * HOUR * 1_000_000));
 
     // An offset includes the difference between two clocks, so only its changes mean anything.
     let lowest = ticks().map(|tick| tick.offset_us).min().unwrap_or(0);
     let above_lowest_ms = |offset_us: i64| offset_us.saturating_sub(lowest) as f64 / 1e3;
-    let axis = zoom.axis(
-        since_first(last).min(Micros::millis(24 * HOUR * 1000)),
-        step,
-    );
+    let length = since_first(last).min(Micros::millis(24 * HOUR * 1000));
+    let axis = zoom.axis(length, step);
     let mut series = Timeline::new(axis);
     for tick in ticks() {
         let time = since_first(tick.server_time_us) + step / 2;

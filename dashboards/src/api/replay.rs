@@ -17,7 +17,7 @@ use slackline_analysis::research::{
 use slackline_replay::{
     Profile, Trace,
     import::{Capture, Options},
-    run::{Observer, Score, Settings, Strategy, run},
+    run::{Score, Settings, Strategy, run},
 };
 use slackline_throttle::{Micros, policy_help};
 
@@ -92,7 +92,8 @@ impl Job {
         let axis = self.zoom.axis(trace.end(), self.settings.timing.tick);
         let runs = self.strategies.iter().map(|strategy| {
             let mut series = Timeline::new(axis);
-            let mut row = figures(strategy, self.score(trace, strategy, &mut series)?);
+            let score = run(trace, strategy, &self.settings, &mut series);
+            let mut row = figures(strategy, score.map_err(Problem::bad_input)?);
             row["timeline"] = timeline::to_json(&series);
             Ok(row)
         });
@@ -105,15 +106,6 @@ impl Job {
         }))
     }
 
-    fn score(
-        &self,
-        trace: &Trace,
-        strategy: &Strategy,
-        observer: &mut impl Observer,
-    ) -> Result<Score, Problem> {
-        run(trace, strategy, &self.settings, observer).map_err(Problem::bad_input)
-    }
-
     /// The fixed windows that no other beats on both buffering and starvation.
     fn frontier(&self, trace: &Trace) -> Result<Vec<Value>, Problem> {
         let mut all = Vec::new();
@@ -121,7 +113,8 @@ impl Job {
             for margin in MARGINS {
                 let policy = format!("fixed:window={window},margin={margin}");
                 let strategy = policy.parse().map_err(Problem::failed)?;
-                all.push((self.score(trace, &strategy, &mut ())?, strategy));
+                let score = run(trace, &strategy, &self.settings, &mut ());
+                all.push((score.map_err(Problem::bad_input)?, strategy));
             }
         }
         let best = frontier(all, |(score, _)| (*score).into());

@@ -1,4 +1,7 @@
-//! What kind of signal a link gives, judged by which part of its delay varies most.
+//! The shape of a whole capture, judged by which part of its delay varies most.
+//!
+//! A row's `signal_kind` uses the same words under a different rule: a server judges only the few
+//! seconds of that row, and with no allocation. The two need not agree on one link.
 
 mod levels;
 mod period;
@@ -8,7 +11,7 @@ pub use slackline_rows::SignalKind;
 use slackline_throttle::Micros;
 
 use crate::Trace;
-use levels::Levels;
+use levels::{quantile, remove_level};
 pub use period::Period;
 
 /// Fewer delivered packets say nothing about a link.
@@ -48,19 +51,17 @@ impl Shape {
 
         let step = step.max(trace.end() / MAX_SAMPLES as i64);
         let delays = resample(trace, step);
-        let levels = Levels::of(&delays, step);
-        let rest = levels.removed_from(&delays);
+        let (rest, level_jumps) = remove_level(&delays, step);
+        let is_slow = variance(&rest) < 0.5 * variance(&delays);
         let is_quiet = quantile(&rest, 0.999) < SPIKE_MS;
         let kind = if is_quiet && variance(&delays).sqrt() < STEADY_MS {
             SignalKind::Steady
         } else if period.is_some_and(|period| period.strength >= PERIODIC_SHARE) {
             SignalKind::Periodic
-        } else if variance(&rest) < 0.5 * variance(&delays) {
-            if levels.jump() {
-                SignalKind::Stepping
-            } else {
-                SignalKind::Drifting
-            }
+        } else if is_slow && level_jumps {
+            SignalKind::Stepping
+        } else if is_slow {
+            SignalKind::Drifting
         } else if spike_share(&rest) > 0.5 {
             SignalKind::Spiky
         } else {
@@ -73,10 +74,8 @@ impl Shape {
 /// The delay in milliseconds every `step`. A lost packet repeats the delay before it.
 fn resample(trace: &Trace, step: Micros) -> Vec<f32> {
     let count = ((trace.end().get() / step.get()) as usize + 1).min(MAX_SAMPLES);
-    let mut rows = trace
-        .rows()
-        .filter_map(|(time, delay)| Some((time, delay?)))
-        .peekable();
+    let delivered = trace.rows().filter_map(|row| Some((row.0, row.1?)));
+    let mut rows = delivered.peekable();
     let mut held = rows.peek().map_or(Micros::ZERO, |row| row.1);
     let sample = |index| {
         // Half a step late, so that a row sent a hair after its slot is not skipped.
@@ -94,34 +93,16 @@ fn spike_share(rest: &[f32]) -> f64 {
     let sizes: Vec<f32> = rest.iter().map(|value| value.abs()).collect();
     // For normal noise, this multiple of the median size is the standard deviation.
     let deviation = 1.48 * quantile(&sizes, 0.5);
-    let least = (SPIKE_DEVIATIONS * deviation).max(SPIKE_MS);
+    let threshold = (SPIKE_DEVIATIONS * deviation).max(SPIKE_MS);
     let squares = |above: f32| -> f64 {
         let kept = rest.iter().filter(|value| **value > above);
         kept.map(|value| f64::from(*value).powi(2)).sum()
     };
-    squares(least) / squares(f32::NEG_INFINITY)
+    squares(threshold) / squares(f32::NEG_INFINITY)
 }
 
 fn variance(values: &[f32]) -> f32 {
-    let mean = |term: &dyn Fn(f64) -> f64| {
-        values
-            .iter()
-            .map(|value| term(f64::from(*value)))
-            .sum::<f64>()
-            / values.len() as f64
-    };
-    let centre = mean(&|value| value);
-    mean(&|value| (value - centre).powi(2)) as f32
-}
-
-/// Zero for no values.
-fn quantile(values: &[f32], share: f64) -> f32 {
-    let Some(last) = values.len().checked_sub(1) else {
-        return 0.0;
-    };
-    let rank = (share * last as f64).round() as usize;
-    *values
-        .to_vec()
-        .select_nth_unstable_by(rank, f32::total_cmp)
-        .1
+    let (values, count) = (values.iter().copied().map(f64::from), values.len() as f64);
+    let mean = values.clone().sum::<f64>() / count;
+    (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count) as f32
 }

@@ -37,9 +37,8 @@ pub(super) fn find(delays: &[f32], step: Micros) -> Option<Period> {
     let best = real.iter().map(|comb| comb.strength).reduce(f64::max)?;
     let is_good = |comb: &&Comb| comb.strength >= SHARE_OF_BEST * best;
     let first = real.iter().find(is_good)?.lag;
-    let hill = real
-        .iter()
-        .filter(|it| (first..first * 1.4).contains(&it.lag));
+    let hill = first..first * 1.4;
+    let hill = real.iter().filter(|it| hill.contains(&it.lag));
     let top = hill.max_by(|a, b| a.strength.total_cmp(&b.strength))?;
     Some(Period {
         length_ms: top.lag * step.ms(),

@@ -3,7 +3,7 @@
 mod setup;
 mod table;
 
-use std::{io::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use rayon::prelude::*;
@@ -79,12 +79,14 @@ impl Args {
         let saved = self.baseline.as_deref().map(baseline::read).transpose();
         let saved = saved.map_err(bad_input)?;
         let results = self.measure()?;
-        let regressions = saved
-            .map(|saved| self.compare(&results, &saved))
-            .transpose()?;
+        let comparison = saved.map(|saved| baseline::compare(&results, &saved, self.tolerance));
+        let regressions = comparison.transpose().map_err(bad_input)?.map(|found| {
+            print::warn("--baseline", &Vec::from_iter(found.warnings));
+            Vec::from_iter(found.regressions.iter().map(|line| print::printable(line)))
+        });
 
         if let Some(path) = &self.plot {
-            print::write_file(path, |file| file.write_all(lab::plot(&results).as_bytes()))?;
+            print::write_bytes(path, lab::plot(&results))?;
         }
         if let Some(path) = &self.save {
             print::write_file(path, |file| baseline::write(file, &results))?;
@@ -116,8 +118,9 @@ impl Args {
             return Err(bad_input(problem));
         }
         let policies: Result<Vec<_>, _> = self.policy.iter().map(|it| load::policy(it)).collect();
-        let (setups, mut origin) = self.setup.load(&policies.map_err(bad_input)?)?;
-        origin.build = self.build.clone();
+        let (setups, origin) = self
+            .setup
+            .load(&policies.map_err(bad_input)?, &self.build)?;
 
         let with_setups = |&test| setups.iter().map(move |setup| (test, setup));
         let runs: Vec<_> = tests.iter().flat_map(with_setups).collect();
@@ -126,19 +129,6 @@ impl Args {
             |(test, setup)| TestResult::measure(test, setup, &origin).inspect(|_| progress.inc(1));
         let results: Result<_, LabError> = runs.into_par_iter().with_max_len(1).map(run).collect();
         results.map_err(bad_input)
-    }
-
-    fn compare(&self, results: &[TestResult], saved: &[TestResult]) -> anyhow::Result<Vec<String>> {
-        let comparison = baseline::compare(results, saved, self.tolerance).map_err(|lacking| {
-            bad_input(format!(
-                "the baseline has no result of {}; choose another with --policy, \
-                 or write a new baseline with --save",
-                lacking.title()
-            ))
-        })?;
-        print::warn("--baseline", &Vec::from_iter(comparison.warnings));
-        let lines = comparison.regressions.iter();
-        Ok(lines.map(|line| print::printable(line)).collect())
     }
 
     async fn store(&self, results: &[TestResult]) -> anyhow::Result<()> {

@@ -14,9 +14,9 @@ use crate::{
     exit::bad_input,
     flags::{
         import::ReadingArgs,
+        replay_model::{FramesArgs, one_trace},
         values::{duration, rate},
     },
-    print,
 };
 
 #[derive(clap::Args)]
@@ -63,19 +63,11 @@ pub struct SetupArgs {
     #[arg(long, value_name = "WHEN", default_value = "frame")]
     pacing: Pacing,
     /// The clients' frames a second
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 60,
-        conflicts_with = "frames"
-    )]
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    #[arg(conflicts_with = "frames")]
     fps: u32,
-    /// Real frame times, from PresentMon or one column
-    #[arg(long, value_name = "FILE")]
-    frames: Option<PathBuf>,
-    /// Whose frames to take from a PresentMon file [default: the busiest swap chain's]
-    #[arg(long, value_name = "NAME", requires = "frames")]
-    process: Option<String>,
+    #[command(flatten)]
+    frames: FramesArgs,
     /// Clients snap their frame times to the display's refreshes
     #[arg(long)]
     frame_pacing: bool,
@@ -97,40 +89,33 @@ fn sides(text: &str) -> Result<[Micros; 2], &'static str> {
 
 impl SetupArgs {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.trace.iter().chain(&self.frames).map(PathBuf::as_path)
+        let paths = self.trace.iter().chain(&self.frames.path);
+        paths.map(PathBuf::as_path)
     }
 
-    /// A setup for each policy, and the names of the files that they hold.
-    pub fn load(&self, policies: &[PolicySpec]) -> anyhow::Result<(Vec<Setup>, Origin)> {
+    /// A setup for each policy, and the names of `build` and of the files that they hold.
+    pub fn load(
+        &self,
+        policies: &[PolicySpec],
+        build: &str,
+    ) -> anyhow::Result<(Vec<Setup>, Origin)> {
         if (self.tick_rate / self.snapshot_rate).round() > 60.0 {
             let min = self.tick_rate / 60.0;
-            return Err(bad_input(format!(
-                "--snapshot-rate must be at min {min:.2} at this tick rate"
-            )));
+            let problem = format!("--snapshot-rate must be at least {min:.2} at this tick rate");
+            return Err(bad_input(problem));
         }
-        let (mut options, mut origin) = (self.reading.options(), Origin::default());
-        options.process = self.process.clone();
-        let (mut link, mut frames) = (Link::steady(self.up, self.down), None);
+        let options = self.reading.options();
+        let named = one_trace("--trace", self.trace.as_deref(), &options)?;
+        let frames = self.frames.load(&options)?;
+        let origin = Origin {
+            build: build.into(),
+            trace: named.as_ref().map(|named| named.name.clone()),
+            frames: self.frames.path.as_deref().map(load::file_name),
+        };
+        let mut link = Link::steady(self.up, self.down);
         link.up.burst = self.burst;
-        if let Some(path) = &self.trace {
-            let traces = load::traces(std::slice::from_ref(path), &options).map_err(bad_input)?;
-            let [named] = <[_; 1]>::try_from(traces).map_err(|all| {
-                let (name, count) = (path.display(), all.len());
-                bad_input(format!(
-                    "--trace {name} holds {count} traces; give a file with one"
-                ))
-            })?;
-            print::warn(&named.name, &named.warnings);
-            origin.trace = Some(named.name);
-            link.up.trace = Some(Arc::new(named.trace));
-            link.down.trace = link.up.trace.clone();
-        }
-        if let Some(path) = &self.frames {
-            let (name, read) = (load::file_name(path), load::frames(path, &options));
-            let read = read.map_err(bad_input)?;
-            print::warn(&name, &read.warnings);
-            (origin.frames, frames) = (Some(name), Some(Arc::from(read.lengths)));
-        }
+        link.up.trace = named.map(|named| Arc::new(named.trace));
+        link.down.trace = link.up.trace.clone();
         let setup = |policy| Setup {
             link: link.clone(),
             opponent_ping: self.opponent_ping,

@@ -18,11 +18,6 @@ use crate::research::{
 const STRETCH: usize = 512;
 
 impl Inspection {
-    #[doc(hidden)] // SHIM: use `svg`
-    pub fn picture(&self, settings: &Settings) -> Result<String, LoadError> {
-        self.svg(settings)
-    }
-
     /// A plot of the delay, and of the signal with its ACF and PSD, marking what each estimator
     /// picked and the frame beat.
     ///

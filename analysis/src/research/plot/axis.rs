@@ -7,7 +7,7 @@ use slackline_throttle::Micros;
 #[derive(Debug, Clone)]
 pub struct Axis {
     pub(super) label: &'static str,
-    pub(super) range: Range<f64>,
+    range: Range<f64>,
     is_log: bool,
 }
 
@@ -28,10 +28,9 @@ impl Axis {
 
     pub fn log(label: &'static str, range: Range<f64>) -> Self {
         let start = range.start.max(1e-6);
-        let range = start..range.end.max(2.0 * start);
         Self {
             label,
-            range,
+            range: start..range.end.max(2.0 * start),
             is_log: true,
         }
     }

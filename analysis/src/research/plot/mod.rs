@@ -57,8 +57,9 @@ pub enum Mark {
 pub struct Panel {
     title: String,
     x: Axis,
-    y: Axis,
-    fits_y: bool,
+    y_label: &'static str,
+    /// `None` for one that fits the lines and zero.
+    y: Option<Axis>,
     /// A mark without a name is left out of the legend.
     marks: Vec<(String, Colour, Mark)>,
 }
@@ -66,20 +67,20 @@ pub struct Panel {
 impl Panel {
     /// A panel whose vertical axis fits its lines and zero.
     pub fn new(title: impl Into<String>, x: Axis, y_label: &'static str) -> Self {
-        let panel = Self::with_axes(title, x, Axis::linear(y_label, 0.0..1.0));
         Self {
-            fits_y: true,
-            ..panel
+            title: title.into(),
+            x,
+            y_label,
+            y: None,
+            marks: Vec::new(),
         }
     }
 
     pub fn with_axes(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+        let panel = Self::new(title, x, y.label);
         Self {
-            title: title.into(),
-            x,
-            y,
-            fits_y: false,
-            marks: Vec::new(),
+            y: Some(y),
+            ..panel
         }
     }
 
@@ -96,7 +97,7 @@ impl Panel {
         let (low, high) = lines.fold((0.0, 0.0), |(low, high), (_, y)| (y.min(low), y.max(high)));
         let room = 0.08 * (high - low);
         let low = if low < 0.0 { low - room } else { 0.0 };
-        Axis::linear(self.y.label, low..high + room)
+        Axis::linear(self.y_label, low..high + room)
     }
 
     /// The names in rows under the title, and the height at which they end.
@@ -120,20 +121,10 @@ impl Panel {
 
     fn draw(&self, width: f64, height: f64) -> String {
         let (mut svg, top) = self.legend(width);
-        svg += &text(
-            (LEFT, 14.0),
-            "font-size='14' font-weight='bold'",
-            &self.title,
-        );
+        let bold = "font-size='14' font-weight='bold'";
+        svg += &text((LEFT, 14.0), bold, &self.title);
         let (right, bottom) = (width - 20.0, height - 40.0);
-        let (x, y) = (
-            &self.x,
-            &if self.fits_y {
-                self.fitted_y()
-            } else {
-                self.y.clone()
-            },
-        );
+        let (x, y) = (&self.x, self.y.clone().unwrap_or_else(|| self.fitted_y()));
         let to_x = |value| LEFT + (right - LEFT) * x.share(value);
         let to_y = |value| bottom - (bottom - top) * y.share(value);
         let vertical = |at| [(to_x(at), top), (to_x(at), bottom)];
@@ -148,11 +139,8 @@ impl Panel {
             svg += &line(horizontal(tick), 1, colour::GRID);
             svg += &text((LEFT - 6.0, to_y(tick)), right_aligned, &tick.to_string());
         }
-        svg += &line(
-            [(LEFT, top), (LEFT, bottom), (right, bottom)],
-            1,
-            colour::GREY,
-        );
+        let corner = [(LEFT, top), (LEFT, bottom), (right, bottom)];
+        svg += &line(corner, 1, colour::GREY);
         svg += &text(((LEFT + right) / 2.0, height - 10.0), centred, x.label);
         let upward = format!("{centred} transform='rotate(-90)'");
         svg += &text((-(top + bottom) / 2.0, 10.0), &upward, y.label);
@@ -199,9 +187,8 @@ fn dot((x, y): Point, radius: u32, colour: &str) -> String {
 }
 
 fn ring((x, y): Point, colour: &str) -> String {
-    format!(
-        "<circle cx='{x:.0}' cy='{y:.0}' r='7' fill='none' stroke='{colour}' stroke-width='2'/>\n"
-    )
+    let stroke = format!("stroke='{colour}' stroke-width='2'");
+    format!("<circle cx='{x:.0}' cy='{y:.0}' r='7' fill='none' {stroke}/>\n")
 }
 
 /// `y` is the middle of the letters' height.
@@ -220,12 +207,6 @@ pub fn escape(text: &str) -> String {
 /// Panels one above the other, each with its height.
 pub fn stack(panels: &[(Panel, u32)]) -> String {
     draw(WIDTH, panels, &[])
-}
-
-/// As [`stack`], with lines of text below.
-#[cfg(feature = "full")]
-pub fn captioned(panels: &[(Panel, u32)], caption: &[String]) -> String {
-    draw(WIDTH, panels, caption)
 }
 
 /// As [`stack`], at any width and with lines of text below.

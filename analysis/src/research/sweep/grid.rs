@@ -16,11 +16,8 @@ pub(super) fn expand(grid: &str) -> Result<Vec<Strategy>, LoadError> {
     let refuse = |problem: String| LoadError::new(format_args!("grid {grid:?}"), problem);
     let (name, settings) = grid.split_once(':').unwrap_or((grid, ""));
     let mut keys: Vec<(&str, Vec<String>)> = Vec::new();
-    for piece in settings
-        .split(',')
-        .map(str::trim)
-        .filter(|it| !it.is_empty())
-    {
+    let pieces = settings.split(',').map(str::trim);
+    for piece in pieces.filter(|it| !it.is_empty()) {
         let values = piece.split_once('=').map_or(piece, |(key, values)| {
             keys.push((key.trim(), Vec::new()));
             values
@@ -76,9 +73,8 @@ fn range(first: &str, rest: &str) -> Result<Vec<String>, String> {
     if first > last || value(1) <= first || factor < 1.0 {
         return Err(wrong());
     }
-    let within = (0..=MAX_SETTINGS)
-        .map(value)
-        .take_while(|it| *it <= last + 1e-9);
+    let values = (0..=MAX_SETTINGS).map(value);
+    let within = values.take_while(|it| *it <= last + 1e-9);
     let text = |value: f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
     Ok(within.map(text).collect())
 }

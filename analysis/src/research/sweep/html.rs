@@ -23,10 +23,8 @@ impl Sweep {
     /// # Errors
     /// If one of `fetched` cannot be replayed.
     pub fn html(&self, fetched: &[NamedTrace]) -> Result<String, LoadError> {
-        let own = self
-            .plotted()
-            .into_iter()
-            .flat_map(|at| self.traces.get(at));
+        let plotted = self.plotted().into_iter();
+        let traces = Vec::from_iter(plotted.flat_map(|at| self.traces.get(at)).chain(fetched));
         Ok(format!(
             include_str!("report.html"),
             style = include_str!("report.css"),
@@ -36,7 +34,7 @@ impl Sweep {
             frontier = self.frontier(None),
             by_kind = self.by_kind(),
             worst = self.worst(),
-            timelines = self.timelines(own.chain(fetched))?,
+            timelines = self.timelines(&traces)?,
             experiment = escape(&self.experiment()),
             tuned_on = escape(&self.tuned_on.join(", ")),
             reported_on = escape(&self.reported_on.join(", ")),
@@ -85,9 +83,8 @@ impl Sweep {
             let starved = format!("{:.2}%", 100.0 * run.figures.starved_share);
             let buffering = format!("{:.1}", run.figures.buffering_ms);
             let mut cells = vec![run.trace.clone(), starved, buffering];
-            let entries = [&self.winner, &self.current]
-                .into_iter()
-                .chain(&self.hindsight);
+            let entries = [&self.winner, &self.current].into_iter();
+            let entries = entries.chain(&self.hindsight);
             cells.extend(entries.map(|entry| format!("{:.1}", self.cost(trace, entry))));
             cells
         };
@@ -98,19 +95,15 @@ impl Sweep {
         table(iter::once(header.into_iter().map(String::from).collect()).chain(rows))
     }
 
-    fn timelines<'a>(
-        &self,
-        traces: impl Iterator<Item = &'a NamedTrace>,
-    ) -> Result<String, LoadError> {
+    fn timelines(&self, traces: &[&NamedTrace]) -> Result<String, LoadError> {
         let typical = "<h2>A typical trace</h2>\n<p>The held-out trace of median cost at its \
                        roughest, under the winner and then under the current policy.</p>\n";
         let worst = "<h2>The worst trace</h2>\n<p>At its roughest, under the winner.</p>\n";
-        let settings = &self.runs.settings;
-        let [winner, current] =
-            [&self.winner, &self.current].map(|it| &self.runs.strategies[it.index]);
+        let (settings, strategies) = (&self.runs.plan.settings, &self.runs.plan.strategies);
+        let [winner, current] = [&self.winner, &self.current].map(|it| &strategies[it.index]);
         let sections = [(typical, vec![winner, current]), (worst, vec![winner])];
         let mut html = String::new();
-        for (named, (title, strategies)) in traces.zip(sections) {
+        for (named, (title, strategies)) in traces.iter().zip(sections) {
             let span = timeline::roughest(named, winner, settings, TIMELINE_SECONDS)?;
             html += title;
             for strategy in strategies {

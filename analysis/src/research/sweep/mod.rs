@@ -10,9 +10,9 @@ mod text;
 
 use std::collections::{BTreeMap, HashSet};
 
-pub use plan::Plan;
+pub use plan::{Plan, Request};
 use serde::Serialize;
-use slackline_replay::run::{Settings, Strategy};
+use slackline_replay::run::Strategy;
 use split::Part;
 pub use split::Split;
 
@@ -72,58 +72,45 @@ pub struct Sweep {
 
 #[derive(Debug)]
 struct Runs {
+    plan: Plan,
+    split: Split,
+    /// What each trace is used for.
     parts: Vec<Part>,
-    /// The current policy is the first.
-    strategies: Vec<Strategy>,
-    settings: Settings,
     /// By trace, then by strategy.
     results: Vec<RunResult>,
-    seed: u64,
 }
 
 impl Sweep {
     /// Runs the plan on all cores.
     ///
     /// # Errors
-    /// As [`Plan::strategies_for`] and [`compare`], or if a lone trace is too short to cut in two.
+    /// As [`compare`], or if a lone trace is too short to cut in two.
     pub fn run(
         mut traces: Vec<NamedTrace>,
-        plan: &Plan,
-        settings: &Settings,
+        plan: Plan,
         progress: Progress,
     ) -> Result<Self, LoadError> {
-        let strategies = plan.strategies_for(traces.len())?;
         let is_cut = traces.len() == 1 && plan.holdout > 0.0;
         if is_cut {
-            traces = split::cut(&traces[0], plan.holdout, settings)?.into();
+            traces = split::cut(&traces[0], &plan)?;
         }
-        let results = compare(&traces, &strategies, settings, progress)?;
-        let (mut runs, mut split) = Runs::new(results, strategies, plan, settings);
-        if is_cut {
-            (split, runs.parts) = (Split::Time, vec![Part::Tune, Part::Report]);
-        }
-        Ok(runs.rank(split, traces))
+        let results = compare(&traces, &plan.strategies, &plan.settings, progress)?;
+        Ok(Runs::new(plan, results, is_cut).rank(traces))
     }
 
     /// What [`run`](Self::run) gives for two or more traces, from runs that were made elsewhere.
-    /// They are in order of trace, then of [`Plan::strategies_for`].
+    /// They are in order of trace, then of [`Plan::strategies`].
     ///
     /// # Errors
-    /// If there is not one run of each of the `traces` under each strategy.
-    pub fn from_runs(
-        traces: usize,
-        mut results: Vec<RunResult>,
-        plan: &Plan,
-        settings: &Settings,
-    ) -> Result<Self, LoadError> {
-        let strategies = plan.strategies_for(traces)?;
-        if traces < 2 || results.len() != traces * strategies.len() {
+    /// If there is not one run of each trace under each strategy.
+    pub fn from_runs(mut results: Vec<RunResult>, plan: Plan) -> Result<Self, LoadError> {
+        let count = plan.strategies.len();
+        if results.len() < 2 * count || !results.len().is_multiple_of(count) {
             let problem = "expected two or more traces, and a run of each under each strategy";
             return Err(LoadError::new("sweep", problem));
         }
-        measure_from_hindsight(&mut results, &strategies);
-        let (runs, split) = Runs::new(results, strategies, plan, settings);
-        Ok(runs.rank(split, Vec::new()))
+        measure_from_hindsight(&mut results, &plan.strategies);
+        Ok(Runs::new(plan, results, false).rank(Vec::new()))
     }
 
     /// Every run, with its `family` and the `part` of its trace: `tune`, `report` or `both`.
@@ -135,11 +122,11 @@ impl Sweep {
             family: &'a str,
             part: Part,
         }
-        let (runs, count) = (&self.runs, self.runs.strategies.len());
+        let (runs, count) = (&self.runs, self.runs.plan.strategies.len());
         let rows = runs.results.iter().enumerate();
         rows.map(move |(at, result)| Row {
             result,
-            family: family(&runs.strategies[at % count]),
+            family: family(&runs.plan.strategies[at % count]),
             part: runs.parts[at / count],
         })
     }
@@ -153,22 +140,17 @@ fn family(strategy: &Strategy) -> &'static str {
 }
 
 impl Runs {
-    fn new(
-        results: Vec<RunResult>,
-        strategies: Vec<Strategy>,
-        plan: &Plan,
-        settings: &Settings,
-    ) -> (Self, Split) {
-        let traces = Vec::from_iter(results.iter().step_by(strategies.len()));
-        let (split, parts) = split::assign(&traces, plan.holdout, plan.seed);
-        let runs = Self {
-            parts,
-            strategies,
-            settings: settings.clone(),
-            results,
-            seed: plan.seed,
+    fn new(plan: Plan, results: Vec<RunResult>, is_cut: bool) -> Self {
+        let (split, parts) = match is_cut {
+            true => (Split::Time, vec![Part::Tune, Part::Report]),
+            false => split::assign(&results, &plan),
         };
-        (runs, split)
+        Self {
+            plan,
+            split,
+            parts,
+            results,
+        }
     }
 
     /// The indices of the traces that play this part.
@@ -177,7 +159,7 @@ impl Runs {
     }
 
     fn result(&self, trace: usize, strategy: usize) -> &RunResult {
-        &self.results[trace * self.strategies.len() + strategy]
+        &self.results[trace * self.plan.strategies.len() + strategy]
     }
 
     fn of(&self, strategy: usize, part: Part) -> Vec<&RunResult> {
@@ -186,25 +168,22 @@ impl Runs {
     }
 
     /// Ranks the strategies by their cost on the tuning traces.
-    fn rank(self, split: Split, traces: Vec<NamedTrace>) -> Sweep {
+    fn rank(self, traces: Vec<NamedTrace>) -> Sweep {
         let tuning = |index| Figures::mean(&self.of(index, Part::Tune)).cost_ms;
-        let costs: Vec<f64> = (0..self.strategies.len()).map(tuning).collect();
+        let costs: Vec<f64> = (0..self.plan.strategies.len()).map(tuning).collect();
         let (bound, mut ranked): (Vec<_>, Vec<_>) =
-            (0..costs.len()).partition(|index| self.strategies[*index] == Strategy::Hindsight);
+            (0..costs.len()).partition(|index| self.plan.strategies[*index] == Strategy::Hindsight);
         ranked.sort_by(|a, b| costs[*a].total_cmp(&costs[*b]));
         let entry = |index: &usize| self.entry(*index, costs[*index]);
         let mut seen = HashSet::new();
-        let is_first = |index: &&usize| seen.insert(family(&self.strategies[**index]));
+        let is_first = |index: &&usize| seen.insert(family(&self.plan.strategies[**index]));
         let names = |part| self.of(0, part).iter().map(|it| it.trace.clone()).collect();
         // The current policy may be in the grid under another spelling.
         let others = || ranked.iter().filter(|index| **index != 0);
-        let is_alike =
-            |index: usize| costs[index] == costs[0] && entry(&index).figures == entry(&0).figures;
-        let winner = others()
-            .find(|index| !is_alike(**index))
-            .or(others().next());
+        let is_alike = |at: usize| costs[at] == costs[0] && entry(&at).figures == entry(&0).figures;
+        let winner = others().find(|at| !is_alike(**at)).or(others().next());
         Sweep {
-            split,
+            split: self.split,
             tuned_on: names(Part::Tune),
             reported_on: names(Part::Report),
             winner: entry(winner.expect("the plan has a policy besides the current one")),
@@ -222,15 +201,13 @@ impl Runs {
         let costs: Vec<f64> = own.iter().map(|run| run.figures.cost_ms).collect();
         let pairs = costs.iter().zip(&current);
         let differences = pairs.map(|(own, other)| own - other.figures.cost_ms);
-        let interval = |values: &[f64]| resample::interval(&kinds, values, self.seed);
+        let interval = |values: &[f64]| resample::interval(&kinds, values, self.plan.seed);
         let summaries = Summary::by_kind(&own);
-        let by_kind = summaries[1..]
-            .iter()
-            .map(|it| (it.kind.clone(), it.figures.cost_ms));
-        let figures = summaries[0].figures;
+        let (figures, by_kind) = (summaries[0].figures, summaries[1..].iter());
+        let by_kind = by_kind.map(|it| (it.kind.clone(), it.figures.cost_ms));
         Entry {
-            family: family(&self.strategies[index]).into(),
-            policy: self.strategies[index].to_string(),
+            family: family(&self.plan.strategies[index]).into(),
+            policy: self.plan.strategies[index].to_string(),
             tuning_cost_ms,
             figures,
             cost_interval_ms: interval(&costs),

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use slackline_replay::run::Strategy;
-use slackline_throttle::PolicySpec;
+use slackline_replay::run::{Settings, Strategy};
 
 use super::grid::{self, MAX_SETTINGS};
 use crate::research::load::{self, LoadError, Outline};
@@ -11,76 +10,74 @@ use crate::research::load::{self, LoadError, Outline};
 /// The most runs in one sweep; each result takes about 250 bytes.
 const MAX_RUNS: usize = 5_000_000;
 
-/// What to sweep.
+/// A sweep as a user asks for it.
 #[derive(Debug, Clone)]
-pub struct Plan {
-    /// The settings to try. With hindsight among them, the report has the distance to it.
-    pub strategies: Vec<Strategy>,
+pub struct Request {
+    /// The settings to try. If there are none, every family's default grid is tried.
+    pub grids: Vec<String>,
     /// The policy that the winner is compared with.
-    pub current: PolicySpec,
+    pub current: String,
     /// The share of the traces that is held out to report on, from 0 to below 1.
     pub holdout: f64,
     /// Decides the split and the resampling.
     pub seed: u64,
+    /// Whether to run hindsight too, and report the distance to it.
+    pub hindsight: bool,
 }
 
-impl Plan {
-    /// A plan for the settings of `grids`, or else of every family's default grid at `price`.
-    ///
-    /// # Errors
-    /// If a grid or `current` is misspelt, or a grid is too large.
-    pub fn new(
-        grids: &[String],
-        current: &str,
-        price: f64,
-        holdout: f64,
-        seed: u64,
-    ) -> Result<Self, LoadError> {
-        let defaults = grid::default_grids(price);
-        let mut strategies = Vec::new();
-        for text in if grids.is_empty() { &defaults } else { grids } {
-            strategies.extend(grid::expand(text)?);
-        }
-        Ok(Self {
-            strategies,
-            current: load::policy(current)?,
-            holdout,
-            seed,
-        })
-    }
-
-    /// Adds hindsight, or else gives a warning that names a trace which is beyond it.
-    pub fn add_hindsight(&mut self, traces: impl IntoIterator<Item = Outline>) -> Option<String> {
-        let Some(beyond) = traces.into_iter().find(|trace| !trace.takes_hindsight) else {
-            self.strategies.push(Strategy::Hindsight);
-            return None;
-        };
-        let why = "hindsight is left out: it takes at most 2 hours, and frame pacing";
-        Some(format!("{}: {why}", beyond.name))
-    }
-
+/// A request that has been checked against its traces.
+#[derive(Debug, Clone)]
+pub struct Plan {
     /// Each strategy once, the current policy first.
+    pub strategies: Vec<Strategy>,
+    /// What the user should know before the work starts.
+    pub warnings: Vec<String>,
+    pub(super) settings: Settings,
+    pub(super) holdout: f64,
+    pub(super) seed: u64,
+}
+
+impl Request {
+    /// Expands the grids. Hindsight is left out, with a warning, if a trace is beyond it.
     ///
     /// # Errors
-    /// If there is nothing to compare, or the plan is past a limit on so many traces.
-    pub fn strategies_for(&self, traces: usize) -> Result<Vec<Strategy>, LoadError> {
-        let (holdout, current, mut seen) = (self.holdout, &self.current, HashSet::new());
-        let mut all = [&[current.clone().into()], &self.strategies[..]].concat();
+    /// If a policy is misspelt, there is nothing to compare, or the sweep is past a limit.
+    pub fn plan(&self, traces: &[Outline], settings: &Settings) -> Result<Plan, LoadError> {
+        let (grids, current, holdout) = (&self.grids, &self.current, self.holdout);
+        let defaults = grid::default_grids(settings.price);
+        let mut all = vec![Strategy::from(load::policy(current)?)];
+        for text in if grids.is_empty() { &defaults } else { grids } {
+            all.extend(grid::expand(text)?);
+        }
+        let mut warnings = Vec::from_iter(load::price_warning(grids, settings.price));
+        let why = "hindsight is left out: it takes at most 2 hours, and frame pacing";
+        match traces.iter().find(|trace| !trace.takes_hindsight) {
+            _ if !self.hindsight => {}
+            Some(beyond) => warnings.push(format!("{}: {why}", beyond.name)),
+            None => all.push(Strategy::Hindsight),
+        }
+        let mut seen = HashSet::new();
         all.retain(|one| seen.insert(one.to_string()));
-        let total = traces * all.len();
+        let total = traces.len() * all.len();
         let (place, problem) = if all.len() > MAX_SETTINGS + 2 {
             ("--policy", grid::too_many())
         } else if !(0.0..1.0).contains(&holdout) {
             ("--holdout", format!("{holdout} is not from 0 to below 1"))
         } else if all[1..].iter().all(|one| *one == Strategy::Hindsight) {
             ("--policy", format!("name a policy other than {current}"))
-        } else if traces == 0 {
+        } else if traces.is_empty() {
             ("sweep", "there are no traces".into())
         } else if total > MAX_RUNS {
             let problem = format!("{total} runs are over the limit of {MAX_RUNS}");
             ("sweep", problem + "; take a smaller grid")
         } else {
-            return Ok(all);
+            return Ok(Plan {
+                strategies: all,
+                warnings,
+                settings: settings.clone(),
+                holdout,
+                seed: self.seed,
+            });
         };
         Err(LoadError::new(place, problem))
     }

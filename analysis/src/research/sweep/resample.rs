@@ -1,11 +1,9 @@
 //! Intervals from resampling whole traces. Ticks of one trace are not independent; traces are.
 
-use std::collections::BTreeMap;
-
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::research::compare::weights;
+use crate::research::compare::{grouped, weights};
 
 const RESAMPLES: usize = 2_000;
 /// With fewer traces, resampling can only repeat the few values that it has.
@@ -41,10 +39,7 @@ pub(super) fn interval(kinds: &[&str], values: &[f64], seed: u64) -> Option<[f64
 
 /// Groups of at least two traces. A kind with one trace would never vary, so such kinds are pooled.
 fn strata(kinds: &[&str]) -> Vec<Vec<usize>> {
-    let mut by_kind: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for (at, kind) in kinds.iter().enumerate() {
-        by_kind.entry(kind).or_default().push(at);
-    }
+    let by_kind = grouped(kinds.iter().zip(0usize..));
     let (mut strata, alone): (Vec<_>, Vec<_>) = by_kind.into_values().partition(|it| it.len() > 1);
     let smallest = strata.iter_mut().min_by_key(|stratum| stratum.len());
     match (&alone.concat()[..], smallest) {

@@ -3,9 +3,9 @@
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
-use slackline_replay::run::Settings;
 use slackline_throttle::Micros;
 
+use super::plan::Plan;
 use crate::research::{
     compare::RunResult,
     load::{LoadError, NamedTrace},
@@ -32,19 +32,20 @@ pub(super) enum Part {
     Both,
 }
 
-/// Gives each whole trace its part, given one run of each. Holding some out takes two or more.
-pub(super) fn assign(traces: &[&RunResult], holdout: f64, seed: u64) -> (Split, Vec<Part>) {
-    if holdout == 0.0 {
+/// Gives each whole trace its part, given all runs. Holding some out takes two traces or more.
+pub(super) fn assign(results: &[RunResult], plan: &Plan) -> (Split, Vec<Part>) {
+    let traces = Vec::from_iter(results.iter().step_by(plan.strategies.len()));
+    if plan.holdout == 0.0 {
         return (Split::None, vec![Part::Both; traces.len()]);
     }
     // By name first, so that the order of the arguments does not matter.
     let mut order: Vec<usize> = (0..traces.len()).collect();
     order.sort_by_key(|at| &traces[*at].trace);
-    order.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+    order.shuffle(&mut ChaCha8Rng::seed_from_u64(plan.seed));
     order.sort_by_key(|at| &traces[*at].kind);
     // Evenly spaced picks along the row of kinds give each kind its share.
     let count = traces.len();
-    let held = ((holdout * count as f64).round() as usize).clamp(1, count - 1);
+    let held = ((plan.holdout * count as f64).round() as usize).clamp(1, count - 1);
     let mut parts = vec![Part::Tune; count];
     for pick in 0..held {
         parts[order[(2 * pick + 1) * count / (2 * held)]] = Part::Report;
@@ -53,13 +54,10 @@ pub(super) fn assign(traces: &[&RunResult], holdout: f64, seed: u64) -> (Split, 
 }
 
 /// A lone trace as two: one to tune on, and one to report on.
-pub(super) fn cut(
-    only: &NamedTrace,
-    holdout: f64,
-    settings: &Settings,
-) -> Result<[NamedTrace; 2], LoadError> {
+pub(super) fn cut(only: &NamedTrace, plan: &Plan) -> Result<Vec<NamedTrace>, LoadError> {
+    let (settings, end) = (&plan.settings, only.trace.end());
     only.check(settings)?;
-    let (middle, end) = (only.trace.end().scaled(1.0 - holdout), only.trace.end());
+    let middle = end.scaled(1.0 - plan.holdout);
     let piece = |from, to, which| {
         let piece = only.cut(from, to, format!("{} ({which})", only.name));
         piece.filter(|piece| piece.check(settings).is_ok()).ok_or_else(|| {
@@ -68,8 +66,6 @@ pub(super) fn cut(
             LoadError::new(&only.name, problem)
         })
     };
-    Ok([
-        piece(Micros::ZERO, middle, "start")?,
-        piece(middle + Micros::new(1), end, "end")?,
-    ])
+    let start = piece(Micros::ZERO, middle, "start")?;
+    Ok(vec![start, piece(middle + Micros::new(1), end, "end")?])
 }

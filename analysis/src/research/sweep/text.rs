@@ -7,19 +7,17 @@ use super::{Entry, Split, Sweep, resample::MIN_TRACES};
 impl Sweep {
     /// What was tuned and what was held out, in a sentence.
     pub fn method(&self) -> String {
-        let settings = self.runs.strategies.len() - usize::from(self.hindsight.is_some());
+        let settings = self.runs.plan.strategies.len() - usize::from(self.hindsight.is_some());
         let (tuned, reported) = (self.tuned_on.len(), self.reported_on.len());
         let how = match self.split {
             Split::Traces => {
-                format!("tuned on {tuned} of the traces and reported on the other {reported}")
+                &format!("on {tuned} of the traces and reported on the other {reported}")
             }
-            Split::Time => "tuned on the start of the only trace and reported on its end".into(),
-            Split::None => {
-                "tuned and reported on the same traces, which flatters the winner".into()
-            }
+            Split::Time => "on the start of the only trace and reported on its end",
+            Split::None => "and reported on the same traces, which flatters the winner",
         };
-        let price = self.runs.settings.price;
-        format!("{settings} settings at price {price}, {how}.")
+        let price = self.runs.plan.settings.price;
+        format!("{settings} settings at price {price}, tuned {how}.")
     }
 
     /// Whether the winner beats the current policy, and how sure that is.
@@ -35,9 +33,8 @@ impl Sweep {
                     (_, true) => "the current policy is better",
                     _ => "these traces do not tell the two apart",
                 };
-                format!(
-                    "The difference is {low:+.1} to {high:+.1} ms (95% interval), so {reading}."
-                )
+                let interval = format!("{low:+.1} to {high:+.1} ms (95% interval)");
+                format!("The difference is {interval}, so {reading}.")
             }
         };
         let keep = "Keep the current policy: nothing that was tried beats it.";
@@ -57,22 +54,19 @@ impl Sweep {
             let (figures, is_other) = (&entry.figures, entry.index != self.current.index);
             let ms = |ms: f64| Some(format!("{ms:.1}"));
             let suffix = if is_other { "" } else { " (current)" };
-            let cost_interval = entry
-                .cost_interval_ms
-                .map(|[a, b]| format!("{a:.1} to {b:.1}"));
+            let own = entry.cost_interval_ms;
+            let own = own.map(|[a, b]| format!("{a:.1} to {b:.1}"));
             let difference = is_other.then(|| format!("{:+.1}", entry.difference_ms));
-            let interval = entry.difference_interval_ms.filter(|_| is_other);
+            let against = entry.difference_interval_ms.filter(|_| is_other);
+            let against = against.map(|[a, b]| format!("{a:+.1} to {b:+.1}"));
             let percent = |share: f64, digits| Some(format!("{:.digits$}%", 100.0 * share));
             [
                 ("policy", Some(format!("{}{suffix}", entry.policy))),
                 ("tuning cost", ms(entry.tuning_cost_ms)),
                 ("cost ms", ms(figures.cost_ms)),
-                ("95% interval", cost_interval),
+                ("95% interval", own),
                 ("against current", difference),
-                (
-                    "95% interval",
-                    interval.map(|[a, b]| format!("{a:+.1} to {b:+.1}")),
-                ),
+                ("95% interval", against),
                 ("starved", percent(figures.starved_share, 2)),
                 ("buffering ms", ms(figures.buffering_ms)),
                 ("dilation", percent(figures.dilation, 1)),
@@ -84,11 +78,8 @@ impl Sweep {
         let shown = || (0..winner.len()).filter(|&at| winner[at].1.is_some());
         let mut table = vec![shown().map(|at| winner[at].0.into()).collect()];
         for mut row in self.entries().map(row) {
-            table.push(
-                shown()
-                    .map(|at| row[at].1.take().unwrap_or_default())
-                    .collect(),
-            );
+            let cells = shown().map(|at| row[at].1.take().unwrap_or_default());
+            table.push(cells.collect());
         }
         table
     }
@@ -104,14 +95,9 @@ impl Sweep {
     /// An experiment file that tries the winner against the current policy on live players. It
     /// states each setting that was swept with, unless that is the default.
     pub fn experiment(&self) -> String {
-        let (settings, default) = (&self.runs.settings, Timing::default());
-        let Timing {
-            quantum,
-            tick,
-            slew,
-            predict_when,
-            ..
-        } = settings.timing;
+        let (settings, default) = (&self.runs.plan.settings, Timing::default());
+        let (quantum, tick) = (settings.timing.quantum, settings.timing.tick);
+        let (slew, predict_when) = (settings.timing.slew, settings.timing.predict_when);
         let mut shared = format!("price = {:?}\n", settings.price);
         if (quantum, tick) != (default.quantum, default.tick) {
             shared += &format!("quantum = {}\ntick = {}\n", quantum.ms(), tick.ms());

@@ -12,7 +12,7 @@ from . import _exports, _native
 from ._errors import InputError, need, refusals, warn
 from ._exports import Piece
 from ._results import Table
-from ._sources import Progress, crew
+from ._sources import Progress, workers
 from ._workers import Cluster, Local
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def report(
     for plays in _sums.plays(sums):
         tally.add(plays)
     with refusals():
-        return Report(*tally.finish(crew(1)))
+        return Report(*tally.finish(workers(1)))
 
 
 def _micros(name: str, time: date | str | None) -> int | None:

@@ -236,9 +236,6 @@ def workers(
     return threads or 0, progress
 
 
-crew = workers  # SHIM: use `workers`
-
-
 def texts(policy: str | Iterable[str] | None) -> list[str]:
     """One policy or several. None leaves the choice to the native half."""
     if policy is None:

@@ -1,4 +1,4 @@
-"""`replay`, `inspect`, and one run as rows or as a picture."""
+"""`replay`, `inspect`, and one run as rows or as a plot."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from . import _native
 from ._errors import InputError, warn
 from ._results import Picture, Table
-from ._sources import Options, Progress, Setup, Trace, Traces, crew, source, sources, texts
+from ._sources import Options, Progress, Setup, Trace, Traces, source, sources, texts, workers
 
 FIGURES = ("starved_share", "buffering_ms", "dilation", "cost_ms", "above_hindsight_ms")
 _FACTS = ("file", "kind", "samples", "lost", "min_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms")
@@ -52,7 +52,7 @@ def replay(
     policies = None if as_recorded else texts(policy)
     with Setup(options).working() as model:
         loaded = [it.load() for it in sources(traces, options)]
-        rows, means = _native.replay(crew(threads, progress), model, loaded, policies, hindsight)
+        rows, means = _native.replay(workers(threads, progress), model, loaded, policies, hindsight)
     result = Replay(json.loads(rows))
     result.summary = Table(json.loads(means), ("policy", "kind", "traces", *FIGURES))
     return result
@@ -71,7 +71,7 @@ def inspect(
     """
     with Setup(options).working() as model:
         loaded = [it.load() for it in sources(traces, options)]
-        found = _native.inspect(crew(threads, progress), model, loaded)
+        found = _native.inspect(workers(threads, progress), model, loaded)
     rows = [row for text in found for row in json.loads(text)]
     warn(f"{row['file']}: {warning}" for row in rows for warning in row["warnings"])
     return Table(rows, (*_FACTS, "period.length_ms"))
@@ -80,7 +80,7 @@ def inspect(
 def timeline(trace: Trace, policy: str, **options: Unpack[Options]) -> Table:
     """One run, with a row for each client frame, as `slackline replay --timeline` writes it."""
     with Setup(options).working() as model:
-        text = _native.timeline(crew(1), model, source(trace, options).load(), policy)
+        text = _native.timeline(workers(1), model, source(trace, options).load(), policy)
 
     def value(name: str, cell: str) -> Any:
         return {"reason": str, "starved": int}.get(name, float)(cell) if cell else None
@@ -92,4 +92,4 @@ def timeline(trace: Trace, policy: str, **options: Unpack[Options]) -> Table:
 def plot(trace: Trace, policy: str | None = None, **options: Unpack[Options]) -> Picture:
     """Draws a run under `policy`; without one, the link's delay, its signal, its ACF and PSD."""
     with Setup(options).working() as model:
-        return Picture(_native.plot(crew(), model, source(trace, options).load(), policy))
+        return Picture(_native.plot(workers(), model, source(trace, options).load(), policy))

@@ -5,10 +5,9 @@ import json
 import operator
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from . import _native
 from ._errors import InputError, refusals, warn
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     grids: list[str]
     current: str
     holdout: float
