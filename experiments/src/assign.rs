@@ -2,39 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Settings, State, Unit, bucket};
-
-/// The most experiments that are running or paused, and so the most that a player is in.
-pub const MAX_LIVE: usize = 8;
-
-/// What assignment knows of a player. Start from [`Player::new`] and set the fields.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Player<'a> {
-    /// The studio's own id, hashed exactly as written: `007` is not `7`.
-    pub id: &'a str,
-    /// The match, for experiments assigned by match. It must be unique across the fleet.
-    pub match_id: &'a str,
-    /// Such as `console` or `pc`.
-    pub platform: &'a str,
-    /// Such as `eu`.
-    pub region: &'a str,
-    /// Such as `wired` or `wifi`.
-    pub connection: &'a str,
-    /// The client's build.
-    pub build: &'a str,
-    /// Arms chosen by an outside system, as (experiment, arm).
-    pub outside: &'a [(String, String)],
-}
-
-impl<'a> Player<'a> {
-    /// A player with no match and no attributes.
-    pub fn new(id: &'a str) -> Self {
-        Self {
-            id,
-            ..Self::default()
-        }
-    }
-}
+use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Player, Settings, State, Unit, bucket};
 
 /// A player's place in one experiment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -74,14 +42,15 @@ pub struct Explanation {
     pub reason: String,
 }
 
+/// The arm that an experiment gives a player, and why.
 struct Choice<'a> {
     arm: &'a Arm,
-    cohort: Option<&'a Cohort>,
     forced: bool,
+    reason: String,
 }
 
-/// An experiment's choice for a player, if any, and the reason.
-type Outcome<'a> = (&'a Experiment, Option<Choice<'a>>, String);
+/// An experiment's choice, or its reason to leave the player out.
+type Chosen<'a> = Result<Choice<'a>, String>;
 
 impl Config {
     /// Assigns a player. The result depends on nothing but the configuration and `player`, so
@@ -97,96 +66,87 @@ impl Config {
         player: &Player<'_>,
         can_run: impl Fn(&Experiment, &Arm) -> bool,
     ) -> Assignment {
-        let mut chosen: Vec<_> = (self.outcomes(player, false, can_run).into_iter())
-            .filter_map(|(experiment, choice, _)| Some((experiment, choice?)))
-            .collect();
-        chosen.sort_by_key(|(e, _)| e.arms.iter().all(|arm| arm.settings.policy.is_none()));
-        let mut assignment = Assignment::default();
-        for (experiment, choice) in chosen {
-            assignment.settings.fill(&choice.arm.settings);
-            assignment.enrollments.push(Enrollment {
+        let live = self.experiments.iter().filter(|e| !e.is_stopped());
+        let mut choices = self.choices(live, player, can_run);
+        choices.sort_by_key(|(e, _)| e.arms.iter().all(|arm| arm.settings.policy.is_none()));
+        let (mut settings, mut enrollments) = (Settings::default(), Vec::new());
+        for (experiment, choice) in choices {
+            let Ok(choice) = choice else { continue };
+            let cohort = cohort_of(experiment, player);
+            settings = settings.or(&choice.arm.settings);
+            enrollments.push(Enrollment {
                 experiment: experiment.name.clone(),
                 phase: experiment.phase,
                 arm: choice.arm.name.clone(),
-                cohort: choice.cohort.map(|c| c.name.clone()).unwrap_or_default(),
+                cohort: cohort.map(|c| c.name.clone()).unwrap_or_default(),
                 forced: choice.forced,
                 unit: experiment.unit,
             });
         }
         for default in &self.cohort_defaults {
-            if default.target.holds(player) && !default.except.iter().any(|t| t.holds(player)) {
-                assignment.settings.fill(&default.settings);
+            if default.target.matches(player) && !default.except.iter().any(|t| t.matches(player)) {
+                settings = settings.or(&default.settings);
             }
         }
-        assignment.settings.fill(&self.default);
-        assignment
+        Assignment {
+            settings: settings.or(&self.default),
+            enrollments,
+        }
     }
 
     /// Says for each experiment what [`assign`](Self::assign) decides, and why.
     pub fn explain(&self, player: &Player<'_>) -> Vec<Explanation> {
-        let explain = |(experiment, choice, reason): Outcome<'_>| Explanation {
+        let explain = |(experiment, choice): (&Experiment, Chosen<'_>)| Explanation {
             experiment: experiment.name.clone(),
-            arm: choice.map(|choice| choice.arm.name.clone()),
-            reason,
+            arm: choice.as_ref().ok().map(|choice| choice.arm.name.clone()),
+            reason: choice.map_or_else(|reason| reason, |choice| choice.reason),
         };
-        let outcomes = self.outcomes(player, true, |_, _| true);
-        outcomes.into_iter().map(explain).collect()
+        let choices = self.choices(self.experiments.iter(), player, |_, _| true);
+        choices.into_iter().map(explain).collect()
     }
 
-    fn outcomes(
+    fn choices<'a>(
         &self,
+        experiments: impl Iterator<Item = &'a Experiment>,
         player: &Player<'_>,
-        stopped_too: bool,
         can_run: impl Fn(&Experiment, &Arm) -> bool,
-    ) -> Vec<Outcome<'_>> {
-        let wanted = (self.experiments.iter()).filter(|e| stopped_too || !e.is_stopped());
-        let mut outcomes: Vec<Outcome<'_>> = wanted
-            .map(|experiment| match self.choose(experiment, player) {
-                Ok((choice, _)) if !can_run(experiment, choice.arm) => {
-                    (experiment, None, "the server cannot run the arm".to_owned())
-                }
-                Ok((choice, reason)) => (experiment, Some(choice), reason),
-                Err(reason) => (experiment, None, reason),
-            })
-            .collect();
-        // A tester skips layers and cohorts, which are what keeps experiments from colliding.
-        for index in 0..outcomes.len() {
-            let (winner, Some(Choice { forced: true, .. }), _) = outcomes[index] else {
+    ) -> Vec<(&'a Experiment, Chosen<'a>)> {
+        let choose = |e| match self.choose(e, player) {
+            Ok(choice) if !can_run(e, choice.arm) => Err("the server cannot run it".to_owned()),
+            chosen => chosen,
+        };
+        let mut choices: Vec<_> = experiments.map(|e| (e, choose(e))).collect();
+        // Layers and cohorts keep experiments from colliding, but a tester skips both. So the
+        // experiment that forces a tester takes them out of any that it would collide with.
+        for index in 0..choices.len() {
+            let (forcing, Ok(Choice { forced: true, .. })) = choices[index] else {
                 continue;
             };
-            for (other, choice, reason) in &mut outcomes {
-                if other.name != winner.name && choice.is_some() && excludes(winner, other) {
-                    *choice = None;
-                    *reason = format!("a tester in {:?}, which excludes it", winner.name);
+            for (other, choice) in &mut choices {
+                if other.name != forcing.name && choice.is_ok() && collide(forcing, other) {
+                    *choice = Err(format!("a tester in {:?}, which excludes it", forcing.name));
                 }
             }
         }
-        outcomes
+        choices
     }
 
-    fn choose<'a>(
-        &self,
-        experiment: &'a Experiment,
-        player: &Player<'_>,
-    ) -> Result<(Choice<'a>, String), String> {
+    fn choose<'a>(&self, experiment: &'a Experiment, player: &Player<'_>) -> Chosen<'a> {
         if self.killed {
             return Err("the kill switch is on".to_owned());
         }
         if experiment.state() != State::Running {
             return Err(format!("the experiment is {}", experiment.state()));
         }
-        let cohort = experiment.cohorts.iter().find(|c| c.target.holds(player));
-        let choice = |arm, forced| Choice {
-            arm,
-            cohort,
-            forced,
-        };
-        let tests = |arm: &&Arm| arm.forced.iter().any(|id| id == player.id);
-        if let Some(arm) = experiment.arms.iter().find(tests) {
-            let reason = "forced as a tester, and left out of the analysis".to_owned();
-            return Ok((choice(arm, true), reason));
+        let forces_player = |arm: &&Arm| arm.forced.iter().any(|id| id == player.id);
+        if let Some(arm) = experiment.arms.iter().find(forces_player) {
+            return Ok(Choice {
+                arm,
+                forced: true,
+                reason: "forced as a tester, and left out of the analysis".to_owned(),
+            });
         }
-        let Some(Cohort { name: cohort, .. }) = cohort else {
+        let Some(Cohort { name: cohort, .. }) = cohort_of(experiment, player) else {
             return Err(format!(
                 "no cohort holds platform {:?}, region {:?}, connection {:?}, build {:?}",
                 player.platform, player.region, player.connection, player.build
@@ -201,16 +161,24 @@ impl Config {
         if arm.paused_in.contains(cohort) {
             return Err(format!("arm {:?} is paused in cohort {cohort:?}", arm.name));
         }
-        Ok((choice(arm, false), format!("cohort {cohort:?}; {reason}")))
+        Ok(Choice {
+            arm,
+            forced: false,
+            reason: format!("cohort {cohort:?}; {reason}"),
+        })
     }
 }
 
-fn excludes(a: &Experiment, b: &Experiment) -> bool {
+fn cohort_of<'a>(experiment: &'a Experiment, player: &Player<'_>) -> Option<&'a Cohort> {
+    experiment.cohorts.iter().find(|c| c.target.matches(player))
+}
+
+fn collide(a: &Experiment, b: &Experiment) -> bool {
     let layers = a.layer.as_ref().zip(b.layer.as_ref());
     layers.is_some_and(|(x, y)| x.name == y.name) || a.shared_setting(b).is_some()
 }
 
-/// The arm of an eligible player's unit.
+/// The arm of an eligible player's unit and the reason for it, or the reason why there is none.
 fn pick<'a>(experiment: &'a Experiment, player: &Player<'_>) -> Result<(&'a Arm, String), String> {
     let unit = experiment.unit;
     let id = match unit {
@@ -239,7 +207,8 @@ fn pick<'a>(experiment: &'a Experiment, player: &Player<'_>) -> Result<(&'a Arm,
         let (_, name) = named.ok_or("the outside system named no arm")?;
         let unknown = || format!("the outside system named {name:?}, which is not an arm");
         let arm = experiment.arm(name).ok_or_else(unknown)?;
-        // The outside system may itself be GrowthBook with this seed, so ramping needs its own.
+        // The outside system may itself be GrowthBook with this seed. The coverage then needs a
+        // seed of its own, or a ramp would keep some arms and drop others.
         let ramp = bucket::hash(&format!("{}__coverage", experiment.seed), id);
         if ramp >= experiment.coverage {
             return Err(format!("outside the coverage of {}", experiment.coverage));

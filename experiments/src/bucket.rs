@@ -11,12 +11,13 @@ fn fnv(parts: &[&str]) -> u32 {
     })
 }
 
-/// Version 1. It correlates across seeds, so it serves only layers, where GrowthBook uses it too.
+/// GrowthBook's hash version 1. Its results for different seeds are correlated, so it is used only
+/// for layers, as in GrowthBook.
 fn hash_v1(seed: &str, id: &str) -> f64 {
     f64::from(fnv(&[id, seed]) % 1_000) / 1_000.0
 }
 
-/// Version 2: one of 10,000 points in [0, 1).
+/// GrowthBook's hash version 2: one of 10,000 points in [0, 1).
 pub(crate) fn hash(seed: &str, id: &str) -> f64 {
     f64::from(fnv(&[&fnv(&[seed, id]).to_string()]) % 10_000) / 10_000.0
 }
@@ -51,19 +52,14 @@ mod tests {
     use serde_json::{Value, from_value};
 
     use super::*;
-    use crate::Config;
+    use crate::{Config, shared::shared};
 
     /// One array of GrowthBook's conformance suite.
     fn cases<T: serde::de::DeserializeOwned>(name: &str, count: usize) -> Vec<T> {
-        let path = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/../../shared/assignment/growthbook-cases.json"
-        );
-        let Ok(text) = std::fs::read_to_string(path) else {
-            assert!(std::env::var_os("CI").is_none(), "{path} is missing");
-            eprintln!("skipped: {path} is missing");
+        let Some(path) = shared("assignment/growthbook-cases.json") else {
             return Vec::new();
         };
+        let text = std::fs::read_to_string(path).unwrap();
         let mut suite: Value = serde_json::from_str(&text).unwrap();
         let cases: Vec<T> = from_value(suite[name].take()).unwrap();
         assert_eq!(cases.len(), count);

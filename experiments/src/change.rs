@@ -1,10 +1,9 @@
 //! The changes that an operator or a guardrail can make to a configuration.
 
 use crate::{
-    CohortDefault, Config, Error, Experiment, Origin, Settings, State,
+    Arm, CohortDefault, Config, Error, Experiment, Origin, Settings, State,
     error::one_of,
-    file::check_recorded,
-    phase::{leans_on, starts_phase},
+    phase::{default_starts_phase, edit_starts_phase},
 };
 
 /// One change. Where `cohort` is `None`, it concerns every cohort of the experiment.
@@ -72,25 +71,30 @@ impl Change {
 const KEPT_STOPPED: usize = 64;
 
 impl Config {
-    /// This configuration after `change`, or why it cannot be made.
+    /// This configuration after `change`.
+    ///
+    /// # Errors
+    /// If the change names an unknown experiment, arm or cohort, or its result is not a valid file.
     pub fn changed(&self, change: &Change) -> Result<Self, Error> {
         self.changed_by_all(std::slice::from_ref(change))
     }
 
     /// Makes several changes at once. Only the end result has to be valid.
+    ///
+    /// # Errors
+    /// As [`changed`](Self::changed).
     pub fn changed_by_all(&self, changes: &[Change]) -> Result<Self, Error> {
         let mut next = self.clone();
         for change in changes {
-            next.change(change)?;
+            next.change(change.clone())?;
         }
-        let moved_defaults = self.default.keys_that_differ(&next.default);
-        for experiment in &mut next.experiments {
-            experiment.state = Some(experiment.state());
-            experiment.states_coverage = true;
-            if let Some(before) = self.experiment(&experiment.name) {
-                let moved = !experiment.is_stopped() && leans_on(experiment, &moved_defaults);
-                let least = before.phase + u32::from(moved || starts_phase(before, experiment));
-                experiment.phase = experiment.phase.max(least);
+        for after in &mut next.experiments {
+            after.state = Some(after.state());
+            after.states_coverage = true;
+            if let Some(before) = self.experiment(&after.name) {
+                let new_phase = edit_starts_phase(before, after)
+                    || default_starts_phase(after, &self.default, &next.default);
+                after.phase = after.phase.max(before.phase + u32::from(new_phase));
             }
         }
         let stopped = next.experiments.iter().filter(|e| e.is_stopped()).count();
@@ -114,12 +118,11 @@ impl Config {
         let mut file = self.clone();
         file.experiments
             .retain(|e| before.experiment(&e.name) != Some(e));
-        for experiment in &mut file.experiments {
-            let stopped = live
-                .experiment(&experiment.name)
-                .is_some_and(Experiment::is_stopped);
-            if stopped && before.experiment(&experiment.name).is_none() {
-                experiment.state = Some(experiment.state());
+        for e in &mut file.experiments {
+            // One that left the file and has come back runs again, so it must state that.
+            let stopped = live.experiment(&e.name).is_some_and(Experiment::is_stopped);
+            if stopped && before.experiment(&e.name).is_none() {
+                e.state = Some(e.state());
             }
         }
         if (&file.default, &file.cohort_defaults) == (&before.default, &before.cohort_defaults) {
@@ -128,59 +131,48 @@ impl Config {
         }
         file.killed &= !before.killed;
         file.recorded.retain(|player| !before.records(player));
-        let gone = before
-            .experiments
-            .iter()
-            .map(|e| &e.name)
-            .filter(|name| self.experiment(name).is_none() && live.experiment(name).is_some());
-        let stops = gone.map(|name| Change::Stop {
-            experiment: name.clone(),
-        });
-        stops.chain([Change::Apply(Box::new(file))]).collect()
+        let mut changes = Vec::new();
+        for experiment in before.experiments.iter().map(|e| e.name.clone()) {
+            if self.experiment(&experiment).is_none() && live.experiment(&experiment).is_some() {
+                changes.push(Change::Stop { experiment });
+            }
+        }
+        changes.push(Change::Apply(Box::new(file)));
+        changes
     }
 
-    fn change(&mut self, change: &Change) -> Result<(), Error> {
+    fn change(&mut self, change: Change) -> Result<(), Error> {
         match change {
-            Change::Apply(file) => {
-                check_recorded(file)?;
-                self.merge(file);
-            }
+            Change::Apply(file) => self.merge(*file)?,
             Change::Ramp {
                 experiment,
                 coverage,
-            } => self.live(experiment)?.coverage = *coverage,
+            } => self.find_live(&experiment)?.ramp(coverage)?,
             Change::Pause {
                 experiment,
                 arm,
                 cohort,
-            } => pause(self.live(experiment)?, arm, cohort, true)?,
+            } => self.find_live(&experiment)?.set_paused(arm, cohort, true)?,
             Change::Resume {
                 experiment,
                 arm,
                 cohort,
-            } => pause(self.find(experiment)?, arm, cohort, false)?,
-            Change::Stop { experiment } => self.find(experiment)?.state = Some(State::Stopped),
+            } => self.find(&experiment)?.set_paused(arm, cohort, false)?,
+            Change::Stop { experiment } => self.find(&experiment)?.state = Some(State::Stopped),
             Change::Promote {
                 experiment,
                 arm,
                 cohort,
-            } => self.promote(experiment, arm, cohort)?,
+            } => self.promote(&experiment, &arm, cohort)?,
             Change::Demote { experiment, cohort } => {
-                let count = self.cohort_defaults.len();
-                self.demote(experiment, cohort.as_deref());
-                if self.cohort_defaults.len() == count {
+                if !self.demote(&experiment, cohort.as_deref()) {
                     let message = "no such promotion; `slackline experiment list` shows them";
                     return Err(Error::new(format!("experiment.{experiment}"), message));
                 }
             }
-            Change::Kill { on } => self.killed = *on,
-            Change::Record { player, on } => {
-                if !on {
-                    self.recorded.retain(|other| other != player);
-                } else if !self.records(player) {
-                    self.recorded.push(player.clone());
-                }
-            }
+            Change::Kill { on } => self.killed = on,
+            Change::Record { player, on: true } => push_new(&mut self.recorded, player),
+            Change::Record { player, on: false } => self.recorded.retain(|it| *it != player),
         }
         Ok(())
     }
@@ -194,71 +186,57 @@ impl Config {
         found.ok_or_else(|| Error::new("", format!("unknown experiment {name:?}; {fix}")))
     }
 
-    fn live(&mut self, name: &str) -> Result<&mut Experiment, Error> {
-        let experiment = self.find(name)?;
-        if experiment.is_stopped() {
-            return Err(refusal(experiment, "it is stopped; resume it first".into()));
+    fn find_live(&mut self, name: &str) -> Result<&mut Experiment, Error> {
+        match self.find(name)? {
+            e if e.is_stopped() => Err(e.error("it is stopped; resume it first")),
+            e => Ok(e),
         }
-        Ok(experiment)
     }
 
-    fn merge(&mut self, file: &Self) {
+    fn merge(&mut self, file: Self) -> Result<(), Error> {
         self.killed |= file.killed;
-        for player in &file.recorded {
-            if !self.records(player) {
-                self.recorded.push(player.clone());
+        for (number, player) in (1..).zip(file.recorded) {
+            // A real id would match nobody, and would stand in the audit trail for ever.
+            if player.len() != 32 || !player.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f')) {
+                let fix = "`slackline database pseudonym ID` prints a player's";
+                let message = format!("entry {number} is not a pseudonym; {fix}");
+                return Err(Error::new("record", message));
             }
+            push_new(&mut self.recorded, player);
         }
         if file.default != Settings::default() || !file.cohort_defaults.is_empty() {
-            self.default = file.default.clone();
+            self.default = file.default;
             self.cohort_defaults.retain(|d| d.promoted.is_some());
-            for default in &file.cohort_defaults {
+            for default in file.cohort_defaults {
                 let origin = default.promoted.as_ref();
                 if origin.is_none_or(|o| self.promoted(&o.experiment, &default.name).is_none()) {
-                    self.cohort_defaults.push(default.clone());
+                    self.cohort_defaults.push(default);
                 }
             }
         }
-        for new in &file.experiments {
-            let mut new = new.clone();
-            let Ok(old) = self.find(&new.name) else {
-                self.experiments.push(new);
-                continue;
-            };
-            new.state = new.state.or(old.state);
-            new.phase = new.phase.max(old.phase);
-            if !new.states_coverage {
-                new.coverage = old.coverage;
+        for new in file.experiments {
+            match self.experiments.iter_mut().find(|e| e.name == new.name) {
+                Some(old) => old.replace_with(new),
+                None => self.experiments.push(new),
             }
-            // An arm that did harm stays paused until it is resumed or given other settings.
-            for arm in new.arms.iter_mut().filter(|arm| arm.name != new.control) {
-                let same = old.arm(&arm.name).filter(|a| a.settings == arm.settings);
-                for cohort in same.iter().flat_map(|same| &same.paused_in) {
-                    let kept = new.cohorts.iter().any(|c| c.name == *cohort);
-                    if kept && !arm.paused_in.contains(cohort) {
-                        arm.paused_in.push(cohort.clone());
-                    }
-                }
-            }
-            *old = new;
         }
+        Ok(())
     }
 
-    fn promote(&mut self, name: &str, arm: &str, only: &Option<String>) -> Result<(), Error> {
-        let experiment = self.find(name)?.clone();
-        let winner = &experiment.arms[arm_index(&experiment, arm)?];
-        let chosen = cohort_names(&experiment, only)?;
+    fn promote(&mut self, name: &str, arm: &str, only: Option<String>) -> Result<(), Error> {
+        let mut experiment = self.find(name)?.clone();
+        let winner = experiment.find_arm(arm)?.clone();
+        let chosen = experiment.cohort_names(only)?;
         for (index, cohort) in experiment.cohorts.iter().enumerate() {
             if !chosen.contains(&cohort.name) || self.promoted(name, &cohort.name) == Some(arm) {
                 continue;
             }
             if winner.paused_in.contains(&cohort.name) {
-                let message = format!(
+                return Err(experiment.error(format!(
                     "arm {arm:?} is paused in cohort {:?}; promote it in another cohort, or \
                      resume it first",
                     cohort.name
-                );
-                return Err(refusal(&experiment, message));
+                )));
             }
             let earlier = experiment.cohorts[..index].iter().map(|c| c.target.clone());
             let default = CohortDefault {
@@ -281,72 +259,90 @@ impl Config {
         Ok(())
     }
 
-    fn demote(&mut self, experiment: &str, cohort: Option<&str>) {
-        self.cohort_defaults.retain(|default| {
-            let from = default.promoted.as_ref().map(|o| o.experiment.as_str());
-            from != Some(experiment) || cohort.is_some_and(|name| name != default.name)
-        });
+    /// Returns whether there was such a promotion.
+    fn demote(&mut self, experiment: &str, cohort: Option<&str>) -> bool {
+        let named = |default: &mut CohortDefault| {
+            default.is_promoted_from(experiment) && cohort.is_none_or(|name| name == default.name)
+        };
+        self.cohort_defaults.extract_if(.., named).count() > 0
     }
 }
 
-fn refusal(experiment: &Experiment, message: String) -> Error {
-    Error::new(format!("experiment.{}", experiment.name), message)
-}
+impl Experiment {
+    /// Takes the definition `new`, and keeps what operators and guardrails have done.
+    fn replace_with(&mut self, mut new: Self) {
+        new.state = new.state.or(self.state);
+        new.phase = new.phase.max(self.phase);
+        if !new.states_coverage {
+            new.coverage = self.coverage;
+        }
+        // An arm that did harm stays paused until it is resumed or given other settings.
+        for arm in new.arms.iter_mut().filter(|arm| arm.name != new.control) {
+            let old = self.arm(&arm.name).filter(|a| a.settings == arm.settings);
+            for cohort in old.iter().flat_map(|old| &old.paused_in) {
+                if new.cohorts.iter().any(|c| c.name == *cohort) {
+                    push_new(&mut arm.paused_in, cohort.clone());
+                }
+            }
+        }
+        *self = new;
+    }
 
-fn arm_index(experiment: &Experiment, name: &str) -> Result<usize, Error> {
-    let mut arms = experiment.arms.iter();
-    arms.position(|arm| arm.name == name).ok_or_else(|| {
-        let known = one_of(experiment.arms.iter().map(|arm| &arm.name));
-        refusal(
-            experiment,
-            format!("unknown arm {name:?}; expected {known}"),
-        )
-    })
-}
+    fn ramp(&mut self, coverage: f64) -> Result<(), Error> {
+        if !(0.0..=1.0).contains(&coverage) {
+            let message = format!("found {coverage}; expected a share from 0 to 1, such as 0.25");
+            return Err(self.error_at("coverage", message));
+        }
+        self.coverage = coverage;
+        Ok(())
+    }
 
-fn cohort_names(experiment: &Experiment, only: &Option<String>) -> Result<Vec<String>, Error> {
-    let all: Vec<_> = experiment.cohorts.iter().map(|c| c.name.clone()).collect();
-    match only {
-        None => Ok(all),
-        Some(name) if all.contains(name) => Ok(vec![name.clone()]),
-        Some(name) => {
-            let message = format!("unknown cohort {name:?}; expected {}", one_of(all));
-            Err(refusal(experiment, message))
+    fn set_paused(
+        &mut self,
+        arm: Option<String>,
+        cohort: Option<String>,
+        paused: bool,
+    ) -> Result<(), Error> {
+        match arm {
+            None if cohort.is_some() => {
+                return Err(self.error("name the arm as well as the cohort"));
+            }
+            None if paused => self.state = Some(State::Paused),
+            None => self.state = Some(State::Running),
+            Some(arm) => {
+                let cohorts = self.cohort_names(cohort)?;
+                let paused_in = &mut self.find_arm(&arm)?.paused_in;
+                if paused {
+                    cohorts.into_iter().for_each(|it| push_new(paused_in, it));
+                } else {
+                    paused_in.retain(|name| !cohorts.contains(name));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn find_arm(&mut self, name: &str) -> Result<&mut Arm, Error> {
+        let known = one_of(self.arm_names());
+        let unknown = self.error(format!("unknown arm {name:?}; expected {known}"));
+        self.arms.iter_mut().find(|a| a.name == name).ok_or(unknown)
+    }
+
+    /// The cohort that is named, or else all of them.
+    fn cohort_names(&self, only: Option<String>) -> Result<Vec<String>, Error> {
+        let all: Vec<_> = self.cohorts.iter().map(|c| c.name.clone()).collect();
+        match only {
+            None => Ok(all),
+            Some(name) if all.contains(&name) => Ok(vec![name]),
+            Some(name) => {
+                Err(self.error(format!("unknown cohort {name:?}; expected {}", one_of(all))))
+            }
         }
     }
 }
 
-fn pause(
-    experiment: &mut Experiment,
-    arm: &Option<String>,
-    cohort: &Option<String>,
-    paused: bool,
-) -> Result<(), Error> {
-    let Some(arm) = arm else {
-        if cohort.is_some() {
-            return Err(refusal(
-                experiment,
-                "name the arm as well as the cohort".into(),
-            ));
-        }
-        experiment.state = Some(if paused {
-            State::Paused
-        } else {
-            State::Running
-        });
-        return Ok(());
-    };
-    let (index, cohorts) = (
-        arm_index(experiment, arm)?,
-        cohort_names(experiment, cohort)?,
-    );
-    let paused_in = &mut experiment.arms[index].paused_in;
-    for cohort in cohorts {
-        if !paused {
-            paused_in.retain(|name| *name != cohort);
-        } else if !paused_in.contains(&cohort) {
-            paused_in.push(cohort);
-        }
+fn push_new(list: &mut Vec<String>, item: String) {
+    if !list.contains(&item) {
+        list.push(item);
     }
-    Ok(())
 }

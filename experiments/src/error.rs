@@ -9,7 +9,7 @@ pub struct Error {
     pub line: Option<usize>,
     /// The dotted path of the key, such as `experiment.windows.arm.b.policy`. May be empty.
     pub place: String,
-    /// What is wrong and how to mend it.
+    /// What is wrong and how to fix it.
     pub message: String,
 }
 
@@ -38,11 +38,10 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// "a, b or c", for the fix in a message.
-pub(crate) fn one_of<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
-    let words: Vec<String> = words.into_iter().map(|w| w.as_ref().to_owned()).collect();
-    match words.split_last() {
-        None => "nothing".to_owned(),
-        Some((last, [])) => last.clone(),
-        Some((last, rest)) => format!("{} or {last}", rest.join(", ")),
+pub(crate) fn one_of(choices: impl IntoIterator<Item: fmt::Display>) -> String {
+    let choices: Vec<String> = choices.into_iter().map(|it| it.to_string()).collect();
+    match choices.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
+        _ => choices.concat(),
     }
 }

@@ -9,8 +9,7 @@
 //!     arm = [{ name = "short", policy = "fixed:window=100" }, { name = "acf", policy = "acf" }]
 //! "#
 //! .parse()?;
-//! let mut player = Player::new("4711");
-//! player.platform = "console";
+//! let player = Player { platform: "console", ..Player::new("4711") };
 //! let assignment = config.assign(&player);
 //! assert_eq!(assignment.enrollments[0].cohort, "all");
 //! # Ok::<(), slackline_experiments::Error>(())
@@ -19,25 +18,29 @@
 mod assign;
 mod bucket;
 mod change;
-mod diff;
+mod choices;
 mod error;
 mod file;
 mod model;
 mod phase;
 pub mod readout;
+mod settings;
+#[cfg(test)]
+#[path = "../../tests/support/shared.rs"]
+mod shared;
 pub mod stats;
 mod target;
-mod words;
 
-pub use assign::{Assignment, Enrollment, Explanation, MAX_LIVE, Player};
+pub use assign::{Assignment, Enrollment, Explanation};
 pub use change::Change;
+pub use choices::{AssignedBy, Metric, State, Unit};
 pub use error::Error;
 pub use file::MAX_FILE_BYTES;
 pub use model::{
-    Arm, Cohort, CohortDefault, Config, Experiment, Guardrail, Layer, Origin, Settings,
+    Arm, Cohort, CohortDefault, Config, Experiment, Guardrail, Layer, MAX_LIVE, Origin,
 };
-pub use target::Target;
-pub use words::{AssignedBy, Metric, State, Unit};
+pub use settings::Settings;
+pub use target::{Player, Target};
 
 // SHIM: use slackline_throttle::Pacing
 pub use slackline_throttle::Pacing;

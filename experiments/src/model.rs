@@ -1,9 +1,12 @@
 //! What an experiment file describes.
 
-use serde::{Serialize, Serializer};
-use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen, Timing};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use slackline_throttle::{Micros, PolicySpec, Timing};
 
-use crate::{AssignedBy, Metric, State, Target, Unit};
+use crate::{AssignedBy, Error, Metric, Settings, State, Target, Unit};
+
+/// How many experiments may be running or paused at once, and so how many a player can be in.
+pub const MAX_LIVE: usize = 8;
 
 /// Everything that a fleet needs in order to assign players. A value of this type is always
 /// valid: it comes from a checked file, or from a checked [`Change`](crate::Change) to one.
@@ -42,10 +45,9 @@ impl Config {
 
     /// The arm that was promoted for a cohort of an experiment.
     pub fn promoted(&self, experiment: &str, cohort: &str) -> Option<&str> {
-        let named = self.cohort_defaults.iter().filter(|d| d.name == cohort);
-        let mut origins = named.filter_map(|default| default.promoted.as_ref());
-        let origin = origins.find(|origin| origin.experiment == experiment)?;
-        Some(&origin.arm)
+        let mut defaults = self.cohort_defaults.iter();
+        let default = defaults.find(|d| d.name == cohort && d.is_promoted_from(experiment))?;
+        Some(&default.promoted.as_ref()?.arm)
     }
 
     /// Whether the kill switch is on.
@@ -73,17 +75,13 @@ impl Config {
 
     /// Only the experiment called `name` and its promotions: all that its analysis needs.
     pub fn only(&self, name: &str) -> Self {
-        let mut config = Self::default();
-        config.experiments.extend(self.experiment(name).cloned());
-        let from_it =
-            |d: &&CohortDefault| d.promoted.as_ref().is_some_and(|o| o.experiment == name);
-        config.cohort_defaults = self
-            .cohort_defaults
-            .iter()
-            .filter(from_it)
-            .cloned()
-            .collect();
-        config
+        let mut cohort_defaults = self.cohort_defaults.clone();
+        cohort_defaults.retain(|default| default.is_promoted_from(name));
+        Self {
+            experiments: Vec::from_iter(self.experiment(name).cloned()),
+            cohort_defaults,
+            ..Self::default()
+        }
     }
 
     /// Renumbers the phase of the experiment called `name`, within 1 and a billion.
@@ -102,86 +100,8 @@ impl Config {
     }
 }
 
-/// What an arm or a default sets. `None` leaves the choice to the next default, and in the end to
-/// the server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Settings {
-    /// The command clock's policy.
-    #[serde(serialize_with = "as_text")]
-    pub policy: Option<PolicySpec>,
-    /// The policy of the client's world clock.
-    #[serde(serialize_with = "as_text")]
-    pub world_policy: Option<PolicySpec>,
-    /// When the client makes its commands.
-    #[serde(serialize_with = "as_text")]
-    pub pacing: Option<Pacing>,
-    /// The share by which the client's command clock may run fast or slow, from 0 to 0.5.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub slew: Option<f64>,
-    /// When the server stops waiting for a missing command and predicts it.
-    #[serde(serialize_with = "as_text", skip_serializing_if = "Option::is_none")]
-    pub predict_when: Option<PredictWhen>,
-}
-
-fn as_text<S: Serializer>(value: &Option<impl ToString>, out: S) -> Result<S::Ok, S::Error> {
-    value.as_ref().map(ToString::to_string).serialize(out)
-}
-
-fn as_ms<S: Serializer>(length: &Option<Micros>, out: S) -> Result<S::Ok, S::Error> {
-    length.map(Micros::ms).serialize(out)
-}
-
-impl Settings {
-    /// Takes from `other` what is not set yet.
-    pub(crate) fn fill(&mut self, other: &Self) {
-        self.policy = self.policy.take().or_else(|| other.policy.clone());
-        self.world_policy = (self.world_policy.take()).or_else(|| other.world_policy.clone());
-        self.pacing = self.pacing.or(other.pacing);
-        self.slew = self.slew.or(other.slew);
-        self.predict_when = self.predict_when.or(other.predict_when);
-    }
-
-    pub(crate) fn keys_that_differ(&self, other: &Self) -> Vec<&'static str> {
-        let (ours, theirs): (Vec<_>, Vec<_>) = (self.pairs().collect(), other.pairs().collect());
-        let all = ours.iter().chain(&theirs);
-        all.filter(|pair| ours.contains(pair) != theirs.contains(pair))
-            .map(|pair| pair.0)
-            .collect()
-    }
-
-    /// The keys that are set, with their values.
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let text = |spec: &Option<PolicySpec>| spec.as_ref().map(ToString::to_string);
-        let all = [
-            ("policy", text(&self.policy)),
-            ("world_policy", text(&self.world_policy)),
-            ("pacing", self.pacing.map(|pacing| pacing.to_string())),
-            ("slew", self.slew.map(|slew| slew.to_string())),
-            (
-                "predict_when",
-                self.predict_when.map(|rule| rule.to_string()),
-            ),
-        ];
-        all.into_iter().filter_map(|(k, value)| Some((k, value?)))
-    }
-}
-
-impl std::fmt::Display for Settings {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let part = |(key, value)| match key {
-            "policy" => value,
-            _ => format!("{key} {value}"),
-        };
-        let parts: Vec<String> = self.pairs().map(part).collect();
-        if parts.is_empty() {
-            return f.pad("the default");
-        }
-        f.pad(&parts.join("; "))
-    }
-}
-
 /// The default of one cohort, written in a file or made by a promotion.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CohortDefault {
     /// The cohort's name.
     pub name: String,
@@ -189,6 +109,7 @@ pub struct CohortDefault {
     #[serde(flatten)]
     pub target: Target,
     /// Who is not: the cohorts that came before it in its experiment.
+    #[serde(default)]
     pub except: Vec<Target>,
     /// What they get.
     #[serde(flatten)]
@@ -197,8 +118,14 @@ pub struct CohortDefault {
     pub promoted: Option<Origin>,
 }
 
+impl CohortDefault {
+    pub(crate) fn is_promoted_from(&self, experiment: &str) -> bool {
+        matches!(&self.promoted, Some(origin) if origin.experiment == experiment)
+    }
+}
+
 /// The arm that a promotion came from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     /// The experiment's name.
     pub experiment: String,
@@ -207,13 +134,14 @@ pub struct Origin {
 }
 
 /// One experiment in its current phase.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Experiment {
     /// Its name in rows, reports and commands.
     pub name: String,
     /// What it is for.
     pub description: String,
-    /// A file may leave this out, so that applying it again does not undo a pause or a stop.
+    /// `None` if the file leaves it out, so that applying it again does not undo a pause or a stop.
     #[serde(serialize_with = "state_or_running")]
     pub(crate) state: Option<State>,
     /// Counts from 1. Each phase is analysed apart.
@@ -226,16 +154,18 @@ pub struct Experiment {
     pub assigned_by: AssignedBy,
     /// The share of eligible units that are enrolled, from 0 to 1.
     pub coverage: f64,
-    /// A file may leave the coverage out, so that applying it again does not undo a ramp.
+    /// False if the file leaves the coverage out, so that applying it again does not undo a ramp.
     #[serde(skip)]
     pub(crate) states_coverage: bool,
     /// Its part of an exclusive layer.
     pub layer: Option<Layer>,
     /// The time between server ticks that the experiment is for. `None` means the quantum.
-    #[serde(serialize_with = "as_ms", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "to_ms", deserialize_with = "from_ms")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tick: Option<Micros>,
     /// The length of one command that the experiment is for. `None` accepts any server's.
-    #[serde(serialize_with = "as_ms", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "to_ms", deserialize_with = "from_ms")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub quantum: Option<Micros>,
     /// The arm that the others are compared with.
     pub control: String,
@@ -248,10 +178,13 @@ pub struct Experiment {
     /// Units that an arm and the control each need in a cohort before a verdict or a guardrail.
     pub min_units: u32,
     /// The arms, in the order of their bucket ranges.
+    #[serde(alias = "arm")]
     pub arms: Vec<Arm>,
     /// At least one. A player belongs to the first that holds them.
+    #[serde(alias = "cohort")]
     pub cohorts: Vec<Cohort>,
-    /// The harm that pauses an arm.
+    /// The limits past which an arm is paused.
+    #[serde(alias = "guardrail")]
     pub guardrails: Vec<Guardrail>,
 }
 
@@ -259,18 +192,23 @@ fn state_or_running<S: Serializer>(state: &Option<State>, out: S) -> Result<S::O
     state.unwrap_or(State::Running).serialize(out)
 }
 
-impl Experiment {
-    /// With every default. The control is the arm called `control`, or else the first.
-    pub(crate) fn new(name: &str, arms: Vec<Arm>, cohorts: Vec<Cohort>) -> Self {
-        let named = arms
-            .iter()
-            .find(|arm| arm.name.eq_ignore_ascii_case("control"));
+fn to_ms<S: Serializer>(length: &Option<Micros>, out: S) -> Result<S::Ok, S::Error> {
+    length.map(Micros::ms).serialize(out)
+}
+
+fn from_ms<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Micros>, D::Error> {
+    Ok(Option::deserialize(input)?.map(Micros::from_ms))
+}
+
+/// What a file gets for the keys that it leaves out.
+impl Default for Experiment {
+    fn default() -> Self {
         Self {
-            name: name.to_owned(),
+            name: String::new(),
             description: String::new(),
             state: None,
             phase: 1,
-            seed: name.to_owned(),
+            seed: String::new(),
             unit: Unit::Player,
             assigned_by: AssignedBy::Hash,
             coverage: 1.0,
@@ -278,21 +216,27 @@ impl Experiment {
             layer: None,
             tick: None,
             quantum: None,
-            control: named
-                .or(arms.first())
-                .map(|arm| arm.name.clone())
-                .unwrap_or_default(),
+            control: String::new(),
             metric: Metric::Cost,
             price: 500.0,
             min_effect: 0.05,
             min_units: 30,
-            arms,
-            cohorts,
+            arms: Vec::new(),
+            cohorts: vec![Cohort::of_everyone("all")],
             guardrails: vec![Guardrail {
                 metric: Metric::Starved,
                 max_increase: 0.05,
             }],
         }
+    }
+}
+
+impl Experiment {
+    /// The arm called `control`, or else the first.
+    pub(crate) fn default_control(arms: &[Arm]) -> String {
+        let names = || arms.iter().map(|arm| &arm.name);
+        let named = names().find(|name| name.eq_ignore_ascii_case("control"));
+        named.or(names().next()).cloned().unwrap_or_default()
     }
 
     /// Whether it enrols players.
@@ -329,33 +273,46 @@ impl Experiment {
         self.arms.iter().find(|arm| arm.name == name)
     }
 
-    /// Whether every arm sets the same things, so that any difference found is a false one.
-    pub fn is_a_a(&self) -> bool {
-        self.arms.windows(2).all(|w| w[0].settings == w[1].settings)
+    pub(crate) fn arm_names(&self) -> Vec<&str> {
+        self.arms.iter().map(|arm| arm.name.as_str()).collect()
+    }
+
+    pub(crate) fn arms_that_set(&self, key: &str) -> usize {
+        let values = self.arms.iter().filter_map(|arm| arm.settings.get(key));
+        values.count()
     }
 
     /// A setting that both experiments decide, and so cannot decide for the same player.
     pub(crate) fn shared_setting(&self, other: &Self) -> Option<&'static str> {
-        let keys = |e: &Self| -> Vec<&'static str> {
-            let pairs = e.arms.iter().flat_map(|arm| arm.settings.pairs());
-            pairs.map(|(key, _)| key).collect()
-        };
-        let theirs = keys(other);
-        keys(self).into_iter().find(|key| theirs.contains(key))
+        let shared = |key: &&str| self.arms_that_set(key) > 0 && other.arms_that_set(key) > 0;
+        Settings::KEYS.iter().copied().find(shared)
+    }
+
+    /// Its dotted path in errors and diffs.
+    pub(crate) fn place(&self) -> String {
+        format!("experiment.{}", self.name)
+    }
+
+    pub(crate) fn error(&self, message: impl Into<String>) -> Error {
+        Error::new(self.place(), message)
+    }
+
+    pub(crate) fn error_at(&self, key: &str, message: impl Into<String>) -> Error {
+        Error::new(format!("{}.{key}", self.place()), message)
     }
 }
 
 /// A part of a layer. Experiments in one layer never share a unit.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     /// The layer's name.
     pub name: String,
-    /// From the first number up to, but without, the second; both within 0 and 1.
+    /// A half-open range within 0 and 1.
     pub range: (f64, f64),
 }
 
 /// One treatment.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Arm {
     /// Its name in rows and reports.
     pub name: String,
@@ -365,14 +322,15 @@ pub struct Arm {
     #[serde(flatten)]
     pub settings: Settings,
     /// The cohorts in which its players get the default instead.
+    #[serde(default)]
     pub paused_in: Vec<String>,
     /// Testers who always get this arm, and are left out of the analysis.
-    #[serde(skip)]
+    #[serde(default, skip_serializing)]
     pub forced: Vec<String>,
 }
 
 /// A group of players that gets a verdict of its own.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cohort {
     /// Its name in rows and reports.
     pub name: String,
@@ -381,8 +339,17 @@ pub struct Cohort {
     pub target: Target,
 }
 
+impl Cohort {
+    pub(crate) fn of_everyone(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            target: Target::default(),
+        }
+    }
+}
+
 /// Pauses an arm once it is shown to raise a metric over the control's by more than a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Guardrail {
     /// The metric to watch.
     pub metric: Metric,

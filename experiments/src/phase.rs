@@ -1,18 +1,10 @@
-//! Which changes start a new phase.
+//! Which changes start a new phase, because rows from before and after them cannot be pooled.
 
-use crate::Experiment;
+use crate::{Experiment, Settings};
 
-/// Whether some arm takes one of `keys` from the default while another sets it.
-pub(crate) fn leans_on(experiment: &Experiment, keys: &[&str]) -> bool {
-    keys.iter().any(|key| {
-        let sets = |arm: &crate::Arm| arm.settings.pairs().any(|(set, _)| set == *key);
-        experiment.arms.iter().any(sets) && !experiment.arms.iter().all(sets)
-    })
-}
-
-/// Whether data from before and after could not be pooled: players change arms, an arm changes
-/// meaning, or the arms no longer cover the same stretch of time.
-pub(crate) fn starts_phase(before: &Experiment, after: &Experiment) -> bool {
+/// Whether players change arms, an arm changes meaning, or the arms no longer cover the same
+/// stretch of time.
+pub(crate) fn edit_starts_phase(before: &Experiment, after: &Experiment) -> bool {
     let arms_differ = before.arms.iter().zip(&after.arms).any(|(a, b)| {
         let resumed = a.paused_in.iter().any(|c| !b.paused_in.contains(c));
         a.name != b.name || a.settings != b.settings || resumed
@@ -22,8 +14,15 @@ pub(crate) fn starts_phase(before: &Experiment, after: &Experiment) -> bool {
         || before.weights() != after.weights()
         || (&before.seed, before.unit) != (&after.seed, after.unit)
         || (&before.cohorts, before.assigned_by) != (&after.cohorts, after.assigned_by)
-        || before.quantum != after.quantum
-        || before.tick_or_quantum() != after.tick_or_quantum()
+        || (before.quantum, before.tick_or_quantum()) != (after.quantum, after.tick_or_quantum())
         || layer(before) != layer(after)
         || (before.is_stopped() && !after.is_stopped())
+}
+
+/// Whether a new `[default]` changes some arms and not others: those that leave a setting to it.
+pub(crate) fn default_starts_phase(e: &Experiment, before: &Settings, after: &Settings) -> bool {
+    let changes_some_arms = |key: &&str| {
+        before.get(key) != after.get(key) && (1..e.arms.len()).contains(&e.arms_that_set(key))
+    };
+    !e.is_stopped() && Settings::KEYS.iter().any(changes_some_arms)
 }

@@ -153,10 +153,10 @@ fn mean_and_sd(report: &Report, cohort: &CohortReadout) -> Option<(f64, f64)> {
     let control = arms.iter().find(|arm| arm.arm == report.readout.control)?;
     let harmless = arms.iter().filter(|arm| arm.harm.is_none() && !arm.paused);
     let spreads = harmless.filter_map(|arm| {
-        let error = arm.reading(metric, "mean")?.comparison.std_error?;
+        let error = arm.mean(metric).std_error?;
         Some(error / (1.0 / arm.units as f64 + 1.0 / control.units as f64).sqrt())
     });
-    let mean = control.reading(metric, "mean")?.value;
+    let mean = control.mean(metric).value;
     mean.filter(|mean| *mean > 0.0)
         .zip(spreads.reduce(f64::max))
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 pub use slackline_experiments::readout::scope::PhaseState;
 use slackline_experiments::{
     Config,
-    readout::{Play, Readout, scope::Scope},
+    readout::{PlayerTotals, Readout, scope::Scope},
     stats::Method,
 };
 #[cfg(feature = "full")]
@@ -50,7 +50,7 @@ impl Report {
         scope: &Scope,
         stored: Option<(&Config, PhaseState)>,
         method: Method,
-        plays: &[Play],
+        plays: &[PlayerTotals],
     ) -> Result<Self, String> {
         let readout = scope.read(stored, method, plays)?;
         Ok(Self {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 use slackline_experiments::{
     Metric,
-    readout::{Play, Readout, Totals},
+    readout::{PlayerTotals, Readout, Totals},
 };
 
 /// One arm on one platform.
@@ -35,12 +35,12 @@ pub struct PlatformTotals {
     pub dilation: Option<f64>,
 }
 
-pub(super) fn totals(plays: &[Play], readout: &Readout) -> Vec<PlatformTotals> {
+pub(super) fn totals(plays: &[PlayerTotals], readout: &Readout) -> Vec<PlatformTotals> {
     let arms = readout
         .cohorts
         .first()
         .map_or(&[][..], |cohort| &cohort.arms);
-    let mut groups: BTreeMap<_, (HashSet<&str>, [f64; Totals::COLUMNS.len()])> = BTreeMap::new();
+    let mut groups: BTreeMap<_, (HashSet<&str>, Totals)> = BTreeMap::new();
     for play in plays
         .iter()
         .filter(|play| !play.forced && play.totals.commands() > 0.0)
@@ -50,12 +50,11 @@ pub(super) fn totals(plays: &[Play], readout: &Readout) -> Vec<PlatformTotals> {
             .entry((&play.platform, place, &play.arm))
             .or_default();
         players.insert(&play.player);
-        (sums.iter_mut().zip(play.totals.sums())).for_each(|(sum, more)| *sum += more);
+        sums.add(&play.totals);
     }
     let rows = groups
         .into_iter()
-        .map(|((platform, place, arm), (players, sums))| {
-            let totals = Totals::new(&sums);
+        .map(|((platform, place, arm), (players, totals))| {
             let per_command = |metric| totals.value(metric, readout.price).unwrap_or_default();
             PlatformTotals {
                 platform: platform.clone(),

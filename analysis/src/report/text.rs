@@ -171,7 +171,7 @@ impl Report {
                     std::mem::take(&mut label),
                     name,
                     arm.units.to_string(),
-                    value(reading.metric, reading.value),
+                    value(reading.metric, reading.comparison.value),
                 ];
                 let scale = if reading.metric.in_ms() { 1.0 } else { 100.0 };
                 grid.push(
@@ -197,7 +197,7 @@ impl Report {
             reading.statistic == "mean",
         );
         let wanted = all || decides || (mean && USUAL.contains(&reading.metric));
-        (decides && mean) || (wanted && column.any(|reading| reading.value.is_some()))
+        (decides && mean) || (wanted && column.any(|reading| reading.comparison.value.is_some()))
     }
 
     fn verdicts(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -6,7 +6,7 @@ use slackline_analysis::report::{PhaseState, Report};
 use slackline_experiments::{
     Config,
     readout::{
-        Play, Totals,
+        PlayerTotals, Totals,
         scope::{Question, Scope},
     },
     stats::Method,
@@ -40,7 +40,7 @@ pub struct Tally {
     scope: Scope,
     stored: Option<(Config, PhaseState)>,
     method: Method,
-    plays: Vec<Play>,
+    plays: Vec<PlayerTotals>,
 }
 
 #[pymethods]
@@ -96,7 +96,7 @@ impl Tally {
     fn add(&mut self, rows: Vec<Row>) {
         self.plays
             .extend(rows.into_iter().map(|(labels, forced, totals, earlier)| {
-                let mut play = Play::default();
+                let mut play = PlayerTotals::default();
                 [play.unit, play.player, play.arm, play.cohort, play.platform] = labels;
                 play.forced = forced;
                 (play.totals, play.earlier) = (Totals::new(&totals), Totals::new(&earlier));

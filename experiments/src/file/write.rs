@@ -1,26 +1,29 @@
-//! From the model to TOML, with every default spelled out so that stored text keeps its meaning.
+//! From a [`Config`] to TOML, with every default spelled out so that stored text keeps its meaning.
 
-use super::FORMAT;
-use crate::{Arm, CohortDefault, Config, Experiment, Settings, Target};
+use serde_json::{Value, json};
 
-/// Keys with their values in TOML.
-type Pairs = Vec<(&'static str, String)>;
+use super::{normalize::dotted, schema};
+use crate::Config;
 
 /// One table of the file.
-struct Table {
-    header: &'static str,
-    /// Its dotted path, with names in place of positions.
-    place: String,
-    pairs: Pairs,
+#[derive(PartialEq)]
+pub(super) struct Table {
+    pub header: &'static str,
+    /// Its dotted path with names, such as `experiment.windows.arm.b`.
+    pub place: String,
+    /// Its keys in order, with their values in TOML.
+    pub pairs: Vec<(&'static str, String)>,
 }
 
 impl Config {
     /// The file that reads back as this configuration.
     pub fn to_toml(&self) -> String {
-        let mut text = format!("format = {FORMAT}\n");
-        for table in tables(self) {
-            if !table.header.is_empty() {
-                text += &format!("\n{}\n", table.header);
+        let mut text = format!("format = {}\n", schema::FORMAT);
+        for table in self.tables() {
+            match table.header {
+                "" => {}
+                "default" => text += "\n[default]\n",
+                header => text += &format!("\n[[{header}]]\n"),
             }
             for (key, value) in table.pairs {
                 text += &format!("{key} = {value}\n");
@@ -28,149 +31,72 @@ impl Config {
         }
         text
     }
-}
 
-/// Each table's dotted path with its keys and values, for comparing two configurations.
-pub(crate) fn entries(config: &Config) -> Vec<(String, Pairs)> {
-    let tables = tables(config).into_iter();
-    tables.map(|table| (table.place, table.pairs)).collect()
-}
-
-fn tables(config: &Config) -> Vec<Table> {
-    let mut root = Pairs::new();
-    if config.killed {
-        root.push(("killed", "true".to_owned()));
-    }
-    push_list(&mut root, "record", &config.recorded);
-    let mut tables = vec![
-        table("", String::new(), root),
-        table("[default]", "default".to_owned(), settings(&config.default)),
-    ];
-    tables.extend(config.cohort_defaults.iter().map(cohort_default));
-    for e in &config.experiments {
-        let place = format!("experiment.{}", e.name);
-        tables.push(table("[[experiment]]", place.clone(), experiment(e)));
-        for cohort in &e.cohorts {
-            let pairs = [vec![("name", quote(&cohort.name))], target(&cohort.target)].concat();
-            let place = format!("{place}.cohort.{}", cohort.name);
-            tables.push(table("[[experiment.cohort]]", place, pairs));
+    /// Each table has the fields of its JSON, and the few that only files have.
+    pub(super) fn tables(&self) -> Vec<Table> {
+        let mut tables = Vec::new();
+        let mut add = |header, place, fields| {
+            tables.push(Table {
+                header,
+                place,
+                pairs: pairs(header, &fields),
+            });
+        };
+        let root = json!({ "killed": self.killed.then_some(true), "record": self.recorded });
+        add("", String::new(), root);
+        add("default", "default".to_owned(), json!(self.default));
+        for default in &self.cohort_defaults {
+            let mut place = format!("default.cohort.{}", default.name);
+            if let Some(origin) = &default.promoted {
+                place += &format!(" (from {})", origin.experiment);
+            }
+            add("default.cohort", place, json!(default));
         }
-        for each in &e.arms {
-            let place = format!("{place}.arm.{}", each.name);
-            tables.push(table("[[experiment.arm]]", place, arm(each)));
+        for e in &self.experiments {
+            let (place, mut fields) = (e.place(), json!(e));
+            fields["state"] = json!(e.state);
+            fields["coverage"] = json!(e.states_coverage.then_some(e.coverage));
+            fields["guardrail"] = json!(e.guardrails);
+            add("experiment", place.clone(), fields);
+            for cohort in &e.cohorts {
+                let place = format!("{place}.cohort.{}", cohort.name);
+                add("experiment.cohort", place, json!(cohort));
+            }
+            for arm in &e.arms {
+                let (place, mut fields) = (format!("{place}.arm.{}", arm.name), json!(arm));
+                fields["forced"] = json!(arm.forced);
+                add("experiment.arm", place, fields);
+            }
         }
-    }
-    tables
-}
-
-fn table(header: &'static str, place: String, pairs: Pairs) -> Table {
-    Table {
-        header,
-        place,
-        pairs,
+        tables
     }
 }
 
-fn quote(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
-}
-
-fn inline(pairs: Pairs) -> String {
-    let pairs: Vec<_> = pairs.iter().map(|(k, v)| format!("{k} = {v}")).collect();
-    format!("{{ {} }}", pairs.join(", "))
-}
-
-fn push_list(pairs: &mut Pairs, key: &'static str, values: &[String]) {
-    if !values.is_empty() {
-        pairs.push((key, list(values.iter().map(|value| quote(value)))));
-    }
-}
-
-fn settings(settings: &Settings) -> Pairs {
-    let pair = |(key, value): (_, String)| match key {
-        "slew" => (key, value),
-        _ => (key, quote(&value)),
+fn pairs(header: &str, fields: &Value) -> Vec<(&'static str, String)> {
+    let pair = |key| match &fields[key] {
+        Value::Null => None,
+        // An empty list of guardrails is written, because it turns the default one off.
+        Value::Array(items) if items.is_empty() && key != "guardrail" => None,
+        Value::String(text) if text.is_empty() && key == "description" => None,
+        value => Some((key, inline(&dotted(header, key), value))),
     };
-    settings.pairs().map(pair).collect()
+    let keys = schema::keys(header).unwrap_or_default();
+    keys.into_iter().filter_map(pair).collect()
 }
 
-fn target(target: &Target) -> Pairs {
-    let mut pairs = Pairs::new();
-    for (key, values) in target.lists() {
-        push_list(&mut pairs, key, values);
+/// A value in TOML. Stored files and the audit trail have `1` where toml would write `1.0`.
+fn inline(header: &str, value: &Value) -> String {
+    match value {
+        Value::String(text) => toml::Value::from(text.as_str()).to_string(),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(|item| inline(header, item)).collect();
+            format!("[{}]", items.join(", "))
+        }
+        Value::Object(_) => {
+            let pairs = pairs(header, value).into_iter();
+            let pairs: Vec<_> = pairs.map(|(key, it)| format!("{key} = {it}")).collect();
+            format!("{{ {} }}", pairs.join(", "))
+        }
+        _ => value.as_f64().map_or(value.to_string(), |x| x.to_string()),
     }
-    pairs
-}
-
-fn cohort_default(default: &CohortDefault) -> Table {
-    let mut place = format!("default.cohort.{}", default.name);
-    let mut pairs = vec![("name", quote(&default.name))];
-    pairs.extend(target(&default.target));
-    if !default.except.is_empty() {
-        let except = default.except.iter().map(|each| inline(target(each)));
-        pairs.push(("except", list(except)));
-    }
-    pairs.extend(settings(&default.settings));
-    if let Some(origin) = &default.promoted {
-        place += &format!(" (from {})", origin.experiment);
-        let origin = vec![
-            ("experiment", quote(&origin.experiment)),
-            ("arm", quote(&origin.arm)),
-        ];
-        pairs.push(("promoted", inline(origin)));
-    }
-    table("[[default.cohort]]", place, pairs)
-}
-
-fn experiment(e: &Experiment) -> Pairs {
-    let mut pairs = vec![("name", quote(&e.name))];
-    if !e.description.is_empty() {
-        pairs.push(("description", quote(&e.description)));
-    }
-    pairs.extend(e.state.map(|state| ("state", quote(state.name()))));
-    pairs.extend([
-        ("phase", e.phase.to_string()),
-        ("seed", quote(&e.seed)),
-        ("unit", quote(e.unit.name())),
-        ("assigned_by", quote(e.assigned_by.name())),
-    ]);
-    pairs.extend(
-        e.states_coverage
-            .then(|| ("coverage", e.coverage.to_string())),
-    );
-    if let Some(layer) = &e.layer {
-        let range = list([layer.range.0.to_string(), layer.range.1.to_string()]);
-        let layer = vec![("name", quote(&layer.name)), ("range", range)];
-        pairs.push(("layer", inline(layer)));
-    }
-    pairs.extend(e.tick.map(|tick| ("tick", tick.ms().to_string())));
-    pairs.extend(e.quantum.map(|it| ("quantum", it.ms().to_string())));
-    let guardrails = e.guardrails.iter().map(|guardrail| {
-        inline(vec![
-            ("metric", quote(guardrail.metric.name())),
-            ("max_increase", guardrail.max_increase.to_string()),
-        ])
-    });
-    pairs.extend([
-        ("control", quote(&e.control)),
-        ("metric", quote(e.metric.name())),
-        ("price", e.price.to_string()),
-        ("min_effect", e.min_effect.to_string()),
-        ("min_units", e.min_units.to_string()),
-        ("guardrail", list(guardrails)),
-    ]);
-    pairs
-}
-
-fn arm(arm: &Arm) -> Pairs {
-    let mut pairs = vec![("name", quote(&arm.name))];
-    pairs.extend(arm.weight.map(|weight| ("weight", weight.to_string())));
-    pairs.extend(settings(&arm.settings));
-    push_list(&mut pairs, "forced", &arm.forced);
-    push_list(&mut pairs, "paused_in", &arm.paused_in);
-    pairs
 }

@@ -1,15 +1,19 @@
 //! Which phase and which players a report reads, whether the rows are in Postgres or in files.
 
-use std::fmt;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Play, Readout, Study};
-use crate::{Config, Unit, stats::Method};
+use super::{PlayerTotals, Readout, Study};
+use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Settings, Unit, stats::Method};
+
+/// A file has at most this many arms, and as many cohorts. Rows with more count as unknown.
+const MAX_NAMES: usize = 32;
 
 /// Where a stored phase stands now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum PhaseState {
     /// It enrols players.
     Running,
@@ -23,19 +27,6 @@ pub enum PhaseState {
     Replaced,
     /// It is a demo's or a simulation's, and no server of the fleet follows it.
     Simulated,
-}
-
-impl fmt::Display for PhaseState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Killed => "killed",
-            Self::Stopped => "stopped",
-            Self::Replaced => "replaced",
-            Self::Simulated => "simulated",
-        })
-    }
 }
 
 impl PhaseState {
@@ -62,9 +53,9 @@ pub struct Extent {
     pub by_match: bool,
     /// The arm's name.
     pub arm: String,
-    /// The last of the rows' policies, in order of text.
+    /// One of the rows' policies: the last in alphabetical order.
     pub policy: String,
-    /// When the first window began, in microseconds since 1970.
+    /// When the first interval began, in microseconds since 1970.
     pub first_us: i64,
     /// When the last one began.
     pub last_us: i64,
@@ -79,7 +70,7 @@ pub struct Question {
     pub phase: Option<u32>,
     /// Bots and simulations, or people. By default people, if the phase has any.
     pub simulated: Option<bool>,
-    /// Only windows from this time on are summed, in microseconds since 1970.
+    /// Only intervals from this time on are summed, in microseconds since 1970.
     pub since_us: Option<i64>,
     /// And only those from before this one.
     pub until_us: Option<i64>,
@@ -96,7 +87,7 @@ pub struct Scope {
     pub phases: Vec<u32>,
     /// Whether to read bots and simulations, and not people.
     pub simulated: bool,
-    /// Play from before this time may serve as [`Play::earlier`]; without one, none may.
+    /// Play from before this time may serve as [`PlayerTotals::earlier`]; without one, none may.
     pub began_us: Option<i64>,
     elapsed_seconds: Option<f64>,
     question: Question,
@@ -104,8 +95,11 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// `stored` has each stored phase, and whether it is a simulation's. `None` if the experiment
-    /// is neither stored nor has rows. The error says what the question got wrong.
+    /// Chooses the rows. `stored` has each stored phase, and whether it is a simulation's.
+    /// `None` if the experiment is neither stored nor has rows.
+    ///
+    /// # Errors
+    /// If the experiment does not have the phase that is asked for.
     pub fn of(
         question: Question,
         stored: &[(u32, bool)],
@@ -127,11 +121,15 @@ impl Scope {
                 "experiment {name:?} has no phase {phase}; it has {phases:?}"
             ));
         }
-        let kinds = extents.iter().filter(|e| e.phase == phase);
-        let usual = kinds.map(|e| e.simulated).min();
-        let simulated = question.simulated.or(usual).unwrap_or(is_simulation(phase));
-        // Play in an earlier phase was under the same arms, so it would bias CUPED.
-        // So would that of an earlier simulation, whose players have the same names.
+        // `false` is the smaller, so people are read if the phase has any.
+        let in_phase = extents.iter().filter(|e| e.phase == phase);
+        let default = in_phase.map(|e| e.simulated).min();
+        let simulated = question
+            .simulated
+            .or(default)
+            .unwrap_or(is_simulation(phase));
+        // CUPED needs play from before any treatment, so it ends where the first phase begins.
+        // Simulations have none: their players have the same names in every run.
         let is_live = |e: &&Extent| {
             e.simulated == simulated && !is_simulation(phase) && !is_simulation(e.phase)
         };
@@ -152,45 +150,65 @@ impl Scope {
         }))
     }
 
-    /// The statistics of `plays`. If the phase is not `stored`, its arms and cohorts are taken from
-    /// the rows. The error says what the question got wrong.
+    /// The statistics of `players`. If the phase is not `stored`, its arms and cohorts are taken
+    /// from the rows.
+    ///
+    /// # Errors
+    /// If the control that is asked for is not one of the arms.
     pub fn read(
         &self,
         stored: Option<(&Config, PhaseState)>,
         method: Method,
-        plays: &[Play],
+        players: &[PlayerTotals],
     ) -> Result<Readout, String> {
         let config = match stored {
             Some((config, _)) => config,
-            None => &self.infer(plays),
+            None => &self.infer(players),
         };
         let (name, control) = (&self.question.experiment, self.question.control.as_deref());
-        let unknown = || {
-            let arms = config.experiments().iter().flat_map(|e| &e.arms);
-            let arms: Vec<_> = arms.map(|arm| arm.name.as_str()).collect();
-            format!(
-                "experiment {name:?} has no arm {:?}; it has {}",
-                control.unwrap_or_default(),
-                arms.join(", ")
-            )
-        };
-        let mut study = Study::new(config, name).ok_or_else(unknown)?;
-        study.control = control.unwrap_or(study.control);
-        study.method = method;
-        study.elapsed_seconds = self.elapsed_seconds;
-        study.halted = stored.and_then(|(_, state)| state.halted());
-        study.read(plays).ok_or_else(unknown)
+        let readout = Study::new(config, name).and_then(|mut study| {
+            study.control = control.unwrap_or(study.control);
+            study.method = method;
+            study.elapsed_seconds = self.elapsed_seconds;
+            study.halted = stored.and_then(|(_, state)| state.halted());
+            study.read(players)
+        });
+        readout.ok_or_else(|| {
+            let arms = config.experiment(name).map(|e| e.arm_names().join(", "));
+            let (control, arms) = (control.unwrap_or_default(), arms.unwrap_or_default());
+            format!("experiment {name:?} has no arm {control:?}; it has {arms}")
+        })
     }
 
-    fn infer(&self, plays: &[Play]) -> Config {
-        let unit = match self.extents.iter().any(|e| e.by_match) {
-            true => Unit::Match,
-            false => Unit::Player,
+    /// A stand-in for an experiment that was never stored. Its weights are unknown.
+    fn infer(&self, players: &[PlayerTotals]) -> Config {
+        let arm = |(name, policy): (&String, &String)| Arm {
+            name: name.clone(),
+            settings: Settings {
+                policy: policy.parse().ok(),
+                ..Settings::default()
+            },
+            ..Arm::default()
         };
-        let arms = (self.extents.iter()).map(|e| (e.arm.as_str(), e.policy.as_str()));
-        let enrolled = plays.iter().filter(|play| !play.forced);
-        let cohorts = enrolled.map(|play| play.cohort.as_str());
-        Config::inferred(&self.question.experiment, unit, arms, cohorts)
+        let policies = BTreeMap::from_iter(self.extents.iter().map(|e| (&e.arm, &e.policy)));
+        let arms: Vec<_> = policies.into_iter().take(MAX_NAMES).map(arm).collect();
+        let enrolled = players.iter().filter(|player| !player.forced);
+        let cohorts = BTreeSet::from_iter(enrolled.map(|player| player.cohort.as_str()));
+        let cohorts = cohorts.into_iter().take(MAX_NAMES).map(Cohort::of_everyone);
+        let by_match = self.extents.iter().any(|e| e.by_match);
+        let experiment = Experiment {
+            name: self.question.experiment.clone(),
+            unit: if by_match { Unit::Match } else { Unit::Player },
+            assigned_by: AssignedBy::Outside,
+            control: Experiment::default_control(&arms),
+            arms,
+            cohorts: cohorts.collect(),
+            ..Experiment::default()
+        };
+        Config {
+            experiments: vec![experiment],
+            ..Config::default()
+        }
     }
 }
 

@@ -4,23 +4,7 @@ use std::cmp::Ordering;
 
 use serde::Serialize;
 
-use super::{Comparison, Method};
-
-/// Holm's correction. A missing p-value is not a test, and does not count.
-pub fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
-    let mut tests: Vec<_> = p_values
-        .iter()
-        .enumerate()
-        .filter_map(|(at, p)| Some(((*p)?, at)))
-        .collect();
-    tests.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut corrected, mut highest) = (vec![None; p_values.len()], 0.0_f64);
-    for (rank, &(p, at)) in tests.iter().enumerate() {
-        highest = highest.max(p * (tests.len() - rank) as f64).min(1.0);
-        corrected[at] = Some(highest);
-    }
-    corrected
-}
+use super::{Comparison, Method, holm};
 
 /// Whether the arms have the numbers of units that their weights promise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -35,13 +19,9 @@ impl SampleRatio {
     /// Tests each arm's (units, weight). Arms with no weight are left out. `None` without units
     /// or without two arms.
     pub fn test(arms: impl IntoIterator<Item = (u64, f64)>) -> Option<Self> {
-        let arms: Vec<_> = arms
-            .into_iter()
-            .filter(|&(_, weight)| weight > 0.0)
-            .collect();
-        let (units, weights) = arms
-            .iter()
-            .fold((0.0, 0.0), |sum, arm| (sum.0 + arm.0 as f64, sum.1 + arm.1));
+        let arms: Vec<_> = arms.into_iter().filter(|arm| arm.1 > 0.0).collect();
+        let units: f64 = arms.iter().map(|arm| arm.0 as f64).sum();
+        let weights: f64 = arms.iter().map(|arm| arm.1).sum();
         if arms.len() < 2 || units == 0.0 {
             return None;
         }
@@ -83,35 +63,33 @@ impl CohortDifference {
     /// Tests each of `arms` that has an interval in two cohorts or more. A cohort is its name and
     /// its [corrected](Comparison::correct) comparisons, in the order of `arms`.
     pub fn test(arms: &[&str], cohorts: &[(&str, Vec<Comparison>)], method: Method) -> Vec<Self> {
-        let column = |arm: usize| {
-            cohorts
-                .iter()
-                .filter_map(move |(name, all)| Some((*name, all.get(arm)?)))
+        let effects = |arm: usize| {
+            let cohorts = cohorts.iter();
+            cohorts.filter_map(move |(name, all)| Some((*name, all.get(arm)?)))
         };
-        let p_values: Vec<_> = (0..arms.len())
-            .map(|arm| cochran(column(arm).map(|c| c.1), method))
-            .collect();
-        let finding = |(arm, p_holm): (usize, Option<f64>)| {
-            let named = |side| -> Vec<_> {
-                let shown = column(arm).filter(|(_, each)| each.shown(method) == Some(side));
-                shown.map(|(name, _)| name.to_owned()).collect()
-            };
-            let (better_in, worse_in) = (named(Ordering::Less), named(Ordering::Greater));
+        let q_test = |arm| cochran(effects(arm).map(|(_, effect)| effect), method);
+        let p_values: Vec<_> = (0..arms.len()).map(q_test).collect();
+        let corrected = holm(&p_values);
+        let difference = |index: usize| {
+            let (arm, p_value, p_holm) = (arms[index], p_values[index]?, corrected[index]?);
+            let [better_in, worse_in] = [Ordering::Less, Ordering::Greater].map(|sign| {
+                let found = effects(index).filter(|it| it.1.significant_sign(method) == Some(sign));
+                Vec::from_iter(found.map(|(cohort, _)| cohort.to_owned()))
+            });
             let reversal = !better_in.is_empty() && !worse_in.is_empty();
-            let (name, differs) = (arms[arm], reversal || method.rejects(p_holm));
+            let differs = reversal || method.rejects(p_holm);
             let summary = if reversal {
                 let (lower, higher) = (better_in.join(" and "), worse_in.join(" and "));
                 format!(
-                    "A reversal: {name} is below the control for {lower}, and above it for {higher}."
+                    "A reversal: {arm} is below the control for {lower}, and above it for {higher}."
                 )
             } else if differs {
-                format!("The effect of {name} differs in size.")
+                format!("The effect of {arm} differs in size.")
             } else {
-                format!("The effect of {name} is not shown to differ.")
+                format!("The effect of {arm} is not shown to differ.")
             };
-            let (p_value, p_holm) = (p_values[arm]?, p_holm?);
             Some(Self {
-                arm: name.to_owned(),
+                arm: arm.to_owned(),
                 p_value,
                 p_holm,
                 differs,
@@ -121,26 +99,18 @@ impl CohortDifference {
                 summary,
             })
         };
-        holm(&p_values)
-            .into_iter()
-            .enumerate()
-            .filter_map(finding)
-            .collect()
+        (0..arms.len()).filter_map(difference).collect()
     }
 }
 
+/// The p-value of Cochran's Q: the effects' squared distances from their pooled mean, each
+/// weighted by the inverse of its variance.
 fn cochran<'a>(effects: impl Iterator<Item = &'a Comparison>, method: Method) -> Option<f64> {
-    let weighted =
-        |each: &Comparison| Some((each.difference?, each.std_error?.powi(-2), each.units));
+    let weighted = |it: &Comparison| Some((it.difference?, it.std_error?.powi(-2), it.units));
     let effects: Vec<_> = effects.filter_map(weighted).collect();
-    if effects.len() < 2 {
-        return None;
-    }
     let sum = |term: &dyn Fn(&(f64, f64, f64)) -> f64| effects.iter().map(term).sum::<f64>();
-    let pooled = sum(&|&(effect, weight, _)| effect * weight) / sum(&|each| each.1);
-    let squares = sum(&|&(effect, weight, _)| weight * (effect - pooled).powi(2));
-    let terms = (effects.len() - 1) as f64;
-    squares
-        .is_finite()
-        .then(|| method.p_value_of_squares(squares, terms, sum(&|each| each.2)))
+    let pooled = sum(&|(effect, weight, _)| effect * weight) / sum(&|(_, weight, _)| *weight);
+    let q = sum(&|(effect, weight, _)| weight * (effect - pooled).powi(2));
+    let (terms, units) = (effects.len() as f64 - 1.0, sum(&|(_, _, units)| *units));
+    (terms > 0.0 && q.is_finite()).then(|| method.p_value_of_squares(q, terms, units))
 }

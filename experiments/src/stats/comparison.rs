@@ -1,8 +1,10 @@
 //! One arm against the control on one metric.
 
+use std::cmp::Ordering;
+
 use serde::Serialize;
 
-use super::{Method, holm, method::Spread};
+use super::{Method, method::Uncertainty};
 
 /// One arm's figure.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +20,8 @@ pub(super) struct Estimate {
 /// An arm minus the control. What the data cannot give is `None`, never NaN.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Comparison {
+    /// The arm's own value, without CUPED.
+    pub value: Option<f64>,
     /// The arm's value minus the control's.
     pub difference: Option<f64>,
     /// The lower end of the difference's interval.
@@ -51,6 +55,7 @@ const NO_VARIATION: &str = "too little data: neither arm varies";
 impl Comparison {
     pub(super) fn new(arm: Option<Estimate>, control: Option<Estimate>, method: Method) -> Self {
         let mut result = Self {
+            value: arm.map(|arm| arm.value),
             note: Some(TOO_LITTLE),
             ..Self::default()
         };
@@ -65,31 +70,32 @@ impl Comparison {
         let (Some(a), Some(c)) = (arm.variance, control.variance) else {
             return result;
         };
+        // The standard error of a difference, with Welch and Satterthwaite's degrees of freedom.
         let welch = |a: f64, c: f64| {
             let (sum, share) = (a + c, a / (a + c));
             let freedom =
                 1.0 / (share.powi(2) / arm.freedom + (1.0 - share).powi(2) / control.freedom);
-            let spread = Spread {
+            let uncertainty = Uncertainty {
                 std_error: sum.sqrt(),
                 freedom,
                 units: arm.units + control.units,
             };
-            sum.is_normal().then_some(spread)
+            sum.is_normal().then_some(uncertainty)
         };
-        let Some(spread) = welch(a, c) else {
+        let Some(uncertainty) = welch(a, c) else {
             result.note = Some(NO_VARIATION);
             return result;
         };
-        let margin = method.margin(spread);
+        let margin = method.margin(uncertainty);
         result.note = None;
-        result.std_error = Some(spread.std_error);
+        result.std_error = Some(uncertainty.std_error);
         result.ci_low = finite(difference - margin);
         result.ci_high = finite(difference + margin);
-        result.p_value = Some(method.p_value(difference, spread));
-        // On the log scale, a lift cannot fall below −100%.
+        result.p_value = Some(method.p_value(difference, uncertainty));
+        // The lift's interval is made on the log scale, so that it cannot reach below −100%.
         let relative = welch(a / arm.value.powi(2), c / control.value.powi(2));
-        if let Some(spread) = relative.filter(|_| ratio > 0.0) {
-            let factor = method.margin(spread).exp();
+        if let Some(uncertainty) = relative.filter(|_| ratio > 0.0) {
+            let factor = method.margin(uncertainty).exp();
             result.lift_high = finite(ratio * factor - 1.0);
             result.lift_low = result.lift_high.map(|_| ratio / factor - 1.0);
         }
@@ -104,29 +110,35 @@ impl Comparison {
         }
     }
 
-    /// The same difference with no claim about it.
-    pub(crate) fn untested(self) -> Self {
-        let Self {
-            difference,
-            lift,
-            cuped,
-            units,
-            ..
-        } = self;
+    /// The same difference with no interval and no p-value.
+    pub(super) fn untested(self) -> Self {
         Self {
-            difference,
-            lift,
-            cuped,
-            units,
+            value: self.value,
+            difference: self.difference,
+            lift: self.lift,
+            cuped: self.cuped,
+            units: self.units,
             note: Some(TOO_LITTLE),
             ..Self::default()
         }
     }
 
-    /// Whether the arm is shown to be below (`Less`) or above the control, after correction.
-    pub(crate) fn shown(&self, method: Method) -> Option<std::cmp::Ordering> {
-        self.difference?
-            .partial_cmp(&0.0)
-            .filter(|_| method.rejects(self.p_holm))
+    /// The difference's sign, if it is significant after Holm's correction.
+    pub(crate) fn significant_sign(&self, method: Method) -> Option<Ordering> {
+        let sign = self.difference?.partial_cmp(&0.0)?;
+        method.rejects(self.p_holm?).then_some(sign)
     }
+}
+
+/// Holm's correction. A missing p-value is not a test, and does not count.
+pub fn holm(p_values: &[Option<f64>]) -> Vec<Option<f64>> {
+    let test = |(index, p): (usize, &Option<f64>)| Some(((*p)?, index));
+    let mut tests: Vec<_> = p_values.iter().enumerate().filter_map(test).collect();
+    tests.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (mut corrected, mut highest) = (vec![None; p_values.len()], 0.0_f64);
+    for (rank, &(p, index)) in tests.iter().enumerate() {
+        highest = highest.max(p * (tests.len() - rank) as f64).min(1.0);
+        corrected[index] = Some(highest);
+    }
+    corrected
 }

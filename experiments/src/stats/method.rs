@@ -2,8 +2,6 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF, Normal, StudentsT};
 
-use super::probability;
-
 /// Units in both arms at which a sequential interval is tightest. It must not depend on the data.
 /// From 100 units to a million, the interval is within 30% of its tightest.
 const TIGHTEST_AT: f64 = 1_000.0;
@@ -21,7 +19,7 @@ pub struct Method {
 
 /// An estimate's uncertainty.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spread {
+pub(super) struct Uncertainty {
     pub std_error: f64,
     /// Degrees of freedom; infinite for a normal test.
     pub freedom: f64,
@@ -64,22 +62,22 @@ impl Method {
         self.sequential
     }
 
-    /// Bonferroni's share of the level for one of `tests` tests.
-    pub(crate) fn among(self, tests: usize) -> Self {
+    /// This test as one of `tests`, which share its chance of a false positive (Bonferroni).
+    pub fn among(self, tests: usize) -> Self {
         Self {
             alpha: self.alpha / tests.max(1) as f64,
             ..self
         }
     }
 
-    pub(crate) fn rejects(self, p_value: Option<f64>) -> bool {
-        p_value.is_some_and(|p| p < self.alpha)
+    pub(crate) fn rejects(self, p_value: f64) -> bool {
+        p_value < self.alpha
     }
 
     /// The chance of finding a true difference of `effect` at one look, when `units` in both arms
     /// give this standard error.
     pub fn power(self, effect: f64, std_error: f64, units: f64) -> f64 {
-        let critical = self.critical(Spread {
+        let critical = self.critical(Uncertainty {
             std_error,
             freedom: f64::INFINITY,
             units,
@@ -104,19 +102,19 @@ impl Method {
     }
 
     /// The interval's half width.
-    pub(super) fn margin(self, spread: Spread) -> f64 {
-        self.critical(spread) * spread.std_error
+    pub(super) fn margin(self, uncertainty: Uncertainty) -> f64 {
+        self.critical(uncertainty) * uncertainty.std_error
     }
 
-    pub(super) fn p_value(self, difference: f64, spread: Spread) -> f64 {
-        let z = (difference / spread.std_error).abs();
+    pub(super) fn p_value(self, difference: f64, uncertainty: Uncertainty) -> f64 {
+        let z = (difference / uncertainty.std_error).abs();
         if self.sequential {
-            return self.p_value_of_squares(z * z, 1.0, spread.units);
+            return self.p_value_of_squares(z * z, 1.0, uncertainty.units);
         }
-        probability(2.0 * upper_tail(z, spread.freedom))
+        probability(2.0 * upper_tail(z, uncertainty.freedom))
     }
 
-    /// The p-value of a sum of `terms` squared standard normal values.
+    /// The p-value of a chi-squared statistic: a sum of `terms` squared standard normal values.
     pub(super) fn p_value_of_squares(self, sum: f64, terms: f64, units: f64) -> f64 {
         if !self.sequential {
             return probability(ChiSquared::new(terms).map_or(1.0, |chi| chi.sf(sum)));
@@ -126,26 +124,29 @@ impl Method {
         probability((-evidence / 2.0).exp())
     }
 
-    /// The mixture's variance over the estimate's: n·ρ² in Waudby-Smith and others (2021).
+    /// A sequential test averages the likelihood ratio over a normal prior on the effect. This is
+    /// the prior's variance over the estimate's: n·ρ² in Waudby-Smith and others (2021).
     fn gain(self, units: f64) -> f64 {
         let level = -2.0 * self.alpha.ln();
         units * (level + level.ln_1p()) / TIGHTEST_AT
     }
 
-    fn critical(self, spread: Spread) -> f64 {
+    /// How many standard errors from zero a difference must be to be significant.
+    fn critical(self, uncertainty: Uncertainty) -> f64 {
         if self.sequential {
-            let gain = self.gain(spread.units);
+            let gain = self.gain(uncertainty.units);
             return ((1.0 + gain) / gain * (gain.ln_1p() - 2.0 * self.alpha.ln())).sqrt();
         }
-        // Inverting the tail itself keeps an interval and its p-value in agreement.
+        // Student's quantile, by bisection on the function that gives p-values, so that an
+        // interval and its p-value always agree.
         let mut low = -Normal::standard().inverse_cdf(self.alpha / 2.0);
-        if spread.freedom >= NORMAL_FROM {
+        if uncertainty.freedom >= NORMAL_FROM {
             return low;
         }
         let mut high = 1.0 / self.alpha;
         for _ in 0..50 {
             let middle = (low * high).sqrt();
-            let beyond = 2.0 * upper_tail(middle, spread.freedom) < self.alpha;
+            let beyond = 2.0 * upper_tail(middle, uncertainty.freedom) < self.alpha;
             *(if beyond { &mut high } else { &mut low }) = middle;
         }
         high
@@ -157,4 +158,9 @@ fn upper_tail(z: f64, freedom: f64) -> f64 {
         Ok(student) if freedom < NORMAL_FROM => student.sf(z),
         _ => Normal::standard().sf(z),
     }
+}
+
+/// A p-value is never reported as 0, which no finite sample could justify.
+fn probability(p: f64) -> f64 {
+    p.clamp(1e-300, 1.0)
 }

@@ -13,19 +13,16 @@
 //! assert!((comparison.difference.unwrap() - (11.0 / 1800.0 - 79.0 / 2300.0)).abs() < 1e-12);
 //! ```
 
+mod arms;
 mod checks;
 mod comparison;
 mod method;
 mod sample;
 mod tail;
 
-pub use checks::{CohortDifference, SampleRatio, holm};
-pub use comparison::Comparison;
+pub use arms::Arms;
+pub use checks::{CohortDifference, SampleRatio};
+pub use comparison::{Comparison, holm};
 pub use method::Method;
 pub use sample::{Observation, Sample};
 pub use tail::Tail;
-
-/// A p-value is never reported as 0, which no finite sample could justify.
-fn probability(p: f64) -> f64 {
-    p.clamp(1e-300, 1.0)
-}

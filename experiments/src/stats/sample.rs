@@ -4,9 +4,9 @@ use super::{Comparison, Method, comparison::Estimate};
 
 /// CUPED needs this many units with earlier play in each arm. With fewer, the earlier ratio is too
 /// rough for the delta method.
-const LEAST_WITH_EARLIER: u64 = 20;
+const MIN_WITH_EARLIER: u64 = 20;
 
-/// A variance this far below its own terms is rounding, not variation.
+/// A variance below this share of the terms that cancelled to give it is only rounding error.
 const ROUNDING: f64 = 1e-12;
 
 /// Numerator, denominator, and the same from before the experiment.
@@ -51,16 +51,16 @@ pub struct Sample {
 impl Sample {
     /// Adds one unit.
     pub fn add(&mut self, Observation(means): Observation) {
-        let with_earlier = u64::from(means[3] != 0.0);
         self.merge(&Self {
             units: 1,
-            with_earlier,
+            with_earlier: u64::from(means[3] != 0.0),
             means,
             ..Self::default()
         });
     }
 
-    /// Chan's update, which stays accurate when the means dwarf the spread.
+    /// Chan's pairwise update of means and covariances, which stays accurate when the means are
+    /// much larger than the spread.
     fn merge(&mut self, other: &Self) {
         let share = other.units as f64 / (self.units + other.units).max(1) as f64;
         let weight = self.units as f64 * share;
@@ -88,14 +88,16 @@ impl Sample {
     /// This arm minus `control`, by CUPED when enough units in both have earlier play.
     pub fn against(&self, control: &Self, method: Method) -> Comparison {
         let cuped = self.adjustment(control);
-        let mut result = Comparison::new(self.estimate(cuped), control.estimate(cuped), method);
-        result.cuped = cuped.is_some();
-        result
+        Comparison {
+            value: self.value(),
+            cuped: cuped.is_some(),
+            ..Comparison::new(self.estimate(cuped), control.estimate(cuped), method)
+        }
     }
 
     /// CUPED's slope and the earlier metric's mean, both from the two arms pooled.
     fn adjustment(&self, other: &Self) -> Option<(f64, f64)> {
-        let usable = |arm: &Self| arm.with_earlier >= LEAST_WITH_EARLIER && arm.means[3] != 0.0;
+        let usable = |arm: &Self| arm.with_earlier >= MIN_WITH_EARLIER && arm.means[3] != 0.0;
         if !usable(self) || !usable(other) {
             return None;
         }
@@ -103,9 +105,8 @@ impl Sample {
         both.merge(other);
         let (now, earlier) = (both.gradient(0), both.gradient(2));
         let slope = both.covariance(now, earlier).0 / both.variance(earlier)?;
-        slope
-            .is_finite()
-            .then_some((slope, both.means[2] / both.means[3]))
+        let mean = both.means[2] / both.means[3];
+        slope.is_finite().then_some((slope, mean))
     }
 
     pub(super) fn estimate(&self, cuped: Option<(f64, f64)>) -> Option<Estimate> {
@@ -124,7 +125,7 @@ impl Sample {
         })
     }
 
-    /// How the ratio whose numerator is at `at` moves with each mean.
+    /// The delta method's gradient: the derivative of `means[at] / means[at + 1]` by each mean.
     fn gradient(&self, at: usize) -> Vector {
         let mut gradient = Vector::default();
         gradient[at] = 1.0 / self.means[at + 1];
@@ -132,7 +133,8 @@ impl Sample {
         gradient
     }
 
-    /// The covariance of two functions of the means, and the size of the terms that make it up.
+    /// The covariance of two functions of the means, given their gradients. Also the sum of its
+    /// terms' absolute values, which bounds its rounding error.
     fn covariance(&self, a: Vector, b: Vector) -> (f64, f64) {
         let scale = self.units as f64 * (self.units as f64 - 1.0);
         let terms = (0..16).map(|k| a[k / 4] * b[k % 4] * self.products[k / 4][k % 4] / scale);
@@ -143,16 +145,12 @@ impl Sample {
 
     fn variance(&self, gradient: Vector) -> Option<f64> {
         let (variance, size) = self.covariance(gradient, gradient);
-        // Equal values summed in different orders differ in their last digits.
-        let level: f64 = gradient
-            .iter()
-            .zip(self.means)
-            .map(|(g, mean)| (g * mean).abs())
-            .sum();
+        // Equal values that were summed in different orders differ in their last digits, so a
+        // spread that small beside the values themselves is no variation either.
+        let level: f64 = (0..4).map(|i| (gradient[i] * self.means[i]).abs()).sum();
         let varies = variance > size * ROUNDING && variance.sqrt() > level * 1e-15;
-        variance
-            .is_finite()
-            .then_some(if varies { variance } else { 0.0 })
+        let rounded = if varies { variance } else { 0.0 };
+        variance.is_finite().then_some(rounded)
     }
 }
 

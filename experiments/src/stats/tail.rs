@@ -3,7 +3,7 @@
 use super::{Comparison, Method, Observation, Sample, comparison::Estimate};
 
 /// Units that must lie beyond a percentile for it to have an interval.
-const LEAST_BEYOND: f64 = 5.0;
+const MIN_BEYOND: f64 = 5.0;
 
 /// The normal distribution's 97.5th percentile.
 const Z: f64 = 1.959_963_984_540_054;
@@ -47,17 +47,15 @@ impl Tail {
     /// through the sorted values.
     fn estimate(&self, share: f64) -> Option<Estimate> {
         let (value, units) = (self.value(share)?, self.units as f64);
+        // For each unit: its players below the percentile, and all of its players.
         let mut counts = vec![(0.0, 0.0); self.units];
         let below = (share * self.values.len() as f64).round() as usize;
         for (rank, &(_, unit)) in self.values.iter().enumerate() {
             counts[unit].0 += f64::from(u8::from(rank < below));
             counts[unit].1 += 1.0;
         }
-        let shares: Sample = counts
-            .iter()
-            .map(|&(below, all)| Observation::ratio(below, all))
-            .collect();
-        let enough = (units * share.min(1.0 - share)) + 1e-9 >= LEAST_BEYOND;
+        let shares = Sample::from_iter(counts.iter().map(|it| Observation::ratio(it.0, it.1)));
+        let enough = (units * share.min(1.0 - share)) + 1e-9 >= MIN_BEYOND;
         let variance = || {
             let margin = Z * shares.estimate(None)?.variance?.sqrt();
             let width = self.value(share + margin)? - self.value(share - margin)?;

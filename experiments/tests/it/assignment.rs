@@ -10,7 +10,7 @@ fn arm(config: &Config, id: &str) -> Option<String> {
 
 /// The points come from GrowthBook's own Python SDK.
 #[test]
-fn scenario_19_any_id_falls_where_growthbooks_hash_puts_it() {
+fn any_id_falls_where_growthbooks_hash_puts_it() {
     let values = crate::reference::values();
     let cases: Vec<(String, String, f64)> =
         serde_json::from_value(values["hashes"].clone()).unwrap();
@@ -29,7 +29,7 @@ fn scenario_19_any_id_falls_where_growthbooks_hash_puts_it() {
 }
 
 #[test]
-fn scenario_20_raising_coverage_moves_nobody() {
+fn raising_coverage_moves_nobody() {
     let arms = "arm = [{ name = 'a', weight = 0.5 }, { name = 'b', weight = 0.3 }, { name = 'c', weight = 0.2 }]";
     let [few, many] = [0.1, 0.5].map(|share| config(&format!("coverage = {share}\n{arms}")));
     let (mut before, mut after) = (0, HashMap::new());
@@ -53,7 +53,7 @@ const PACING: &str =
     "arm = [{ name = 'a', pacing = 'frame' }, { name = 'b', pacing = 'deadline' }]";
 
 #[test]
-fn scenario_22_two_experiments_are_independent() {
+fn two_experiments_are_independent() {
     let config = two(TWO_ARMS, PACING).unwrap();
     let mut cells = HashMap::new();
     for id in ids(20_000) {
@@ -67,7 +67,7 @@ fn scenario_22_two_experiments_are_independent() {
 }
 
 #[test]
-fn scenario_22_a_layer_is_exclusive_and_does_not_tilt_the_arms() {
+fn a_layer_is_exclusive_and_does_not_tilt_the_arms() {
     let part = |range| format!("layer = {{ name = 'clock', range = {range} }}\n{TWO_ARMS}");
     let config = two(&part("[0, 0.3]"), &part("[0.3, 1]")).unwrap();
     let mut cells = HashMap::new();
@@ -86,7 +86,7 @@ fn scenario_22_a_layer_is_exclusive_and_does_not_tilt_the_arms() {
 }
 
 #[test]
-fn scenario_22_a_shared_seed_or_setting_is_refused() {
+fn a_shared_seed_or_setting_is_refused() {
     let seeded = two(TWO_ARMS, &format!("seed = 'e1'\n{PACING}")).unwrap_err();
     assert!(seeded.message.contains("another seed"), "{seeded}");
     let both = two(TWO_ARMS, TWO_ARMS).unwrap_err();

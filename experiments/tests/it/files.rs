@@ -1,4 +1,3 @@
-use proptest::prelude::*;
 use slackline_experiments::{Change, Config, MAX_FILE_BYTES};
 
 use crate::text;
@@ -35,7 +34,7 @@ arm = [
 "#;
 
 #[test]
-fn scenario_21_bad_weights_are_refused_with_their_place() {
+fn bad_weights_are_refused_with_their_place() {
     for (a, b, place, words) in [
         ("-0.5", "1.5", "experiment.e.arm.a.weight", "-0.5"),
         ("0.5", "'half'", "experiment.e.arm.b.weight", "half"),
@@ -177,14 +176,80 @@ fn other_rates_start_a_new_phase() {
     assert_eq!(phase(""), 2);
 }
 
-proptest! {
-    #[test]
-    fn a_damaged_file_is_refused_or_can_be_stored(at in 0..EVERY_KEY.len(), cut in 0..12_usize, put in "[-0-9a-z\"'.,%*= \n]{0,3}") {
-        let mut bytes = EVERY_KEY.as_bytes().to_vec();
-        bytes.splice(at..bytes.len().min(at + cut), put.bytes());
-        if let Ok(config) = Config::from_bytes(&bytes) {
-            let stored: Config = config.to_toml().parse().unwrap();
-            prop_assert_eq!(config.diff(&stored), Vec::<String>::new());
+#[test]
+fn other_spellings_mean_the_same() {
+    let usual = "min_units = 1000\nmetric = 'world_buffering'\nseed = '1.10'\n\
+        guardrail = [{ metric = 'cost', max_increase = 20 }]\n\
+        cohort = [{ name = 'new', build = ['2.50', '0x1F'], platform = ['pc'] }]";
+    let other = "Min-Units = '1_000'\nMETRIC = ' World-Buffering'\nseed = 1.10\n\
+        guardrails = { metric = 'Cost', max-increase = '20 ms' }\n\
+        cohorts = { name = ' new ', builds = [2.50, 0x1F], platforms = 'pc' }";
+    assert_eq!(crate::config(other), crate::config(usual));
+}
+
+#[test]
+fn a_code_page_is_accepted_in_comments_only() {
+    let file = [b"# caf\xe9\n", text("").as_bytes()].concat();
+    assert_eq!(Config::from_bytes(&file), Ok(crate::config("")));
+    let refused = Config::from_bytes(&[&file[..], b"seed = 'caf\xe9'"].concat()).unwrap_err();
+    assert!(refused.line == Some(6) && refused.message.contains("UTF-8"));
+}
+
+/// The audit trail and the stored phases hold this text, so it must never change.
+#[test]
+fn the_written_form_is_stable() {
+    let written = crate::config("coverage = '100%'\nlayer = { name = 'l', range = [0, 0.5] }");
+    let expected = r#"format = 1
+
+[default]
+
+[[experiment]]
+name = "e"
+phase = 1
+seed = "e"
+unit = "player"
+assigned_by = "hash"
+coverage = 1
+layer = { name = "l", range = [0, 0.5] }
+control = "a"
+metric = "cost"
+price = 500
+min_effect = 0.05
+min_units = 30
+guardrail = [{ metric = "starved", max_increase = 0.05 }]
+
+[[experiment.cohort]]
+name = "all"
+
+[[experiment.arm]]
+name = "a"
+policy = "acf"
+
+[[experiment.arm]]
+name = "b"
+policy = "psd"
+"#;
+    assert_eq!(written.to_toml(), expected);
+}
+
+#[test]
+fn a_damaged_file_is_refused_with_its_line_or_can_be_stored() {
+    let (mut stored, mut refused) = (0, 0);
+    for at in 0..EVERY_KEY.len() {
+        for (cut, put) in [(1, ""), (0, " "), (1, "7"), (0, "\n"), (9, "'x'")] {
+            let mut bytes = EVERY_KEY.as_bytes().to_vec();
+            bytes.splice(at..bytes.len().min(at + cut), put.bytes());
+            match Config::from_bytes(&bytes) {
+                Ok(config) => {
+                    assert_eq!(config.to_toml().parse(), Ok(config));
+                    stored += 1;
+                }
+                Err(error) => {
+                    assert!(error.line.is_some(), "{error}");
+                    refused += 1;
+                }
+            }
         }
     }
+    assert!(stored > 500 && refused > 500, "{stored} and {refused}");
 }

@@ -9,7 +9,7 @@ mod studies;
 
 use slackline_experiments::{
     Config, Enrollment, Player,
-    readout::{Play, Readout, Study, Totals},
+    readout::{PlayerTotals, Readout, Study, Totals},
 };
 
 const TWO_ARMS: &str = r#"arm = [{ name = "a", policy = "acf" }, { name = "b", policy = "psd" }]"#;
@@ -32,9 +32,10 @@ fn config(lines: &str) -> Config {
 }
 
 fn on<'a>(platform: &'a str, id: &'a str) -> Player<'a> {
-    let mut player = Player::new(id);
-    player.platform = platform;
-    player
+    Player {
+        platform,
+        ..Player::new(id)
+    }
 }
 
 fn place(config: &Config, player: &Player<'_>) -> Option<Enrollment> {
@@ -46,15 +47,25 @@ fn ids(count: usize) -> impl Iterator<Item = String> {
 }
 
 /// A player with 1,000 commands, on the platform that the cohort is named after.
-fn play(id: impl ToString, cohort: &str, arm: &str, starved: f64, buffering_ms: f64) -> Play {
-    let mut play = Play::default();
-    (play.unit, play.player) = (id.to_string(), id.to_string());
-    (play.cohort, play.platform) = (cohort.to_owned(), cohort.to_owned());
-    play.arm = arm.to_owned();
-    play.totals = Totals::new(&[1e3, starved, 0.0, 0.0, buffering_ms * 1e6, 16e6]);
-    play
+fn play(
+    id: impl ToString,
+    cohort: &str,
+    arm: &str,
+    starved: f64,
+    buffering_ms: f64,
+) -> PlayerTotals {
+    PlayerTotals {
+        unit: id.to_string(),
+        player: id.to_string(),
+        arm: arm.to_owned(),
+        cohort: cohort.to_owned(),
+        platform: cohort.to_owned(),
+        forced: false,
+        totals: Totals::new(&[1e3, starved, 0.0, 0.0, buffering_ms * 1e6, 16e6]),
+        earlier: Totals::default(),
+    }
 }
 
-fn read(config: &Config, plays: &[Play]) -> Readout {
+fn read(config: &Config, plays: &[PlayerTotals]) -> Readout {
     Study::new(config, "e").unwrap().read(plays).unwrap()
 }

@@ -1,12 +1,12 @@
 use slackline_experiments::{
     Metric,
-    readout::{Decision, Play, Study, Totals},
+    readout::{Decision, PlayerTotals, Study, Totals},
 };
 
 use crate::{config, play, read};
 
 /// Players who starve about `starved` commands in 1,000, and buffer 5 ms to either side of `ms`.
-fn arm(name: &str, count: u32, starved: f64, ms: f64) -> Vec<Play> {
+fn arm(name: &str, count: u32, starved: f64, ms: f64) -> Vec<PlayerTotals> {
     let player = |n: u32| {
         let (starved, ms) = (starved * f64::from(n % 3), ms + f64::from(n % 11) - 5.0);
         play(format!("{name}{ms}-{n}"), "all", name, starved, ms)
@@ -14,7 +14,7 @@ fn arm(name: &str, count: u32, starved: f64, ms: f64) -> Vec<Play> {
     (0..count).map(player).collect()
 }
 
-fn usual(count: u32) -> Vec<Play> {
+fn usual(count: u32) -> Vec<PlayerTotals> {
     arm("a", count, 10.0, 40.0)
 }
 
@@ -114,7 +114,7 @@ fn the_plan_says_how_much_longer_to_run() {
 
 #[test]
 fn a_reversal_within_one_cohort_is_not_averaged_away() {
-    let on = |platform: &str, mut plays: Vec<Play>| {
+    let on = |platform: &str, mut plays: Vec<PlayerTotals>| {
         for play in &mut plays {
             play.platform = platform.to_owned();
             play.player += platform;
@@ -164,7 +164,7 @@ fn testers_change_no_figure() {
 }
 
 #[test]
-fn scenario_23_arms_with_no_variance_one_player_or_none_are_still_reported() {
+fn arms_with_no_variance_one_player_or_none_are_still_reported() {
     let config = config(
         "min_units = 2\nassigned_by = 'outside'\narm = [{ name = 'a' }, { name = 'calm' }, { name = 'one' }, { name = 'empty' }]",
     );
@@ -205,7 +205,7 @@ fn scenario_23_arms_with_no_variance_one_player_or_none_are_still_reported() {
 }
 
 #[test]
-fn scenario_24_a_player_in_two_arms_and_lost_rows_are_counted_and_the_check_fires() {
+fn a_player_in_two_arms_and_lost_rows_are_counted_and_the_check_fires() {
     let mut plays = [usual(500), arm("b", 500, 10.0, 30.0)].concat();
     assert_eq!(
         read(&config(""), &plays).cohorts[0].verdict.decision,
@@ -242,6 +242,13 @@ fn it_takes_several_accounts_or_most_of_the_play_to_forge_a_verdict() {
     let alone = (1..40).map(|n| n * 100).find(|&weight| forges(1, weight));
     println!("accounts that play 1, 10 and 100 times as long: {accounts:?}; one alone: {alone:?}");
     // n outliers move the mean by about √n standard errors, and a verdict takes about three.
-    assert!(accounts.iter().all(|n| (Some(5)..Some(12)).contains(n)));
-    assert!(alone > Some(1000));
+    // `None` means that no number tried could forge it, which is better still.
+    assert!(accounts.iter().all(|n| n.is_none_or(|n| n >= 5)));
+    assert!(alone.is_none_or(|weight| weight > 1000));
+    // The arms are large enough for a true gain of the size that the cheats fake to ship.
+    let honest = [usual(1000), arm("b", 1000, 10.0, 35.0)].concat();
+    assert_eq!(
+        read(&config(""), &honest).cohorts[0].verdict.decision,
+        Decision::Ship
+    );
 }

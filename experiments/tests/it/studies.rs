@@ -105,7 +105,7 @@ fn a_a_experiments_are_significant_one_time_in_twenty_unless_rows_are_taken_for_
 }
 
 #[test]
-fn scenario_25_a_hundred_looks_keep_false_positives_under_the_level() {
+fn a_hundred_looks_keep_false_positives_under_the_level() {
     const RUNS: u64 = 1_000;
     let (mut sequential, mut peeking) = (0, 0);
     for seed in 0..RUNS {

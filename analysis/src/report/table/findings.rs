@@ -27,9 +27,7 @@ pub struct Finding {
     /// The difference, its interval and its p-value.
     #[serde(flatten)]
     pub comparison: Comparison,
-    /// The arm's own value.
-    pub value: Option<f64>,
-    /// The control's.
+    /// The control's own value.
     pub control_value: Option<f64>,
     /// The arm's units.
     pub units: u64,
@@ -222,7 +220,6 @@ impl Finder<'_> {
             arm: units.arms.written[arm].clone(),
             metric: format!("{}{suffix}", self.name(measure)),
             comparison,
-            value: value(own),
             control_value: value(&base),
             units: own.0.units(),
             control_units: base.0.units(),
@@ -304,7 +301,7 @@ impl fmt::Display for Analysis {
             let scale = finding
                 .comparison
                 .std_error
-                .or(finding.value)
+                .or(finding.comparison.value)
                 .filter(|x| x.is_normal())
                 .unwrap_or(1.0);
             let digits = (2.0 - scale.abs().log10().floor()).clamp(0.0, 12.0) as usize;
@@ -314,7 +311,7 @@ impl fmt::Display for Analysis {
             let own = [
                 finding.arm.clone(),
                 finding.units.to_string(),
-                figure(finding.value),
+                figure(finding.comparison.value),
                 figure(finding.control_value),
             ];
             let cells = [finding.metric.clone()]

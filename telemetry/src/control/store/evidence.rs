@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
 use slackline_experiments::{
     readout::{
-        Play, Readout, Totals,
+        PlayerTotals, Readout, Totals,
         scope::{Extent, Question, Scope},
     },
     stats::Method,
@@ -79,7 +79,7 @@ pub struct Evidence {
     /// Whether the players are bots or simulated.
     pub simulated: bool,
     /// Each player's sums.
-    pub plays: Vec<Play>,
+    pub plays: Vec<PlayerTotals>,
     /// The statistics and verdicts.
     pub readout: Readout,
 }
@@ -156,7 +156,12 @@ impl Store {
     }
 
     /// A player who was exposed and left no rows comes back with sums of zero.
-    async fn plays(&self, query: &Query, phase: u32, simulated: bool) -> Result<Vec<Play>, Error> {
+    async fn plays(
+        &self,
+        query: &Query,
+        phase: u32,
+        simulated: bool,
+    ) -> Result<Vec<PlayerTotals>, Error> {
         let labels = "unit, player, arm, cohort, platform, forced";
         let wanted = "phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
              AND region = coalesce($7, region) AND connection = coalesce($8, connection)
@@ -211,7 +216,7 @@ impl Store {
                     "the phase has over {MAX_PLAYS} players, which is the limit; narrow it by time, platform or region"
                 )));
             }
-            let mut play = Play::default();
+            let mut play = PlayerTotals::default();
             (play.unit, play.player) = (row.try_get(0)?, row.try_get(1)?);
             (play.arm, play.cohort) = (row.try_get(2)?, row.try_get(3)?);
             (play.platform, play.forced) = (row.try_get(4)?, row.try_get(5)?);

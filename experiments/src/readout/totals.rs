@@ -1,10 +1,10 @@
-//! What a readout is made from.
+//! The sums that a readout is made from.
 
 use crate::{Metric, stats::Observation};
 
 /// One player's sums in one unit, arm and cohort, on one platform.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Play {
+pub struct PlayerTotals {
     /// The unit of assignment: the player again, or the match.
     pub unit: String,
     /// The player.
@@ -50,11 +50,6 @@ impl Totals {
         }))
     }
 
-    /// The sums, in the order of [`COLUMNS`](Self::COLUMNS).
-    pub fn sums(&self) -> &[f64] {
-        &self.0
-    }
-
     /// Commands that fell due.
     pub fn commands(&self) -> f64 {
         self.0[0]
@@ -65,30 +60,15 @@ impl Totals {
         self.observe(metric, price).own()
     }
 
-    pub(super) fn add(&mut self, other: &Self) {
-        self.0
-            .iter_mut()
-            .zip(other.0)
-            .for_each(|(sum, more)| *sum += more);
+    /// Adds `other`'s sums to these.
+    pub fn add(&mut self, other: &Self) {
+        self.0 = std::array::from_fn(|column| self.0[column] + other.0[column]);
     }
 
     pub(super) fn observe(&self, metric: Metric, price: f64) -> Observation {
-        let [
-            commands,
-            extrapolated,
-            predicted,
-            mispredictions,
-            buffering_us,
-            rest @ ..,
-        ] = self.0;
-        let [
-            played_us,
-            moved_us,
-            frames,
-            world_buffering_us,
-            world_us,
-            world_dry_us,
-        ] = rest;
+        let [commands, extrapolated, predicted, mispredictions, rest @ ..] = self.0;
+        let [buffering_us, played_us, offset_moved_us, world @ ..] = rest;
+        let [frames, world_buffering_us, world_us, world_extrapolated_us] = world;
         let starved = extrapolated + predicted;
         let (numerator, denominator) = match metric {
             Metric::Cost => (buffering_us / 1e3 + price * starved, commands),
@@ -97,9 +77,9 @@ impl Totals {
             Metric::Predicted => (predicted, commands),
             Metric::Mispredicted => (mispredictions, commands),
             Metric::Buffering => (buffering_us / 1e3, commands),
-            Metric::Dilation => (moved_us, played_us),
+            Metric::Dilation => (offset_moved_us, played_us),
             Metric::WorldBuffering => (world_buffering_us / 1e3, frames),
-            Metric::WorldExtrapolated => (world_dry_us, world_us),
+            Metric::WorldExtrapolated => (world_extrapolated_us, world_us),
         };
         Observation::ratio(numerator, denominator)
     }
