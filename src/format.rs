@@ -5,22 +5,18 @@ use std::{
     io::{self, Write},
 };
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
-    Table,
-    Json,
-}
+pub use Format as ReportFormat; // SHIM: use Format
 
-/// For commands that print sentences too, where `text` also means the table.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum ReportFormat {
+pub enum Format {
+    // Some commands print sentences too, so `text` also means the table.
     #[default]
     #[value(alias = "text")]
     Table,
     Json,
 }
 
-impl ReportFormat {
+impl Format {
     /// Prints `json` or `text`. Text from files and rows must not steer the terminal.
     pub fn print(self, json: &impl serde::Serialize, text: impl Display) -> anyhow::Result<()> {
         let steers = |c: char| c.is_control() && c != '\n';

@@ -91,8 +91,3 @@ fn ignores_hangup() -> bool {
         current.sa_sigaction == libc::SIG_IGN
     }
 }
-
-// SHIM: use Signals::catch()?.next()
-pub fn asked_to_stop() -> io::Result<impl Future<Output = ()>> {
-    Ok(Signals::catch()?.into_token().cancelled_owned())
-}

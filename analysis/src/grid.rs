@@ -36,27 +36,16 @@ impl Grid {
 
 impl fmt::Display for Grid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = |at: usize| {
-            self.rows
-                .iter()
-                .filter_map(|row| Some(row.get(at)?.chars().count()))
-                .max()
-        };
+        let column = |at: usize| self.rows.iter().filter_map(move |row| row.get(at));
+        let width = |at| column(at).map(|cell| cell.chars().count()).max();
         let widths: Vec<usize> = (0..).map_while(width).collect();
+        let pad = |(at, cell): (usize, &String)| match at < self.labels {
+            true => format!("{cell:<0$}", widths[at]),
+            false => format!("{cell:>0$}", widths[at]),
+        };
         for row in &self.rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .enumerate()
-                .map(|(at, (cell, &width))| {
-                    if at < self.labels {
-                        format!("{cell:<width$}")
-                    } else {
-                        format!("{cell:>width$}")
-                    }
-                });
-            let line = printable(&cells.collect::<Vec<_>>().join("  "));
-            writeln!(f, "{}", line.trim_end())?;
+            let cells: Vec<_> = row.iter().enumerate().map(pad).collect();
+            writeln!(f, "{}", printable(&cells.join("  ")).trim_end())?;
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ from statsmodels.stats.multitest import multipletests
 ROOT = Path(__file__).resolve().parents[2]
 VALUES = ROOT / "experiments/reference/values.json"
 SESSIONS_CSV = ROOT / "examples/sessions.csv"
-SESSIONS_PARQUET = ROOT / "tests/trials/sessions.parquet"
+SESSIONS_PARQUET = ROOT / "tests/experiments/sessions.parquet"
 
 Json = dict[str, Any]
 Floats = NDArray[np.float64]

@@ -7,7 +7,8 @@ use crate::{
 };
 
 /// One change. Where `cohort` is `None`, it concerns every cohort of the experiment.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[allow(
     missing_docs,
     reason = "the fields are names, explained with each variant"
@@ -52,17 +53,7 @@ pub enum Change {
 impl Change {
     /// The command that makes it, for the audit trail.
     pub fn action(&self) -> &'static str {
-        match self {
-            Self::Apply(_) => "apply",
-            Self::Ramp { .. } => "ramp",
-            Self::Pause { .. } => "pause",
-            Self::Resume { .. } => "resume",
-            Self::Stop { .. } => "stop",
-            Self::Promote { .. } => "promote",
-            Self::Demote { .. } => "demote",
-            Self::Kill { .. } => "kill",
-            Self::Record { .. } => "record",
-        }
+        self.into()
     }
 }
 
@@ -226,7 +217,7 @@ impl Config {
     fn promote(&mut self, name: &str, arm: &str, only: Option<String>) -> Result<(), Error> {
         let mut experiment = self.find(name)?.clone();
         let winner = experiment.find_arm(arm)?.clone();
-        let chosen = experiment.cohort_names(only)?;
+        let chosen = experiment.chosen_cohorts(only)?;
         for (index, cohort) in experiment.cohorts.iter().enumerate() {
             if !chosen.contains(&cohort.name) || self.promoted(name, &cohort.name) == Some(arm) {
                 continue;
@@ -310,7 +301,7 @@ impl Experiment {
             None if paused => self.state = Some(State::Paused),
             None => self.state = Some(State::Running),
             Some(arm) => {
-                let cohorts = self.cohort_names(cohort)?;
+                let cohorts = self.chosen_cohorts(cohort)?;
                 let paused_in = &mut self.find_arm(&arm)?.paused_in;
                 if paused {
                     cohorts.into_iter().for_each(|it| push_new(paused_in, it));
@@ -329,8 +320,8 @@ impl Experiment {
     }
 
     /// The cohort that is named, or else all of them.
-    fn cohort_names(&self, only: Option<String>) -> Result<Vec<String>, Error> {
-        let all: Vec<_> = self.cohorts.iter().map(|c| c.name.clone()).collect();
+    fn chosen_cohorts(&self, only: Option<String>) -> Result<Vec<String>, Error> {
+        let all = Vec::from_iter(self.cohort_names().into_iter().map(str::to_owned));
         match only {
             None => Ok(all),
             Some(name) if all.contains(&name) => Ok(vec![name]),

@@ -277,6 +277,11 @@ impl Experiment {
         self.arms.iter().map(|arm| arm.name.as_str()).collect()
     }
 
+    /// The cohorts' names, in order.
+    pub fn cohort_names(&self) -> Vec<&str> {
+        self.cohorts.iter().map(|it| it.name.as_str()).collect()
+    }
+
     pub(crate) fn arms_that_set(&self, key: &str) -> usize {
         let values = self.arms.iter().filter_map(|arm| arm.settings.get(key));
         values.count()

@@ -13,8 +13,8 @@ use slackline_replay::table::Decimal;
 
 use crate::{
     exit::bad_input,
-    flags::statistics::{self as values, MethodArgs},
-    format::ReportFormat as Format,
+    flags::{statistics::MethodArgs, values},
+    format::Format,
 };
 
 #[derive(clap::Args)]
@@ -59,30 +59,33 @@ pub struct Args {
     format: Format,
 }
 
-fn percentile(text: &str) -> Result<f64, String> {
+fn percentile(text: &str) -> Result<f64, &'static str> {
     let number = values::positive(text.trim_start_matches('p')).ok();
     let number = number.filter(|number| (1.0..100.0).contains(number));
-    number.ok_or_else(|| "expected a percentile from 1 to below 100, such as 95".to_owned())
+    number.ok_or("expected a percentile from 1 to below 100, such as 95")
 }
 
-fn weight(text: &str) -> Result<(String, f64), String> {
+fn weight(text: &str) -> Result<(String, f64), &'static str> {
     let (arm, weight) = values::pair(text)?;
     Ok((arm, values::positive(weight.trim_end_matches('%'))?))
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut request = Request::new(self.unit, self.arm, self.control);
         let ratios = self.ratio.into_iter().map(Measure::Ratio);
         let means = self.mean.into_iter().map(Measure::Mean);
-        request.measures = ratios.chain(means).collect();
-        request.cohort = self.cohort;
-        request.earlier = self.earlier;
-        request.percentiles = self.percentile;
-        request.weights = self.weights;
-        request.method = self.method.or(Method::fixed_horizon());
-        request.decimal = self.decimal;
-
+        let request = Request {
+            unit: self.unit,
+            arm: self.arm,
+            control: self.control,
+            measures: ratios.chain(means).collect(),
+            cohort: self.cohort,
+            earlier: self.earlier,
+            percentiles: self.percentile,
+            weights: self.weights,
+            method: self.method.or(Method::fixed_horizon()),
+            decimal: self.decimal,
+        };
         let refuse = |cause: &dyn Display| bad_input(format!("{}: {cause}", self.file.display()));
         let reader: Box<dyn Read> = if self.file.as_os_str() == "-" {
             Box::new(io::stdin().lock())

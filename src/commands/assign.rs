@@ -6,11 +6,7 @@ use serde::Serialize;
 use slackline_experiments::{Assignment, Explanation, Player};
 use slackline_fleet::DEFAULT_POLICY;
 
-use crate::{
-    exit::{bad_input, store_failure as failure},
-    flags::statistics as values,
-    format::ReportFormat as Format,
-};
+use crate::{exit::bad_input, flags::values, format::Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,23 +36,25 @@ struct Answer<'a> {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let config = slackline_telemetry::control::read_file(&self.file).map_err(failure)?;
-        let mut player = Player::new(&self.player);
-        player.outside = &self.outside;
+        let config = slackline_fleet::read_experiments(&self.file).map_err(bad_input)?;
+        let mut player = Player {
+            outside: &self.outside,
+            ..Player::new(&self.player)
+        };
         for (key, value) in &self.attr {
-            *match key.to_lowercase().as_str() {
-                "platform" => &mut player.platform,
-                "region" => &mut player.region,
-                "connection" => &mut player.connection,
-                "build" => &mut player.build,
-                "match" | "match_id" => &mut player.match_id,
+            let known = "platform, region, connection, build or match";
+            match key.to_lowercase().as_str() {
+                "platform" => player.platform = value,
+                "region" => player.region = value,
+                "connection" => player.connection = value,
+                "build" => player.build = value,
+                "match" | "match_id" => player.match_id = value,
                 _ => {
                     return Err(bad_input(format!(
-                        "--attr: unknown key {key:?}; expected platform, region, connection, \
-                         build or match"
+                        "--attr: unknown key {key:?}; expected {known}"
                     )));
                 }
-            } = value.as_str();
+            }
         }
         let mut named = self.outside.iter().map(|(name, _)| name);
         if let Some(name) = named.find(|name| config.experiment(name).is_none()) {

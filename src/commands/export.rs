@@ -3,26 +3,28 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, IsTerminal, Write},
+    os::fd::AsFd,
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
-use chrono::{DateTime, Utc};
 use clap::builder::PossibleValuesParser;
-use slackline_analysis::{
-    parquet::{self, ExportError},
-    report,
-};
+use slackline_analysis::parquet::{self, Export, ExportError};
 use slackline_rows::Record;
 use slackline_telemetry::{
-    Database,
+    control::Store,
     query::{self, RecordingFilter},
 };
+use sqlx::PgPool;
+use tempfile::TempPath;
 
 use crate::{
     exit::bad_input,
-    flags::database::{DatabaseArgs, failure, parse_time},
-    signals::asked_to_stop,
+    flags::{
+        database::{DatabaseArgs, failure},
+        time_range::TimeRange,
+    },
+    signals::Signals,
 };
 
 const RECORDINGS: &str = "recordings";
@@ -38,12 +40,8 @@ pub struct Args {
     /// What to export. Recordings are written as JSON lines, which `replay` reads
     #[arg(long, default_value = "player_windows", value_parser = PossibleValuesParser::new(parquet::tables().chain([RECORDINGS])))]
     table: String,
-    /// From this time: 2026-03-01, 2026-03-01T18:30:00Z, or an age such as 2h
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    since: Option<DateTime<Utc>>,
-    /// Up to this time, and not including it
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    until: Option<DateTime<Utc>>,
+    #[command(flatten)]
+    times: TimeRange,
     /// Only the players of this experiment
     #[arg(long, value_name = "NAME")]
     experiment: Option<String>,
@@ -59,32 +57,23 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        if let Some((since, until)) = self
-            .since
-            .zip(self.until)
-            .filter(|(since, until)| since >= until)
-        {
-            return Err(bad_input(format!(
-                "--since ({since}) must be before --until ({until})"
-            )));
-        }
+        self.times.check()?;
         self.check_name()?;
-        let output = Output::create(&self.file)?;
-        let stop = asked_to_stop()?;
+        let (file, draft) = create(&self.file)?;
+        let mut signals = Signals::catch()?;
         let database = self.database.open_existing().await?;
-        let mut file = BufWriter::new(&output.file);
+        let mut writer = BufWriter::new(&file);
         let written = tokio::select! {
-            written = self.write_known(&database, &mut file) => written,
-            () = stop => Err(anyhow::anyhow!("stopped before the export was complete")),
+            written = self.write(database.pool(), &mut writer) => written,
+            _ = signals.next() => Err(anyhow::anyhow!("stopped before the export was complete")),
         };
         database.close().await;
-        let count = written?;
-        let place = self.file.display();
-        file.flush()
-            .with_context(|| format!("cannot write {place}"))?;
-        output
-            .keep()
-            .with_context(|| format!("cannot write {place}"))?;
+        let (count, place) = (written?, self.file.display());
+        let finished = writer.flush().and_then(|()| match draft {
+            Some((draft, path)) => file.sync_all().and_then(|()| Ok(draft.persist(path)?)),
+            None => Ok(()),
+        });
+        finished.with_context(|| format!("cannot write {place}"))?;
         eprintln!("Wrote {count} rows of {} to {place}", self.table);
         if count == 0 {
             tracing::warn!("no row matched; check --since, --until, --experiment and --player");
@@ -101,126 +90,84 @@ impl Args {
         };
         let ending = self.file.extension().unwrap_or_default();
         let mut others = OTHER_FORMATS.split(' ').chain(wrong.split(' '));
-        if !others.any(|other| ending.eq_ignore_ascii_case(other)) {
-            return Ok(());
+        if others.any(|other| ending.eq_ignore_ascii_case(other)) {
+            let (file, table) = (self.file.display(), &self.table);
+            return Err(bad_input(format!(
+                "{file}: {table} is exported only as {format}; end the name in .{right}"
+            )));
         }
-        Err(bad_input(format!(
-            "{}: {} is exported only as {format}; end the name in .{right}",
-            self.file.display(),
-            self.table
-        )))
+        Ok(())
     }
 
     /// Writes the rows, and refuses a misspelt experiment if that is why there are none.
-    async fn write_known(&self, database: &Database, file: &mut impl Write) -> anyhow::Result<u64> {
-        let count = self.write(database, file).await?;
+    async fn write(&self, pool: &PgPool, file: impl Write) -> anyhow::Result<u64> {
+        let count = match self.table.as_str() {
+            RECORDINGS => self.write_recordings(pool, file).await?,
+            _ => self.write_parquet(pool, file).await?,
+        };
         if let (0, Some(name)) = (count, &self.experiment) {
-            let names = report::experiments(database.pool()).await?;
+            let names = Store::new(pool.clone()).names().await?;
             if !names.contains(name) {
-                return Err(bad_input(format!(
-                    "--experiment: unknown experiment {name:?}; there are {names:?}"
-                )));
+                let problem = format!("unknown experiment {name:?}; there are {names:?}");
+                return Err(bad_input(format!("--experiment: {problem}")));
             }
         }
         Ok(count)
     }
 
-    async fn write(&self, database: &Database, file: &mut impl Write) -> anyhow::Result<u64> {
-        if self.table == RECORDINGS {
-            return self.write_recordings(database, file).await;
-        }
-        let mut export = parquet::Export::default();
-        export.table = self.table.clone();
-        (export.since, export.until) = (self.since, self.until);
-        (export.experiment, export.player) = (self.experiment.clone(), self.player.clone());
-        export
-            .write(database.pool(), file)
-            .await
-            .map_err(|error| match error {
-                ExportError::Database(error) => failure(error),
-                other => other.into(),
-            })
+    async fn write_parquet(&self, pool: &PgPool, file: impl Write) -> anyhow::Result<u64> {
+        let export = Export {
+            table: self.table.clone(),
+            since: self.times.since,
+            until: self.times.until,
+            experiment: self.experiment.clone(),
+            player: self.player.clone(),
+        };
+        export.write(pool, file).await.map_err(|error| match error {
+            ExportError::UnknownTable(_) | ExportError::UnknownFilter(..) => bad_input(error),
+            ExportError::Database(error) => failure(error),
+            other => other.into(),
+        })
     }
 
-    async fn write_recordings(
-        &self,
-        database: &Database,
-        file: &mut impl Write,
-    ) -> anyhow::Result<u64> {
-        let mut filter = RecordingFilter::default();
-        (filter.since, filter.until, filter.sessions) = (self.since, self.until, self.sessions);
-        (filter.experiment, filter.player) = (self.experiment.clone(), self.player.clone());
-        let sessions = query::recordings(database.pool(), &filter)
-            .await
-            .map_err(failure)?;
-        if sessions.len() == self.sessions as usize {
-            tracing::warn!(
-                "these are the newest {} sessions; raise --sessions for more",
-                self.sessions
-            );
+    async fn write_recordings(&self, pool: &PgPool, mut file: impl Write) -> anyhow::Result<u64> {
+        let filter = RecordingFilter {
+            since: self.times.since,
+            until: self.times.until,
+            experiment: self.experiment.clone(),
+            player: self.player.clone(),
+            sessions: self.sessions,
+            ..RecordingFilter::default()
+        };
+        let sessions = query::recordings(pool, &filter).await.map_err(failure)?;
+        let (found, mut count) = (sessions.len(), 0);
+        if found == self.sessions as usize {
+            tracing::warn!("these are the newest {found} sessions; raise --sessions for more");
         }
-        let mut count = 0;
-        for chunk in sessions.into_iter().flatten() {
-            writeln!(
-                file,
-                "{}",
-                serde_json::to_string(&Record::Recording(chunk))?
-            )?;
+        for record in sessions.into_iter().flatten().map(Record::Recording) {
+            writeln!(file, "{}", serde_json::to_string(&record)?)?;
             count += 1;
         }
         Ok(count)
     }
 }
 
-/// A file that takes its name only when it is whole, so that a failure leaves the old one.
-struct Output {
-    file: File,
-    /// The draft and its final name; `None` for a pipe or a device.
-    rename: Option<(PathBuf, PathBuf)>,
-}
-
-impl Output {
-    fn create(path: &Path) -> anyhow::Result<Self> {
-        if path == Path::new("-") {
-            if io::stdout().is_terminal() {
-                return Err(bad_input(
-                    "standard output is a terminal; name a file, or redirect it",
-                ));
-            }
-            let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
-            return Ok(Self {
-                file: stdout.into(),
-                rename: None,
-            });
+/// Opens the output. Unless that is a pipe or a device, it is a draft, which comes with the name
+/// to give it once it is whole. A failure therefore leaves the old file as it was.
+fn create(path: &Path) -> anyhow::Result<(File, Option<(TempPath, PathBuf)>)> {
+    if path == Path::new("-") {
+        if io::stdout().is_terminal() {
+            let problem = "standard output is a terminal; name a file, or redirect it";
+            return Err(bad_input(problem));
         }
-        let unwritable = |cause| bad_input(format!("cannot write {}: {cause}", path.display()));
-        if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
-            return Ok(Self {
-                file: File::create(path).map_err(unwritable)?,
-                rename: None,
-            });
-        }
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let draft = path.with_added_extension(format!("{}.part", std::process::id()));
-        Ok(Self {
-            file: File::create_new(&draft).map_err(unwritable)?,
-            rename: Some((draft, path)),
-        })
+        return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
     }
-
-    fn keep(&self) -> io::Result<()> {
-        let Some((draft, path)) = &self.rename else {
-            return Ok(());
-        };
-        self.file.sync_all()?;
-        fs::rename(draft, path)
+    let unwritable = |cause| bad_input(format!("cannot write {}: {cause}", path.display()));
+    if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
+        return Ok((File::create(path).map_err(unwritable)?, None));
     }
-}
-
-impl Drop for Output {
-    fn drop(&mut self) {
-        if let Some((draft, _)) = &self.rename {
-            let _ = fs::remove_file(draft);
-        }
-    }
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let draft = path.with_added_extension(format!("{}.part", std::process::id()));
+    let file = File::create_new(&draft).map_err(unwritable)?;
+    Ok((file, Some((TempPath::try_from_path(draft)?, path))))
 }

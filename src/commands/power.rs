@@ -9,11 +9,8 @@ use slackline_experiments::{readout::CohortReadout, stats::Method};
 use crate::{
     commands::report,
     exit::bad_input,
-    flags::{
-        database::DatabaseArgs,
-        statistics::{self as values, MethodArgs},
-    },
-    format::ReportFormat as Format,
+    flags::{database::DatabaseArgs, statistics::MethodArgs, values},
+    format::Format,
 };
 
 #[derive(clap::Args)]
@@ -29,10 +26,10 @@ pub struct Args {
     #[arg(long, value_name = "X", requires = "mean", value_parser = values::positive)]
     sd: Option<f64>,
     /// The relative change to find
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = crate::flags::values::share)]
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = values::share)]
     effect: f64,
     /// The chance of finding it
-    #[arg(long, value_name = "SHARE", default_value = "80%", value_parser = values::likely)]
+    #[arg(long, value_name = "SHARE", default_value = "80%", value_parser = values::probability)]
     power: f64,
     /// Equal arms, the control included [default: the experiment's, or 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=32))]
@@ -49,9 +46,9 @@ pub struct Args {
     database: DatabaseArgs,
 }
 
-/// What one cohort needs.
+/// How many units one cohort needs.
 #[derive(Serialize)]
-struct Need {
+struct SampleSize {
     cohort: Option<String>,
     mean: f64,
     sd: f64,
@@ -64,45 +61,42 @@ struct Need {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let method = self.method.or(Method::sequential());
-        let (needs, source) = match self.mean.zip(self.sd) {
-            Some(given) => (vec![self.need(None, given, 2, method)?], String::new()),
-            None => self.needs_by_rows(method).await?,
+        let (sizes, source) = match self.mean.zip(self.sd) {
+            Some(given) => (vec![self.size(None, given, 2, method)?], String::new()),
+            None => self.sizes_from_rows(method).await?,
         };
         let text = fmt::from_fn(|f| {
             let [effect, power, confidence] =
                 [self.effect, self.power, method.confidence()].map(|x| (x * 1e4).round() / 100.0);
-            let kind = if method.is_sequential() {
-                "sequential"
-            } else {
-                "fixed-horizon"
+            let kind = match method.is_sequential() {
+                true => "sequential",
+                false => "fixed-horizon",
             };
             writeln!(
                 f,
                 "{source}To find a change of {effect}% with a chance of {power}%, by a {kind} test \
                  at {confidence}%:"
             )?;
-            needs.iter().try_for_each(|need| writeln!(f, "  {need}"))
+            sizes.iter().try_for_each(|size| writeln!(f, "  {size}"))
         });
-        self.format.print(&needs, text)
+        self.format.print(&sizes, text)
     }
 
-    async fn needs_by_rows(&self, method: Method) -> anyhow::Result<(Vec<Need>, String)> {
+    async fn sizes_from_rows(&self, method: Method) -> anyhow::Result<(Vec<SampleSize>, String)> {
         let database = self.database.open_existing().await?;
         let report = report::load(database.pool(), self.experiment.clone(), Query::new("")).await;
         database.close().await;
         let report = report?;
-        let mut needs = Vec::new();
+        let mut sizes = Vec::new();
         for cohort in &report.readout.cohorts {
-            let name = cohort.cohort.clone();
+            let (name, arms) = (cohort.cohort.clone(), cohort.arms.len());
             match mean_and_sd(&report, cohort) {
-                Some(found) => {
-                    needs.push(self.need(Some(name), found, cohort.arms.len(), method)?)
-                }
+                Some(found) => sizes.push(self.size(Some(name), found, arms, method)?),
                 None => tracing::warn!("cohort {name:?} has too little data, and is left out"),
             }
         }
         let (name, metric) = (&report.experiment, report.readout.metric);
-        if needs.is_empty() {
+        if sizes.is_empty() {
             return Err(bad_input(format!(
                 "experiment {name:?} has too little data to tell the spread; give --mean and --sd"
             )));
@@ -110,20 +104,19 @@ impl Args {
         let kind = if report.simulated { "simulated " } else { "" };
         let unit = report.readout.unit;
         let source = format!("From {metric} in the {kind}rows of {name}, by {unit}.\n");
-        Ok((needs, source))
+        Ok((sizes, source))
     }
 
-    fn need(
+    fn size(
         &self,
         cohort: Option<String>,
         (mean, sd): (f64, f64),
         arms: usize,
         method: Method,
-    ) -> anyhow::Result<Need> {
+    ) -> anyhow::Result<SampleSize> {
         let arms = self.arms.map_or(arms, usize::from);
         // Holm's first step, which the best arm has to pass, gives each arm this share of the level.
-        let alpha = (1.0 - method.confidence()) / (arms - 1) as f64;
-        let method = method.with_confidence(1.0 - alpha).unwrap_or(method);
+        let method = method.among(arms - 1);
         // One unit in each of two arms has a standard error of sd × √2.
         let pair = method.units_needed(mean * self.effect, sd * 2.0_f64.sqrt(), 2.0, self.power);
         let pair = pair.ok_or_else(|| {
@@ -134,7 +127,7 @@ impl Args {
         })?;
         let units_per_arm = (pair / 2.0).ceil() as u64;
         let units = units_per_arm * arms as u64;
-        Ok(Need {
+        Ok(SampleSize {
             cohort,
             mean,
             sd,
@@ -157,11 +150,10 @@ fn mean_and_sd(report: &Report, cohort: &CohortReadout) -> Option<(f64, f64)> {
         Some(error / (1.0 / arm.units as f64 + 1.0 / control.units as f64).sqrt())
     });
     let mean = control.mean(metric).value;
-    mean.filter(|mean| *mean > 0.0)
-        .zip(spreads.reduce(f64::max))
+    Some((mean.filter(|it| *it > 0.0)?, spreads.reduce(f64::max)?))
 }
 
-impl fmt::Display for Need {
+impl fmt::Display for SampleSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(cohort) = &self.cohort {
             write!(f, "{cohort} (mean {:.4}, sd {:.4}): ", self.mean, self.sd)?;

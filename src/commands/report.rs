@@ -1,17 +1,14 @@
 //! `slackline report`.
 
-use chrono::{DateTime, Utc};
 use slackline_analysis::report::{self, Query, Report};
 use slackline_experiments::stats::Method;
+use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 
 use crate::{
-    exit::bad_input,
-    flags::{
-        database::{DatabaseArgs, parse_time},
-        statistics::MethodArgs,
-    },
-    format::ReportFormat as Format,
+    exit::{bad_input, store_failure},
+    flags::{database::DatabaseArgs, statistics::MethodArgs, time_range::TimeRange},
+    format::Format,
 };
 
 #[derive(clap::Args)]
@@ -40,12 +37,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Filter {
-    /// From this date, time or age on, such as 2026-03-01 or 2h
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    since: Option<DateTime<Utc>>,
-    /// Before this date, time or age
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    until: Option<DateTime<Utc>>,
+    #[command(flatten)]
+    times: TimeRange,
     /// Only this platform
     #[arg(long)]
     platform: Option<String>,
@@ -66,19 +59,20 @@ struct Filter {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let filter = self.filter;
-        if let Some((since, until)) = filter.since.zip(filter.until).filter(|(a, b)| a >= b) {
-            return Err(bad_input(format!(
-                "--since ({since}) is not before --until ({until}); swap them"
-            )));
-        }
-        let mut query = Query::new("");
-        (query.phase, query.control) = (self.phase, self.control);
-        (query.since, query.until) = (filter.since, filter.until);
-        (query.platform, query.region) = (filter.platform, filter.region);
-        (query.connection, query.build) = (filter.connection, filter.build);
-        query.simulated = filter.simulated.then_some(true);
-        query.method = self.method.or(Method::sequential());
-
+        filter.times.check()?;
+        let query = Query {
+            experiment: String::new(),
+            phase: self.phase,
+            since: filter.times.since,
+            until: filter.times.until,
+            platform: filter.platform,
+            region: filter.region,
+            connection: filter.connection,
+            build: filter.build,
+            simulated: filter.simulated.then_some(true),
+            control: self.control,
+            method: self.method.or(Method::sequential()),
+        };
         let database = self.database.open_existing().await?;
         let report = load(database.pool(), self.experiment, query).await;
         database.close().await;
@@ -93,14 +87,8 @@ impl Args {
 
 /// What `query` finds of the experiment called `name`, or else of the most recent.
 pub async fn load(pool: &PgPool, name: Option<String>, mut query: Query) -> anyhow::Result<Report> {
-    let failure = |error: report::Error| {
-        if error.is_bad_input() {
-            bad_input(error)
-        } else {
-            error.into()
-        }
-    };
-    let names = report::experiments(pool).await.map_err(failure)?;
+    let store = Store::new(pool.clone());
+    let names = store.names().await.map_err(store_failure)?;
     let Some(latest) = names.first() else {
         return Err(bad_input(
             "the database has no experiment; run `slackline demo`, `slackline simulate FILE` or \
@@ -111,7 +99,7 @@ pub async fn load(pool: &PgPool, name: Option<String>, mut query: Query) -> anyh
         eprintln!("Reading the most recent of {names:?}; name another to read that.");
     }
     query.experiment = name.unwrap_or_else(|| latest.clone());
-    let report = report::load(pool, &query).await.map_err(failure)?;
+    let report = report::load(pool, &query).await.map_err(store_failure)?;
     let name = &query.experiment;
     report.ok_or_else(|| bad_input(format!("unknown experiment {name:?}; there are {names:?}")))
 }

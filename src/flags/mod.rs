@@ -7,6 +7,7 @@ pub mod links;
 pub mod recordings;
 pub mod replay_model;
 pub mod statistics;
+pub mod time_range;
 pub mod timing;
 pub mod traces;
 pub mod values;

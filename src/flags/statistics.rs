@@ -1,28 +1,8 @@
-//! Values that several of these commands take.
+//! The flags that choose a statistical test.
 
 use slackline_experiments::stats::Method;
 
-use crate::flags::values::share;
-
-/// A share that a confidence or a power can be.
-pub fn likely(text: &str) -> Result<f64, String> {
-    let share = share(text).ok().filter(|share| (0.5..1.0).contains(share));
-    share.ok_or_else(|| "expected at least 50% and below 100%, such as 0.9 or 90%".to_owned())
-}
-
-pub fn positive(text: &str) -> Result<f64, String> {
-    let number = text.trim().parse().ok();
-    let number = number.filter(|number: &f64| number.is_finite() && *number > 0.0);
-    number.ok_or_else(|| "expected a number above 0".to_owned())
-}
-
-/// `KEY=VALUE`.
-pub fn pair(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text
-        .split_once('=')
-        .ok_or("expected a name, = and a value")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
-}
+use super::values::probability;
 
 #[derive(clap::Args)]
 pub struct MethodArgs {
@@ -33,11 +13,12 @@ pub struct MethodArgs {
     #[arg(long)]
     fixed_horizon: bool,
     /// The intervals' confidence [default: 95%]
-    #[arg(long, value_name = "SHARE", value_parser = likely)]
+    #[arg(long, value_name = "SHARE", value_parser = probability)]
     confidence: Option<f64>,
 }
 
 impl MethodArgs {
+    /// The method that the flags ask for, or else `usual`.
     pub fn or(&self, usual: Method) -> Method {
         let method = match (self.sequential, self.fixed_horizon) {
             (true, _) => Method::sequential(),

@@ -20,11 +20,7 @@ const MAX_SECRET_FILE_BYTES: usize = 4 << 10;
 const MAX_SECRET_BYTES: usize = 512;
 
 fn number(text: &str, range: RangeInclusive<f64>, what: &str) -> Result<f64, String> {
-    let number = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|number| range.contains(number));
+    let number = text.trim().parse().ok().filter(|it| range.contains(it));
     number.ok_or_else(|| format!("expected {what} from {} to {}", range.start(), range.end()))
 }
 
@@ -48,23 +44,15 @@ pub fn row_seconds(text: &str) -> Result<Duration, String> {
 }
 
 pub fn frame_rate(text: &str) -> Result<f64, String> {
-    number(
-        text,
-        Bot::FRAME_RATES.0..=Bot::FRAME_RATES.1,
-        "frames a second",
-    )
+    let (min, max) = Bot::FRAME_RATES;
+    number(text, min..=max, "frames a second")
 }
 
 /// The loopback address that `PORT`, `:PORT` or `localhost:PORT` stands for.
 fn loopback(text: &str) -> Option<SocketAddr> {
     let port = text.strip_prefix("localhost").unwrap_or(text);
-    Some(
-        (
-            Ipv4Addr::LOCALHOST,
-            port.trim_start_matches(':').parse().ok()?,
-        )
-            .into(),
-    )
+    let port = port.trim_start_matches(':').parse().ok()?;
+    Some((Ipv4Addr::LOCALHOST, port).into())
 }
 
 /// An address to listen on: `HOST:PORT`, or a port alone for loopback.
@@ -137,16 +125,26 @@ pub fn share(text: &str) -> Result<f64, String> {
     share.ok_or_else(|| "expected a share from 0 to 1, such as 0.25 or 25%".to_owned())
 }
 
+/// A share that a confidence or a power can be.
+pub fn probability(text: &str) -> Result<f64, &'static str> {
+    let share = share(text).ok().filter(|share| (0.5..1.0).contains(share));
+    share.ok_or("expected at least 50% and below 100%, such as 0.9 or 90%")
+}
+
+pub fn positive(text: &str) -> Result<f64, &'static str> {
+    number(text, f64::MIN_POSITIVE..=f64::MAX, "").or(Err("expected a number above 0"))
+}
+
+/// `KEY=VALUE`.
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').ok_or("expected a name, = and a value");
+    pair.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned()))
+}
+
 /// A rate from 1 to 1,000 a second.
-pub fn rate(text: &str) -> Result<f64, &'static str> {
-    let number = text
-        .to_lowercase()
-        .trim_end_matches("hz")
-        .trim()
-        .parse()
-        .ok();
-    let rate = number.filter(|rate| (1.0..=1000.0).contains(rate));
-    rate.ok_or("expected a number of times a second, from 1 to 1000")
+pub fn rate(text: &str) -> Result<f64, String> {
+    let (text, what) = (text.to_lowercase(), "a number of times a second,");
+    number(text.trim_end_matches("hz"), 1.0..=1000.0, what)
 }
 
 pub fn duration(text: &str) -> Result<Micros, &'static str> {

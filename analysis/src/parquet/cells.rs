@@ -1,101 +1,92 @@
 //! One column on its way from Postgres to polars.
 
-use std::mem::take;
-
 use chrono::{DateTime, Utc};
 use polars::prelude::{
     Column, DataType, Int64Chunked, Int64Type, IntoColumn, ListBuilderTrait,
-    ListPrimitiveChunkedBuilder, NamedFrom, TimeUnit, TimeZone,
+    ListPrimitiveChunkedBuilder, NamedFrom, PlSmallStr, TimeUnit, TimeZone,
 };
+use serde_json::Value;
 use sqlx::{
-    Row, TypeInfo,
-    postgres::{PgRow, PgTypeInfo},
+    Column as _, Decode, Postgres, Row, TypeInfo,
+    postgres::{PgColumn, PgRow},
 };
 
-pub(super) enum Cells {
-    Boolean(Vec<Option<bool>>),
-    Integer(Vec<Option<i32>>),
-    Bigint(Vec<Option<i64>>),
-    Real(Vec<Option<f32>>),
-    Double(Vec<Option<f64>>),
-    Text(Vec<Option<String>>),
-    Json(Vec<Option<String>>),
-    /// Microseconds since 1970.
-    Time(Vec<Option<i64>>),
-    /// Widened, so that a window's histogram and a total's have one type.
-    Integers(Vec<Option<Vec<i64>>>),
-    Bigints(Vec<Option<Vec<i64>>>),
+/// The cells of one column, of whatever type.
+pub(super) trait Cells: Send {
+    fn push(&mut self, row: &PgRow) -> sqlx::Result<()>;
+    /// Empties the cells into a column.
+    fn take(&mut self) -> Column;
 }
 
-impl Cells {
-    pub(super) fn for_type(kind: &PgTypeInfo) -> Option<Self> {
-        Some(match kind.name() {
-            "BOOL" => Self::Boolean(Vec::new()),
-            "INT4" => Self::Integer(Vec::new()),
-            "INT8" => Self::Bigint(Vec::new()),
-            "FLOAT4" => Self::Real(Vec::new()),
-            "FLOAT8" => Self::Double(Vec::new()),
-            "TEXT" => Self::Text(Vec::new()),
-            "JSONB" => Self::Json(Vec::new()),
-            "TIMESTAMPTZ" => Self::Time(Vec::new()),
-            "INT4[]" => Self::Integers(Vec::new()),
-            "INT8[]" => Self::Bigints(Vec::new()),
-            _ => return None,
-        })
-    }
+type Convert<T> = fn(PlSmallStr, Vec<Option<T>>) -> Column;
 
-    /// The column's type was checked once, in `for_type`.
-    pub(super) fn push(&mut self, row: &PgRow, at: usize) -> sqlx::Result<()> {
-        match self {
-            Self::Boolean(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Integer(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Bigint(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Real(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Double(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Text(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Bigints(cells) => cells.push(row.try_get_unchecked(at)?),
-            Self::Json(cells) => {
-                let json: Option<serde_json::Value> = row.try_get_unchecked(at)?;
-                cells.push(json.map(|json| json.to_string()));
-            }
-            Self::Time(cells) => {
-                let time: Option<DateTime<Utc>> = row.try_get_unchecked(at)?;
-                cells.push(time.map(|time| time.timestamp_micros()));
-            }
-            Self::Integers(cells) => {
-                let list: Option<Vec<i32>> = row.try_get_unchecked(at)?;
-                cells.push(list.map(|list| list.into_iter().map(i64::from).collect()));
-            }
-        }
+struct Typed<T> {
+    source: PgColumn,
+    cells: Vec<Option<T>>,
+    convert: Convert<T>,
+}
+
+impl<T: for<'r> Decode<'r, Postgres> + Send> Cells for Typed<T> {
+    /// The column's type was checked once, in [`for_column`].
+    fn push(&mut self, row: &PgRow) -> sqlx::Result<()> {
+        let cell = row.try_get_unchecked(self.source.ordinal())?;
+        self.cells.push(cell);
         Ok(())
     }
 
-    /// Empties the cells into a column.
-    pub(super) fn take(&mut self, name: &str) -> Column {
-        let name = name.into();
-        match self {
-            Self::Boolean(cells) => Column::new(name, take(cells)),
-            Self::Integer(cells) => Column::new(name, take(cells)),
-            Self::Bigint(cells) => Column::new(name, take(cells)),
-            Self::Real(cells) => Column::new(name, take(cells)),
-            Self::Double(cells) => Column::new(name, take(cells)),
-            Self::Text(cells) | Self::Json(cells) => Column::new(name, take(cells)),
-            Self::Time(cells) => Int64Chunked::new(name, take(cells))
-                .into_datetime(TimeUnit::Microseconds, Some(TimeZone::UTC))
-                .into_column(),
-            Self::Integers(cells) | Self::Bigints(cells) => {
-                let values = cells.iter().flatten().map(Vec::len).sum();
-                let mut lists = ListPrimitiveChunkedBuilder::<Int64Type>::new(
-                    name,
-                    cells.len(),
-                    values,
-                    DataType::Int64,
-                );
-                for list in take(cells) {
-                    lists.append_opt_slice(list.as_deref());
-                }
-                lists.finish().into_column()
-            }
-        }
+    fn take(&mut self) -> Column {
+        (self.convert)(self.source.name().into(), std::mem::take(&mut self.cells))
     }
+}
+
+/// `None` for a column of bytes, which is an index's key and of no use outside.
+pub(super) fn for_column(source: &PgColumn) -> Option<Box<dyn Cells>> {
+    Some(match source.type_info().name() {
+        "BOOL" => typed::<bool>(source, Column::new),
+        "INT4" => typed::<i32>(source, Column::new),
+        "INT8" => typed::<i64>(source, Column::new),
+        "FLOAT4" => typed::<f32>(source, Column::new),
+        "FLOAT8" => typed::<f64>(source, Column::new),
+        "TEXT" => typed::<String>(source, Column::new),
+        "JSONB" => typed(source, json),
+        "TIMESTAMPTZ" => typed(source, times),
+        "INT4[]" => typed(source, lists::<i32>),
+        "INT8[]" => typed(source, lists::<i64>),
+        _ => return None,
+    })
+}
+
+fn typed<T>(source: &PgColumn, convert: Convert<T>) -> Box<dyn Cells>
+where
+    T: for<'r> Decode<'r, Postgres> + Send + 'static,
+{
+    Box::new(Typed {
+        source: source.clone(),
+        cells: Vec::new(),
+        convert,
+    })
+}
+
+fn json(name: PlSmallStr, cells: Vec<Option<Value>>) -> Column {
+    let texts = cells.into_iter().map(|json| Some(json?.to_string()));
+    Column::new(name, Vec::from_iter(texts))
+}
+
+fn times(name: PlSmallStr, cells: Vec<Option<DateTime<Utc>>>) -> Column {
+    let micros = cells.into_iter().map(|it| Some(it?.timestamp_micros()));
+    let micros = Int64Chunked::new(name, Vec::from_iter(micros));
+    let times = micros.into_datetime(TimeUnit::Microseconds, Some(TimeZone::UTC));
+    times.into_column()
+}
+
+/// Widened to 64 bits, so that an interval's histogram and a total's have one type.
+fn lists<T: Into<i64>>(name: PlSmallStr, cells: Vec<Option<Vec<T>>>) -> Column {
+    let (rows, values) = (cells.len(), cells.iter().flatten().map(Vec::len).sum());
+    let mut lists =
+        ListPrimitiveChunkedBuilder::<Int64Type>::new(name, rows, values, DataType::Int64);
+    for list in cells {
+        let list = list.map(|list| Vec::from_iter(list.into_iter().map(T::into)));
+        lists.append_opt_slice(list.as_deref());
+    }
+    lists.finish().into_column()
 }

@@ -1,17 +1,19 @@
 //! Exports the database's tables and views as Parquet, a row group at a time.
 
 mod cells;
-mod phases;
 
 use std::io::Write;
 
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use polars::prelude::{DataFrame, ParquetWriter, PolarsError};
-use slackline_telemetry::query::stored_names;
-use sqlx::{AssertSqlSafe, Column, Executor, PgPool, SqlSafeStr, Statement};
+use polars::prelude::{Column, DataFrame, ParquetWriter, PolarsError};
+use slackline_telemetry::{control::Store, query::stored_names};
+use sqlx::{AssertSqlSafe, Executor, PgPool, SqlSafeStr, Statement};
 
 use cells::Cells;
+
+/// The name under which the stored phases are exported. A report needs them beside the rows.
+const PHASES: &str = "phases";
 
 /// Rows held in memory, and in one row group of the file.
 const GROUP_ROWS: usize = 50_000;
@@ -41,10 +43,7 @@ const SOURCES: [Source; 8] = [
 
 /// The names that [`Export::table`] takes.
 pub fn tables() -> impl Iterator<Item = &'static str> {
-    SOURCES
-        .iter()
-        .map(|source| source.name)
-        .chain([phases::NAME])
+    SOURCES.iter().map(|source| source.name).chain([PHASES])
 }
 
 /// Which rows to export.
@@ -65,15 +64,21 @@ pub struct Export {
 /// Why an export failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
-    /// The request was wrong, or the database failed.
+    /// No table has this name.
+    #[error("cannot export {:?}; expected one of {}", .0, Vec::from_iter(tables()).join(", "))]
+    UnknownTable(String),
+    /// The table, and what it cannot be filtered by.
+    #[error("{0} has no {1} to choose by; leave that out")]
+    UnknownFilter(&'static str, &'static str),
+    /// The database failed.
     #[error(transparent)]
     Database(#[from] slackline_telemetry::Error),
     /// The stored phases could not be read.
     #[error(transparent)]
-    Phases(slackline_telemetry::control::Error),
+    Phases(#[from] slackline_telemetry::control::Error),
     /// The file could not be written.
-    #[error("cannot write Parquet: {0}")]
-    Write(String),
+    #[error("cannot write Parquet")]
+    Write(#[from] PolarsError),
 }
 
 impl From<sqlx::Error> for ExportError {
@@ -82,17 +87,14 @@ impl From<sqlx::Error> for ExportError {
     }
 }
 
-impl From<PolarsError> for ExportError {
-    fn from(error: PolarsError) -> Self {
-        Self::Write(error.to_string())
-    }
-}
-
 impl Export {
     /// Writes the rows, in order of time and from one snapshot, and returns how many there were.
+    ///
+    /// # Errors
+    /// If the table is unknown or cannot be filtered as asked, or reading or writing fails.
     pub async fn write(&self, pool: &PgPool, file: impl Write) -> Result<u64, ExportError> {
-        if self.table == phases::NAME {
-            return phases::write(self, pool, file).await;
+        if self.table == PHASES {
+            return self.write_phases(pool, file).await;
         }
         let sql = AssertSqlSafe(self.statement()?).into_sql_str();
         let players = match &self.player {
@@ -101,29 +103,18 @@ impl Export {
         };
         let mut connection = pool.acquire().await?;
         let statement = connection.prepare(sql).await?;
-        // A column of bytes is an index's key, of no use outside.
-        let columns = statement.columns().iter();
-        let mut columns: Vec<_> = columns
-            .filter_map(|it| Some((it, Cells::for_type(it.type_info())?)))
-            .collect();
-        let take_group = |columns: &mut Vec<(&sqlx::postgres::PgColumn, Cells)>| {
-            let columns = columns
-                .iter_mut()
-                .map(|(column, cells)| cells.take(column.name()));
-            DataFrame::new_infer_height(columns.collect())
+        let mut columns = Vec::from_iter(statement.columns().iter().filter_map(cells::for_column));
+        let take_group = |columns: &mut [Box<dyn Cells>]| {
+            DataFrame::new_infer_height(columns.iter_mut().map(|cells| cells.take()).collect())
         };
         let mut writer = ParquetWriter::new(file).batched(take_group(&mut columns)?.schema())?;
 
         let query = statement.query().bind(self.since).bind(self.until);
-        let mut rows = query
-            .bind(&self.experiment)
-            .bind(players)
-            .fetch(&mut *connection);
+        let query = query.bind(&self.experiment).bind(players);
+        let mut rows = query.fetch(&mut *connection);
         let mut count = 0;
         while let Some(row) = rows.try_next().await? {
-            for (column, cells) in &mut columns {
-                cells.push(&row, column.ordinal())?;
-            }
+            columns.iter_mut().try_for_each(|cells| cells.push(&row))?;
             count += 1;
             if count % GROUP_ROWS == 0 {
                 writer.write_batch(&take_group(&mut columns)?)?;
@@ -136,17 +127,33 @@ impl Export {
         Ok(count as u64)
     }
 
-    fn statement(&self) -> Result<String, slackline_telemetry::Error> {
-        let invalid = slackline_telemetry::Error::Invalid;
-        let Some(source) = SOURCES.iter().find(|source| source.name == self.table) else {
-            let known = tables().collect::<Vec<_>>().join(", ");
-            return Err(invalid(format!(
-                "cannot export {:?}; expected one of {known}",
-                self.table
-            )));
-        };
-        let Source { name, time, .. } = source;
-        let lacks = |what| invalid(format!("{name} has no {what} to choose by; leave that out"));
+    async fn write_phases(&self, pool: &PgPool, file: impl Write) -> Result<u64, ExportError> {
+        if self.since.is_some() || self.until.is_some() || self.player.is_some() {
+            return Err(ExportError::UnknownFilter(PHASES, "time or player"));
+        }
+        let store = Store::new(pool.clone());
+        let (mut names, mut numbers, mut states, mut files) = (vec![], vec![], vec![], vec![]);
+        for phase in store.phases(self.experiment.as_deref()).await? {
+            states.push(store.state(&phase).await?.to_string());
+            files.push(phase.definition.without_testers().to_toml());
+            numbers.push(i64::from(phase.phase));
+            names.push(phase.experiment);
+        }
+        let mut frame = DataFrame::new_infer_height(vec![
+            Column::new("experiment".into(), names),
+            Column::new("phase".into(), numbers),
+            Column::new("state".into(), states),
+            Column::new("definition".into(), files),
+        ])?;
+        ParquetWriter::new(file).finish(&mut frame)?;
+        Ok(frame.height() as u64)
+    }
+
+    fn statement(&self) -> Result<String, ExportError> {
+        let source = SOURCES.iter().find(|source| source.name == self.table);
+        let source = source.ok_or_else(|| ExportError::UnknownTable(self.table.clone()))?;
+        let Source { name, time, .. } = *source;
+        let lacks = |what| ExportError::UnknownFilter(name, what);
         let experiment = match self.experiment {
             Some(_) => source.experiment.ok_or_else(|| lacks("experiment"))?,
             None => "true",

@@ -105,7 +105,7 @@ async fn an_export_holds_the_chosen_rows_with_their_types() {
         assert_eq!(read(&database, &export).await.height(), rows, "{export:?}");
     }
 
-    for table in tables().filter(|table| *table != phases::NAME) {
+    for table in tables().filter(|table| *table != PHASES) {
         let frame = read(
             &database,
             &Export {

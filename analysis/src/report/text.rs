@@ -3,16 +3,17 @@
 use std::fmt::{self, Formatter};
 
 use slackline_experiments::{
-    Metric, Unit,
-    readout::{CohortReadout, Reading},
+    Metric,
+    readout::{CohortReadout, scope::PhaseState},
 };
 
 use super::{
-    PhaseState, Report,
+    Report,
     words::{self, COMPARISON, p_value, paragraph},
 };
 use crate::grid::Grid;
 
+/// The metrics whose means are shown beside the deciding one.
 const USUAL: [Metric; 5] = [
     Metric::Cost,
     Metric::Extrapolated,
@@ -43,32 +44,16 @@ impl Report {
         })
     }
 
-    fn units(&self) -> &'static str {
-        if self.readout.unit == Unit::Match {
-            "matches"
-        } else {
-            "players"
-        }
-    }
-
     fn heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self {
-            experiment,
-            phase,
-            phases,
-            ..
-        } = self;
-        let mut text = format!("Experiment {experiment}, phase {phase}");
-        if phases.len() > 1 {
-            text += &format!(" of {}", phases.last().unwrap_or(phase));
+        let mut text = format!("Experiment {}, phase {}", self.experiment, self.phase);
+        if let [_, .., last] = self.phases[..] {
+            text += &format!(" of {last}");
         }
-        text += &match self.state {
-            None | Some(PhaseState::Simulated) if self.simulated => {
-                " (simulated players).".to_owned()
-            }
-            Some(state) if self.simulated => format!(" ({state}; simulated players)."),
-            Some(state) => format!(" ({state})."),
-            None => ".".to_owned(),
+        text += &match (self.state, self.simulated) {
+            (None | Some(PhaseState::Simulated), true) => " (simulated players).".to_owned(),
+            (Some(state), true) => format!(" ({state}; simulated players)."),
+            (Some(state), false) => format!(" ({state})."),
+            (None, false) => ".".to_owned(),
         };
         if self.state.is_none() {
             text += " It is not stored, so its arms are taken from its rows, their weights are unknown, \
@@ -78,19 +63,13 @@ impl Report {
     }
 
     fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.platforms.is_empty() {
+        if self.readout.platforms.is_empty() {
             return writeln!(f, "\nThere are no rows yet.");
         }
-        let figures = [
-            "players",
-            "extrapolated",
-            "predicted",
-            "buffering",
-            "cost",
-            "dilation",
-        ];
+        let metrics = ["extrapolated", "predicted", "buffering", "cost", "dilation"];
+        let figures = [&["players"][..], &metrics].concat();
         let mut grid = Grid::new(&["platform", "arm", "policy"], &figures);
-        for row in &self.platforms {
+        for row in &self.readout.platforms {
             grid.push([
                 row.platform.clone(),
                 row.arm.clone(),
@@ -108,18 +87,16 @@ impl Report {
 
     fn method(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let readout = &self.readout;
-        let kind = if readout.sequential {
-            "however often you look"
-        } else {
-            "at one look, planned beforehand"
+        let (price, control, units) = (readout.price, &readout.control, readout.unit.plural());
+        let percent = (readout.confidence * 1e4).round() / 100.0;
+        let looks = match readout.sequential {
+            true => "however often you look",
+            false => "at one look, planned beforehand",
         };
         let mut text = format!(
-            "Lower is better. Cost is buffering plus {} ms times the starved share. Differences are from {}, \
-             in ms or percentage points. Intervals are over {} and hold at {}% {kind}.",
-            readout.price,
-            readout.control,
-            self.units(),
-            (readout.confidence * 1e4).round() / 100.0
+            "Lower is better. Cost is buffering plus {price} ms times the starved share. \
+             Differences are from {control}, in ms or percentage points. Intervals are over \
+             {units} and hold at {percent}% {looks}."
         );
         if readout.cuped {
             text += " Earlier play adjusts the differences (CUPED).";
@@ -129,144 +106,91 @@ impl Report {
     }
 
     fn cohort(&self, f: &mut Formatter<'_>, cohort: &CohortReadout) -> fmt::Result {
-        let units: u64 = cohort.arms.iter().map(|arm| arm.units).sum();
-        let mut text = format!("Cohort {}: {units} {}.", cohort.cohort, self.units());
+        let (arms, units) = (&cohort.arms, self.readout.unit.plural());
+        let count: u64 = arms.iter().map(|arm| arm.units).sum();
+        let mut text = format!("Cohort {}: {count} {units}.", cohort.cohort);
         if let Some(ratio) = cohort.sample_ratio {
             let finding = if ratio.mismatch { "FAILS" } else { "passes" };
-            text += &format!(
-                " The sample-ratio check {finding} (p {}).",
-                p_value(ratio.p_value)
-            );
+            let p = p_value(ratio.p_value);
+            text += &format!(" The sample-ratio check {finding} (p {p}).");
         }
-        let lost = cohort.arms.iter().filter(|arm| arm.without_rows > 0);
-        let lost: Vec<_> = lost
-            .map(|arm| format!("{} in {}", arm.without_rows, arm.arm))
-            .collect();
+        let lost = arms.iter().filter(|arm| arm.without_rows > 0);
+        let lost = Vec::from_iter(lost.map(|arm| format!("{} in {}", arm.without_rows, arm.arm)));
         if !lost.is_empty() {
             text += &format!(" Exposed but without rows: {}.", lost.join(", "));
         }
         writeln!(f)?;
         paragraph(f, &text)?;
-        let mut grid = Grid::new(
-            &["metric", "arm"],
-            &[&[self.units(), "value"][..], &COMPARISON].concat(),
-        );
-        let readings = cohort.arms.first().map_or(&[][..], |arm| &arm.metrics);
-        for (at, first) in readings.iter().enumerate() {
-            let column = || cohort.arms.iter().map(|arm| (arm, &arm.metrics[at]));
-            if !self.shows(first, column().map(|(_, reading)| reading), f.alternate()) {
+        let figures = [&[units, "value"][..], &COMPARISON].concat();
+        let mut grid = Grid::new(&["metric", "arm"], &figures);
+        for (at, reading) in arms[0].metrics.iter().enumerate() {
+            let (metric, is_mean) = (reading.metric, reading.statistic == "mean");
+            let comparisons = || arms.iter().map(|arm| &arm.metrics[at].comparison);
+            // The deciding metric's mean is always shown. Its tails and the usual other metrics
+            // are shown once there is data.
+            let decides = metric == self.readout.metric;
+            let wanted = f.alternate() || decides || (is_mean && USUAL.contains(&metric));
+            if !(decides && is_mean || wanted && comparisons().any(|it| it.value.is_some())) {
                 continue;
             }
-            let mut label = match first.statistic {
-                "mean" => first.metric.to_string(),
-                tail => format!("{} {tail}", first.metric),
+            let mut label = match is_mean {
+                true => metric.to_string(),
+                false => format!("{metric} {}", reading.statistic),
             };
-            for (arm, reading) in column() {
-                let name = if arm.paused {
-                    format!("{} (paused)", arm.arm)
-                } else {
-                    arm.arm.clone()
-                };
-                let own = [
-                    std::mem::take(&mut label),
-                    name,
-                    arm.units.to_string(),
-                    value(reading.metric, reading.comparison.value),
-                ];
-                let scale = if reading.metric.in_ms() { 1.0 } else { 100.0 };
-                grid.push(
-                    own.into_iter()
-                        .chain(words::comparison(&reading.comparison, |x| {
-                            format!("{:+.2}", x * scale)
-                        })),
-                );
+            let scale = if metric.in_ms() { 1.0 } else { 100.0 };
+            for (arm, comparison) in arms.iter().zip(comparisons()) {
+                let name = arm.arm.clone() + if arm.paused { " (paused)" } else { "" };
+                let own = value(metric, comparison.value);
+                let cells = [std::mem::take(&mut label), name, arm.units.to_string(), own];
+                let compared = words::comparison(comparison, |x| format!("{:+.2}", x * scale));
+                grid.push(cells.into_iter().chain(compared));
             }
         }
         write!(f, "\n{grid}")
     }
 
-    /// The deciding metric always, with its tails; the usual others once there is data.
-    fn shows<'a>(
-        &self,
-        reading: &Reading,
-        mut column: impl Iterator<Item = &'a Reading>,
-        all: bool,
-    ) -> bool {
-        let (decides, mean) = (
-            reading.metric == self.readout.metric,
-            reading.statistic == "mean",
-        );
-        let wanted = all || decides || (mean && USUAL.contains(&reading.metric));
-        (decides && mean) || (wanted && column.any(|reading| reading.comparison.value.is_some()))
+    /// Who was left out, and where an arm's effect differs between groups of players.
+    fn notes(&self) -> Vec<String> {
+        let (readout, units) = (&self.readout, self.readout.unit.plural());
+        let left_out = words::counted([
+            ("testers".to_owned(), readout.testers),
+            (format!("{units} seen in two arms"), readout.in_two_arms),
+            (
+                format!("{units} in an unknown arm or cohort"),
+                readout.unknown,
+            ),
+        ]);
+        let mut notes = Vec::new();
+        if !left_out.is_empty() {
+            let left_out = left_out.join("; ");
+            notes.push(format!("Left out of the analysis are {left_out}."));
+        }
+        let differing = || readout.differences.iter().filter(|it| it.differs);
+        notes.extend(differing().map(|it| words::difference("Across cohorts", it)));
+        for cohort in &readout.cohorts {
+            let scope = format!("Across the platforms of cohort {}", cohort.cohort);
+            let differences = cohort.platform_differences.iter();
+            notes.extend(differences.map(|it| words::difference(&scope, it)));
+        }
+        if !readout.differences.is_empty() && differing().next().is_none() {
+            let metric = readout.metric;
+            notes.push(format!(
+                "No arm's effect on {metric} is shown to differ between cohorts."
+            ));
+        }
+        notes
     }
 
     fn verdicts(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (readout, units) = (&self.readout, self.units());
-        let left_out = [
-            (readout.testers, "testers".to_owned()),
-            (readout.in_two_arms, format!("{units} seen in two arms")),
-            (
-                readout.unknown,
-                format!("{units} in an unknown arm or cohort"),
-            ),
-        ];
-        let left_out = left_out.iter().filter(|(count, _)| *count > 0);
-        let left_out: Vec<_> = left_out
-            .map(|(count, who)| format!("{who}: {count}"))
-            .collect();
-        let mut notes = Vec::new();
-        if !left_out.is_empty() {
-            notes.push(format!(
-                "Left out of the analysis are {}.",
-                left_out.join("; ")
-            ));
-        }
-        let across = readout
-            .differences
-            .iter()
-            .map(|d| ("Across cohorts".to_owned(), d));
-        let within = readout.cohorts.iter().flat_map(|cohort| {
-            let scope = format!("Across the platforms of cohort {}", cohort.cohort);
-            cohort
-                .platform_differences
-                .iter()
-                .map(move |d| (scope.clone(), d))
-        });
-        let found = across
-            .chain(within)
-            .filter(|(_, difference)| difference.differs);
-        notes.extend(
-            found.map(|(scope, d)| format!("{scope} (p {}): {}", p_value(d.p_holm), d.summary)),
-        );
-        if !readout.differences.is_empty() && readout.differences.iter().all(|d| !d.differs) {
-            notes.push(format!(
-                "No arm's effect on {} is shown to differ between cohorts.",
-                readout.metric
-            ));
-        }
-        if !notes.is_empty() {
-            writeln!(f)?;
-        }
-        notes.iter().try_for_each(|note| paragraph(f, note))?;
-        writeln!(f)?;
-        for CohortReadout {
-            cohort, verdict, ..
-        } in &readout.cohorts
-        {
-            let arm = verdict
-                .arm
-                .as_ref()
-                .map(|arm| format!(" {arm}"))
-                .unwrap_or_default();
-            paragraph(
-                f,
-                &format!(
-                    "Verdict for {cohort}: {}{arm}. {}",
-                    verdict.decision, verdict.reason
-                ),
-            )?;
-        }
-        Ok(())
+        words::paragraphs(f, &self.notes())?;
+        let verdict = |it: &CohortReadout| {
+            let (cohort, decision, reason) = (&it.cohort, it.verdict.decision, &it.verdict.reason);
+            match &it.verdict.arm {
+                Some(arm) => format!("Verdict for {cohort}: {decision} {arm}. {reason}"),
+                None => format!("Verdict for {cohort}: {decision}. {reason}"),
+            }
+        };
+        words::paragraphs(f, &Vec::from_iter(self.readout.cohorts.iter().map(verdict)))
     }
 }
 

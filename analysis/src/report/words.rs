@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use slackline_experiments::stats::Comparison;
+use slackline_experiments::stats::{CohortDifference, Comparison};
 
 use crate::grid::printable;
 
@@ -24,6 +24,22 @@ pub(super) fn paragraph(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     writeln!(f)
 }
 
+/// Writes an empty line and then `texts`, if there are any.
+pub(super) fn paragraphs(f: &mut fmt::Formatter<'_>, texts: &[String]) -> fmt::Result {
+    f.write_str(if texts.is_empty() { "" } else { "\n" })?;
+    texts.iter().try_for_each(|text| paragraph(f, text))
+}
+
+/// "what: count" for each count that is not zero.
+pub(super) fn counted(counts: impl IntoIterator<Item = (String, u64)>) -> Vec<String> {
+    let counts = counts.into_iter().filter(|(_, count)| *count > 0);
+    counts.map(|(what, n)| format!("{what}: {n}")).collect()
+}
+
+pub(super) fn difference(scope: &str, it: &CohortDifference) -> String {
+    format!("{scope} (p {}): {}", p_value(it.p_holm), it.summary)
+}
+
 pub(super) fn p_value(p: f64) -> String {
     if p < 1e-4 {
         "<0.0001".to_owned()
@@ -40,12 +56,10 @@ pub(super) fn comparison(comparison: &Comparison, signed: impl Fn(f64) -> String
     let range = |low: Option<f64>, high: Option<f64>, write: &dyn Fn(f64) -> String| {
         Some(format!("{} to {}", write(low?), write(high?)))
     };
-    let note = comparison
-        .note
-        .map(|note| note.split(':').next().unwrap_or(note).to_owned());
+    let note = comparison.note.and_then(|note| note.split(':').next());
     let cells = [
         comparison.difference.map(&signed),
-        range(comparison.ci_low, comparison.ci_high, &signed).or(note),
+        range(comparison.ci_low, comparison.ci_high, &signed).or(note.map(str::to_owned)),
         comparison.lift.map(percent),
         // Beside a control that is hardly told from zero, the upper end is astronomical.
         match comparison.lift_high {

@@ -38,7 +38,7 @@ mod native {
         convert::Refusal,
         files, grid,
         model::Model,
-        report::{Tally, summed_columns},
+        report::{ReportBuilder, summed_columns},
         study::{inspect, plot, replay, timeline},
         sweep::{Sweep, SweepJobs, outlines, run_job, sweep},
     };

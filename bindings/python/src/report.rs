@@ -2,12 +2,12 @@
 
 use pyo3::prelude::*;
 use serde::Deserialize;
-use slackline_analysis::report::{PhaseState, Report};
+use slackline_analysis::report::Report;
 use slackline_experiments::{
     Config,
     readout::{
         PlayerTotals, Totals,
-        scope::{Question, Scope},
+        scope::{PhaseState, Question, Scope},
     },
     stats::Method,
 };
@@ -16,7 +16,7 @@ use crate::convert::{from_json, refuse, to_json};
 use crate::work::Workers;
 
 /// The columns of `player_windows` that are summed for each player, in the order that
-/// [`Tally::add`] takes them.
+/// [`ReportBuilder::add`] takes them.
 #[pyfunction]
 pub fn summed_columns() -> Vec<&'static str> {
     Totals::COLUMNS.to_vec()
@@ -35,16 +35,15 @@ type Row = ([String; 5], bool, Vec<f64>, Vec<f64>);
 
 /// One phase's players, on their way to a report.
 #[pyclass(module = "slackline._native")]
-pub struct Tally {
-    experiment: String,
+pub struct ReportBuilder {
     scope: Scope,
     stored: Option<(Config, PhaseState)>,
     method: Method,
-    plays: Vec<PlayerTotals>,
+    players: Vec<PlayerTotals>,
 }
 
 #[pymethods]
-impl Tally {
+impl ReportBuilder {
     /// The texts are JSON: a `Question`, the experiment's stored phases, and its `Extent`s.
     #[new]
     fn new(
@@ -54,21 +53,17 @@ impl Tally {
         sequential: bool,
         confidence: Option<f64>,
     ) -> PyResult<Self> {
-        let (question, phases): (Question, Vec<Stored>) =
-            (from_json(question)?, from_json(phases)?);
+        let question: Question = from_json(question)?;
+        let phases: Vec<Stored> = from_json(phases)?;
         let experiment = question.experiment.clone();
         let kind = |it: &Stored| (it.phase, it.state == PhaseState::Simulated);
         let kinds: Vec<_> = phases.iter().map(kind).collect();
         let scope = Scope::of(question, &kinds, from_json(extents)?).map_err(refuse)?;
         let scope = scope.ok_or_else(|| refuse(format!("unknown experiment {experiment:?}")))?;
         let unreadable = |cause| refuse(format!("the exported phase cannot be read: {cause}"));
-        let stored = match phases.iter().find(|it| it.phase == scope.phase) {
-            Some(it) => Some((
-                it.definition.parse::<Config>().map_err(unreadable)?,
-                it.state,
-            )),
-            None => None,
-        };
+        let stored = phases.iter().find(|it| it.phase == scope.phase);
+        let stored = stored.map(|it| it.definition.parse::<Config>().map(|file| (file, it.state)));
+        let stored = stored.transpose().map_err(unreadable)?;
         let usual = match sequential {
             true => Method::sequential(),
             false => Method::fixed_horizon(),
@@ -80,11 +75,10 @@ impl Tally {
         let definition = stored.as_ref().map(|(config, state)| (config, *state));
         scope.read(definition, method, &[]).map_err(refuse)?;
         Ok(Self {
-            experiment,
             scope,
             stored,
             method,
-            plays: Vec::new(),
+            players: Vec::new(),
         })
     }
 
@@ -94,24 +88,34 @@ impl Tally {
     }
 
     fn add(&mut self, rows: Vec<Row>) {
-        self.plays
-            .extend(rows.into_iter().map(|(labels, forced, totals, earlier)| {
-                let mut play = PlayerTotals::default();
-                [play.unit, play.player, play.arm, play.cohort, play.platform] = labels;
-                play.forced = forced;
-                (play.totals, play.earlier) = (Totals::new(&totals), Totals::new(&earlier));
-                play
-            }));
+        for ([unit, player, arm, cohort, platform], forced, totals, earlier) in rows {
+            self.players.push(PlayerTotals {
+                unit,
+                player,
+                arm,
+                cohort,
+                platform,
+                forced,
+                totals: Totals::new(&totals),
+                earlier: Totals::new(&earlier),
+            });
+        }
     }
 
     /// The report as JSON, and as text.
     fn finish(&mut self, workers: Workers) -> PyResult<(String, String)> {
-        let (plays, stored) = (std::mem::take(&mut self.plays), self.stored.take());
-        let (name, scope, method) = (self.experiment.clone(), self.scope.clone(), self.method);
+        let (players, stored) = (std::mem::take(&mut self.players), self.stored.take());
+        let (scope, method) = (self.scope.clone(), self.method);
         workers.run(move |_| {
             let stored = stored.as_ref().map(|(config, state)| (config, *state));
-            let report = Report::from_plays(&name, &scope, stored, method, &plays);
-            let report = report.map_err(refuse)?;
+            let report = Report {
+                readout: scope.read(stored, method, &players).map_err(refuse)?,
+                experiment: scope.question.experiment,
+                phase: scope.phase,
+                phases: scope.phases,
+                state: stored.map(|(_, state)| state),
+                simulated: scope.simulated,
+            };
             Ok((to_json(&report)?, report.to_string()))
         })
     }

@@ -50,14 +50,18 @@ fn check_arms(e: &Experiment) -> Result<(), Error> {
         return Err(e.error("an experiment needs at least two arms; add an [[experiment.arm]]"));
     }
     let weights: Vec<f64> = e.arms.iter().filter_map(|arm| arm.weight).collect();
-    let cohorts: Vec<_> = e.cohorts.iter().map(|cohort| &cohort.name).collect();
+    let cohorts = e.cohort_names();
     for (index, arm) in e.arms.iter().enumerate() {
         let place = format!("arm.{}", arm.name);
         let refuse = |message| Err(e.error_at(&place, message));
         if arm.weight.is_none() && !weights.is_empty() {
             return refuse("it has no weight; give every arm one, or none of them".to_owned());
         }
-        if let Some(name) = arm.paused_in.iter().find(|name| !cohorts.contains(name)) {
+        if let Some(name) = arm
+            .paused_in
+            .iter()
+            .find(|it| !cohorts.contains(&it.as_str()))
+        {
             let message = format!("found {name:?}; expected a cohort: {}", one_of(cohorts));
             return Err(e.error_at(&format!("{place}.paused_in"), message));
         }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use strum::VariantArray;
 
 use super::{
-    ArmReadout, CohortReadout, PlayerTotals, Reading, Readout, Study, Verdict,
+    ArmReadout, CohortReadout, PlayerTotals, Reading, Readout, Study, Verdict, platforms,
     units::{self, ArmUnits},
     verdict,
 };
 use crate::{
-    AssignedBy, Cohort, Guardrail, Metric,
-    stats::{Arms, CohortDifference, Comparison, Method, SampleRatio},
+    AssignedBy, Guardrail, Metric,
+    stats::{Arms, CohortDifference, Comparison, Groups, Method, SampleRatio},
 };
 
 const PERCENTILES: [(&str, f64); 2] = [("p95", 0.95), ("p99", 0.99)];
@@ -21,11 +21,13 @@ impl Study<'_> {
     pub fn read(&self, players: &[PlayerTotals]) -> Option<Readout> {
         let (e, names) = (self.experiment, self.experiment.arm_names());
         let control = names.iter().position(|&name| name == self.control)?;
-        let grouped = units::group(e, players);
-        let cohorts = e.cohorts.iter().zip(&grouped.cohorts);
-        let cohorts: Vec<_> = cohorts
-            .map(|(c, arms)| self.cohort(c, arms, control))
-            .collect();
+        let (testers, mut players): (Vec<_>, Vec<_>) = players.iter().partition(|p| p.forced);
+        players.sort_by_key(|p| (&p.unit, &p.cohort, &p.player));
+        let grouped = Groups::new(&players, &e.cohort_names(), &names, |p| {
+            [&p.unit, &p.cohort, &p.arm]
+        });
+        let cohorts = e.cohort_names().into_iter().zip(grouped.cohorts);
+        let cohorts = Vec::from_iter(cohorts.map(|(name, arms)| self.cohort(name, arms, control)));
         let (mut effects, mut cuped) = (Vec::new(), false);
         for CohortReadout { cohort, arms, .. } in &cohorts {
             let means = arms.iter().map(|arm| arm.mean(e.metric).clone());
@@ -34,6 +36,7 @@ impl Study<'_> {
             cuped |= readings.any(|reading| reading.comparison.cuped);
         }
         Some(Readout {
+            platforms: platforms::totals(e, &players),
             unit: e.unit,
             metric: e.metric,
             price: e.price,
@@ -41,7 +44,7 @@ impl Study<'_> {
             sequential: self.method.is_sequential(),
             confidence: self.method.confidence(),
             cuped,
-            testers: grouped.testers,
+            testers: units::count_players(&testers),
             in_two_arms: grouped.in_two_arms,
             unknown: grouped.unknown,
             differences: CohortDifference::test(&names, &effects, self.method),
@@ -49,8 +52,14 @@ impl Study<'_> {
         })
     }
 
-    fn cohort(&self, cohort: &Cohort, units: &[ArmUnits<'_>], control: usize) -> CohortReadout {
-        let mut arms = self.count(&cohort.name, units);
+    fn cohort(
+        &self,
+        name: &str,
+        players: Vec<Vec<&PlayerTotals>>,
+        control: usize,
+    ) -> CohortReadout {
+        let units: &[_] = &Vec::from_iter(players.into_iter().map(ArmUnits::new));
+        let mut arms = self.count(name, units);
         for &metric in Metric::VARIANTS {
             self.measure(metric, units, control, &mut arms);
         }
@@ -58,7 +67,7 @@ impl Study<'_> {
             .iter()
             .filter_map(|a| Some((a.units, a.expected_units?)));
         let mut readout = CohortReadout {
-            cohort: cohort.name.clone(),
+            cohort: name.to_owned(),
             sample_ratio: SampleRatio::test(counts),
             arms,
             platform_differences: self.platform_differences(units, control),
@@ -70,9 +79,9 @@ impl Study<'_> {
     }
 
     /// Each arm's counts, with no metrics yet.
-    fn count(&self, cohort: &String, units: &[ArmUnits<'_>]) -> Vec<ArmReadout> {
+    fn count(&self, cohort: &str, units: &[ArmUnits<'_>]) -> Vec<ArmReadout> {
         let (e, weights) = (self.experiment, self.experiment.weights());
-        let paused = |arm: usize| e.arms[arm].paused_in.contains(cohort);
+        let paused = |arm: usize| e.arms[arm].paused_in.iter().any(|it| it == cohort);
         // An outside system's shares are unknown unless the file states them.
         let known = e.assigned_by == AssignedBy::Hash || e.arms[0].weight.is_some();
         let checked = |arm: usize| known && weights[arm] > 0.0 && !paused(arm);
@@ -87,11 +96,7 @@ impl Study<'_> {
             players: units::count_players(&units.players),
             exposed: units.count() + units.without_rows,
             without_rows: units.without_rows,
-            commands: units
-                .players
-                .iter()
-                .map(|p| p.totals.commands() as u64)
-                .sum(),
+            commands: units.commands(),
             paused: paused(arm),
             harm: None,
             metrics: Vec::new(),

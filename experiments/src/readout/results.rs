@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::PlatformTotals;
 use crate::{
     Metric, Unit,
     stats::{CohortDifference, Comparison, SampleRatio},
@@ -10,6 +11,8 @@ use crate::{
 /// What a phase shows.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Readout {
+    /// Totals for each platform and arm, without testers.
+    pub platforms: Vec<PlatformTotals>,
     /// What was assigned, and so what is counted.
     pub unit: Unit,
     /// The metric that verdicts rest on.

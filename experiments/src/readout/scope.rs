@@ -78,6 +78,17 @@ pub struct Question {
     pub control: Option<String>,
 }
 
+/// Why a [`Question`] has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QuestionError {
+    /// The experiment, the phase that was asked for, and the phases that it has.
+    #[error("experiment {0:?} has no phase {1}; it has {2:?}")]
+    UnknownPhase(String, u32, Vec<u32>),
+    /// The experiment, the control that was asked for, and the arms that it has.
+    #[error("experiment {:?} has no arm {:?}; it has {}", .0, .1, .2.join(", "))]
+    UnknownArm(String, String, Vec<String>),
+}
+
 /// The rows that answer a [`Question`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
@@ -89,8 +100,9 @@ pub struct Scope {
     pub simulated: bool,
     /// Play from before this time may serve as [`PlayerTotals::earlier`]; without one, none may.
     pub began_us: Option<i64>,
+    /// What was asked.
+    pub question: Question,
     elapsed_seconds: Option<f64>,
-    question: Question,
     extents: Vec<Extent>,
 }
 
@@ -104,7 +116,7 @@ impl Scope {
         question: Question,
         stored: &[(u32, bool)],
         mut extents: Vec<Extent>,
-    ) -> Result<Option<Self>, String> {
+    ) -> Result<Option<Self>, QuestionError> {
         let with_rows = || extents.iter().map(|e| e.phase);
         let mut phases: Vec<_> = stored.iter().map(|p| p.0).chain(with_rows()).collect();
         phases.sort_unstable();
@@ -116,10 +128,8 @@ impl Scope {
         let played = with_rows().filter(|&phase| !is_simulation(phase));
         let phase = question.phase.or(played.max()).unwrap_or(latest);
         if !phases.contains(&phase) {
-            let name = &question.experiment;
-            return Err(format!(
-                "experiment {name:?} has no phase {phase}; it has {phases:?}"
-            ));
+            let name = question.experiment;
+            return Err(QuestionError::UnknownPhase(name, phase, phases));
         }
         // `false` is the smaller, so people are read if the phase has any.
         let in_phase = extents.iter().filter(|e| e.phase == phase);
@@ -160,7 +170,7 @@ impl Scope {
         stored: Option<(&Config, PhaseState)>,
         method: Method,
         players: &[PlayerTotals],
-    ) -> Result<Readout, String> {
+    ) -> Result<Readout, QuestionError> {
         let config = match stored {
             Some((config, _)) => config,
             None => &self.infer(players),
@@ -174,9 +184,9 @@ impl Scope {
             study.read(players)
         });
         readout.ok_or_else(|| {
-            let arms = config.experiment(name).map(|e| e.arm_names().join(", "));
-            let (control, arms) = (control.unwrap_or_default(), arms.unwrap_or_default());
-            format!("experiment {name:?} has no arm {control:?}; it has {arms}")
+            let arms = config.experiment(name).into_iter().flat_map(|e| &e.arms);
+            let arms = arms.map(|arm| arm.name.clone()).collect();
+            QuestionError::UnknownArm(name.clone(), control.unwrap_or("").to_owned(), arms)
         })
     }
 

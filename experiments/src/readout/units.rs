@@ -1,10 +1,10 @@
-//! Groups players into units of assignment, and sets aside those that cannot be analysed.
+//! Sums one arm's players into units of assignment.
 
 use std::collections::HashSet;
 
 use super::{PlayerTotals, Totals};
 use crate::{
-    Experiment, Metric,
+    Metric,
     stats::{Sample, Tail},
 };
 
@@ -22,42 +22,6 @@ pub(super) struct ArmUnits<'a> {
     pub players: Vec<&'a PlayerTotals>,
     /// How many more were exposed, and have no command.
     pub without_rows: u64,
-}
-
-pub(super) struct Grouped<'a> {
-    /// By cohort and then by arm, in the experiment's order.
-    pub cohorts: Vec<Vec<ArmUnits<'a>>>,
-    pub testers: u64,
-    pub in_two_arms: u64,
-    pub unknown: u64,
-}
-
-pub(super) fn group<'a>(e: &Experiment, players: &'a [PlayerTotals]) -> Grouped<'a> {
-    let (testers, mut players): (Vec<_>, Vec<_>) = players.iter().partition(|p| p.forced);
-    players.sort_by_key(|p| (&p.unit, &p.cohort, &p.player));
-    let mut groups = vec![vec![Vec::new(); e.arms.len()]; e.cohorts.len()];
-    let (mut in_two_arms, mut unknown) = (0, 0);
-    for unit in players.chunk_by(|a, b| a.unit == b.unit) {
-        if unit.iter().any(|player| player.arm != unit[0].arm) {
-            in_two_arms += 1;
-            continue;
-        }
-        let arm = e.arms.iter().position(|arm| arm.name == unit[0].arm);
-        for part in unit.chunk_by(|a, b| a.cohort == b.cohort) {
-            let cohort = e.cohorts.iter().position(|c| c.name == part[0].cohort);
-            match cohort.zip(arm) {
-                Some((cohort, arm)) => groups[cohort][arm].extend_from_slice(part),
-                None => unknown += 1,
-            }
-        }
-    }
-    let units = |arms: Vec<_>| arms.into_iter().map(ArmUnits::new).collect();
-    Grouped {
-        cohorts: groups.into_iter().map(units).collect(),
-        testers: count_players(&testers),
-        in_two_arms,
-        unknown,
-    }
 }
 
 /// A player has totals for each platform and match, and counts once.
@@ -94,6 +58,13 @@ impl<'a> ArmUnits<'a> {
 
     pub fn count(&self) -> u64 {
         self.units.len() as u64
+    }
+
+    pub fn commands(&self) -> u64 {
+        self.units
+            .iter()
+            .map(|it| it.totals.commands() as u64)
+            .sum()
     }
 
     /// Leaves out units that reported nothing for this metric, such as those with no world clock.

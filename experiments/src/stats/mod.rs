@@ -16,6 +16,7 @@
 mod arms;
 mod checks;
 mod comparison;
+mod groups;
 mod method;
 mod sample;
 mod tail;
@@ -23,6 +24,7 @@ mod tail;
 pub use arms::Arms;
 pub use checks::{CohortDifference, SampleRatio};
 pub use comparison::{Comparison, holm};
+pub use groups::Groups;
 pub use method::Method;
 pub use sample::{Observation, Sample};
 pub use tail::Tail;

@@ -13,7 +13,7 @@ use self::edit::Edit;
 use crate::{
     exit::{bad_input, store_failure as failure},
     flags::database::DatabaseArgs,
-    format::ReportFormat as Format,
+    format::Format,
 };
 
 #[derive(clap::Args)]
@@ -27,11 +27,11 @@ pub struct Args {
     #[command(flatten)]
     database: DatabaseArgs,
     #[command(flatten, next_help_heading = "With a change")]
-    signature: Signature,
+    author: AuthorArgs,
 }
 
 #[derive(clap::Args)]
-struct Signature {
+struct AuthorArgs {
     /// Who makes it, for the audit trail [default: your user name]
     #[arg(long, value_name = "NAME", env = "SLACKLINE_ACTOR")]
     actor: Option<String>,
@@ -70,14 +70,15 @@ enum Action {
     Edit(Edit),
 }
 
-impl Signature {
-    fn author(&self) -> Author {
+impl AuthorArgs {
+    fn resolve(&self) -> Author {
         let user = || std::env::var("USER").ok().filter(|name| !name.is_empty());
         let actor = self.actor.clone().or_else(user);
-        let mut author = Author::new(actor.unwrap_or_else(|| "command line".to_owned()));
-        author.reason = self.reason.clone().unwrap_or_default();
-        author.if_version = self.if_version;
-        author
+        Author {
+            actor: actor.unwrap_or_else(|| "command line".to_owned()),
+            reason: self.reason.clone().unwrap_or_default(),
+            if_version: self.if_version,
+        }
     }
 }
 
@@ -94,7 +95,7 @@ impl Args {
                 let empty = Config::default();
                 let changes = empty.diff(&empty.changed(change).map_err(bad_input)?);
                 let answer = json!({ "version": 0, "changes": changes });
-                return self.format.print(&answer, text::foreseen(0, &changes));
+                return self.format.print(&answer, text::preview(0, &changes));
             }
             (Action::Edit(Edit::Apply { .. }), _) => self.database.open().await?,
             _ => self.database.open_existing().await?,
@@ -109,13 +110,13 @@ impl Args {
         match &self.action {
             Action::Check { .. } => {
                 let outcome = store.check(changes).await.map_err(failure)?;
-                let text = text::foreseen(outcome.version, &outcome.changes);
+                let text = text::preview(outcome.version, &outcome.changes);
                 self.format.print(&outcome, text)
             }
             Action::Edit(_) => {
-                let outcome = store.change(changes, &self.signature.author()).await;
+                let outcome = store.change(changes, &self.author.resolve()).await;
                 let outcome = outcome.map_err(failure)?;
-                self.format.print(&outcome, text::made(&outcome))
+                self.format.print(&outcome, text::applied(&outcome))
             }
             Action::List => {
                 let now = store.current_without_testers().await?;

@@ -9,7 +9,7 @@ fn indented(f: &mut Formatter<'_>, lines: &[String]) -> fmt::Result {
     lines.iter().try_for_each(|line| writeln!(f, "  {line}"))
 }
 
-pub fn foreseen(version: i64, changes: &[String]) -> impl Display {
+pub fn preview(version: i64, changes: &[String]) -> impl Display {
     fmt::from_fn(move |f| {
         write!(f, "The file is valid. Against version {version}, it ")?;
         if changes.is_empty() {
@@ -20,7 +20,7 @@ pub fn foreseen(version: i64, changes: &[String]) -> impl Display {
     })
 }
 
-pub fn made(outcome: &Outcome) -> impl Display {
+pub fn applied(outcome: &Outcome) -> impl Display {
     fmt::from_fn(move |f| {
         let version = outcome.version;
         if outcome.changes.is_empty() {
@@ -37,13 +37,11 @@ pub fn made(outcome: &Outcome) -> impl Display {
 }
 
 fn kill_switch(f: &mut Formatter<'_>, on: bool) -> fmt::Result {
-    if !on {
-        return Ok(());
+    let until = "until `slackline experiment kill --off`";
+    match on {
+        true => writeln!(f, "The kill switch is on: nobody is enrolled {until}."),
+        false => Ok(()),
     }
-    writeln!(
-        f,
-        "The kill switch is on: nobody is enrolled until `slackline experiment kill --off`."
-    )
 }
 
 pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> impl Display {
@@ -59,11 +57,8 @@ pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> impl Display {
         }
         writeln!(f)?;
         for default in config.cohort_defaults() {
-            write!(
-                f,
-                "Default of cohort {}: {}",
-                default.name, default.settings
-            )?;
+            let (cohort, settings) = (&default.name, &default.settings);
+            write!(f, "Default of cohort {cohort}: {settings}")?;
             if let Some(from) = &default.promoted {
                 write!(f, " (arm {} of {})", from.arm, from.experiment)?;
             }
@@ -75,13 +70,10 @@ pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> impl Display {
         if servers.is_empty() {
             writeln!(f, "No server has reported in the last 30 s.")?;
         }
-        servers.iter().try_for_each(|each| {
-            writeln!(
-                f,
-                "Server {} follows version {}.",
-                each.server, each.version
-            )
-        })
+        for it in servers {
+            writeln!(f, "Server {} follows version {}.", it.server, it.version)?;
+        }
+        Ok(())
     })
 }
 
@@ -91,23 +83,14 @@ fn experiment(f: &mut Formatter<'_>, experiment: &Experiment) -> fmt::Result {
     if state == State::Stopped {
         return writeln!(f);
     }
-    let cohorts: Vec<_> = experiment.cohorts.iter().map(|c| &*c.name).collect();
+    let cohorts = experiment.cohort_names().join(", ");
     let (coverage, unit) = ((experiment.coverage * 1e4).round() / 100.0, experiment.unit);
-    writeln!(
-        f,
-        ", coverage {coverage}%, by {unit}, cohorts {}",
-        cohorts.join(", ")
-    )?;
+    writeln!(f, ", coverage {coverage}%, by {unit}, cohorts {cohorts}")?;
     let widths = experiment.arms.iter().map(|arm| arm.name.chars().count());
     let width = widths.max().unwrap_or(0);
     for (arm, weight) in experiment.arms.iter().zip(experiment.weights()) {
-        write!(
-            f,
-            "  {:width$}  {:5.1}%  {}",
-            arm.name,
-            weight * 100.0,
-            arm.settings
-        )?;
+        let (name, percent) = (&arm.name, weight * 100.0);
+        write!(f, "  {name:width$}  {percent:5.1}%  {}", arm.settings)?;
         if arm.name == experiment.control {
             write!(f, " (control)")?;
         }
@@ -122,18 +105,15 @@ fn experiment(f: &mut Formatter<'_>, experiment: &Experiment) -> fmt::Result {
 pub fn history(entries: &[AuditEntry]) -> impl Display {
     fmt::from_fn(move |f| {
         if entries.is_empty() {
-            writeln!(f, "No such change has been made.")?;
+            writeln!(f, "No such change has been outcome.")?;
         }
         for entry in entries {
             // A line break in these could pass for another entry.
             let [actor, reason] = [&entry.actor, &entry.reason].map(|text| text.replace('\n', " "));
             let (version, time) = (entry.version, entry.time.format("%F %T"));
             let colon = if reason.is_empty() { "" } else { ": " };
-            writeln!(
-                f,
-                "Version {version}, {time} UTC, {} by {actor}{colon}{reason}",
-                entry.action
-            )?;
+            write!(f, "Version {version}, {time} UTC, ")?;
+            writeln!(f, "{} by {actor}{colon}{reason}", entry.action)?;
             indented(f, &entry.changes)?;
         }
         Ok(())

@@ -1,8 +1,8 @@
 //! Finds the columns that a request names.
 
-use slackline_replay::{ReadError, table::same_name};
+use slackline_replay::table::same_name;
 
-use super::{Measure, Request};
+use super::{Measure, Request, TableError};
 
 /// The columns of one metric.
 #[derive(Clone, Copy)]
@@ -14,6 +14,7 @@ pub(super) struct Formula {
     pub per_unit: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Columns {
     pub unit: usize,
     pub arm: usize,
@@ -23,7 +24,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn find(names: &[String], request: &Request) -> Result<Self, ReadError> {
+    pub fn find(names: &[String], request: &Request) -> Result<Self, TableError> {
         let (unit, arm) = (column(names, &request.unit)?, column(names, &request.arm)?);
         let formula = |measure: &Measure| match measure {
             Measure::Ratio(text) => ratio(names, text),
@@ -33,62 +34,30 @@ impl Columns {
             Err(_) if text.contains('/') => ratio(names, text),
             found => found,
         });
+        let cohort = request.cohort.as_ref().map(|name| column(names, name));
+        let formulas = request.measures.iter().map(formula).chain(earlier);
         Ok(Self {
             unit,
             arm,
-            cohort: request
-                .cohort
-                .as_ref()
-                .map(|name| column(names, name))
-                .transpose()?,
-            formulas: request
-                .measures
-                .iter()
-                .map(formula)
-                .chain(earlier)
-                .collect::<Result<_, _>>()?,
+            cohort: cohort.transpose()?,
+            formulas: formulas.collect::<Result<_, _>>()?,
         })
     }
+}
 
-    pub fn labels(&self) -> impl Iterator<Item = usize> {
-        [self.unit, self.arm].into_iter().chain(self.cohort)
-    }
-
-    pub fn numbers(&self) -> impl Iterator<Item = usize> {
-        self.formulas
-            .iter()
-            .flat_map(|f| [f.numerator].into_iter().chain(f.denominator))
+/// The column with exactly this name, or else the one that differs only in spelling.
+fn column(names: &[String], wanted: &str) -> Result<usize, TableError> {
+    let is_exact = names.iter().any(|name| name == wanted);
+    let matches = |&at: &usize| names[at] == wanted || !is_exact && same_name(&names[at], wanted);
+    let known = names.iter().take(30).map(|name| format!("{name:.60}"));
+    match Vec::from_iter((0..names.len()).filter(matches))[..] {
+        [only] => Ok(only),
+        [] => Err(TableError::UnknownColumn(wanted.into(), known.collect())),
+        _ => Err(TableError::AmbiguousColumn(wanted.into(), known.collect())),
     }
 }
 
-fn column(names: &[String], wanted: &str) -> Result<usize, ReadError> {
-    let matching = |same: fn(&str, &str) -> bool| -> Vec<usize> {
-        (0..names.len())
-            .filter(|&at| same(&names[at], wanted))
-            .collect()
-    };
-    let exact = matching(|a, b| a == b);
-    let count = match (if exact.is_empty() {
-        matching(same_name)
-    } else {
-        exact
-    })[..]
-    {
-        [only] => return Ok(only),
-        [] => "no column is",
-        _ => "several columns are",
-    };
-    let known: Vec<_> = names
-        .iter()
-        .take(30)
-        .map(|name| format!("{name:.60}"))
-        .collect();
-    Err(ReadError::new(format!(
-        "{count} named {wanted:?}; the columns are {known:?}"
-    )))
-}
-
-fn mean(names: &[String], text: &str) -> Result<Formula, ReadError> {
+fn mean(names: &[String], text: &str) -> Result<Formula, TableError> {
     Ok(Formula {
         numerator: column(names, text)?,
         denominator: None,
@@ -97,7 +66,7 @@ fn mean(names: &[String], text: &str) -> Result<Formula, ReadError> {
 }
 
 /// A column's own name may have a slash, as in `bytes/s`, so every slash is tried.
-fn ratio(names: &[String], text: &str) -> Result<Formula, ReadError> {
+fn ratio(names: &[String], text: &str) -> Result<Formula, TableError> {
     let split = |(at, _): (usize, &str)| {
         let (above, below) = (text[..at].trim(), text[at + 1..].trim());
         let denominator = match column(names, below) {
@@ -111,9 +80,5 @@ fn ratio(names: &[String], text: &str) -> Result<Formula, ReadError> {
         })
     };
     let found = text.match_indices('/').map(split).reduce(Result::or);
-    found.unwrap_or_else(|| {
-        Err(ReadError::new(format!(
-            "the ratio {text:?} has no slash; write it as NUM/DEN, or use --mean"
-        )))
-    })
+    found.unwrap_or_else(|| Err(TableError::NotARatio(text.to_owned())))
 }

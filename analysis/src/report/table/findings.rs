@@ -4,17 +4,16 @@ use std::fmt;
 
 use serde::Serialize;
 use slackline_experiments::stats::{
-    CohortDifference, Comparison, Observation, Sample, SampleRatio, Tail,
+    Arms, CohortDifference, Comparison, Groups, Observation, SampleRatio, Tail,
 };
-use slackline_replay::ReadError;
 
 use super::{
-    Measure, Request,
+    Measure, Request, TableError,
     units::{Part, Units},
 };
 use crate::{
     grid::Grid,
-    report::words::{self, COMPARISON, paragraph},
+    report::words::{self, COMPARISON},
 };
 
 /// One arm against the control on one metric.
@@ -24,7 +23,7 @@ pub struct Finding {
     pub arm: String,
     /// The metric as it was asked for, followed by a percentile such as ` p95` if it is one.
     pub metric: String,
-    /// The difference, its interval and its p-value.
+    /// The arm's value, and the difference with its interval and its p-value.
     #[serde(flatten)]
     pub comparison: Comparison,
     /// The control's own value.
@@ -50,96 +49,52 @@ pub struct Analysis {
     pub warnings: Vec<String>,
 }
 
-/// One cohort's units, by arm.
-struct Cohort<'a> {
-    name: &'a str,
-    arms: Vec<Vec<&'a Part>>,
-}
-
 struct Finder<'a> {
     units: &'a Units,
     request: &'a Request,
+    /// The names of the cohorts and the arms in `groups`.
+    cohorts: Vec<&'a str>,
+    arms: Vec<&'a str>,
+    groups: Groups<Part<'a>>,
     control: usize,
-    rivals: Vec<usize>,
-    cohorts: Vec<Cohort<'a>>,
 }
 
-pub(super) fn find(units: &Units, request: &Request) -> Result<Analysis, ReadError> {
-    let arm = |name: &str| {
-        let mut known = units.arms.written.clone();
-        known.sort();
-        let unknown = || {
-            ReadError::new(format!(
-                "column {:?} has no arm {name:?}; it has {known:?}",
-                request.arm
-            ))
-        };
-        units.arms.find(name).ok_or_else(unknown)
+pub(super) fn find(units: &Units, request: &Request) -> Result<Analysis, TableError> {
+    let (arms, column) = (units.arms.sorted(), || request.arm.clone());
+    if arms.is_empty() {
+        return Err(TableError::NoRows);
+    }
+    let index = |name: &str| {
+        let is_named = |arm: &&str| arm.to_lowercase() == name.trim().to_lowercase();
+        let known = arms.iter().map(ToString::to_string).collect();
+        let unknown = TableError::UnknownArm(column(), name.to_owned(), known);
+        arms.iter().position(is_named).ok_or(unknown)
     };
-    if units.by_id.is_empty() {
-        return Err(ReadError::new(
-            "the table has no row with both a unit and an arm",
-        ));
+    let control = index(&request.control)?;
+    if arms.len() == 1 {
+        return Err(TableError::OnlyControl(column()));
     }
-    let control = arm(&request.control)?;
-    let rivals: Vec<_> = units
-        .arms
-        .sorted()
-        .into_iter()
-        .filter(|&arm| arm != control)
-        .collect();
-    if rivals.is_empty() {
-        return Err(ReadError::new(format!(
-            "column {:?} has only the control arm; there is nothing to compare",
-            request.arm
-        )));
-    }
-    let mut weights =
-        vec![if request.weights.is_empty() { 1.0 } else { 0.0 }; units.arms.written.len()];
+    let mut weights = vec![if request.weights.is_empty() { 1.0 } else { 0.0 }; arms.len()];
     for (name, weight) in &request.weights {
-        weights[arm(name)?] = *weight;
+        weights[index(name)?] = *weight;
     }
     let finder = Finder {
         units,
         request,
+        cohorts: units.cohorts.sorted(),
+        arms,
+        groups: units.groups(),
         control,
-        rivals,
-        cohorts: cohorts(units),
     };
-    let mut analysis = Analysis {
-        findings: Vec::new(),
-        warnings: finder.warnings(&weights),
-    };
+    let mut findings = Vec::new();
     for measure in 0..request.measures.len() {
-        for percentile in [None]
-            .into_iter()
-            .chain(request.percentiles.iter().copied().map(Some))
-        {
-            analysis
-                .findings
-                .extend(finder.findings(measure, percentile));
+        findings.extend(finder.findings(measure, None));
+        for &percentile in &request.percentiles {
+            findings.extend(finder.findings(measure, Some(percentile)));
         }
     }
-    Ok(analysis)
-}
-
-fn cohorts(units: &Units) -> Vec<Cohort<'_>> {
-    let mut parts = vec![vec![Vec::new(); units.arms.written.len()]; units.cohorts.written.len()];
-    let mut in_order: Vec<_> = units.by_id.iter().collect();
-    in_order.sort_unstable_by_key(|(id, _)| *id);
-    for (arm, unit) in in_order
-        .into_iter()
-        .filter_map(|(_, unit)| Some((unit.arm?, unit)))
-    {
-        unit.parts
-            .iter()
-            .for_each(|part| parts[part.cohort][arm].push(part));
-    }
-    let cohort = |at: usize| Cohort {
-        name: &units.cohorts.written[at],
-        arms: std::mem::take(&mut parts[at]),
-    };
-    units.cohorts.sorted().into_iter().map(cohort).collect()
+    let warnings = finder.warnings(&weights);
+    Ok(Analysis { findings, warnings })
 }
 
 impl Finder<'_> {
@@ -148,136 +103,87 @@ impl Finder<'_> {
         name
     }
 
+    /// Compares the arms' means in each cohort, or else one percentile of their units.
     fn findings(&self, measure: usize, percentile: Option<f64>) -> Vec<Finding> {
-        let mut all: Vec<_> = self
-            .cohorts
-            .iter()
-            .map(|cohort| self.within(cohort, measure, percentile))
-            .collect();
-        let comparisons =
-            |findings: &[Finding]| findings.iter().map(|f| f.comparison.clone()).collect();
-        let effects: Vec<_> = self
-            .cohorts
-            .iter()
-            .zip(&all)
-            .map(|(cohort, found)| (cohort.name, comparisons(found)))
-            .collect();
-        let arms: Vec<_> = self
-            .rivals
-            .iter()
-            .map(|&arm| self.units.arms.written[arm].as_str())
-            .collect();
-        let differences = CohortDifference::test(&arms, &effects, self.request.method);
-        for finding in all.iter_mut().flatten() {
+        let (request, control) = (self.request, self.control);
+        let suffix = percentile.map(|it| format!(" p{it}")).unwrap_or_default();
+        let (mut findings, mut effects) = (Vec::new(), Vec::new());
+        for (&cohort, parts) in self.cohorts.iter().zip(&self.groups.cohorts) {
+            let observed = || parts.iter().map(|arm| self.observe(arm, measure));
+            let arms = Arms {
+                samples: observed().map(Iterator::collect).collect(),
+                control,
+                min_units: 0,
+            };
+            let tails = observed().map(|arm| Tail::new(arm.map(Observation::own)));
+            let comparisons = match percentile {
+                Some(it) => arms.percentiles(&Vec::from_iter(tails), it / 100.0, request.method),
+                None => arms.means(request.method),
+            };
+            let treatments = (0..parts.len()).filter(|&arm| arm != control);
+            findings.extend(treatments.map(|arm| Finding {
+                arm: self.arms[arm].to_owned(),
+                metric: format!("{}{suffix}", self.name(measure)),
+                comparison: comparisons[arm].clone(),
+                control_value: comparisons[control].value,
+                units: arms.samples[arm].units(),
+                control_units: arms.samples[control].units(),
+                cohort: request.cohort.as_ref().map(|_| cohort.to_owned()),
+                across_cohorts: None,
+            }));
+            effects.push((cohort, comparisons));
+        }
+        let differences = CohortDifference::test(&self.arms, &effects, request.method);
+        for finding in &mut findings {
             finding.across_cohorts = differences.iter().find(|d| d.arm == finding.arm).cloned();
         }
-        all.concat()
+        findings
     }
 
-    fn within(&self, cohort: &Cohort<'_>, measure: usize, percentile: Option<f64>) -> Vec<Finding> {
-        let Self {
-            units,
-            request,
-            control,
-            ..
-        } = *self;
-        let observe = |part: &&Part| {
-            let earlier = units
-                .observe(part, request.measures.len())
-                .unwrap_or_default();
-            Some(units.observe(part, measure)?.with_earlier(earlier))
-        };
-        let observed = |arm: usize| cohort.arms[arm].iter().filter_map(observe);
-        let summarise = |arm| -> (Sample, Option<(Tail, f64)>) {
-            let tail = |percentile: f64| {
-                (
-                    Tail::new(observed(arm).map(Observation::own)),
-                    percentile / 100.0,
-                )
-            };
-            (observed(arm).collect(), percentile.map(tail))
-        };
-        let value = |(sample, tail): &(Sample, Option<(Tail, f64)>)| {
-            tail.as_ref()
-                .map_or(sample.value(), |(tail, share)| tail.value(*share))
-        };
-        let base = summarise(control);
-        let rivals: Vec<_> = self.rivals.iter().map(|&arm| summarise(arm)).collect();
-        let compare = |(sample, tail): &(Sample, Option<(Tail, f64)>)| match tail
-            .as_ref()
-            .zip(base.1.as_ref())
-        {
-            Some(((tail, share), (control, _))) => tail.against(control, *share, request.method),
-            None => sample.against(&base.0, request.method),
-        };
-        let mut comparisons: Vec<_> = rivals.iter().map(compare).collect();
-        Comparison::correct(&mut comparisons);
-        let suffix = percentile
-            .map(|percentile| format!(" p{percentile}"))
-            .unwrap_or_default();
-        let each = self.rivals.iter().zip(&rivals).zip(comparisons);
-        each.map(|((&arm, own), comparison)| Finding {
-            arm: units.arms.written[arm].clone(),
-            metric: format!("{}{suffix}", self.name(measure)),
-            comparison,
-            control_value: value(&base),
-            units: own.0.units(),
-            control_units: base.0.units(),
-            cohort: request.cohort.as_ref().map(|_| cohort.name.to_owned()),
-            across_cohorts: None,
+    /// The units that have a value for `measure`, each with its earlier value if it has one.
+    fn observe(&self, parts: &[Part<'_>], measure: usize) -> impl Iterator<Item = Observation> {
+        parts.iter().filter_map(move |&part| {
+            let now = self.units.observe(part, measure)?;
+            let earlier = self.units.observe(part, self.request.measures.len());
+            Some(now.with_earlier(earlier.unwrap_or_default()))
         })
-        .collect()
     }
 
     fn warnings(&self, weights: &[f64]) -> Vec<String> {
         let Self { units, request, .. } = *self;
-        let torn = units
-            .by_id
-            .values()
-            .filter(|unit| unit.arm.is_none())
-            .count() as u64;
         let mut left_out = vec![
-            (torn, "units that are in more than one arm".to_owned()),
-            (units.unlabelled, "rows with no unit or no arm".to_owned()),
+            (
+                "units that are in more than one arm".to_owned(),
+                self.groups.in_two_arms,
+            ),
+            ("rows with no unit or no arm".to_owned(), units.unlabelled),
         ];
-        let measured = units
-            .incomplete
-            .iter()
-            .take(request.measures.len())
-            .enumerate();
-        left_out.extend(
-            measured.map(|(at, &rows)| (rows, format!("rows with no value for {}", self.name(at)))),
-        );
-        left_out.retain(|(count, _)| *count > 0);
-        let mut warnings: Vec<_> = left_out
-            .iter()
-            .map(|(count, what)| format!("left out {what}: {count}"))
-            .collect();
-        let respelled = [&units.arms, &units.cohorts]
-            .into_iter()
-            .filter_map(|names| names.respelled.as_ref());
-        warnings
-            .extend(respelled.map(|(first, other)| format!("{other:?} is taken to be {first:?}")));
-        for cohort in &self.cohorts {
-            let counts = cohort.arms.iter().map(|parts| parts.len() as u64);
-            if let Some(ratio) = SampleRatio::test(counts.zip(weights.iter().copied()))
-                .filter(|ratio| ratio.mismatch)
-            {
-                let scope = request
-                    .cohort
-                    .as_ref()
-                    .map(|_| format!(" in cohort {:?}", cohort.name))
-                    .unwrap_or_default();
-                let fix = if request.weights.is_empty() {
-                    "; if the arms were not meant to be equal, pass --weights"
-                } else {
-                    ""
-                };
-                warnings.push(format!(
-                    "the sample-ratio check fails{scope} (p = {:.1e}): units are being lost or misassigned, and no figure can be trusted{fix}",
-                    ratio.p_value
-                ));
+        for at in 0..request.measures.len() {
+            let what = format!("rows with no value for {}", self.name(at));
+            left_out.push((what, units.incomplete[at]));
+        }
+        let left_out = words::counted(left_out).into_iter();
+        let mut warnings: Vec<_> = left_out.map(|it| format!("left out {it}")).collect();
+        for (first, other) in units.arms.respelled.iter().chain(&units.cohorts.respelled) {
+            warnings.push(format!("{other:?} is taken to be {first:?}"));
+        }
+        for (cohort, arms) in self.cohorts.iter().zip(&self.groups.cohorts) {
+            let counts = arms.iter().map(|parts| parts.len() as u64);
+            let ratio = SampleRatio::test(counts.zip(weights.iter().copied()));
+            let Some(SampleRatio { p_value, .. }) = ratio.filter(|it| it.mismatch) else {
+                continue;
+            };
+            let mut text = "the sample-ratio check fails".to_owned();
+            if request.cohort.is_some() {
+                text += &format!(" in cohort {cohort:?}");
             }
+            text += &format!(
+                " (p = {p_value:.1e}): units are being lost or misassigned, and no figure can be trusted"
+            );
+            if request.weights.is_empty() {
+                text += "; if the arms were not meant to be equal, pass --weights";
+            }
+            warnings.push(text);
         }
         warnings
     }
@@ -285,56 +191,30 @@ impl Finder<'_> {
 
 impl fmt::Display for Analysis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by_cohort = self.findings.iter().any(|finding| finding.cohort.is_some());
-        let labels = if by_cohort {
-            &["metric", "cohort", "arm"][..]
-        } else {
-            &["metric", "arm"]
+        let labels: &[_] = match self.findings.iter().any(|it| it.cohort.is_some()) {
+            true => &["metric", "cohort", "arm"],
+            false => &["metric", "arm"],
         };
-        let mut grid = Grid::new(
-            labels,
-            &[&["units", "value", "control"][..], &COMPARISON].concat(),
-        );
-        let mut notes = Vec::new();
+        let figures = [&["units", "value", "control"][..], &COMPARISON].concat();
+        let (mut grid, mut notes) = (Grid::new(labels, &figures), Vec::new());
         for finding in &self.findings {
+            let (metric, comparison) = (&finding.metric, &finding.comparison);
             // Three digits of the standard error, or of the value where there is none.
-            let scale = finding
-                .comparison
-                .std_error
-                .or(finding.comparison.value)
-                .filter(|x| x.is_normal())
-                .unwrap_or(1.0);
+            let scale = comparison.std_error.or(comparison.value);
+            let scale = scale.filter(|x| x.is_normal()).unwrap_or(1.0);
             let digits = (2.0 - scale.abs().log10().floor()).clamp(0.0, 12.0) as usize;
-            let figure = |value: Option<f64>| {
-                value.map_or("no data".to_owned(), |x| format!("{x:.digits$}"))
-            };
-            let own = [
-                finding.arm.clone(),
-                finding.units.to_string(),
-                figure(finding.comparison.value),
-                figure(finding.control_value),
-            ];
-            let cells = [finding.metric.clone()]
-                .into_iter()
-                .chain(finding.cohort.clone())
-                .chain(own);
-            grid.push(cells.chain(words::comparison(&finding.comparison, |x| {
-                format!("{x:+.digits$}")
-            })));
-            let across = finding.across_cohorts.iter();
-            let note = across
-                .map(|d| {
-                    format!(
-                        "{} (p {}): {}",
-                        finding.metric,
-                        words::p_value(d.p_holm),
-                        d.summary
-                    )
-                })
-                .next();
+            let figure = |x: Option<f64>| x.map_or("no data".into(), |x| format!("{x:.digits$}"));
+            let mut cells = vec![metric.clone()];
+            cells.extend(finding.cohort.clone());
+            cells.extend([finding.arm.clone(), finding.units.to_string()]);
+            cells.extend([comparison.value, finding.control_value].map(figure));
+            cells.extend(words::comparison(comparison, |x| format!("{x:+.digits$}")));
+            grid.push(cells);
+            let across = finding.across_cohorts.as_ref();
+            let note = across.map(|it| words::difference(metric, it));
             notes.extend(note.filter(|note| !notes.contains(note)));
         }
-        write!(f, "{grid}{}", if notes.is_empty() { "" } else { "\n" })?;
-        notes.iter().try_for_each(|note| paragraph(f, note))
+        write!(f, "{grid}")?;
+        words::paragraphs(f, &notes)
     }
 }

@@ -34,10 +34,8 @@ impl<'a> Plain<'a> {
             let ParquetType::PrimitiveType(stored) = field else {
                 continue;
             };
-            match schema
-                .get_full(&stored.field_info.name)
-                .map(|(at, _, field)| (at, &field.dtype))
-            {
+            let column = schema.get_full(&stored.field_info.name);
+            match column.map(|(at, _, field)| (at, &field.dtype)) {
                 Some((at, Decimal(_, scale))) => scales[at] = Some(*scale),
                 Some((_, Int8 | Int16 | UInt8 | UInt16)) => {}
                 _ => continue,
@@ -62,22 +60,20 @@ impl<'a> Plain<'a> {
     pub fn restore(&self, at: usize, column: &Column) -> PolarsResult<Series> {
         let column = column.as_materialized_series();
         let decimal = |digits: i128, scale| match scale {
-            0 => digits.to_string(),
-            _ => format!("{digits}e-{scale}"),
+            0 => Some(digits.to_string()),
+            _ => Some(format!("{digits}e-{scale}")),
         };
         let text: StringChunked = match (self.scales[at], column.binary().ok()) {
             (None, None) => return Ok(column.clone()),
             (None, Some(bytes)) => bytes.iter().map(|cell| cell.map(as_text)).collect(),
             (Some(scale), Some(bytes)) => bytes
                 .iter()
-                .map(|cell| Some(decimal(signed(cell?)?, scale)))
+                .map(|it| decimal(signed(it?)?, scale))
                 .collect(),
             (Some(scale), None) => {
                 let wide = column.cast(&DataType::Int64)?;
-                wide.i64()?
-                    .iter()
-                    .map(|cell| Some(decimal(cell?.into(), scale)))
-                    .collect()
+                let cells = wide.i64()?.iter();
+                cells.map(|it| decimal(it?.into(), scale)).collect()
             }
         };
         Ok(text.into_series())
@@ -92,8 +88,6 @@ fn as_text(bytes: &[u8]) -> String {
 /// Big-endian two's complement; `None` past 38 digits.
 fn signed(bytes: &[u8]) -> Option<i128> {
     let (first, rest) = bytes.split_first()?;
-    rest.iter()
-        .try_fold(i128::from(first.cast_signed()), |sum, &byte| {
-            sum.checked_mul(256)?.checked_add(byte.into())
-        })
+    let append = |sum: i128, &byte: &u8| sum.checked_mul(256)?.checked_add(byte.into());
+    rest.iter().try_fold(first.cast_signed().into(), append)
 }

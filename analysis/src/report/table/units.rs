@@ -1,13 +1,15 @@
 //! Sums a table's rows by unit.
+//!
+//! This is a hash map and not a polars `group_by`, because release builds leave polars
+//! unoptimised, and because rows stream through here without being held in memory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use slackline_experiments::stats::Observation;
-use slackline_replay::ReadError;
+use slackline_experiments::stats::{Groups, Observation};
 
-use super::columns::Columns;
+use super::{TableError, columns::Columns};
 
-/// Each takes about 200 bytes.
+/// Each takes about 200 bytes. A unit counts once for each cohort that it is in.
 const MAX_UNITS: usize = 20_000_000;
 const MAX_NAMES: usize = 256;
 const MAX_LABEL_BYTES: usize = 1_024;
@@ -16,60 +18,45 @@ const MAX_LABEL_BYTES: usize = 1_024;
 #[derive(Default)]
 pub(super) struct Names {
     /// Each as it was first written.
-    pub written: Vec<String>,
-    numbers: HashMap<String, usize>,
+    written: Vec<String>,
+    /// From a name in lower case to its index in `written`.
+    indices: BTreeMap<String, usize>,
     /// One value that was written in two ways.
     pub respelled: Option<(String, String)>,
 }
 
 impl Names {
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.numbers.get(&name.trim().to_lowercase()).copied()
+    fn index(&mut self, name: &str, flag: &'static str) -> Result<usize, TableError> {
+        let next = self.written.len();
+        let index = *self.indices.entry(name.to_lowercase()).or_insert(next);
+        match self.written.get(index) {
+            None if next == MAX_NAMES => return Err(TableError::TooManyNames(flag, MAX_NAMES)),
+            None => self.written.push(name.to_owned()),
+            Some(first) if first == name || self.respelled.is_some() => {}
+            Some(first) => self.respelled = Some((first.clone(), name.to_owned())),
+        }
+        Ok(index)
     }
 
-    fn number(&mut self, name: &str, flag: &str) -> Result<usize, ReadError> {
-        if let Some(known) = self.find(name) {
-            if self.respelled.is_none() && self.written[known] != name {
-                self.respelled = Some((self.written[known].clone(), name.to_owned()));
-            }
-            return Ok(known);
-        }
-        if self.written.len() == MAX_NAMES {
-            return Err(ReadError::new(format!(
-                "the column named by {flag} has over {MAX_NAMES} different values; is it the right one?"
-            )));
-        }
-        self.numbers.insert(name.to_lowercase(), self.written.len());
-        self.written.push(name.to_owned());
-        Ok(self.written.len() - 1)
-    }
-
-    /// Their numbers in order of name, so that the order of the rows makes no difference.
-    pub fn sorted(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.written.len()).collect();
-        order.sort_by_key(|&at| self.written[at].to_lowercase());
-        order
+    /// In alphabetical order, so that the order of the rows makes no difference.
+    pub fn sorted(&self) -> Vec<&str> {
+        Vec::from_iter(self.indices.values().map(|&at| self.written[at].as_str()))
     }
 }
 
+/// A unit's id, and the indices of its cohort and its arm.
+type Key = (String, usize, usize);
+/// Numerator and denominator for each formula that had a complete row.
+type Sums = Vec<Option<(f64, f64)>>;
 /// One unit's rows in one cohort.
-pub(super) struct Part {
-    pub cohort: usize,
-    /// Numerator and denominator for each formula that had a complete row.
-    sums: Vec<Option<(f64, f64)>>,
-}
+pub(super) type Part<'a> = (&'a Key, &'a Sums);
 
-pub(super) struct Unit {
-    /// `None` once it has been seen in two.
-    pub arm: Option<usize>,
-    pub parts: Vec<Part>,
-}
-
+#[derive(Default)]
 pub(super) struct Units {
-    pub columns: Columns,
+    columns: Columns,
+    sums: HashMap<Key, Sums>,
     pub arms: Names,
     pub cohorts: Names,
-    pub by_id: HashMap<String, Unit>,
     /// Rows with no unit or no arm.
     pub unlabelled: u64,
     /// For each formula, rows that lacked one of its numbers.
@@ -78,97 +65,66 @@ pub(super) struct Units {
 
 impl Units {
     pub fn new(columns: Columns) -> Self {
-        let (arms, cohorts, by_id) = Default::default();
         Self {
             incomplete: vec![0; columns.formulas.len()],
             columns,
-            arms,
-            cohorts,
-            by_id,
-            unlabelled: 0,
+            ..Self::default()
         }
     }
 
     /// Adds a row, given its cells by column.
     pub fn add<'a>(
         &mut self,
-        text: &dyn Fn(usize) -> &'a str,
-        number: &dyn Fn(usize) -> Result<Option<f64>, ReadError>,
-    ) -> Result<(), ReadError> {
-        let Columns {
-            unit,
-            arm,
-            cohort,
-            ref formulas,
-        } = self.columns;
-        let (id, arm, cohort) = (
-            text(unit).trim(),
-            text(arm).trim(),
-            cohort.map_or("", text).trim(),
-        );
+        text: impl Fn(usize) -> &'a str,
+        number: impl Fn(usize) -> Result<Option<f64>, TableError>,
+    ) -> Result<(), TableError> {
+        let (columns, formulas) = (&self.columns, &self.columns.formulas);
+        let (id, arm) = (text(columns.unit).trim(), text(columns.arm).trim());
+        let cohort = columns.cohort.map_or("", text).trim();
         // "none" is a policy and "NA" a region, so only what databases write counts as missing.
         let missing = |cell: &str| ["", "NULL", "\\N", "#N/A"].contains(&cell);
         if missing(id) || missing(arm) {
             self.unlabelled += 1;
             return Ok(());
         }
-        if [id, arm, cohort]
-            .iter()
-            .any(|cell| cell.len() > MAX_LABEL_BYTES)
-        {
-            return Err(ReadError::new(format!(
-                "a unit, arm or cohort is over {MAX_LABEL_BYTES} bytes long; are the columns the right ones?"
-            )));
+        if id.len().max(arm.len()).max(cohort.len()) > MAX_LABEL_BYTES {
+            return Err(TableError::LongLabel(MAX_LABEL_BYTES));
         }
-        let (arm, cohort) = (
-            self.arms.number(arm, "--arm")?,
-            self.cohorts.number(cohort, "--cohort")?,
-        );
-        if self.by_id.len() == MAX_UNITS && !self.by_id.contains_key(id) {
-            return Err(ReadError::new(format!(
-                "the table has over {MAX_UNITS} units, which is the limit; sample it"
-            )));
+        let arm = self.arms.index(arm, "--arm")?;
+        let key = (id.to_owned(), self.cohorts.index(cohort, "--cohort")?, arm);
+        if self.sums.len() == MAX_UNITS && !self.sums.contains_key(&key) {
+            return Err(TableError::TooLarge(MAX_UNITS, "units"));
         }
-        let unit = self.by_id.entry(id.to_owned()).or_insert(Unit {
-            arm: Some(arm),
-            parts: Vec::new(),
-        });
-        unit.arm = unit.arm.filter(|&first| first == arm);
-        let at = unit
-            .parts
-            .iter()
-            .position(|part| part.cohort == cohort)
-            .unwrap_or_else(|| {
-                unit.parts.reserve_exact(1);
-                unit.parts.push(Part {
-                    cohort,
-                    sums: vec![None; formulas.len()],
-                });
-                unit.parts.len() - 1
-            });
-        for ((formula, sums), incomplete) in formulas
-            .iter()
-            .zip(&mut unit.parts[at].sums)
-            .zip(&mut self.incomplete)
-        {
-            match number(formula.numerator)?.zip(formula.denominator.map_or(Ok(Some(1.0)), number)?)
-            {
+        let empty = || vec![None; formulas.len()];
+        let sums = self.sums.entry(key).or_insert_with(empty);
+        for (at, formula) in formulas.iter().enumerate() {
+            let numerator = number(formula.numerator)?;
+            match numerator.zip(formula.denominator.map_or(Ok(Some(1.0)), &number)?) {
                 Some((above, below)) => {
-                    let sums = sums.get_or_insert_default();
-                    *sums = (sums.0 + above, sums.1 + below);
+                    let so_far = sums[at].unwrap_or_default();
+                    sums[at] = Some((so_far.0 + above, so_far.1 + below));
                 }
-                None => *incomplete += 1,
+                None => self.incomplete[at] += 1,
             }
         }
         Ok(())
     }
 
-    pub fn observe(&self, part: &Part, formula: usize) -> Option<Observation> {
-        let (above, below) = (*part.sums.get(formula)?)?;
-        Some(if self.columns.formulas[formula].per_unit {
-            Observation::value(above / below)
-        } else {
-            Observation::ratio(above, below)
+    /// Cohorts and arms are in the order of [`Names::sorted`].
+    pub fn groups(&self) -> Groups<Part<'_>> {
+        let mut parts: Vec<Part<'_>> = self.sums.iter().collect();
+        parts.sort_unstable_by_key(|(key, _)| *key);
+        let (cohorts, arms) = (&self.cohorts, &self.arms);
+        Groups::new(&parts, &cohorts.sorted(), &arms.sorted(), |(key, _)| {
+            [&key.0, &cohorts.written[key.1], &arms.written[key.2]]
+        })
+    }
+
+    pub fn observe(&self, (_, sums): Part<'_>, formula: usize) -> Option<Observation> {
+        let (above, below) = (*sums.get(formula)?)?;
+        Some(match self.columns.formulas[formula].per_unit {
+            true => Observation::value(above / below),
+            false => Observation::ratio(above, below),
         })
     }
 }

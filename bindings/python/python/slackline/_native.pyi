@@ -10,7 +10,7 @@ __all__ = [
     "Refusal",
     "Sweep",
     "SweepJobs",
-    "Tally",
+    "ReportBuilder",
     "files",
     "grid",
     "inspect",
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 _Workers: TypeAlias = tuple[int, Callable[[int, int], object] | None]
-_Play: TypeAlias = tuple[Sequence[str], bool, Sequence[float], Sequence[float]]
+_PlayerTotals: TypeAlias = tuple[Sequence[str], bool, Sequence[float], Sequence[float]]
 
 class Refusal(ValueError): ...
 
@@ -53,12 +53,12 @@ class SweepJobs:
     def finish(self, workers: _Workers) -> Sweep: ...
 
 @final
-class Tally:
+class ReportBuilder:
     def __new__(
         cls, question: str, phases: str, extents: str, sequential: bool, confidence: float | None
     ) -> Self: ...
     def scope(self) -> tuple[int, bool, int | None]: ...
-    def add(self, rows: list[_Play]) -> None: ...
+    def add(self, rows: list[_PlayerTotals]) -> None: ...
     def finish(self, workers: _Workers) -> tuple[str, str]: ...
 
 def files(paths: list[str]) -> list[Path]: ...

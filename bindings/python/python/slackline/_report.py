@@ -18,7 +18,7 @@ from ._workers import Cluster, Local
 if TYPE_CHECKING:
     import pandas
 
-    from ._sums import Glance
+    from ._sums import Survey
 
 _READING = ("cohort", "arm", "metric", "statistic", "value", "difference", "ci_low", "ci_high")
 _TOTALS = ("platform", "arm", "players", "starved_share", "buffering_ms", "cost_ms", "dilation")
@@ -106,20 +106,20 @@ def report(
         stored = [row for _, (_, own) in contents for row in own]
         if not any(piece.kind == "player_windows" for piece in pieces):
             raise InputError("the exports hold no rows of player_windows")
-        glances = [found for _, found in sorted(workers.each(_sums.glance, zip(pieces)))]
-        extents = _sums.merge_extents(glances)
+        surveys = [found for _, found in sorted(workers.each(_sums.survey, zip(pieces)))]
+        extents = _sums.merge_extents(surveys)
         name = _choose(experiment, extents, stored)
         stored = _stored_phases(name, stored)
         question = {"experiment": name, "phase": phase, "simulated": simulated, "control": control}
         with refusals():
-            tally = _native.Tally(
+            builder = _native.ReportBuilder(
                 json.dumps(question | {"since_us": since_us, "until_us": until_us}),
                 json.dumps(stored),
                 json.dumps([extent for extent in extents if extent["experiment"] == name]),
                 sequential,
                 confidence,
             )
-        phase, simulated, began_us = tally.scope()
+        phase, simulated, began_us = builder.scope()
         warn(_lacking(phase, stored, pieces))
 
         # Rows are stored trimmed and in lower case.
@@ -127,7 +127,7 @@ def report(
         equal: dict[str, Any] = {key: it.strip().lower() for key, it in asked if it is not None}
         equal["simulated"] = simulated
         wanted = _sums.Wanted(name, phase, equal, since_us, until_us, began_us)
-        calls = ((piece, wanted, samples) for piece, samples in _samples(pieces, glances))
+        calls = ((piece, wanted, samples) for piece, samples in _samples(pieces, surveys))
         count = itertools.count(1)
         sums = workers.merged(
             _sums.add_up,
@@ -135,10 +135,10 @@ def report(
             _sums.merge,
             lambda: progress and progress(next(count), len(pieces)),
         )
-    for plays in _sums.plays(sums):
-        tally.add(plays)
+    for players in _sums.players(sums):
+        builder.add(players)
     with refusals():
-        return Report(*tally.finish(workers(1)))
+        return Report(*builder.finish(workers(1)))
 
 
 def _micros(name: str, time: date | str | None) -> int | None:
@@ -188,13 +188,13 @@ def _lacking(phase: int, stored: list[dict[str, Any]], pieces: list[Piece]) -> I
 
 
 def _samples(
-    pieces: list[Piece], glances: list["Glance"]
+    pieces: list[Piece], surveys: list["Survey"]
 ) -> Iterator[tuple[Piece, list[tuple[str, dict[str, Any]]]]]:
     """Each piece, with the earliest row of every other one that begins within its span of time."""
-    ordered = sorted(zip(pieces, glances, strict=True), key=lambda pair: pair[1].first_us)
-    starts = [glance.first_us for _, glance in ordered]
-    for piece, glance in ordered:
-        first = bisect.bisect_left(starts, glance.first_us)
-        others = ordered[first : bisect.bisect_right(starts, glance.last_us)]
+    ordered = sorted(zip(pieces, surveys, strict=True), key=lambda pair: pair[1].first_us)
+    starts = [survey.first_us for _, survey in ordered]
+    for piece, survey in ordered:
+        first = bisect.bisect_left(starts, survey.first_us)
+        others = ordered[first : bisect.bisect_right(starts, survey.last_us)]
         alike = (pair for pair in others if pair[0] != piece and pair[0].kind == piece.kind)
         yield piece, [(other.path, its.sample) for other, its in alike]

@@ -34,7 +34,7 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class Glance:
+class Survey:
     """What a first look at a piece finds."""
 
     extents: list[dict[str, Any]]
@@ -59,7 +59,7 @@ class Wanted:
 @dataclass(frozen=True)
 class Sums:
     # Of each player in each unit, arm, cohort and platform.
-    plays: Any
+    players: Any
     # Of each player's play before the experiment.
     earlier: Any
     # Who has any window in the phase. Only their earlier play counts, also in others' matches.
@@ -128,17 +128,17 @@ def _extents(rows: Any, first: str, last: str) -> list[dict[str, Any]]:
     return extents
 
 
-def glance(piece: Piece) -> Glance:
+def survey(piece: Piece) -> Survey:
     rows = _read(piece, with_sums=False)
     first_us, last_us = pc.min_max(rows["time"]).as_py().values()
     earliest = rows.slice(pc.index(rows["time"], first_us).as_py(), 1)
     is_played = piece.kind == "player_windows"
     extents = _extents(_enrolled(rows, piece), "time", "time") if is_played else []
-    return Glance(extents, first_us, last_us, earliest.select(_KEYS[piece.kind]).to_pylist()[0])
+    return Survey(extents, first_us, last_us, earliest.select(_KEYS[piece.kind]).to_pylist()[0])
 
 
-def merge_extents(glances: list[Glance]) -> list[dict[str, Any]]:
-    extents = [extent for glance in glances for extent in glance.extents]
+def merge_extents(surveys: list[Survey]) -> list[dict[str, Any]]:
+    extents = [extent for survey in surveys for extent in survey.extents]
     return _extents(pa.Table.from_pylist(extents), "first_us", "last_us") if extents else []
 
 
@@ -188,24 +188,24 @@ def add_up(piece: Piece, wanted: Wanted, samples: list[tuple[str, dict[str, Any]
 
 def merge(*parts: Sums) -> Sums:
     return Sums(
-        _summed(pa.concat_tables(part.plays for part in parts), [*_LABELS, "forced"]),
+        _summed(pa.concat_tables(part.players for part in parts), [*_LABELS, "forced"]),
         _summed(pa.concat_tables(part.earlier for part in parts), ["player"]),
         _grouped(pa.concat_tables(part.active for part in parts), ["player"]),
     )
 
 
-def plays(sums: Sums) -> Iterator[list["_native._Play"]]:
+def players(sums: Sums) -> Iterator[list["_native._PlayerTotals"]]:
     """The players as the native half takes them, some at a time."""
 
     def cells(rows: Any, names: list[str]) -> Iterator[tuple[Any, ...]]:
         return zip(*(rows[name].to_pylist() for name in names), strict=True)
 
     earlier = sums.earlier.filter(pc.is_in(sums.earlier["player"], sums.active["player"]))
-    earlier = earlier.take(pc.index_in(sums.plays["player"], earlier["player"]))
+    earlier = earlier.take(pc.index_in(sums.players["player"], earlier["player"]))
     earlier = pa.table({name: earlier[name].fill_null(0) for name in SUMS})
     step = 50_000
-    for first in range(0, len(sums.plays), step):
-        now, before = sums.plays.slice(first, step), earlier.slice(first, step)
+    for first in range(0, len(sums.players), step):
+        now, before = sums.players.slice(first, step), earlier.slice(first, step)
         forced = now["forced"].to_pylist()
         yield list(
             zip(cells(now, _LABELS), forced, cells(now, SUMS), cells(before, SUMS), strict=True)

@@ -99,7 +99,9 @@ impl Store {
         question.since_us = query.since.map(|time| time.timestamp_micros());
         question.until_us = query.until.map(|time| time.timestamp_micros());
         let kinds: Vec<_> = all.iter().map(|p| (p.phase, p.simulation)).collect();
-        let Some(scope) = Scope::of(question, &kinds, extents).map_err(Error::Refused)? else {
+        let Some(scope) =
+            Scope::of(question, &kinds, extents).map_err(|why| Error::Refused(why.to_string()))?
+        else {
             return Ok(None);
         };
         let (phase, simulated) = (scope.phase, scope.simulated);
@@ -121,7 +123,7 @@ impl Store {
             let definition = stored.as_ref().map(|stored| &stored.definition);
             let readout = scope.read(definition.zip(state), method, &plays);
             Ok(Some(Evidence {
-                readout: readout.map_err(Error::Refused)?,
+                readout: readout.map_err(|why| Error::Refused(why.to_string()))?,
                 phase,
                 phases: scope.phases,
                 stored,

@@ -76,7 +76,7 @@ fn a_reversal_is_named_and_earlier_play_is_used() {
 }
 
 #[test]
-fn scenarios_23_and_24_thin_arms_and_lost_units_are_shown() {
+fn thin_arms_and_lost_units_are_shown() {
     let mut table = "id,arm,x\n0,flat,0\nlone,single,4\n".to_owned();
     (0..60).for_each(|id| table += &format!("{id},control,0\nf{id},flat,0\n"));
     let folder = Folder::with("t.csv", table);
