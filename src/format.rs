@@ -5,8 +5,6 @@ use std::{
     io::{self, Write},
 };
 
-pub use Format as ReportFormat; // SHIM: use Format
-
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     // Some commands print sentences too, so `text` also means the table.

@@ -41,6 +41,3 @@ pub use model::{
 };
 pub use settings::Settings;
 pub use target::{Player, Target};
-
-// SHIM: use slackline_throttle::Pacing
-pub use slackline_throttle::Pacing;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     exit::bad_input,
     flags::{links::LinkArgs, values},
-    format::ReportFormat as Format,
+    format::Format,
     progress::Progress,
     signals::Signals,
 };

@@ -65,20 +65,17 @@ impl Args {
             Some(given) => (vec![self.size(None, given, 2, method)?], String::new()),
             None => self.sizes_from_rows(method).await?,
         };
-        let text = fmt::from_fn(|f| {
-            let [effect, power, confidence] =
-                [self.effect, self.power, method.confidence()].map(|x| (x * 1e4).round() / 100.0);
-            let kind = match method.is_sequential() {
-                true => "sequential",
-                false => "fixed-horizon",
-            };
-            writeln!(
-                f,
-                "{source}To find a change of {effect}% with a chance of {power}%, by a {kind} test \
-                 at {confidence}%:"
-            )?;
-            sizes.iter().try_for_each(|size| writeln!(f, "  {size}"))
-        });
+        let [effect, power, confidence] =
+            [self.effect, self.power, method.confidence()].map(|x| (x * 1e4).round() / 100.0);
+        let kind = match method.is_sequential() {
+            true => "sequential",
+            false => "fixed-horizon",
+        };
+        let lines = String::from_iter(sizes.iter().map(|size| format!("\n  {size}")));
+        let text = format!(
+            "{source}To find a change of {effect}% with a chance of {power}%, by a {kind} test at \
+             {confidence}%:{lines}"
+        );
         self.format.print(&sizes, text)
     }
 

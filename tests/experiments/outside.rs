@@ -19,12 +19,13 @@ fn ingested() -> (Folder, Postgres) {
     let folder = Folder::with("e.toml", FILE);
     let postgres = folder.postgres();
     let row = |(platform, region): (&str, &str)| -> Record {
-        let mut subject = Subject::default();
-        subject.player = format!("on {platform}");
-        (subject.platform, subject.region) = (platform.into(), region.into());
-        subject
-            .enrollments
-            .push(Enrollment::new("e", 1, "a", "all"));
+        let subject = Subject {
+            player: format!("on {platform}"),
+            platform: platform.into(),
+            region: region.into(),
+            enrollments: vec![Enrollment::new("e", 1, "a", "all")],
+            ..Subject::default()
+        };
         let mut counters = Counters::default();
         counters.count_on_time(5_000);
         let now = UNIX_EPOCH.elapsed().unwrap().as_micros() as i64;

@@ -20,14 +20,15 @@ async fn read(database: &Database, export: &Export) -> DataFrame {
 async fn an_export_holds_the_chosen_rows_with_their_types() {
     let database = Database::temporary().await.unwrap();
     let window = |number: u32| {
-        let mut subject = Subject::default();
-        subject.player = format!("player{}", number % 2);
-        subject.enrollments = vec![Enrollment::new("first", 1, "=arm, \"é\"", "all")];
+        let mut enrollments = vec![Enrollment::new("first", 1, "=arm, \"é\"", "all")];
         if number >= 4 {
-            subject
-                .enrollments
-                .push(Enrollment::new("second", 1, "b", "all"));
+            enrollments.push(Enrollment::new("second", 1, "b", "all"));
         }
+        let subject = Subject {
+            player: format!("player{}", number % 2),
+            enrollments,
+            ..Subject::default()
+        };
         let mut counters = Counters::default();
         counters.count_on_time(2_000 * i64::from(number));
         Window::new(

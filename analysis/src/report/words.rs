@@ -3,6 +3,7 @@
 use std::fmt;
 
 use slackline_experiments::stats::{CohortDifference, Comparison};
+use textwrap::{Options, WordSplitter::NoHyphenation};
 
 use crate::grid::printable;
 
@@ -10,18 +11,9 @@ const WIDTH: usize = 100;
 
 /// Writes `text` as a paragraph whose later lines are indented.
 pub(super) fn paragraph(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    let mut used = 0;
-    for word in printable(text).split(' ') {
-        let length = word.chars().count();
-        let gap = match used {
-            0 => "",
-            _ if used + 1 + length > WIDTH => "\n  ",
-            _ => " ",
-        };
-        used = length + if gap.len() > 1 { 2 } else { used + gap.len() };
-        write!(f, "{gap}{word}")?;
-    }
-    writeln!(f)
+    let options = Options::new(WIDTH).subsequent_indent("  ");
+    let whole_words = options.break_words(false).word_splitter(NoHyphenation);
+    writeln!(f, "{}", textwrap::fill(&printable(text), whole_words))
 }
 
 /// Writes an empty line and then `texts`, if there are any.

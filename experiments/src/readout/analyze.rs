@@ -17,17 +17,16 @@ use crate::{
 const PERCENTILES: [(&str, f64); 2] = [("p95", 0.95), ("p99", 0.99)];
 
 impl Study<'_> {
-    /// Analyses the phase. `None` if `control` is not one of its arms.
-    pub fn read(&self, players: &[PlayerTotals]) -> Option<Readout> {
+    /// Analyses the phase.
+    pub fn read(&self, players: &[PlayerTotals]) -> Readout {
         let (e, names) = (self.experiment, self.experiment.arm_names());
-        let control = names.iter().position(|&name| name == self.control)?;
         let (testers, mut players): (Vec<_>, Vec<_>) = players.iter().partition(|p| p.forced);
         players.sort_by_key(|p| (&p.unit, &p.cohort, &p.player));
         let grouped = Groups::new(&players, &e.cohort_names(), &names, |p| {
             [&p.unit, &p.cohort, &p.arm]
         });
         let cohorts = e.cohort_names().into_iter().zip(grouped.cohorts);
-        let cohorts = Vec::from_iter(cohorts.map(|(name, arms)| self.cohort(name, arms, control)));
+        let cohorts = Vec::from_iter(cohorts.map(|(name, arms)| self.cohort(name, arms)));
         let (mut effects, mut cuped) = (Vec::new(), false);
         for CohortReadout { cohort, arms, .. } in &cohorts {
             let means = arms.iter().map(|arm| arm.mean(e.metric).clone());
@@ -35,12 +34,12 @@ impl Study<'_> {
             let mut readings = arms.iter().flat_map(|arm| &arm.metrics);
             cuped |= readings.any(|reading| reading.comparison.cuped);
         }
-        Some(Readout {
+        Readout {
             platforms: platforms::totals(e, &players),
             unit: e.unit,
             metric: e.metric,
             price: e.price,
-            control: self.control.to_owned(),
+            control: names[self.control].to_owned(),
             sequential: self.method.is_sequential(),
             confidence: self.method.confidence(),
             cuped,
@@ -49,32 +48,25 @@ impl Study<'_> {
             unknown: grouped.unknown,
             differences: CohortDifference::test(&names, &effects, self.method),
             cohorts,
-        })
+        }
     }
 
-    fn cohort(
-        &self,
-        name: &str,
-        players: Vec<Vec<&PlayerTotals>>,
-        control: usize,
-    ) -> CohortReadout {
+    fn cohort(&self, name: &str, players: Vec<Vec<&PlayerTotals>>) -> CohortReadout {
         let units: &[_] = &Vec::from_iter(players.into_iter().map(ArmUnits::new));
         let mut arms = self.count(name, units);
         for &metric in Metric::VARIANTS {
-            self.measure(metric, units, control, &mut arms);
+            self.measure(metric, units, &mut arms);
         }
-        let counts = arms
-            .iter()
-            .filter_map(|a| Some((a.units, a.expected_units?)));
+        let counts = |arm: &ArmReadout| Some((arm.units, arm.expected_units?));
         let mut readout = CohortReadout {
             cohort: name.to_owned(),
-            sample_ratio: SampleRatio::test(counts),
+            sample_ratio: SampleRatio::test(arms.iter().filter_map(counts)),
             arms,
-            platform_differences: self.platform_differences(units, control),
+            platform_differences: self.platform_differences(units),
             plan: None,
             verdict: Verdict::default(),
         };
-        (readout.plan, readout.verdict) = verdict::decide(self, &readout, control);
+        (readout.plan, readout.verdict) = verdict::decide(self, &readout);
         readout
     }
 
@@ -104,18 +96,18 @@ impl Study<'_> {
         units.iter().enumerate().map(readout).collect()
     }
 
-    fn samples(&self, metric: Metric, units: &[ArmUnits<'_>], control: usize) -> Arms {
+    fn samples(&self, metric: Metric, units: &[ArmUnits<'_>]) -> Arms {
         let e = self.experiment;
         Arms {
             samples: units.iter().map(|a| a.sample(metric, e.price)).collect(),
-            control,
+            control: self.control,
             min_units: e.min_units.into(),
         }
     }
 
     /// Adds one metric's mean and percentiles to `out`, and any harm that its guardrails find.
-    fn measure(&self, metric: Metric, units: &[ArmUnits], control: usize, out: &mut [ArmReadout]) {
-        let (e, arms) = (self.experiment, self.samples(metric, units, control));
+    fn measure(&self, metric: Metric, units: &[ArmUnits], out: &mut [ArmReadout]) {
+        let (e, arms) = (self.experiment, self.samples(metric, units));
         let tails: Vec<_> = units.iter().map(|arm| arm.tail(metric, e.price)).collect();
         let mut statistics = vec![("mean", arms.means(self.method))];
         for (name, share) in PERCENTILES {
@@ -141,7 +133,7 @@ impl Study<'_> {
     }
 
     /// A cohort that spans platforms could hide that an arm wins on one and loses on another.
-    fn platform_differences(&self, units: &[ArmUnits], control: usize) -> Vec<CohortDifference> {
+    fn platform_differences(&self, units: &[ArmUnits]) -> Vec<CohortDifference> {
         let (e, mut platforms) = (self.experiment, BTreeMap::new());
         for (arm, units) in units.iter().enumerate() {
             for &player in &units.players {
@@ -152,7 +144,7 @@ impl Study<'_> {
         let mut effects = Vec::new();
         for (platform, arms) in platforms {
             let units: Vec<_> = arms.into_iter().map(ArmUnits::new).collect();
-            let samples = self.samples(e.metric, &units, control);
+            let samples = self.samples(e.metric, &units);
             effects.push((platform, samples.means(self.method)));
         }
         let mut differences = CohortDifference::test(&e.arm_names(), &effects, self.method);

@@ -96,15 +96,10 @@ pub struct Reading {
 }
 
 impl ArmReadout {
-    /// One statistic of one metric.
-    pub fn reading(&self, metric: Metric, statistic: &str) -> Option<&Reading> {
-        let mut readings = self.metrics.iter();
-        readings.find(|r| r.metric == metric && r.statistic == statistic)
-    }
-
     /// The metric's mean against the control's.
     pub fn mean(&self, metric: Metric) -> &Comparison {
-        let mean = self.reading(metric, "mean");
+        let is_mean = |it: &&Reading| it.metric == metric && it.statistic == "mean";
+        let mean = self.metrics.iter().find(is_mean);
         &mean.expect("every metric has a mean").comparison
     }
 }

@@ -176,18 +176,18 @@ impl Scope {
             None => &self.infer(players),
         };
         let (name, control) = (&self.question.experiment, self.question.control.as_deref());
-        let readout = Study::new(config, name).and_then(|mut study| {
-            study.control = control.unwrap_or(study.control);
-            study.method = method;
-            study.elapsed_seconds = self.elapsed_seconds;
-            study.halted = stored.and_then(|(_, state)| state.halted());
-            study.read(players)
-        });
-        readout.ok_or_else(|| {
+        let study = Study::new(config, name, control).ok_or_else(|| {
             let arms = config.experiment(name).into_iter().flat_map(|e| &e.arms);
             let arms = arms.map(|arm| arm.name.clone()).collect();
             QuestionError::UnknownArm(name.clone(), control.unwrap_or("").to_owned(), arms)
-        })
+        })?;
+        let study = Study {
+            method,
+            elapsed_seconds: self.elapsed_seconds,
+            halted: stored.and_then(|(_, state)| state.halted()),
+            ..study
+        };
+        Ok(study.read(players))
     }
 
     /// A stand-in for an experiment that was never stored. Its weights are unknown.

@@ -7,8 +7,8 @@ use crate::{Config, Experiment, stats::Method};
 pub struct Study<'a> {
     pub(super) config: &'a Config,
     pub(super) experiment: &'a Experiment,
-    /// The arm that the others are compared with; by default the experiment's control.
-    pub control: &'a str,
+    /// The index of the arm that the others are compared with.
+    pub(super) control: usize,
     /// By default sequential. Guardrails are sequential whatever this says.
     pub method: Method,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
@@ -18,13 +18,15 @@ pub struct Study<'a> {
 }
 
 impl<'a> Study<'a> {
-    /// The experiment called `name`, if `config` has it.
-    pub fn new(config: &'a Config, name: &str) -> Option<Self> {
+    /// The experiment called `name`, against `control` or else its own control. `None` if `config`
+    /// has no such experiment or arm.
+    pub fn new(config: &'a Config, name: &str, control: Option<&str>) -> Option<Self> {
         let experiment = config.experiment(name)?;
+        let control = control.unwrap_or(&experiment.control);
         Some(Self {
             config,
             experiment,
-            control: &experiment.control,
+            control: experiment.arms.iter().position(|arm| arm.name == control)?,
             method: Method::sequential(),
             elapsed_seconds: None,
             halted: None,

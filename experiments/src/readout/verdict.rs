@@ -27,20 +27,15 @@ struct Evaluation<'a> {
 }
 
 /// The plan and the verdict that follow from the figures in `cohort`.
-pub(super) fn decide(
-    study: &Study,
-    cohort: &CohortReadout,
-    control: usize,
-) -> (Option<Plan>, Verdict) {
-    let promoted = study
-        .config
-        .promoted(&study.experiment.name, &cohort.cohort);
+pub(super) fn decide(study: &Study, cohort: &CohortReadout) -> (Option<Plan>, Verdict) {
+    let experiment = study.experiment;
+    let promoted = study.config.promoted(&experiment.name, &cohort.cohort);
     let promoted = promoted.map(|arm| format!("{arm} has been promoted here"));
     let evaluation = Evaluation {
         study,
-        experiment: study.experiment,
+        experiment,
         cohort,
-        control: &cohort.arms[control],
+        control: &cohort.arms[study.control],
         halted: promoted.or(study.halted.map(str::to_owned)),
     };
     let plan = evaluation.plan();
@@ -159,10 +154,8 @@ impl<'a> Evaluation<'a> {
                 "wins on {better} but loses on {worse}, so give those platforms cohorts of their own"
             ));
         }
-        let (rise, percent) = (
-            metric.format_difference(difference),
-            self.min_effect_percent(),
-        );
+        let rise = metric.format_difference(difference);
+        let percent = self.min_effect_percent();
         match effect.significant_sign(self.study.method) {
             Some(Ordering::Greater) => Standing::Out(format!("raises {metric} by {rise}")),
             Some(Ordering::Less) => self.doubt(arm).map_or(Standing::Wins, Standing::Open),

@@ -1,6 +1,6 @@
 //! Every arm against the control on one metric.
 
-use super::{Comparison, Method, Sample, Tail};
+use super::{Comparison, Method, Sample, Tail, holm};
 
 /// One metric in all arms of a cohort. Each method gives a comparison for each arm, in order and
 /// with Holm's correction. The control's has only its value.
@@ -36,7 +36,10 @@ impl Arms {
             too_few => too_few.untested(),
         };
         let mut comparisons: Vec<_> = (0..self.samples.len()).map(compare).collect();
-        Comparison::correct(&mut comparisons);
+        let p_values = Vec::from_iter(comparisons.iter().map(|it| it.p_value));
+        for (comparison, corrected) in comparisons.iter_mut().zip(holm(&p_values)) {
+            comparison.p_holm = corrected;
+        }
         comparisons
     }
 }

@@ -61,7 +61,7 @@ pub struct CohortDifference {
 
 impl CohortDifference {
     /// Tests each of `arms` that has an interval in two cohorts or more. A cohort is its name and
-    /// its [corrected](Comparison::correct) comparisons, in the order of `arms`.
+    /// its comparisons from [`Arms`](super::Arms), in the order of `arms`.
     pub fn test(arms: &[&str], cohorts: &[(&str, Vec<Comparison>)], method: Method) -> Vec<Self> {
         let effects = |arm: usize| {
             let cohorts = cohorts.iter();

@@ -30,7 +30,7 @@ pub struct Comparison {
     pub ci_high: Option<f64>,
     /// For this comparison alone.
     pub p_value: Option<f64>,
-    /// After Holm's correction over the arms; see [`Comparison::correct`].
+    /// After Holm's correction over the arms.
     pub p_holm: Option<f64>,
     /// The difference's standard error.
     pub std_error: Option<f64>,
@@ -100,14 +100,6 @@ impl Comparison {
             result.lift_low = result.lift_high.map(|_| ratio / factor - 1.0);
         }
         result
-    }
-
-    /// Sets `p_holm` in the comparisons of all arms on one metric.
-    pub fn correct(family: &mut [Self]) {
-        let corrected = holm(&family.iter().map(|each| each.p_value).collect::<Vec<_>>());
-        for (each, p_holm) in family.iter_mut().zip(corrected) {
-            each.p_holm = p_holm;
-        }
     }
 
     /// The same difference with no interval and no p-value.

@@ -67,5 +67,5 @@ fn play(
 }
 
 fn read(config: &Config, plays: &[PlayerTotals]) -> Readout {
-    Study::new(config, "e").unwrap().read(plays).unwrap()
+    Study::new(config, "e", None).unwrap().read(plays)
 }

@@ -98,11 +98,9 @@ fn an_a_a_run_ships_nothing() {
 #[test]
 fn the_plan_says_how_much_longer_to_run() {
     let config = config("");
-    let mut study = Study::new(&config, "e").unwrap();
+    let mut study = Study::new(&config, "e", None).unwrap();
     study.elapsed_seconds = Some(3_600.0);
-    let readout = study
-        .read(&[usual(33), arm("b", 33, 10.0, 39.0)].concat())
-        .unwrap();
+    let readout = study.read(&[usual(33), arm("b", 33, 10.0, 39.0)].concat());
     let plan = readout.cohorts[0].plan.unwrap();
     // 66 players an hour, to within the one player that is rounded up.
     let hours = (plan.units_needed - 66) as f64 / 66.0;
@@ -125,14 +123,7 @@ fn a_reversal_within_one_cohort_is_not_averaged_away() {
     let console = on("console", [usual(300), arm("b", 300, 10.0, 20.0)].concat());
     let pc = on("pc", [usual(99), arm("b", 99, 10.0, 50.0)].concat());
     let cohort = &read(&config(""), &[console, pc].concat()).cohorts[0];
-    assert!(
-        cohort.arms[1]
-            .reading(Metric::Cost, "mean")
-            .unwrap()
-            .comparison
-            .ci_high
-            < Some(0.0)
-    );
+    assert!(cohort.arms[1].mean(Metric::Cost).ci_high < Some(0.0));
     assert_eq!(cohort.verdict.decision, Decision::Stop);
     assert!(
         cohort
@@ -180,12 +171,7 @@ fn arms_with_no_variance_one_player_or_none_are_still_reported() {
             Vec::from_iter(arms.iter().map(|arm| arm.units)),
             [200, 200, 1, 0]
         );
-        let starved = |at: usize| {
-            &arms[at]
-                .reading(Metric::Starved, "mean")
-                .unwrap()
-                .comparison
-        };
+        let starved = |at: usize| arms[at].mean(Metric::Starved);
         assert_eq!(starved(1).p_value.is_some(), control_starves > 0.0);
         for untested in (1..4).map(starved).filter(|each| each.p_value.is_none()) {
             assert!(untested.note.unwrap().starts_with("too little data"));

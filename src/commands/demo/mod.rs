@@ -28,7 +28,7 @@ use crate::{
         links::{LinkArgs, Links},
         values,
     },
-    format::ReportFormat as Format,
+    format::Format,
     progress::{Progress, say},
     signals::Signals,
 };

@@ -1,121 +1,97 @@
 //! What `slackline experiment` prints for people.
 
-use std::fmt::{self, Display, Formatter};
-
-use slackline_experiments::{Experiment, State};
+use slackline_experiments::{Config, Experiment, Settings, State};
 use slackline_telemetry::control::{AuditEntry, Outcome, ServerVersion, Snapshot};
 
-fn indented(f: &mut Formatter<'_>, lines: &[String]) -> fmt::Result {
-    lines.iter().try_for_each(|line| writeln!(f, "  {line}"))
+fn indented(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("  {line}\n")).collect()
 }
 
-pub fn preview(version: i64, changes: &[String]) -> impl Display {
-    fmt::from_fn(move |f| {
-        write!(f, "The file is valid. Against version {version}, it ")?;
-        if changes.is_empty() {
-            return writeln!(f, "changes nothing.");
-        }
-        writeln!(f, "would change:")?;
-        indented(f, changes)
-    })
+pub fn preview(version: i64, changes: &[String]) -> String {
+    let effect = match changes {
+        [] => "changes nothing.".to_owned(),
+        _ => format!("would change:\n{}", indented(changes)),
+    };
+    format!("The file is valid. Against version {version}, it {effect}")
 }
 
-pub fn applied(outcome: &Outcome) -> impl Display {
-    fmt::from_fn(move |f| {
-        let version = outcome.version;
-        if outcome.changes.is_empty() {
-            writeln!(f, "Nothing changed; this is still version {version}.")?;
-        } else {
-            writeln!(f, "Version {version}:")?;
-            indented(f, &outcome.changes)?;
-        }
-        if let Some(note) = &outcome.note {
-            writeln!(f, "{note}")?;
-        }
-        kill_switch(f, outcome.config.killed())
-    })
+pub fn applied(outcome: &Outcome) -> String {
+    let version = outcome.version;
+    let mut text = match &outcome.changes[..] {
+        [] => format!("Nothing changed; this is still version {version}.\n"),
+        changes => format!("Version {version}:\n{}", indented(changes)),
+    };
+    text.extend(outcome.note.iter().map(|note| format!("{note}\n")));
+    text + kill_switch(&outcome.config)
 }
 
-fn kill_switch(f: &mut Formatter<'_>, on: bool) -> fmt::Result {
-    let until = "until `slackline experiment kill --off`";
-    match on {
-        true => writeln!(f, "The kill switch is on: nobody is enrolled {until}."),
-        false => Ok(()),
+fn kill_switch(config: &Config) -> &'static str {
+    let on = "The kill switch is on: nobody is enrolled until `slackline experiment kill --off`.\n";
+    if config.killed() { on } else { "" }
+}
+
+pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> String {
+    let config = &now.config;
+    let mut text = format!("Version {}.\n{}", now.version, kill_switch(config));
+    if config.experiments().is_empty() {
+        text += "No experiment has been applied.\n";
     }
-}
-
-pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> impl Display {
-    fmt::from_fn(move |f| {
-        let config = &now.config;
-        writeln!(f, "Version {}.", now.version)?;
-        kill_switch(f, config.killed())?;
-        if config.experiments().is_empty() {
-            writeln!(f, "No experiment has been applied.")?;
+    text.extend(config.experiments().iter().map(experiment));
+    text += "\n";
+    for default in config.cohort_defaults() {
+        text += &format!("Default of cohort {}: {}", default.name, default.settings);
+        if let Some(from) = &default.promoted {
+            text += &format!(" (arm {} of {})", from.arm, from.experiment);
         }
-        for each in config.experiments() {
-            experiment(f, each)?;
-        }
-        writeln!(f)?;
-        for default in config.cohort_defaults() {
-            let (cohort, settings) = (&default.name, &default.settings);
-            write!(f, "Default of cohort {cohort}: {settings}")?;
-            if let Some(from) = &default.promoted {
-                write!(f, " (arm {} of {})", from.arm, from.experiment)?;
-            }
-            writeln!(f)?;
-        }
-        if *config.default_settings() != Default::default() {
-            writeln!(f, "Default: {}", config.default_settings())?;
-        }
-        if servers.is_empty() {
-            writeln!(f, "No server has reported in the last 30 s.")?;
-        }
-        for it in servers {
-            writeln!(f, "Server {} follows version {}.", it.server, it.version)?;
-        }
-        Ok(())
-    })
-}
-
-fn experiment(f: &mut Formatter<'_>, experiment: &Experiment) -> fmt::Result {
-    let (name, state, phase) = (&experiment.name, experiment.state(), experiment.phase);
-    write!(f, "\n{name}: {state}, phase {phase}")?;
-    if state == State::Stopped {
-        return writeln!(f);
+        text += "\n";
     }
-    let cohorts = experiment.cohort_names().join(", ");
-    let (coverage, unit) = ((experiment.coverage * 1e4).round() / 100.0, experiment.unit);
-    writeln!(f, ", coverage {coverage}%, by {unit}, cohorts {cohorts}")?;
-    let widths = experiment.arms.iter().map(|arm| arm.name.chars().count());
+    if *config.default_settings() != Settings::default() {
+        text += &format!("Default: {}\n", config.default_settings());
+    }
+    if servers.is_empty() {
+        text += "No server has reported in the last 30 s.\n";
+    }
+    for it in servers {
+        text += &format!("Server {} follows version {}.\n", it.server, it.version);
+    }
+    text
+}
+
+fn experiment(e: &Experiment) -> String {
+    let mut text = format!("\n{}: {}, phase {}", e.name, e.state(), e.phase);
+    if e.state() == State::Stopped {
+        return text + "\n";
+    }
+    let (coverage, unit) = ((e.coverage * 1e4).round() / 100.0, e.unit);
+    let cohorts = e.cohort_names().join(", ");
+    text += &format!(", coverage {coverage}%, by {unit}, cohorts {cohorts}\n");
+    let widths = e.arms.iter().map(|arm| arm.name.chars().count());
     let width = widths.max().unwrap_or(0);
-    for (arm, weight) in experiment.arms.iter().zip(experiment.weights()) {
+    for (arm, weight) in e.arms.iter().zip(e.weights()) {
         let (name, percent) = (&arm.name, weight * 100.0);
-        write!(f, "  {name:width$}  {percent:5.1}%  {}", arm.settings)?;
-        if arm.name == experiment.control {
-            write!(f, " (control)")?;
+        text += &format!("  {name:width$}  {percent:5.1}%  {}", arm.settings);
+        if arm.name == e.control {
+            text += " (control)";
         }
         if !arm.paused_in.is_empty() {
-            write!(f, " (paused in {})", arm.paused_in.join(", "))?;
+            text += &format!(" (paused in {})", arm.paused_in.join(", "));
         }
-        writeln!(f)?;
+        text += "\n";
     }
-    Ok(())
+    text
 }
 
-pub fn history(entries: &[AuditEntry]) -> impl Display {
-    fmt::from_fn(move |f| {
-        if entries.is_empty() {
-            writeln!(f, "No such change has been outcome.")?;
-        }
-        for entry in entries {
-            // A line break in these could pass for another entry.
-            let [actor, reason] = [&entry.actor, &entry.reason].map(|text| text.replace('\n', " "));
-            let (version, time) = (entry.version, entry.time.format("%F %T"));
-            let colon = if reason.is_empty() { "" } else { ": " };
-            write!(f, "Version {version}, {time} UTC, ")?;
-            writeln!(f, "{} by {actor}{colon}{reason}", entry.action)?;
-            indented(f, &entry.changes)?;
-        }
-        Ok(())
-    })
+pub fn history(entries: &[AuditEntry]) -> String {
+    let describe = |entry: &AuditEntry| {
+        // A line break in these could pass for another entry.
+        let [actor, reason] = [&entry.actor, &entry.reason].map(|text| text.replace('\n', " "));
+        let (version, time, action) = (entry.version, entry.time.format("%F %T"), &entry.action);
+        let colon = if reason.is_empty() { "" } else { ": " };
+        let changes = indented(&entry.changes);
+        format!("Version {version}, {time} UTC, {action} by {actor}{colon}{reason}\n{changes}")
+    };
+    match entries {
+        [] => "No such change has been made.".to_owned(),
+        _ => entries.iter().map(describe).collect(),
+    }
 }

@@ -28,7 +28,7 @@ use crate::{
         database::{DatabaseArgs, failure},
         timing::TimingArgs,
     },
-    format::ReportFormat as Format,
+    format::Format,
 };
 
 /// Players' seconds that are played, and held in memory as rows, before they are stored.

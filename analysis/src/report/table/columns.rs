@@ -2,7 +2,10 @@
 
 use slackline_replay::table::same_name;
 
-use super::{Measure, Request, TableError};
+use super::{
+    error::TableError,
+    request::{Measure, Request},
+};
 
 /// The columns of one metric.
 #[derive(Clone, Copy)]

@@ -8,7 +8,8 @@ use slackline_experiments::stats::{
 };
 
 use super::{
-    Measure, Request, TableError,
+    error::TableError,
+    request::{Measure, Request},
     units::{Part, Units},
 };
 use crate::{

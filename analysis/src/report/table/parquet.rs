@@ -8,7 +8,7 @@ use std::{
 
 use polars::prelude::{DataType, PolarsError, SerReader};
 
-use super::{Request, TableError, columns::Columns, plain::Plain, units::Units};
+use super::{columns::Columns, error::TableError, plain::Plain, request::Request, units::Units};
 
 /// Parquet's index is at its end, so the whole file is held in memory.
 const MAX_GIB: usize = 2;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use slackline_experiments::stats::{Groups, Observation};
 
-use super::{TableError, columns::Columns};
+use super::{columns::Columns, error::TableError};
 
 /// Each takes about 200 bytes. A unit counts once for each cohort that it is in.
 const MAX_UNITS: usize = 20_000_000;

@@ -16,10 +16,7 @@ impl Fleet {
 
 /// Arm b minus arm a on consoles, and the standard error.
 fn starved(readout: &Readout) -> (f64, f64) {
-    let effect = &readout.cohorts[0].arms[1]
-        .reading(Metric::Starved, "mean")
-        .unwrap()
-        .comparison;
+    let effect = readout.cohorts[0].arms[1].mean(Metric::Starved);
     (effect.difference.unwrap(), effect.std_error.unwrap())
 }
 
