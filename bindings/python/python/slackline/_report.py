@@ -100,13 +100,13 @@ def report(
     if since_us is not None and until_us is not None and since_us >= until_us:
         raise InputError(f"since ({since}) is not before until ({until}); swap them")
     paths = _exports.files(exports)
-    with Cluster() if ray else Local() as workers:
-        contents = sorted(workers.each(_exports.contents, zip(paths)))
+    with Cluster() if ray else Local() as pool:
+        contents = sorted(pool.each(_exports.contents, zip(paths)))
         pieces = [piece for _, (own, _) in contents for piece in own]
         stored = [row for _, (_, own) in contents for row in own]
         if not any(piece.kind == "player_windows" for piece in pieces):
             raise InputError("the exports hold no rows of player_windows")
-        surveys = [found for _, found in sorted(workers.each(_sums.survey, zip(pieces)))]
+        surveys = [found for _, found in sorted(pool.each(_sums.survey, zip(pieces)))]
         extents = _sums.merge_extents(surveys)
         name = _choose(experiment, extents, stored)
         stored = _stored_phases(name, stored)
@@ -129,7 +129,7 @@ def report(
         wanted = _sums.Wanted(name, phase, equal, since_us, until_us, began_us)
         calls = ((piece, wanted, samples) for piece, samples in _samples(pieces, surveys))
         count = itertools.count(1)
-        sums = workers.merged(
+        sums = pool.merged(
             _sums.add_up,
             calls,
             _sums.merge,
