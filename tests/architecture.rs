@@ -87,6 +87,8 @@ fn tree(package: &str) -> BTreeSet<String> {
     cargo
         .args(["tree", "-p", &format!("slackline-{package}")])
         .args(flags);
+    // With this set, cargo would list every package of the workspace.
+    cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
     let listed = String::from_utf8(cargo.output().unwrap().stdout).unwrap();
     let names = listed.lines().filter_map(|line| line.split(' ').next());
     names.map(String::from).collect()

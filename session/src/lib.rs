@@ -22,6 +22,7 @@ pub use message::{
 };
 pub use rejected::Rejected;
 pub use server::{PreparedPolicies, ServerSession};
+pub use signal_kind::is_steady;
 pub use slackline_throttle::{
     ClientTime, CommandNumber, Micros, Offset, Pacing, PredictWhen, ServerTime, Timing,
 };

@@ -1,46 +1,55 @@
-//! Names the shape of a player's uplink delay over one window, alike under every policy.
+//! Names the shape of a player's uplink delay over one interval, alike under every policy.
+//!
+//! This is a row's `signal_kind`. `inspect` gives a whole link a `kind`, from minutes of delays and
+//! with no limit on its work; the two agree on what [`is_steady`].
 
 use slackline_rows::SignalKind;
 use slackline_throttle::{Micros, Offset};
 
 const BINS: usize = 128;
-const LEAST_BINS: usize = 16;
-/// Milliseconds of change that a player could not feel.
-const FLAT: f32 = 4.0;
+/// With fewer bins that had a packet, the kind is unknown.
+const MIN_BINS: usize = 16;
+/// A change of level below this many milliseconds is no step or drift.
+const MIN_CHANGE_MS: f32 = 4.0;
 /// The autocorrelation that makes a period.
-const REPEATS: f32 = 0.5;
+const MIN_CORRELATION: f32 = 0.5;
 
-/// The greatest delay in each of a window's bins, by time of arrival.
+/// Whether a delay hardly varies, given its standard deviation and the height of its spikes.
+pub fn is_steady(deviation_ms: f32, spike_ms: f32) -> bool {
+    deviation_ms < 1.5 && spike_ms < 10.0
+}
+
+/// The max delay in each of an interval's bins, by time of arrival.
 pub(crate) struct Shape {
     width: Micros,
-    anchor: Option<Offset>,
-    /// Milliseconds above the anchor; NaN where nothing came.
+    first_delay: Option<Offset>,
+    /// Milliseconds above the first delay; NaN where nothing came.
     bins: [f32; BINS],
 }
 
 impl Shape {
-    pub fn new(window: Micros) -> Self {
+    pub fn new(interval: Micros) -> Self {
         Self {
-            width: window / BINS as i64,
-            anchor: None,
+            width: interval / BINS as i64,
+            first_delay: None,
             bins: [f32::NAN; BINS],
         }
     }
 
-    pub fn packet(&mut self, into_window: Micros, delay: Offset) {
-        let ms = (delay - *self.anchor.get_or_insert(delay)).ms() as f32;
-        let index = usize::try_from(into_window.get() / self.width.get()).unwrap_or(0);
+    pub fn packet(&mut self, since_start: Micros, delay: Offset) {
+        let ms = (delay - *self.first_delay.get_or_insert(delay)).ms() as f32;
+        let index = usize::try_from(since_start.get() / self.width.get()).unwrap_or(0);
         if let Some(bin) = self.bins.get_mut(index) {
             *bin = bin.max(ms);
         }
     }
 
-    /// The window's shape; the next one starts empty.
+    /// The interval's shape; the next one starts empty.
     pub fn take(&mut self) -> SignalKind {
-        self.anchor = None;
+        self.first_delay = None;
         let mut bins = std::mem::replace(&mut self.bins, [f32::NAN; BINS]);
         let filled = |bin: &f32| !bin.is_nan();
-        if bins.iter().copied().filter(filled).count() < LEAST_BINS {
+        if bins.iter().copied().filter(filled).count() < MIN_BINS {
             return SignalKind::Unknown;
         }
         let first = bins.iter().position(filled).unwrap_or(0);
@@ -67,8 +76,9 @@ fn quantile(values: impl Iterator<Item = f32>, share: f32) -> f32 {
 
 fn classify(delays: &[f32]) -> SignalKind {
     let at = |part: &[f32], share| quantile(part.iter().copied(), share);
-    let (least, median, most) = (at(delays, 0.0), at(delays, 0.5), at(delays, 1.0));
-    if most - least < FLAT {
+    let (median, max) = (at(delays, 0.5), at(delays, 1.0));
+    let variance = covariance(delays, 0) / delays.len() as f32;
+    if is_steady(variance.sqrt(), max - median) {
         return SignalKind::Steady;
     }
     if repeats(delays) {
@@ -77,7 +87,7 @@ fn classify(delays: &[f32]) -> SignalKind {
     let noise = quantile(delays.windows(2).map(|pair| (pair[1] - pair[0]).abs()), 0.5);
     let eighth = delays.len() / 8;
     let change = (at(&delays[delays.len() - eighth..], 0.5) - at(&delays[..eighth], 0.5)).abs();
-    if change > FLAT.max(4.0 * noise) {
+    if change > MIN_CHANGE_MS.max(4.0 * noise) {
         let jump = |span: &[f32]| (at(&span[3..], 0.5) - at(&span[..3], 0.5)).abs();
         let sudden = delays.windows(6).any(|span| jump(span) > 0.6 * change);
         return if sudden {
@@ -87,26 +97,25 @@ fn classify(delays: &[f32]) -> SignalKind {
         };
     }
     let ordinary = at(delays, 0.75) - at(delays, 0.25);
-    if most - median > (2.0 * FLAT).max(5.0 * ordinary) {
+    if max - median > (2.0 * MIN_CHANGE_MS).max(5.0 * ordinary) {
         SignalKind::Spiky
     } else {
         SignalKind::Noisy
     }
 }
 
+/// The sum of the products of deviations from the mean that lie `lag` bins apart.
+fn covariance(delays: &[f32], lag: usize) -> f32 {
+    let mean = delays.iter().sum::<f32>() / delays.len() as f32;
+    let pairs = delays.iter().zip(&delays[lag..]);
+    pairs.map(|(a, b)| (a - mean) * (b - mean)).sum()
+}
+
 /// Whether the autocorrelation comes back up after it has fallen below zero.
 fn repeats(delays: &[f32]) -> bool {
-    let mean = delays.iter().sum::<f32>() / delays.len() as f32;
-    let covariance = |lag: usize| -> f32 {
-        delays
-            .iter()
-            .zip(&delays[lag..])
-            .map(|(a, b)| (a - mean) * (b - mean))
-            .sum()
-    };
-    let variance = covariance(0);
+    let threshold = MIN_CORRELATION * covariance(delays, 0);
     (1..delays.len() / 2)
-        .map(covariance)
+        .map(|lag| covariance(delays, lag))
         .skip_while(|&value| value > 0.0)
-        .any(|value| value > REPEATS * variance)
+        .any(|value| value > threshold)
 }

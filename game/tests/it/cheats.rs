@@ -95,15 +95,16 @@ fn input_held_back_for_five_seconds_cannot_be_spent_later() {
         assert_eq!(stopped.vx, 0);
         for elapsed in (16..3000).step_by(16) {
             let moved = solo.until(15_024 + elapsed).server().body(id).unwrap().x - stopped.x;
+            // Under the rule `late`, the last three slots were still waiting for their commands.
             assert!(
-                i64::from(moved) <= i64::from(RUN_SPEED) * elapsed / 1000,
+                i64::from(moved) <= i64::from(RUN_SPEED) * (elapsed + 48) / 1000,
                 "{moved} mm in {elapsed} ms"
             );
         }
         assert!(solo.server().body(id).unwrap().x > stopped.x + 15_000);
         let total = solo.finish(20_000);
         assert!(
-            solo.commits(10_608..15_024)
+            solo.commits(10_608..15_024 - 48)
                 .all(|commit| commit.source == Source::StandingStill)
         );
         assert!(

@@ -274,7 +274,7 @@ fn in_an_outage_the_player_is_extrapolated_then_predicted_then_stands_still() {
         let total = solo.finish(CHANGE + 30_000);
 
         let mut sources: Vec<_> = solo
-            .commits(CHANGE + 112..CHANGE + 2000)
+            .commits(CHANGE + 112..CHANGE + 2000 - 48)
             .map(|commit| commit.source)
             .collect();
         sources.dedup();

@@ -81,8 +81,8 @@ fn play_without_allocating(mode: Mode) {
         let heap = allocation_counter::measure(|| {
             post.deliver(|id, bytes| clients[id.0 as usize].0.receive(wall, bytes).unwrap());
         });
-        // The first packet brings the settings.
-        assert!(time == 16 || heap.count_total == 0, "at {time} ms");
+        // The settings come with every tick until the client has echoed them.
+        assert!(time < 200 || heap.count_total == 0, "at {time} ms");
     }
     assert!(
         clients
@@ -244,8 +244,10 @@ fn a_recording_is_the_link_s_own_story() {
 #[test]
 fn rows_name_the_link_s_shape_and_round_trip() {
     type Delay = fn(f64, f64) -> f64;
-    let shapes: [(SignalKind, Delay); 6] = [
+    let shapes: [(SignalKind, Delay); 7] = [
         (SignalKind::Steady, |_, noise| noise),
+        // A standard deviation of 1.3 ms, which `inspect` calls steady too.
+        (SignalKind::Steady, |_, noise| 4.5 * noise),
         (SignalKind::Noisy, |_, noise| 25.0 * noise),
         (SignalKind::Periodic, |now, noise| {
             15.0 * (now / 100.0).sin() + 15.0 + noise

@@ -8,6 +8,7 @@ mod period;
 
 use serde::Serialize;
 pub use slackline_rows::SignalKind;
+use slackline_session::is_steady;
 use slackline_throttle::Micros;
 
 use crate::Trace;
@@ -18,8 +19,6 @@ pub use period::Period;
 const MIN_PACKETS: usize = 3;
 /// The most samples that are examined: three hours at 10 ms.
 const MAX_SAMPLES: usize = 1 << 20;
-/// A link is steady if its standard deviation is below this, and it has next to no spikes.
-const STEADY_MS: f32 = 1.5;
 /// A delay is a spike if it is this far above its level, and `SPIKE_DEVIATIONS` too.
 const SPIKE_MS: f32 = 10.0;
 const SPIKE_DEVIATIONS: f32 = 6.0;
@@ -53,8 +52,7 @@ impl Shape {
         let delays = resample(trace, step);
         let (rest, level_jumps) = remove_level(&delays, step);
         let is_slow = variance(&rest) < 0.5 * variance(&delays);
-        let is_quiet = quantile(&rest, 0.999) < SPIKE_MS;
-        let kind = if is_quiet && variance(&delays).sqrt() < STEADY_MS {
+        let kind = if is_steady(variance(&delays).sqrt(), quantile(&rest, 0.999)) {
             SignalKind::Steady
         } else if period.is_some_and(|period| period.strength >= PERIODIC_SHARE) {
             SignalKind::Periodic
