@@ -203,10 +203,10 @@ impl<T: Clone> InputBuffer<T> {
                 number,
                 guess: guess.clone(),
             };
-            guess.map_or(Step::StandStill { number }, |command| Step::Repeat {
-                number,
-                command,
-            })
+            match guess {
+                Some(command) => Step::Repeat { number, command },
+                None => Step::StandStill { number },
+            }
         } else {
             return None;
         };
@@ -225,10 +225,8 @@ impl<T: Clone> InputBuffer<T> {
         if let Some(at) = arrival.filter(|&at| at <= due) {
             self.starved_run = 0;
             self.given_up_before = number;
-            return Some(Step::Due {
-                number,
-                fate: Fate::OnTime { waited: due - at },
-            });
+            let fate = Fate::OnTime { waited: due - at };
+            return Some(Step::Due { number, fate });
         }
         self.starved_run = self.starved_run.saturating_add(1);
         let limit = self.timing.extrapolate;

@@ -97,27 +97,22 @@ impl CommandClock {
         let due = self.timing.due(self.next);
         let gap = due - (self.now + self.offset);
         let pending = self.target - self.offset;
-        // The clock slews either all the way to the deadline or until it is on target.
-        let wait = if pending >= Micros::ZERO {
-            gap.scaled(1.0 / (1.0 + self.timing.slew))
-                .max(gap - pending)
-        } else {
-            gap.scaled(1.0 / (1.0 - self.timing.slew))
-                .min(gap - pending)
+        // Slewing all the way, the clock covers `gap` at the rate 1 ± slew. If it is on target
+        // before then, it has gained exactly `pending`, and the wall clock covers the rest.
+        let slew = self.timing.slew;
+        let wait = match pending >= Micros::ZERO {
+            true => gap.scaled(1.0 / (1.0 + slew)).max(gap - pending),
+            false => gap.scaled(1.0 / (1.0 - slew)).min(gap - pending),
         };
         // Slewing rounds to whole microseconds, which can move the answer by a few.
         let around = |nudge| self.now + (wait + Micros::new(nudge)).max(Micros::ZERO);
-        (-2..4)
-            .map(around)
-            .find(|&at| at + self.offset_at(at) >= due)
-            .unwrap_or(around(4))
+        let is_due = |&at: &ClientTime| at + self.offset_at(at) >= due;
+        (-2..4).map(around).find(is_due).unwrap_or(around(4))
     }
 
     fn offset_at(&self, now: ClientTime) -> Offset {
-        self.offset
-            + self
-                .timing
-                .slewed(self.target - self.offset, now - self.now)
+        let pending = self.target - self.offset;
+        self.offset + self.timing.slewed(pending, now - self.now)
     }
 }
 

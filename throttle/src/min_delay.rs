@@ -2,9 +2,6 @@
 
 use crate::{Micros, Offset};
 
-/// The min is taken over the last one to two spans of this length that had packets in them.
-const SPAN: Micros = Micros::millis(5000);
-
 /// The min delay of the last 5 to 10 s, which follows clock drift and changes of route.
 ///
 /// A delay is a packet's arrival minus its send time, so it includes the gap between two clocks.
@@ -15,11 +12,14 @@ pub struct MinDelay {
 }
 
 impl MinDelay {
+    /// The min is taken over the last one to two spans of this length that had packets in them.
+    pub const SPAN: Micros = Micros::millis(5000);
+
     /// Takes the delay of a packet that arrived at `now`, and gives the min.
     #[inline]
     pub fn update(&mut self, now: Micros, delay: Offset) -> Offset {
         let (start, min) = self.spans.get_or_insert((now, [delay; 2]));
-        if now - *start >= SPAN {
+        if now - *start >= Self::SPAN {
             (*start, *min) = (now, [delay, min[0]]);
         }
         min[0] = min[0].min(delay);

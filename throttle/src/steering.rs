@@ -1,6 +1,6 @@
 //! What both clocks share: feeding a policy, and keeping its target within bounds.
 
-use crate::policy::{Arrival, Policy, Seen};
+use crate::policy::{Observation, Policy};
 use crate::{Decision, Micros, MinDelay, Offset, PolicySpec, Reason, Timing};
 
 /// How far below the min recent delay a target may lie. [`Timing::headroom`] is the upper bound.
@@ -23,9 +23,9 @@ pub(crate) struct Steering {
 struct LinkState {
     /// The first delay seen, from which everything that the policy sees is counted.
     origin: Offset,
-    min_delay: MinDelay,
+    delays: MinDelay,
     /// The min recent delay, counted from `origin`.
-    base: Micros,
+    min_delay: Micros,
     /// The largest need among the packets since the last tick.
     need: Option<Offset>,
     ticks: u64,
@@ -33,19 +33,15 @@ struct LinkState {
 
 impl LinkState {
     fn relative(&self, offset: Offset) -> Micros {
-        (offset - self.origin).clamp(self.base - NEED_RANGE, self.base + NEED_RANGE)
+        (offset - self.origin).clamp(self.min_delay - NEED_RANGE, self.min_delay + NEED_RANGE)
     }
 }
 
 impl Steering {
     pub fn new(timing: Timing, spec: &PolicySpec) -> Self {
-        Self::with_policy(timing, spec.build(&timing))
-    }
-
-    pub fn with_policy(timing: Timing, policy: Box<dyn Policy>) -> Self {
         Self {
             timing,
-            policy,
+            policy: spec.build(&timing),
             link: None,
         }
     }
@@ -68,17 +64,14 @@ impl Steering {
     pub fn packet(&mut self, at: Micros, delay: Offset, need: Option<Offset>) {
         let link = self.link.get_or_insert(LinkState {
             origin: delay,
-            min_delay: MinDelay::default(),
-            base: Micros::ZERO,
+            delays: MinDelay::default(),
+            min_delay: Micros::ZERO,
             need: None,
             ticks: 0,
         });
-        link.base = link.min_delay.update(at, delay) - link.origin;
+        link.min_delay = link.delays.update(at, delay) - link.origin;
         link.need = link.need.max(need);
-        self.policy.packet(&Arrival {
-            at,
-            delay: link.relative(delay),
-        });
+        self.policy.packet(at, link.relative(delay));
     }
 
     /// Decides; `None` before the first packet. `overdue` is the need of the oldest command that is
@@ -92,19 +85,22 @@ impl Steering {
     ) -> Option<Decision> {
         let link = self.link.as_mut()?;
         let need = link.need.take().map_or(overdue, |need| need.max(overdue));
-        let base = link.base;
-        let choice = self.policy.tick(&Seen {
+        let min_delay = link.min_delay;
+        let choice = self.policy.tick(&Observation {
             now,
             ticks: link.ticks,
             need: link.relative(need),
             offset: offset - link.origin,
-            base,
-            beat: frame_time,
+            min_delay,
+            frame_time,
         });
         link.ticks += 1;
 
         let wanted = choice.need + choice.margin;
-        let allowed = wanted.clamp(base - MAX_BELOW_MIN_DELAY, base + self.timing.headroom);
+        let allowed = wanted.clamp(
+            min_delay - MAX_BELOW_MIN_DELAY,
+            min_delay + self.timing.headroom,
+        );
         let unthrottled = choice.reason == Reason::Unthrottled;
         let target = if unthrottled {
             link.origin + wanted

@@ -99,13 +99,9 @@ impl Throttle {
     /// If `timing` fails [`Timing::validate`].
     pub fn new(timing: Timing, policy: &PolicySpec) -> Self {
         timing.assert_valid();
-        Self::with_steering(timing, Steering::new(timing, policy))
-    }
-
-    pub(crate) fn with_steering(timing: Timing, steering: Steering) -> Self {
         Self {
             timing,
-            steering,
+            steering: Steering::new(timing, policy),
             client: None,
             hitch_until: None,
             last: None,
@@ -156,8 +152,8 @@ impl Throttle {
                     client.held = Some((arrival + self.timing.quantum, need));
                 }
             }
-            self.steering
-                .packet(arrival - ServerTime::ZERO, delay, need);
+            let at = arrival - ServerTime::ZERO;
+            self.steering.packet(at, delay, need);
         }
         true
     }
@@ -172,16 +168,12 @@ impl Throttle {
     pub fn tick(&mut self, now: ServerTime) -> Option<Decision> {
         let client = self.client.as_ref()?;
         if Some(now) > self.hitch_until {
-            // This grows through an outage, when no packet brings the bad news.
+            // This grows through an outage, when no packet comes to report it.
             let overdue = client.offset + (now - self.timing.due(client.first_missing));
             let held = client.held.filter(|&(until, _)| now < until);
             let overdue = held.map_or(overdue, |(_, need)| need.max(overdue));
-            self.last = self.steering.tick(
-                now - ServerTime::ZERO,
-                overdue,
-                client.offset,
-                client.frame_time,
-            );
+            let (at, frame_time) = (now - ServerTime::ZERO, client.frame_time);
+            self.last = self.steering.tick(at, overdue, client.offset, frame_time);
         }
         self.last
     }

@@ -59,8 +59,7 @@ pub struct OutOfRange {
     /// The setting's name.
     pub name: &'static str,
     value: f64,
-    min: f64,
-    max: f64,
+    range: (f64, f64),
     unit: &'static str,
 }
 
@@ -70,15 +69,13 @@ impl OutOfRange {
     /// # Errors
     /// If `value` is outside `range`, or is NaN.
     pub fn check(name: &'static str, value: f64, range: RangeInclusive<f64>) -> Result<(), Self> {
-        let (min, max) = (*range.start(), *range.end());
-        let error = Self {
+        let is_inside = range.contains(&value);
+        is_inside.then_some(()).ok_or(Self {
             name,
             value,
-            min,
-            max,
+            range: range.into_inner(),
             unit: "",
-        };
-        range.contains(&value).then_some(()).ok_or(error)
+        })
     }
 
     /// Checks a length of time against a range in milliseconds.
@@ -90,26 +87,16 @@ impl OutOfRange {
         value: Micros,
         range: RangeInclusive<f64>,
     ) -> Result<(), Self> {
-        Self::check(name, value.ms(), range).map_err(|error| Self {
-            unit: " ms",
-            ..error
-        })
+        let unit = " ms";
+        Self::check(name, value.ms(), range).map_err(|error| Self { unit, ..error })
     }
 }
 
 impl fmt::Display for OutOfRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            name,
-            value,
-            min,
-            max,
-            unit,
-        } = self;
-        write!(
-            f,
-            "the {name} is {value}{unit}; expected {min} to {max}{unit}"
-        )
+        let ((min, max), unit) = (self.range, self.unit);
+        write!(f, "the {} is {}{unit}; ", self.name, self.value)?;
+        write!(f, "expected {min} to {max}{unit}")
     }
 }
 
@@ -156,19 +143,8 @@ macro_rules! named {
     };
 }
 
-named!(
-    Pacing,
-    "frame or deadline",
-    Frame = "frame",
-    Deadline = "deadline"
-);
-named!(
-    PredictWhen,
-    "auto, run or late",
-    Auto = "auto",
-    Run = "run",
-    Late = "late"
-);
+named! { Pacing, "frame or deadline", Frame = "frame", Deadline = "deadline" }
+named! { PredictWhen, "auto, run or late", Auto = "auto", Run = "run", Late = "late" }
 
 impl Default for Timing {
     fn default() -> Self {

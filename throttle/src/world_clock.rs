@@ -63,11 +63,7 @@ impl WorldClock {
 
     /// Takes the snapshot of server time `stamp`, which came at `arrival`.
     pub fn receive(&mut self, arrival: ClientTime, stamp: ServerTime) {
-        if self
-            .state
-            .as_ref()
-            .is_some_and(|state| arrival - state.now > PAUSE)
-        {
+        if matches!(&self.state, Some(state) if arrival - state.now > PAUSE) {
             self.resync();
         }
         let delay = lag(arrival, stamp);
@@ -103,9 +99,8 @@ impl WorldClock {
             }
         }
         if let Some(decision) = self.decision {
-            state.lag += self
-                .timing
-                .slewed(decision.target - state.lag, now - state.now);
+            let pending = decision.target - state.lag;
+            state.lag += self.timing.slewed(pending, now - state.now);
         }
         state.now = now;
         Some(ServerTime::new(now.get().saturating_sub(state.lag.get())))
@@ -114,9 +109,8 @@ impl WorldClock {
     /// How far the newest snapshot is ahead of the time last shown: interpolation buffering above
     /// zero, extrapolation below.
     pub fn buffered(&self) -> Option<Micros> {
-        self.state
-            .as_ref()
-            .map(|state| state.lag - lag(state.now, state.newest))
+        let state = self.state.as_ref()?;
+        Some(state.lag - lag(state.now, state.newest))
     }
 
     /// The policy's last decision.

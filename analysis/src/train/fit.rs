@@ -5,20 +5,28 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use slackline_replay::Trace;
 use slackline_throttle::forecast::training::{
-    INPUTS, MARGIN, NEED, OUTPUTS, RISK, Reading, View, WEIGHTS, answer, encode, stretch_slope,
+    Estimate, INPUTS, MARGIN, NEED, OUTPUTS, RISK, View, WEIGHTS, decode_outputs, encode,
+    to_ms_slope,
 };
 
-use super::{adam::Adam, lesson::Lesson, network, rollout::Outcome, rollout::Rollout};
+use super::{
+    adam::Adam,
+    episode::Episode,
+    network,
+    rollout::{Effect, Rollout},
+};
 
-/// Lessons in progress at any time.
+/// Episodes in progress at any time.
 const POOL: usize = 256;
 /// A step learns from this many of them, for this many ticks each.
 const BATCH: usize = 16;
 const TICKS: usize = 192;
 const RATE: f32 = 0.01;
-/// How much the explanations count beside the cost.
+/// The weights of the errors in the expected need and in the risk, beside the cost.
 const NEED_WEIGHT: f32 = 0.1;
 const RISK_WEIGHT: f32 = 5.0;
+
+type Outputs = [f32; OUTPUTS];
 
 /// A model file, from the traces of each kind of link. `progress` is called after each step.
 pub(super) fn fit(kinds: &[Vec<&Trace>], seed: u64, steps: u32, progress: impl Fn()) -> Vec<u8> {
@@ -32,7 +40,7 @@ pub(super) fn fit(kinds: &[Vec<&Trace>], seed: u64, steps: u32, progress: impl F
         for _ in 0..BATCH {
             let place = &mut pool[rng.random_range(0..POOL)];
             place.take_if(|rollout| !rollout.has(TICKS));
-            let rollout = place.get_or_insert_with(|| Rollout::new(Lesson::draw(kinds, &mut rng)));
+            let rollout = place.get_or_insert_with(|| Rollout::new(Episode::draw(kinds, &mut rng)));
             if rollout.has(TICKS) {
                 learn(rollout, &weights, &mut gradient);
             }
@@ -51,45 +59,35 @@ pub(super) fn fit(kinds: &[Vec<&Trace>], seed: u64, steps: u32, progress: impl F
 }
 
 fn learn(rollout: &mut Rollout, weights: &[f32], gradient: &mut [f32]) {
-    let views: Vec<View> = (0..TICKS).map(|_| rollout.look()).collect();
+    let views: Vec<View> = (0..TICKS).map(|_| rollout.observe()).collect();
     let inputs = Array2::from_shape_fn((TICKS, INPUTS), |(tick, input)| views[tick].inputs[input]);
     let values = network::forward(weights, inputs);
-    let row = |tick| std::array::from_fn(|output| values[values.len() - 1][(tick, output)]);
-    let outputs: Vec<[f32; OUTPUTS]> = (0..TICKS).map(row).collect();
-    let read = |(outputs, view): (_, &View)| answer(outputs, &view.levels);
-    let readings: Vec<_> = outputs.iter().zip(&views).map(read).collect();
-    let target =
-        |(reading, view): (&Reading, &View)| view.centre + view.ramp + f64::from(reading.target);
-    let targets: Vec<_> = readings.iter().zip(&views).map(target).collect();
-    let outcomes = rollout.judge(&targets);
-    let error = |tick: usize| {
-        errors(
-            &outputs[tick],
-            &readings[tick],
-            &views[tick],
-            outcomes[tick],
-        )
-    };
+    let outputs = values[values.len() - 1].rows().into_iter();
+    let outputs = Vec::from_iter(outputs.map(|row| std::array::from_fn(|output| row[output])));
+    let (mut estimates, mut targets) = (Vec::new(), Vec::new());
+    for (outputs, view) in outputs.iter().zip(&views) {
+        let estimate = decode_outputs(outputs, &view.levels);
+        targets.push(view.centre + view.frame_wait + f64::from(estimate.target));
+        estimates.push(estimate);
+    }
+    let effects = rollout.evaluate(&targets);
+    let error = |at: usize| errors(&outputs[at], &estimates[at], &views[at], effects[at]);
     let errors: Vec<_> = (0..TICKS).map(error).collect();
     network::backward(weights, &values, Array2::from(errors), gradient);
 }
 
-/// The derivative of the loss by each output.
-fn errors(
-    outputs: &[f32; OUTPUTS],
-    reading: &Reading,
-    view: &View,
-    outcome: Outcome,
-) -> [f32; OUTPUTS] {
+/// The derivative of the loss by each output. Raising a level's score moves the softmax's mean by
+/// `share × (level − mean)`. The need has a Huber loss, and the risk a cross-entropy.
+fn errors(outputs: &Outputs, estimate: &Estimate, view: &View, effect: Effect) -> Outputs {
     let mut errors = [0.0; OUTPUTS];
-    for ((error, share), level) in errors.iter_mut().zip(reading.shares).zip(view.levels) {
-        *error = outcome.gradient * share * (level - reading.level);
+    for ((error, share), level) in errors.iter_mut().zip(estimate.shares).zip(view.levels) {
+        *error = effect.gradient * share * (level - estimate.level);
     }
-    errors[MARGIN] = outcome.gradient * stretch_slope(outputs[MARGIN]);
-    if let Some(shortfall) = outcome.shortfall {
-        let too_high = reading.need - (reading.target + shortfall);
-        errors[NEED] = NEED_WEIGHT * too_high.clamp(-1.0, 1.0) * stretch_slope(outputs[NEED]);
-        errors[RISK] = RISK_WEIGHT * (reading.risk - outcome.starved);
+    errors[MARGIN] = effect.gradient * to_ms_slope(outputs[MARGIN]);
+    if let Some(shortfall) = effect.shortfall {
+        let too_high = estimate.need - (estimate.target + shortfall);
+        errors[NEED] = NEED_WEIGHT * too_high.clamp(-1.0, 1.0) * to_ms_slope(outputs[NEED]);
+        errors[RISK] = RISK_WEIGHT * (estimate.risk - effect.starved);
     }
     errors
 }

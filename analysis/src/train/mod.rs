@@ -1,18 +1,18 @@
 //! Training a model for the `forecast` policy, and scoring it on traces that it has not seen.
 
 mod adam;
+mod episode;
 mod fit;
-mod lesson;
 mod network;
 mod rollout;
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::fmt::Display;
 
 use rayon::prelude::*;
-use slackline_replay::{Trace, run::Settings};
+use slackline_replay::run::Settings;
 use slackline_throttle::PolicySpec;
 
-use crate::research::compare::RunResult;
+use crate::research::compare::{RunResult, grouped};
 use crate::research::load::{LoadError, NamedTrace};
 
 /// How to train. The same traces and options give the same model on the same machine.
@@ -39,11 +39,8 @@ pub fn train<'a>(
     options: Options,
     progress: impl Fn(),
 ) -> Option<Vec<u8>> {
-    let mut kinds: BTreeMap<&str, Vec<&Trace>> = BTreeMap::new();
-    for named in traces {
-        kinds.entry(&named.kind).or_default().push(&named.trace);
-    }
-    let kinds: Vec<_> = kinds.into_values().collect();
+    let traces = traces.into_iter().map(|named| (&named.kind, &named.trace));
+    let kinds = Vec::from_iter(grouped(traces).into_values());
     (!kinds.is_empty()).then(|| fit::fit(&kinds, options.seed, options.steps, progress))
 }
 
@@ -88,13 +85,8 @@ pub fn validate(
                 price,
                 ..settings.clone()
             };
-            for &index in fold {
-                results.push(RunResult::of(
-                    &traces[index],
-                    &strategy,
-                    &settings,
-                    &mut (),
-                )?);
+            for named in fold.iter().map(|&index| &traces[index]) {
+                results.push(RunResult::of(named, &strategy, &settings, &mut ())?);
             }
         }
         Ok(results)

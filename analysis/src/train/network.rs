@@ -1,7 +1,8 @@
 //! The network on whole batches, forwards and backwards. The weights are one flat list, in the
 //! order of a model file.
 
-use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis, linalg::general_mat_mul};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut1, ArrayViewMut2};
+use ndarray::{Axis, linalg::general_mat_mul};
 use rand::Rng;
 use rand_distr::StandardNormal;
 use slackline_throttle::forecast::training::{LAYERS, MARGIN, OUTPUTS, RISK, WEIGHTS};
@@ -60,12 +61,8 @@ pub(super) fn backward(
         let by_matrix = ArrayViewMut2::from_shape(LAYERS[layer], &mut gradient[start..biases]);
         let mut by_matrix = by_matrix.expect("the span is the shape");
         general_mat_mul(1.0, &values[layer].t(), &error, 1.0, &mut by_matrix);
-        for (by_bias, sum) in gradient[biases..end]
-            .iter_mut()
-            .zip(error.sum_axis(Axis(0)))
-        {
-            *by_bias += sum;
-        }
+        let mut by_biases = ArrayViewMut1::from(&mut gradient[biases..end]);
+        by_biases += &error.sum_axis(Axis(0));
         if layer > 0 {
             error = error.dot(&matrix(weights, layer).t());
             error.zip_mut_with(&values[layer], |error, &value| {

@@ -1,4 +1,4 @@
-//! Plays a lesson under the network's targets, and finds how each target changed the cost.
+//! Plays an episode under the network's targets, and finds how each target changed the cost.
 //!
 //! The cost is the replay model's, averaged over where the quantum falls between frames. The
 //! client's clock slews as it really does; only the derivative is smoothed, so that a target out
@@ -6,43 +6,44 @@
 
 use std::collections::VecDeque;
 
-use slackline_throttle::forecast::training::{STEP, Senses, View};
+use slackline_throttle::forecast::training::{DEFAULT_PRICE, Features, STEP, View};
+use slackline_throttle::{MinDelay, Timing};
 
-use super::lesson::Lesson;
+use super::episode::Episode;
 
-const SLEW: f64 = 0.1;
-const HEADROOM: f64 = 500.0;
 /// The width, in milliseconds, of the edge between on time and starved.
 const EDGE: f64 = 0.6;
 /// The width, in slew steps, of the smoothed derivative of the clock's movement.
-const GIVE: f64 = 2.0;
-/// The cost of a dilation of 1: bending the clock by 1% is as bad as 0.2 ms of buffering.
-const BENDING: f64 = 20.0;
+const SMOOTHING: f64 = 2.0;
+/// The cost of a dilation of 1: slewing the clock by 1% is as bad as 0.2 ms of buffering.
+const DILATION_COST: f64 = 20.0;
 /// The most that one target's gradient counts.
 const CLIP: f64 = 60.0;
-/// The base is the least delay of one to two spans of this many steps, as on the server.
-const BASE_SPAN: u32 = 312;
+/// The server's min delay is that of the last one to two spans of this many steps.
+const MIN_DELAY_SPAN: u32 = (MinDelay::SPAN.get() / STEP.get()) as u32;
 
-/// A lesson in progress.
+/// An episode in progress.
 pub(super) struct Rollout {
-    lesson: Lesson,
-    senses: Senses,
+    episode: Episode,
+    features: Features,
     /// Each packet's arrival and delay, the next to arrive last.
     arrivals: Vec<(f64, f64)>,
-    least: [f64; 2],
+    /// The min delay in the current span and in the one before.
+    min: [f64; 2],
     /// The time of the first step, and the number of steps taken.
     start: f64,
     steps: u32,
     next_frame: usize,
     offset: f64,
+    max_offset: f64,
     target: f64,
-    /// Targets on their way: arrival, value, and place among those being judged.
+    /// Targets on their way: arrival, value, and place among those being evaluated.
     downlink: VecDeque<(f64, f64, Option<usize>)>,
 }
 
 /// What came of one target.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Outcome {
+pub(super) struct Effect {
     /// The derivative of the cost by the target.
     pub gradient: f32,
     /// The need when it reached the client, less the target; `None` if it never did.
@@ -55,7 +56,7 @@ pub(super) struct Outcome {
 struct Move {
     target: Option<usize>,
     /// How much of a change in the target it would have followed.
-    give: f64,
+    gain: f64,
     /// The derivative of its own size by its end.
     direction: f64,
     /// The derivative of the commands' cost by its end.
@@ -63,22 +64,24 @@ struct Move {
 }
 
 impl Rollout {
-    pub fn new(lesson: Lesson) -> Self {
-        let frames = lesson.frames.iter();
+    pub fn new(episode: Episode) -> Self {
+        let frames = episode.frames.iter();
         let arrived = frames.filter_map(|frame| Some((frame.sent + frame.delay?, frame.delay?)));
         let mut arrivals: Vec<_> = arrived.collect();
         arrivals.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (start, delay) = arrivals[arrivals.len() - 1];
-        let offset = (delay + lesson.ramp() + 8.0).min(lesson.floor + HEADROOM);
+        let max_offset = episode.floor + Timing::default().headroom.ms();
+        let offset = (delay + episode.frame_wait() + 8.0).min(max_offset);
         Self {
-            senses: Senses::new(lesson.price),
-            next_frame: (start / lesson.gap) as usize,
-            lesson,
+            features: Features::new(episode.price),
+            next_frame: (start / episode.gap) as usize,
+            episode,
             arrivals,
-            least: [delay; 2],
+            min: [delay; 2],
             start,
             steps: 0,
             offset,
+            max_offset,
             target: offset,
             downlink: VecDeque::new(),
         }
@@ -88,96 +91,99 @@ impl Rollout {
         self.start + f64::from(step) * STEP.ms()
     }
 
-    /// Whether the lesson lasts for `count` more steps.
+    /// Whether the episode lasts for `count` more steps.
     pub fn has(&self, count: usize) -> bool {
-        let end = self.lesson.frames.len() as f64 * self.lesson.gap;
+        let end = self.episode.frames.len() as f64 * self.episode.gap;
         self.time(self.steps + count as u32) + 1000.0 < end
     }
 
     /// What the server sees at its next step. No target changes that, as it sees only delays.
-    pub fn look(&mut self) -> View {
+    pub fn observe(&mut self) -> View {
         let now = self.time(self.steps);
         self.steps += 1;
-        if self.steps.is_multiple_of(BASE_SPAN) && self.least[0] < f64::MAX {
-            self.least = [f64::MAX, self.least[0]];
+        if self.steps.is_multiple_of(MIN_DELAY_SPAN) && self.min[0] < f64::MAX {
+            self.min = [f64::MAX, self.min[0]];
         }
         while let Some((at, delay)) = self.arrivals.pop_if(|next| next.0 <= now) {
-            self.senses.packet(at, delay);
-            self.least[0] = self.least[0].min(delay);
+            self.features.packet(at, delay);
+            self.min[0] = self.min[0].min(delay);
         }
-        self.senses.step(now, self.least[0].min(self.least[1]), 1);
-        self.senses.view(self.lesson.ramp())
+        self.features.step(now, self.min[0].min(self.min[1]), 1);
+        self.features.view(self.episode.frame_wait())
     }
 
-    /// Plays the `targets` that answer the last looks, one each.
-    pub fn judge(&mut self, targets: &[f64]) -> Vec<Outcome> {
+    /// Plays the `targets` that answer the last views, one each.
+    pub fn evaluate(&mut self, targets: &[f64]) -> Vec<Effect> {
         self.downlink.iter_mut().for_each(|sent| sent.2 = None);
         let first = self.steps - targets.len() as u32;
         for (index, &target) in targets.iter().enumerate() {
-            let arrival = self.time(first + index as u32) + self.lesson.floor;
+            let arrival = self.time(first + index as u32) + self.episode.floor;
             self.downlink.push_back((arrival, target, Some(index)));
         }
-        let mut outcomes = vec![Outcome::default(); targets.len()];
-        let moves = self.play(&mut outcomes);
+        let mut effects = vec![Effect::default(); targets.len()];
+        let moves = self.play(&mut effects);
 
         // High prices would otherwise drown out low ones.
-        let weight = (500.0 / self.lesson.price).sqrt() / STEP.ms();
+        let weight = (DEFAULT_PRICE / self.episode.price).sqrt() / STEP.ms();
         let mut gradients = vec![0.0; targets.len()];
+        // The chain rule, backwards through the frames. A move gives the new offset the share
+        // `gain` of a change in its target, and the rest of a change in the offset before it.
         let mut by_offset = 0.0;
         for step in moves.iter().rev() {
             by_offset += step.gradient;
-            let by_target = step.give * (by_offset + BENDING * step.direction);
+            let by_target = step.gain * (by_offset + DILATION_COST * step.direction);
             by_offset -= by_target;
             if let Some(target) = step.target {
                 gradients[target] += by_target;
             }
         }
-        for (outcome, gradient) in outcomes.iter_mut().zip(gradients) {
-            outcome.gradient = (weight * gradient).clamp(-CLIP, CLIP) as f32;
+        for (effect, gradient) in effects.iter_mut().zip(gradients) {
+            effect.gradient = (weight * gradient).clamp(-CLIP, CLIP) as f32;
         }
-        outcomes
+        effects
     }
 
-    fn play(&mut self, outcomes: &mut [Outcome]) -> Vec<Move> {
-        let (lesson, end) = (&self.lesson, self.time(self.steps));
-        let (ramp, most) = (lesson.ramp(), SLEW * lesson.gap);
+    fn play(&mut self, effects: &mut [Effect]) -> Vec<Move> {
+        let (episode, end) = (&self.episode, self.time(self.steps));
+        let (frame_wait, max_step) = (episode.frame_wait(), Timing::default().slew * episode.gap);
         let cost = |slack: f64| {
             let late = match slack / EDGE {
                 12.0.. => 0.0,
                 edges => 1.0 / (1.0 + edges.exp()),
             };
-            slack.max(0.0) + lesson.price * late
+            slack.max(0.0) + episode.price * late
         };
         let (mut moves, mut current) = (Vec::new(), None);
-        while lesson.frames[self.next_frame].sent < end {
-            let [frame, next] = [0, 1].map(|ahead| lesson.frames[self.next_frame + ahead]);
+        while episode.frames[self.next_frame].sent < end {
+            let [frame, next] = [0, 1].map(|ahead| episode.frames[self.next_frame + ahead]);
             self.next_frame += 1;
             while let Some((_, target, index)) =
                 self.downlink.pop_front_if(|first| first.0 <= frame.sent)
             {
-                (self.target, current) = (target.min(lesson.floor + HEADROOM), index);
+                (self.target, current) = (target.min(self.max_offset), index);
                 if let Some(index) = index {
-                    let shortfall = frame.effective + ramp - target;
-                    outcomes[index].shortfall = Some(shortfall as f32);
-                    outcomes[index].starved = (shortfall / ramp.max(0.01)).clamp(0.0, 1.0) as f32;
+                    let shortfall = frame.effective + frame_wait - target;
+                    effects[index].shortfall = Some(shortfall as f32);
+                    effects[index].starved =
+                        (shortfall / frame_wait.max(0.01)).clamp(0.0, 1.0) as f32;
                 }
             }
             let distance = self.target - self.offset;
-            let change = distance.clamp(-most, most);
+            let change = distance.clamp(-max_step, max_step);
             self.offset += change;
             let slack = self.offset - frame.effective;
-            let gradient = if lesson.on_deadlines {
-                (cost(slack + 1.0) - cost(slack - 1.0)) / 2.0 * lesson.gap
+            let gradient = if episode.on_deadlines {
+                (cost(slack + 1.0) - cost(slack - 1.0)) / 2.0 * episode.gap
             } else {
                 // A higher offset moves one command from the start of the next frame's batch to
                 // the end of this one's.
-                cost(slack) - cost(self.offset - ramp - next.effective)
+                cost(slack) - cost(self.offset - frame_wait - next.effective)
             };
-            let spread = 1.0 + (distance / (GIVE * most)).powi(2);
+            let spread = 1.0 + (distance / (SMOOTHING * max_step)).powi(2);
             moves.push(Move {
                 target: current,
-                give: 1.0 / (GIVE * spread * spread.sqrt()),
-                direction: change / (change.abs() + 0.1 * most),
+                gain: 1.0 / (SMOOTHING * spread * spread.sqrt()),
+                direction: change / (change.abs() + 0.1 * max_step),
                 gradient,
             });
         }

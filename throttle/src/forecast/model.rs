@@ -6,14 +6,45 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use super::features::{INPUTS, LEVELS, View};
 use super::math::{decay, larger};
-use super::senses::{INPUTS, LEVELS, View};
-use crate::PolicyError;
 
 const MAGIC: [u8; 4] = *b"SLFC";
 const VERSION: u32 = 1;
 const FIRST: usize = 32;
 const SECOND: usize = 24;
+
+/// Why a model was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ModelError {
+    /// Its file could not be read, for the reason that the system gave.
+    Unreadable(String),
+    /// It was given to a policy other than `forecast`.
+    NotForecast,
+    /// The bytes do not start as a model does.
+    NotAModel,
+    /// It has this version of the format, which this release cannot read.
+    Version(u32),
+    /// Its length, its hash or a weight is wrong.
+    Damaged,
+}
+
+impl fmt::Display for ModelError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unreadable(cause) => cause,
+            Self::NotForecast => "this policy takes no model; forecast does",
+            Self::NotAModel => "this is not a forecast model; `slackline train` writes one",
+            Self::Version(version) => {
+                write!(f, "the model has format {version} and this release reads ")?;
+                return write!(f, "{VERSION}; upgrade, or train it again");
+            }
+            Self::Damaged => "the model is damaged; copy it again as binary, or train it again",
+        })
+    }
+}
+
+impl std::error::Error for ModelError {}
 
 /// The output that sets the margin. Those before it score the levels.
 pub const MARGIN: usize = LEVELS;
@@ -28,14 +59,14 @@ pub const LAYERS: [(usize, usize); 3] = [(INPUTS, FIRST), (FIRST, SECOND), (SECO
 /// The number of weights, biases included.
 pub const WEIGHTS: usize = (INPUTS + 1) * FIRST + (FIRST + 1) * SECOND + (SECOND + 1) * OUTPUTS;
 
-/// What the network says. Levels are milliseconds above the view's centre and ramp.
+/// What the network says. Delays are milliseconds above the view's `centre + frame_wait`.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct Estimate {
     /// The weight that each level got; they add up to 1.
     pub shares: [f32; LEVELS],
-    /// The levels, so weighed.
+    /// The weighted mean of the levels.
     pub level: f32,
-    /// That with the margin.
+    /// That mean plus the margin.
     pub target: f32,
     /// The median of the need when the target reaches the client.
     pub need: f32,
@@ -43,36 +74,30 @@ pub struct Reading {
     pub risk: f32,
 }
 
-impl Reading {
-    pub(super) fn is_finite(&self) -> bool {
-        (self.target + self.need + self.risk).is_finite()
-    }
-}
-
-/// From an output to milliseconds: fine near zero, and far-reaching.
-fn stretch(output: f32) -> f32 {
+/// From an output to milliseconds: linear near zero for fine steps, and quadratic for reach.
+fn to_ms(output: f32) -> f32 {
     output * (4.0 + output.abs())
 }
 
 /// The derivative of the map from an output to milliseconds.
-pub fn stretch_slope(output: f32) -> f32 {
+pub fn to_ms_slope(output: f32) -> f32 {
     4.0 + 2.0 * output.abs()
 }
 
-/// Reads the network's outputs.
+/// Reads the network's outputs: a softmax gives the levels' shares, and a sigmoid the risk.
 #[inline]
-pub fn answer(outputs: &[f32; OUTPUTS], levels: &[f32; LEVELS]) -> Reading {
+pub fn decode_outputs(outputs: &[f32; OUTPUTS], levels: &[f32; LEVELS]) -> Estimate {
     let best = outputs[..LEVELS].iter().copied().fold(f32::MIN, larger);
     let scores: [f32; LEVELS] = std::array::from_fn(|level| decay(outputs[level] - best));
     let scale = 1.0 / scores.iter().sum::<f32>();
     let shares = scores.map(|score| score * scale);
     let level = shares.iter().zip(levels).map(|(a, b)| a * b).sum();
     let odds = decay(-outputs[RISK].abs());
-    Reading {
+    Estimate {
         shares,
         level,
-        target: level + stretch(outputs[MARGIN]),
-        need: levels[2] + stretch(outputs[NEED]),
+        target: level + to_ms(outputs[MARGIN]),
+        need: levels[2] + to_ms(outputs[NEED]),
         risk: if outputs[RISK] < 0.0 { odds } else { 1.0 } / (1.0 + odds),
     }
 }
@@ -120,34 +145,29 @@ impl fmt::Debug for Model {
 }
 
 impl Model {
-    pub(crate) fn shipped() -> Option<Arc<Self>> {
-        static SHIPPED: LazyLock<Option<Arc<Model>>> = LazyLock::new(|| {
+    /// The most that is read of a file. A model is far shorter, so a cut file is refused.
+    pub(crate) const MAX_BYTES: u64 = 1 << 20;
+
+    pub(crate) fn shipped() -> Arc<Self> {
+        static SHIPPED: LazyLock<Arc<Model>> = LazyLock::new(|| {
             let model = Model::from_bytes(include_bytes!("model.bin"));
-            model.ok().map(Arc::new)
+            Arc::new(model.expect("the shipped model is whole"))
         });
         SHIPPED.clone()
     }
 
-    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, PolicyError> {
-        let refuse = |why: &str| Err(PolicyError(why.to_owned()));
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, ModelError> {
         let ([MAGIC, version, weights @ .., hash], rest) = bytes.as_chunks::<4>() else {
-            return refuse("this is not a forecast model; `slackline train` writes one");
+            return Err(ModelError::NotAModel);
         };
-        let version = u32::from_le_bytes(*version);
-        if version != VERSION {
-            return refuse(&format!(
-                "the model has format {version} and this release reads {VERSION}; upgrade, or train it again"
-            ));
+        if *version != VERSION.to_le_bytes() {
+            return Err(ModelError::Version(u32::from_le_bytes(*version)));
         }
         let is_whole = weights.len() == WEIGHTS && rest.is_empty();
+        let is_intact = is_whole && u32::from_le_bytes(*hash) == fnv(&bytes[..bytes.len() - 4]);
         let mut weights = weights.iter().map(|&word| f32::from_le_bytes(word));
-        if !is_whole
-            || u32::from_le_bytes(*hash) != fnv(&bytes[..bytes.len() - 4])
-            || !weights.clone().all(f32::is_finite)
-        {
-            return refuse(
-                "the model is damaged; copy it again as a binary file, or train it again",
-            );
+        if !(is_intact && weights.clone().all(f32::is_finite)) {
+            return Err(ModelError::Damaged);
         }
         Ok(Self {
             first: Layer::take(&mut weights),
@@ -156,11 +176,14 @@ impl Model {
         })
     }
 
-    pub(super) fn read(&self, view: &View) -> Reading {
+    /// `None` if the arithmetic overflowed, as it can with odd weights.
+    pub(crate) fn estimate(&self, view: &View) -> Option<Estimate> {
         let rectify = |sum| larger(sum, 0.0);
         let first = self.first.apply(&view.inputs).map(rectify);
         let second = self.second.apply(&first).map(rectify);
-        answer(&self.last.apply(&second), &view.levels)
+        let estimate = decode_outputs(&self.last.apply(&second), &view.levels);
+        let sum = estimate.target + estimate.need + estimate.risk;
+        sum.is_finite().then_some(estimate)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rhythm of a link's spikes, such as a Wi-Fi scan's, from which the next can be foreseen.
+//! The period of a link's spikes, such as a Wi-Fi scan's, from which the next can be foreseen.
 
 use super::math::{log2, squash};
 

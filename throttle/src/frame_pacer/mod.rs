@@ -1,8 +1,8 @@
 //! Frame times as the display shows them, from the jittery ones that a game measures.
 
-mod lattice;
+mod fit;
 
-use self::lattice::{FRAMES, Fit, History, refreshes};
+use self::fit::{FRAMES, Fit, fit_near, refreshes, search};
 use crate::{ClientTime, Micros};
 
 /// Refresh rates that displays have, and the usual fractions of them. Without this list, a steady
@@ -13,13 +13,14 @@ const RATES: [f64; 24] = [
 ];
 /// The share by which a display may miss its stated rate.
 const RATE_ERROR: f64 = 0.005;
-/// Jitter of this share of a frame that never adds up is a heartbeat, whatever the rate.
+/// Jitter above this share of a frame that never adds up means long and short frames in turn (a
+/// "heartbeat"). Only a fixed display does that, so its rate need not be in the list.
 const HEARTBEAT: f64 = 0.2;
 /// Snapping starts once this many frames in a row have found a rate.
-const PROOF: u32 = 16;
+const FRAMES_TO_LOCK: u32 = 16;
 /// The most [`wander`](Fit::wander) at which snapping starts, and at which it goes on.
-const LOCK: f64 = 1.0;
-const HOLD: f64 = 3.0;
+const WANDER_TO_LOCK: f64 = 1.0;
+const WANDER_TO_HOLD: f64 = 3.0;
 
 /// Gives each frame a time that is a whole number of refreshes after the last.
 ///
@@ -35,9 +36,10 @@ const HOLD: f64 = 3.0;
 /// ```
 #[derive(Clone, Debug)]
 pub struct FramePacer {
-    /// Like every span here, in microseconds.
+    /// The refresh interval that the game stated. Like every span here, in microseconds.
     stated: Option<f64>,
-    history: History,
+    /// The newest frames' lengths, oldest first.
+    history: Vec<f64>,
     lock: Option<Lock>,
     /// Frames in a row that have found a rate, while there is no lock.
     found: u32,
@@ -48,10 +50,10 @@ pub struct FramePacer {
 #[derive(Clone, Copy, Debug)]
 struct Lock {
     interval: f64,
-    /// The wall clock's recent lead over the paced time, which steps work off slowly.
+    /// The wall clock's recent lead over the paced time, of which each step makes up a little.
     lead: f64,
     /// Whether a frame has fitted no number of refreshes since the history was last full.
-    doubted: bool,
+    had_misfit: bool,
 }
 
 impl Lock {
@@ -59,7 +61,7 @@ impl Lock {
         Self {
             interval,
             lead: 0.0,
-            doubted: false,
+            had_misfit: false,
         }
     }
 }
@@ -71,7 +73,7 @@ impl FramePacer {
         let stated = refresh.map(|refresh| refresh.get().clamp(1000, 100_000) as f64);
         Self {
             stated,
-            history: History::default(),
+            history: Vec::with_capacity(FRAMES),
             lock: stated.map(Lock::new),
             found: 0,
             last: None,
@@ -98,60 +100,62 @@ impl FramePacer {
         paced
     }
 
-    /// `owed` is the step that would reach the wall clock, and `None` means to take that.
-    fn step(&mut self, measured: f64, owed: f64) -> Option<f64> {
+    /// How far to advance the paced time, since which `elapsed` has passed on the wall clock.
+    /// `None` means all the way.
+    fn step(&mut self, measured: f64, elapsed: f64) -> Option<f64> {
+        if self.history.len() == FRAMES {
+            self.history.remove(0);
+        }
         self.history.push(measured);
         let Some(mut lock) = self.lock.take() else {
             let fit = self.search();
             self.found = if fit.is_some() { self.found + 1 } else { 0 };
-            let fit = fit.filter(|_| self.found >= PROOF)?;
-            return Some(self.start(&fit, owed));
+            let fit = fit.filter(|_| self.found >= FRAMES_TO_LOCK)?;
+            return Some(self.start(&fit, elapsed));
         };
         if self.history.len() >= FRAMES / 3 {
-            let fit = self.history.fit(lock.interval);
-            let fit = fit.filter(|fit| fit.wander <= HOLD)?;
+            let fit = fit_near(&self.history, lock.interval);
+            let fit = fit.filter(|fit| fit.wander <= WANDER_TO_HOLD)?;
             // Many drops may be a lower rate.
             if fit.drops > 0.1
                 && let Some(other) = self.search()
                 && other.interval > 1.05 * fit.interval
                 && other.cost() < fit.cost()
             {
-                return Some(self.start(&other, owed));
+                return Some(self.start(&other, elapsed));
             }
             if self.history.len() == FRAMES {
                 lock.interval += (fit.interval - lock.interval) / 16.0;
-                lock.doubted = false;
+                lock.had_misfit = false;
             }
         }
         let nudge = lock.lead / 32.0;
-        let Some(count) = refreshes(measured, owed - nudge, lock.interval) else {
+        let Some(count) = refreshes(measured, elapsed - nudge, lock.interval) else {
             // One such frame is a hiccup. A second soon after is another rate, or none.
-            self.history = History::default();
-            self.lock = (!lock.doubted).then_some(Lock {
-                doubted: true,
-                ..Lock::new(lock.interval)
-            });
+            self.history.clear();
+            let is_first = !std::mem::replace(&mut lock.had_misfit, true);
+            self.lock = is_first.then_some(Lock { lead: 0.0, ..lock });
             return None;
         };
         let step = count * lock.interval + nudge;
-        lock.lead += (owed - step - lock.lead) / 16.0;
+        lock.lead += (elapsed - step - lock.lead) / 16.0;
         self.lock = Some(lock);
         Some(step)
     }
 
     fn search(&self) -> Option<Fit> {
-        self.history.search(|fit| {
+        search(&self.history, |fit| {
             let mut known = RATES.iter().map(|rate| 1e6 / rate).chain(self.stated);
             let is_near = |known: f64| (fit.interval / known - 1.0).abs() <= RATE_ERROR;
             let is_beating = fit.jitter.sqrt() > HEARTBEAT * fit.interval && fit.drops < 0.1;
-            fit.wander <= LOCK && (is_beating || known.any(is_near))
+            fit.wander <= WANDER_TO_LOCK && (is_beating || known.any(is_near))
         })
     }
 
     /// Starts snapping, and gives the step that lands on the fit's line.
-    fn start(&mut self, fit: &Fit, owed: f64) -> f64 {
+    fn start(&mut self, fit: &Fit, elapsed: f64) -> f64 {
         (self.lock, self.found) = (Some(Lock::new(fit.interval)), 0);
-        owed - fit.late
+        elapsed - fit.late
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex32;
 
-use super::sum_pairs;
+use super::math::sum;
 
 /// The longest signal whose work space fits on the stack.
-pub(super) const MAX_ON_STACK: usize = 2048;
+pub(crate) const MAX_ON_STACK: usize = 2048;
 /// A mean square below this is rounding error, not a signal.
 const SILENCE: f32 = 1e-10;
 
@@ -16,13 +16,13 @@ const SILENCE: f32 = 1e-10;
 static PLANNER: LazyLock<Mutex<RealFftPlanner<f32>>> = LazyLock::new(Mutex::default);
 
 /// Transforms signals of up to a given length, padded to twice that so that no lag wraps around.
-pub(super) struct Transform {
+pub(crate) struct Transform {
     forward: Arc<dyn RealToComplex<f32>>,
     inverse: Arc<dyn ComplexToReal<f32>>,
 }
 
 /// One signal on its way through the transform.
-pub(super) struct Work<'a> {
+pub(crate) struct Work<'a> {
     transform: &'a Transform,
     real: &'a mut [f32],
     bins: &'a mut [Complex32],
@@ -53,72 +53,58 @@ impl Transform {
         signal: [&[f32]; 2],
         job: impl FnOnce(&mut Work<'_>) -> R,
     ) -> Option<R> {
+        let run = |real: &mut [f32], complex: &mut [Complex32]| {
+            Some(job(&mut Work::new(self, real, complex, signal)?))
+        };
+        let scratch = usize::max(
+            self.forward.get_scratch_len(),
+            self.inverse.get_scratch_len(),
+        );
         const LARGE: usize = 2 * MAX_ON_STACK;
-        let complex = self.bins()
-            + self
-                .forward
-                .get_scratch_len()
-                .max(self.inverse.get_scratch_len());
-        let size = self.forward.len();
-        if size <= 1024 && complex <= 1025 {
-            self.run(&mut [0.0; 1024], &mut [Complex32::ZERO; 1025], signal, job)
-        } else if size <= LARGE && complex <= LARGE + 1 {
-            self.run_large(signal, job)
-        } else {
-            self.run(
-                &mut vec![0.0; size],
-                &mut vec![Complex32::ZERO; complex],
-                signal,
-                job,
-            )
+        match (self.forward.len(), self.bins() + scratch) {
+            (..=1024, ..=1025) => on_stack::<1024, 1025, _>(run),
+            (..=LARGE, bins) if bins <= LARGE + 1 => on_stack::<LARGE, { LARGE + 1 }, _>(run),
+            (size, bins) => run(&mut vec![0.0; size], &mut vec![Complex32::ZERO; bins]),
         }
     }
+}
 
-    // Apart, so that the usual size does not pay for this one's stack frame.
-    #[inline(never)]
-    fn run_large<R>(&self, signal: [&[f32]; 2], job: impl FnOnce(&mut Work<'_>) -> R) -> Option<R> {
-        self.run(
-            &mut [0.0; 2 * MAX_ON_STACK],
-            &mut [Complex32::ZERO; 2 * MAX_ON_STACK + 1],
-            signal,
-            job,
-        )
-    }
+// Not inlined, so that the usual size does not pay for the large one's stack frame.
+#[inline(never)]
+fn on_stack<const REAL: usize, const COMPLEX: usize, R>(
+    run: impl FnOnce(&mut [f32], &mut [Complex32]) -> R,
+) -> R {
+    run(&mut [0.0; REAL], &mut [Complex32::ZERO; COMPLEX])
+}
 
-    fn run<R>(
-        &self,
-        real: &mut [f32],
-        complex: &mut [Complex32],
+impl<'a> Work<'a> {
+    fn new(
+        transform: &'a Transform,
+        real: &'a mut [f32],
+        complex: &'a mut [Complex32],
         [older, newer]: [&[f32]; 2],
-        job: impl FnOnce(&mut Work<'_>) -> R,
-    ) -> Option<R> {
+    ) -> Option<Self> {
         let count = older.len() + newer.len();
-        let real = &mut real[..self.forward.len()];
+        let real = &mut real[..transform.forward.len()];
         real[..older.len()].copy_from_slice(older);
         real[older.len()..count].copy_from_slice(newer);
         let signal = &mut real[..count];
         // Measuring from the first sample keeps a constant exactly zero, however large it is.
         let first = *signal.first()?;
-        let mean = sum_pairs(signal, signal, |sample, _| sample - first) / count as f32;
-        signal
-            .iter_mut()
-            .for_each(|sample| *sample = *sample - first - mean);
-        let energy = sum_pairs(signal, signal, |a, b| a * b);
-        let (bins, scratch) = complex.split_at_mut(self.bins());
-        (energy.is_finite() && energy > SILENCE * count as f32).then(|| {
-            job(&mut Work {
-                transform: self,
-                real,
-                bins,
-                scratch,
-                count,
-                energy,
-            })
+        let mean = sum(signal, |sample| sample - first) / count as f32;
+        signal.iter_mut().for_each(|it| *it = *it - first - mean);
+        let energy = sum(signal, |sample| sample * sample);
+        let (bins, scratch) = complex.split_at_mut(transform.bins());
+        (energy.is_finite() && energy > SILENCE * count as f32).then_some(Self {
+            transform,
+            real,
+            bins,
+            scratch,
+            count,
+            energy,
         })
     }
-}
 
-impl Work<'_> {
     /// The centred signal, until [`power`](Self::power) uses it up.
     pub fn signal(&self) -> &[f32] {
         &self.real[..self.count]
@@ -127,28 +113,27 @@ impl Work<'_> {
     /// The DFT of the autocorrelation, in the real parts. By the Wiener–Khinchin theorem that is
     /// the squared magnitude of the signal's own DFT.
     pub fn power(&mut self) -> &[Complex32] {
-        let done = self
-            .transform
-            .forward
-            .process_with_scratch(self.real, self.bins, self.scratch);
+        let (forward, scale) = (&self.transform.forward, self.energy.recip());
+        let done = forward.process_with_scratch(self.real, self.bins, self.scratch);
         done.expect("the buffers have the plan's lengths");
-        let scale = self.energy.recip();
-        self.bins
-            .iter_mut()
-            .for_each(|bin| *bin = (bin.norm_sqr() * scale).into());
+        for bin in self.bins.iter_mut() {
+            *bin = (bin.norm_sqr() * scale).into();
+        }
         self.bins
     }
 
     /// The autocorrelation, from the [`power`](Self::power) just taken.
-    pub fn autocorrelation(&mut self) -> &[f32] {
-        let done = self
-            .transform
-            .inverse
-            .process_with_scratch(self.bins, self.real, self.scratch);
+    pub fn invert_power(&mut self) -> &[f32] {
+        let (inverse, scale) = (&self.transform.inverse, (self.real.len() as f32).recip());
+        let done = inverse.process_with_scratch(self.bins, self.real, self.scratch);
         done.expect("the buffers have the plan's lengths, and power is real");
-        let scale = (self.real.len() as f32).recip();
         let rho = &mut self.real[..self.count];
         rho.iter_mut().for_each(|value| *value *= scale);
         rho
+    }
+
+    pub fn autocorrelation(&mut self) -> &[f32] {
+        self.power();
+        self.invert_power()
     }
 }

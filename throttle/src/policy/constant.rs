@@ -1,6 +1,7 @@
 //! Policies that do not follow the link.
 
-use super::{Choice, Key, Kind, Policy, Seen};
+use super::interface::{Choice, Kind, Observation, Policy};
+use super::keys::MARGIN;
 use crate::{Micros, Reason};
 
 pub(super) const NONE: Kind = Kind {
@@ -13,12 +14,10 @@ pub(super) const NONE: Kind = Kind {
 pub(super) const CONSTANT: Kind = Kind {
     name: "constant",
     about: "a constant offset above the least delay seen since connecting",
-    keys: &[Key::margin("48")],
-    build: |spec, _| {
-        Box::new(Constant {
-            margin: spec.duration("margin"),
-            least: None,
-        })
+    keys: &[MARGIN.with_default("48")],
+    build: |params, _| {
+        let margin = params.duration("margin");
+        Box::new(Constant { margin, min: None })
     },
 };
 
@@ -26,12 +25,9 @@ pub(super) const CONSTANT: Kind = Kind {
 struct Unthrottled(Option<Micros>);
 
 impl Policy for Unthrottled {
-    fn tick(&mut self, seen: &Seen) -> Choice {
-        Choice::new(
-            *self.0.get_or_insert(seen.offset),
-            Micros::ZERO,
-            Reason::Unthrottled,
-        )
+    fn tick(&mut self, seen: &Observation) -> Choice {
+        let first = *self.0.get_or_insert(seen.offset);
+        Choice::new(first, Micros::ZERO, Reason::Unthrottled)
     }
 
     fn reset(&mut self) {
@@ -41,17 +37,17 @@ impl Policy for Unthrottled {
 
 struct Constant {
     margin: Micros,
-    least: Option<Micros>,
+    min: Option<Micros>,
 }
 
 impl Policy for Constant {
-    fn tick(&mut self, seen: &Seen) -> Choice {
-        let least = self.least.map_or(seen.base, |least| least.min(seen.base));
-        self.least = Some(least);
-        Choice::new(least, self.margin, Reason::LeastDelay)
+    fn tick(&mut self, seen: &Observation) -> Choice {
+        let min = self.min.unwrap_or(seen.min_delay).min(seen.min_delay);
+        self.min = Some(min);
+        Choice::new(min, self.margin, Reason::LeastDelay)
     }
 
     fn reset(&mut self) {
-        self.least = None;
+        self.min = None;
     }
 }

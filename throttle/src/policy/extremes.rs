@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 
 use crate::Micros;
 
-/// The values that no later one has matched, oldest and largest first.
+/// A monotonic queue. A value that a later one has reached can never be the max again, so only
+/// the others are kept. They fall with age, and a window's max is the oldest one inside it.
 pub(super) struct SlidingMax {
+    /// Each with the count at which it was pushed, oldest first.
     peaks: VecDeque<(u64, Micros)>,
     longest: u64,
     count: u64,
-    /// Where the last answer stood; the next is rarely more than a place away.
+    /// The index of the last answer; the next is rarely more than one away.
     cursor: usize,
 }
 
@@ -27,28 +29,21 @@ impl SlidingMax {
     /// Adds `value` and returns the largest of the last `window` values, at least this one.
     pub fn push(&mut self, value: Micros, window: usize) -> Micros {
         self.count += 1;
-        if self
-            .peaks
-            .front()
-            .is_some_and(|&(at, _)| self.count - at >= self.longest)
-        {
-            self.peaks.pop_front();
-        }
-        while self.peaks.back().is_some_and(|&(_, peak)| peak <= value) {
-            self.peaks.pop_back();
-        }
+        let is_too_old = |(at, _): &mut (u64, Micros)| self.count - *at >= self.longest;
+        self.peaks.pop_front_if(is_too_old);
+        while self.peaks.pop_back_if(|(_, peak)| *peak <= value).is_some() {}
         self.peaks.push_back((self.count, value));
 
-        let inside = |place: usize| self.count - self.peaks[place].0 < window.max(1) as u64;
-        let mut place = self.cursor.min(self.peaks.len() - 1);
-        while place > 0 && inside(place - 1) {
-            place -= 1;
+        let inside = |index: usize| self.count - self.peaks[index].0 < window.max(1) as u64;
+        let mut index = self.cursor.min(self.peaks.len() - 1);
+        while index > 0 && inside(index - 1) {
+            index -= 1;
         }
-        while !inside(place) {
-            place += 1;
+        while !inside(index) {
+            index += 1;
         }
-        self.cursor = place;
-        self.peaks[place].1
+        self.cursor = index;
+        self.peaks[index].1
     }
 
     pub fn clear(&mut self) {

@@ -1,9 +1,18 @@
 //! The keys of a policy: their ranges, their defaults, and reading their values.
 
-use crate::Micros;
+use std::sync::Arc;
+
+use crate::{Micros, forecast::Model};
+
+pub(super) const MARGIN: Key =
+    Key::new("margin", Range::Ms(-100, 500), "0").about("added to the target");
+pub(super) const WINDOW: Key =
+    Key::new("window", Range::Ms(1, 60_000), "400").about("how far back it looks");
+pub(super) const QUANTILE: Key = Key::new("quantile", Range::Number(0.0, 1.0), "0.9")
+    .about("the share of needs that the target covers");
 
 #[derive(Debug)]
-pub(crate) struct Key {
+pub(super) struct Key {
     pub name: &'static str,
     pub range: Range,
     pub default: &'static str,
@@ -11,92 +20,100 @@ pub(crate) struct Key {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Range {
-    /// Between two counts of milliseconds.
-    Duration(i64, i64),
+pub(super) enum Range {
+    /// A duration between two counts of milliseconds.
+    Ms(i32, i32),
     Number(f64, f64),
     OneOf(&'static [&'static str]),
     Path,
 }
 
 impl Key {
-    pub const fn new(
-        name: &'static str,
-        range: Range,
-        default: &'static str,
-        about: &'static str,
-    ) -> Self {
+    pub const fn new(name: &'static str, range: Range, default: &'static str) -> Self {
         Self {
             name,
             range,
             default,
-            about,
+            about: "",
         }
     }
 
-    pub const fn margin(default: &'static str) -> Self {
-        Self::new(
-            "margin",
-            Range::Duration(-100, 500),
-            default,
-            "added to the target",
-        )
+    pub const fn about(self, about: &'static str) -> Self {
+        Self { about, ..self }
     }
 
-    pub const fn window(default: &'static str) -> Self {
-        Self::new(
-            "window",
-            Range::Duration(1, 60_000),
-            default,
-            "how far back it looks",
-        )
+    pub const fn with_default(self, default: &'static str) -> Self {
+        Self { default, ..self }
     }
 }
 
 impl Range {
-    /// The value of `text`: milliseconds, a number, or the place in the list of choices.
+    /// The value of `text` if it is in range: milliseconds, a number, or 0 for a word or a path.
     pub fn read(self, text: &str) -> Option<f64> {
-        match self {
-            Self::Duration(least, most) => parse_duration(text)
-                .map(Micros::ms)
-                .filter(|ms| (least as f64..=most as f64).contains(ms)),
-            Self::Number(least, most) => {
-                number(text).filter(|value| (least..=most).contains(value))
-            }
-            Self::OneOf(choices) => choices
-                .iter()
-                .position(|&choice| choice == text)
-                .map(|place| place as f64),
-            Self::Path => (!text.is_empty()).then_some(0.0),
-        }
+        let (value, range) = match self {
+            Self::Ms(min, max) => (parse_duration(text)?.ms(), min.into()..=max.into()),
+            Self::Number(min, max) => (number(text)?, min..=max),
+            Self::OneOf(choices) => return choices.contains(&text).then_some(0.0),
+            Self::Path => return (!text.is_empty()).then_some(0.0),
+        };
+        range.contains(&value).then_some(value)
     }
 
-    pub fn expected(self) -> String {
+    pub fn in_words(self) -> String {
         match self {
-            Self::Duration(least, most) => {
-                format!("a duration from {least} to {most} ms (400, 400ms or 0.4s)")
-            }
-            Self::Number(least, most) => format!("a number from {least} to {most}"),
-            Self::OneOf(choices) => either(choices.iter().copied()),
+            Self::Ms(min, max) => format!("a duration from {min} to {max} ms (400, 400ms or 0.4s)"),
+            Self::Number(min, max) => format!("a number from {min} to {max}"),
+            Self::OneOf(choices) => one_of(choices),
             Self::Path => "the path of a file".to_owned(),
         }
+    }
+}
+
+/// What a policy is built from: the checked values of its keys, and its model if one was loaded.
+#[derive(Clone, Debug)]
+pub(super) struct Params {
+    pub keys: &'static [Key],
+    pub given: Arc<[(&'static str, String)]>,
+    pub model: Option<Arc<Model>>,
+}
+
+impl Params {
+    pub fn key(&self, name: &str) -> Option<&'static Key> {
+        self.keys.iter().find(|key| key.name == name)
+    }
+
+    /// The value as written or by default; `None` if there is neither.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        let given = self.given.iter().find(|(key, _)| *key == name);
+        let text = given.map_or(self.key(name)?.default, |(_, value)| value);
+        (!text.is_empty()).then_some(text)
+    }
+
+    /// `None` if the policy has no such key.
+    pub fn optional(&self, name: &str) -> Option<f64> {
+        self.key(name)?.range.read(self.text(name)?)
+    }
+
+    pub fn number(&self, name: &str) -> f64 {
+        self.optional(name).expect("a policy reads its own keys")
+    }
+
+    pub fn duration(&self, name: &str) -> Micros {
+        Micros::from_ms(self.number(name))
     }
 }
 
 /// Reads a duration as policies write it: milliseconds, or a number with `us`, `ms`, `s` or `min`.
 pub fn parse_duration(text: &str) -> Option<Micros> {
     let text = text.trim().to_lowercase();
-    let units = [
-        ("ms", 1.0),
-        ("us", 1e-3),
-        ("µs", 1e-3),
-        ("min", 6e4),
-        ("s", 1e3),
-        ("", 1.0),
-    ];
-    let (count, ms) = units
-        .iter()
-        .find_map(|&(unit, ms)| Some((text.strip_suffix(unit)?, ms)))?;
+    let (count, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
+    let ms = match unit {
+        "us" | "µs" => 1e-3,
+        "ms" | "" => 1.0,
+        "s" => 1e3,
+        "min" => 6e4,
+        _ => return None,
+    };
     let count: f64 = count.trim_end().parse().ok()?;
     count.is_finite().then(|| Micros::from_ms(count * ms))
 }
@@ -112,10 +129,9 @@ fn number(text: &str) -> Option<f64> {
 }
 
 /// `a, b or c`.
-pub(super) fn either<'a>(words: impl Iterator<Item = &'a str>) -> String {
-    match words.collect::<Vec<_>>().as_slice() {
-        [] => String::new(),
-        [only] => (*only).to_owned(),
-        [most @ .., last] => format!("{} or {last}", most.join(", ")),
+pub(super) fn one_of(words: &[&str]) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
+        _ => words.concat(),
     }
 }

@@ -2,43 +2,29 @@
 
 use std::collections::VecDeque;
 
-use super::{Choice, Key, Kind, Policy, Range, Seen};
-use crate::{Micros, PolicySpec, Reason, Timing};
+use super::interface::{Choice, Kind, Observation, Policy};
+use super::keys::{self, Key, MARGIN, Params, Range, WINDOW};
+use crate::{Micros, Reason, Timing};
 
 pub(super) const QUANTILE: Kind = Kind {
     name: "quantile",
     about: "a quantile of the needs in a window",
-    keys: &[Key::window("800"), share("0.9"), Key::margin("0")],
-    build: |spec, timing| ranked(spec, timing, Pick::Quantile(spec.number("quantile"))),
+    keys: &[WINDOW.with_default("800"), keys::QUANTILE, MARGIN],
+    build: |params, timing| build(params, timing, Pick::Quantile(params.number("quantile"))),
 };
 
 pub(super) const SPEEX: Kind = Kind {
     name: "speex",
     about: "Speex-style: the recent need that minimises delay + factor × the share of late ones",
-    keys: &[
-        Key::window("2000"),
-        Key::new(
-            "factor",
-            Range::Number(0.0, 1e5),
-            "500",
-            "milliseconds of delay that being late is worth",
-        ),
-        Key::margin("0"),
-    ],
-    build: |spec, timing| ranked(spec, timing, Pick::Cheapest(spec.duration("factor"))),
+    keys: &[WINDOW.with_default("2000"), FACTOR, MARGIN],
+    build: |params, timing| build(params, timing, Pick::Cheapest(params.duration("factor"))),
 };
 
-pub(super) const fn share(default: &'static str) -> Key {
-    Key::new(
-        "quantile",
-        Range::Number(0.0, 1.0),
-        default,
-        "the share of needs that the target covers",
-    )
-}
+const FACTOR: Key = Key::new("factor", Range::Number(0.0, 1e5), "500")
+    .about("milliseconds of delay that being late is worth");
 
-fn ranked(spec: &PolicySpec, timing: &Timing, pick: Pick) -> Box<dyn Policy> {
-    let ticks = timing.ticks_in(spec.duration("window"));
+fn build(params: &Params, timing: &Timing, pick: Pick) -> Box<dyn Policy> {
+    let ticks = timing.ticks_in(params.duration("window"));
     Box::new(Ranked {
         origin: Micros::ZERO,
         by_age: VecDeque::with_capacity(ticks),
@@ -46,12 +32,14 @@ fn ranked(spec: &PolicySpec, timing: &Timing, pick: Pick) -> Box<dyn Policy> {
         ticks,
         window: timing.tick * ticks as i64,
         pick,
-        margin: spec.duration("margin"),
+        margin: params.duration("margin"),
     })
 }
 
 enum Pick {
+    /// The need that covers this share of the window's.
     Quantile(f64),
+    /// The need with the min of `need + factor × the share of needs above it`.
     Cheapest(Micros),
 }
 
@@ -101,25 +89,23 @@ impl Ranked {
 }
 
 impl Policy for Ranked {
-    fn tick(&mut self, seen: &Seen) -> Choice {
+    fn tick(&mut self, seen: &Observation) -> Choice {
         self.push(seen.need);
         let count = self.by_size.len();
         let (late, reason) = match self.pick {
-            Pick::Quantile(share) => (
-                count - ((share * count as f64).ceil() as usize).clamp(1, count),
-                Reason::Quantile,
-            ),
+            Pick::Quantile(share) => {
+                let covered = (share * count as f64).ceil() as usize;
+                (count - covered.clamp(1, count), Reason::Quantile)
+            }
             Pick::Cheapest(factor) => {
                 let each = factor / count as i64;
                 let cost = |&late: &usize| self.need(late) + each * late as i64;
                 // Giving up on more than half would starve the player for a steady gain.
-                let most = count.div_ceil(2);
-                let most_gain = self.need(0) - self.need(most - 1);
-                let may_pay = |&late: &usize| each * late as i64 <= most_gain;
-                (
-                    (0..most).take_while(may_pay).min_by_key(cost).unwrap_or(0),
-                    Reason::Priced,
-                )
+                let max_late = count.div_ceil(2);
+                let max_gain = self.need(0) - self.need(max_late - 1);
+                let may_pay = |&late: &usize| each * late as i64 <= max_gain;
+                let cheapest = (0..max_late).take_while(may_pay).min_by_key(cost);
+                (cheapest.unwrap_or(0), Reason::Priced)
             }
         };
         Choice {

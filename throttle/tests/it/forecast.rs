@@ -1,7 +1,10 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use std::io;
+
 use slackline_throttle::forecast::training::{MARGIN, OUTPUTS, WEIGHTS, encode};
 use slackline_throttle::*;
+use slackline_throttle::{PolicyError, forecast::ModelError};
 
 use crate::link::Link;
 
@@ -70,6 +73,21 @@ fn without_its_model_it_falls_back_to_the_recent_worst() {
         (decision.need.ms() - 40.0 - FRAME_MS).abs() < 0.2,
         "{decision:?}"
     );
+}
+
+#[test]
+fn a_model_is_loaded_from_its_path_and_makes_the_policy_another() {
+    let spec: PolicySpec = "forecast:model=Mine.bin".parse().unwrap();
+    let load = |weight| spec.load_model(|_| Ok(io::Cursor::new(encode(&[weight; WEIGHTS]))));
+    assert_eq!(load(0.5).unwrap().missing_model(), None);
+    assert_eq!(load(0.5), load(0.5));
+    assert_ne!(load(0.5), load(0.25));
+
+    let refused = |cause| Err(PolicyError::Model("Mine.bin".into(), cause));
+    let endless = spec.load_model(|_| Ok(io::repeat(0)));
+    assert_eq!(endless, refused(ModelError::NotAModel));
+    let missing = spec.load_model(|path| Err::<io::Empty, _>(io::Error::other(path)));
+    assert_eq!(missing, refused(ModelError::Unreadable("Mine.bin".into())));
 }
 
 #[test]

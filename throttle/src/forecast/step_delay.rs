@@ -3,7 +3,7 @@
 //! This is the need without the frame beat, whose sawtooth would hide a link's finer movements.
 
 /// All times are milliseconds.
-pub(super) struct Intake {
+pub(super) struct StepDelay {
     /// When the newest packet left, on the receiver's clock less the arbitrary zero of delays.
     sent: Option<f64>,
     arrived: f64,
@@ -13,11 +13,13 @@ pub(super) struct Intake {
     pub gap: f64,
     /// The recent share of packets that came after a missing one.
     pub loss: f64,
+    /// How many gaps `gap` is the mean of.
     gaps: f64,
+    /// The max delay since the last step.
     worst: Option<f64>,
 }
 
-impl Intake {
+impl StepDelay {
     pub fn new() -> Self {
         Self {
             sent: None,
@@ -49,7 +51,7 @@ impl Intake {
         (self.sent, self.arrived, self.delay) = (Some(sent), at, delay);
     }
 
-    /// The step's number. It grows through an outage, when no packet brings the bad news.
+    /// The step's delay. It grows through an outage, when no packet comes to report it.
     pub fn take(&mut self, now: f64) -> f64 {
         let overdue = self.sent.map_or(self.delay, |sent| now - sent - self.gap);
         self.worst.take().unwrap_or(self.delay).max(overdue)

@@ -1,16 +1,18 @@
-//! Lessons: stretches of link to learn from, each a trace altered at random.
+//! Episodes: stretches of link to learn from, each a trace altered at random.
 //!
 //! A few dozen traces are easily learned by heart. Scaling, stretching and adding them makes links
 //! that behave like real ones and are never the same twice.
 
-use rand::{Rng, seq::IndexedRandom};
+use rand::{Rng, SeedableRng, seq::IndexedRandom};
+use rand_chacha::ChaCha8Rng;
 use slackline_replay::Trace;
-use slackline_throttle::{Micros, forecast::training::PRICES};
+use slackline_throttle::forecast::training::{DEFAULT_PRICE, PRICES};
+use slackline_throttle::{Micros, Timing};
 
-/// The share of lessons that are plain steps, outages and losses, which real traces seldom hold.
-const DRILLS: f64 = 0.08;
+/// The share of episodes that are plain steps, outages and losses, which real traces seldom hold.
+const SYNTHETIC_SHARE: f64 = 0.08;
 /// The share in which two traces' delays are added.
-const SUMS: f64 = 0.4;
+const SUMMED_SHARE: f64 = 0.4;
 
 /// One packet. Times are milliseconds.
 #[derive(Clone, Copy)]
@@ -22,7 +24,7 @@ pub(super) struct Frame {
     pub effective: f64,
 }
 
-pub(super) struct Lesson {
+pub(super) struct Episode {
     pub frames: Vec<Frame>,
     /// The time between frames.
     pub gap: f64,
@@ -33,46 +35,41 @@ pub(super) struct Lesson {
 }
 
 /// The delay above the floor of a packet sent at a time.
-type Link<'a> = Box<dyn FnMut(f64) -> Option<f64> + 'a>;
+type DelayAt<'a> = Box<dyn FnMut(f64) -> Option<f64> + 'a>;
 
-impl Lesson {
+impl Episode {
     /// `kinds` holds the traces of each kind of link; every kind is as likely.
     pub fn draw(kinds: &[Vec<&Trace>], rng: &mut impl Rng) -> Self {
-        let (mut link, floor) = if rng.random_bool(DRILLS) {
-            (drill(rng), rng.random_range(0.0..120.0))
+        let (mut link, floor) = if rng.random_bool(SYNTHETIC_SHARE) {
+            (synthetic(rng), rng.random_range(0.0..120.0))
         } else {
-            let (mut first, floor) = altered(kinds, rng);
-            if rng.random_bool(SUMS) {
-                let (mut second, _) = altered(kinds, rng);
+            let (mut first, floor) = augmented(kinds, rng);
+            if rng.random_bool(SUMMED_SHARE) {
+                let (mut second, _) = augmented(kinds, rng);
                 first = Box::new(move |time| Some(first(time)? + second(time)?));
             }
             (first, floor.min(150.0) + rng.random_range(0.0..25.0))
         };
         let (gap, on_deadlines) = match rng.random_range(0..20) {
-            0..2 => (16.0, true),
+            0..2 => (Timing::default().quantum.ms(), true),
             2..6 => (1000.0 / log_uniform(20.0, 240.0, rng), false),
             _ => (1000.0 / 60.0, false),
         };
         let price = match rng.random_bool(0.4) {
-            true => 500.0,
+            true => DEFAULT_PRICE,
             false => log_uniform(*PRICES.start(), *PRICES.end(), rng),
         };
         let length = rng.random_range(20e3..120e3);
-        let frame = |index| {
-            let sent = f64::from(index) * gap;
-            Frame {
-                sent,
-                delay: link(sent).map(|excess| floor + excess),
-                effective: 0.0,
-            }
-        };
-        let mut frames: Vec<_> = (0..(length / gap) as u32).map(frame).collect();
+        let times = (0..(length / gap) as u32).map(|index| f64::from(index) * gap);
+        let mut frames = Vec::from_iter(times.map(|sent| Frame {
+            sent,
+            delay: link(sent).map(|excess| floor + excess),
+            effective: 0.0,
+        }));
         frames[0].delay.get_or_insert(floor);
         let mut arrival = f64::from(u32::MAX);
         for frame in frames.iter_mut().rev() {
-            arrival = frame
-                .delay
-                .map_or(arrival, |delay| arrival.min(frame.sent + delay));
+            arrival = arrival.min(frame.sent + frame.delay.unwrap_or(f64::INFINITY));
             frame.effective = arrival - frame.sent;
         }
         Self {
@@ -85,32 +82,32 @@ impl Lesson {
     }
 
     /// The longest that a command waits for its packet.
-    pub fn ramp(&self) -> f64 {
+    pub fn frame_wait(&self) -> f64 {
         if self.on_deadlines { 0.0 } else { self.gap }
     }
 }
 
-fn log_uniform(least: f64, most: f64, rng: &mut impl Rng) -> f64 {
-    rng.random_range(least.ln()..most.ln()).exp()
+fn log_uniform(min: f64, max: f64, rng: &mut impl Rng) -> f64 {
+    rng.random_range(min.ln()..max.ln()).exp()
 }
 
 /// A trace from anywhere in it, rougher or calmer and faster or slower, and its floor.
-fn altered<'a>(kinds: &[Vec<&'a Trace>], rng: &mut impl Rng) -> (Link<'a>, f64) {
+fn augmented<'a>(kinds: &[Vec<&'a Trace>], rng: &mut impl Rng) -> (DelayAt<'a>, f64) {
     let kind = kinds.choose(rng).and_then(|kind| kind.choose(rng));
     let trace = *kind.expect("training has at least one trace of every kind");
     let start = rng.random::<f64>() * trace.end().ms();
     let scale = log_uniform(0.55, 1.8, rng);
-    let pace = log_uniform(0.75, 1.35, rng);
+    let speed = log_uniform(0.75, 1.35, rng);
     let link = move |time: f64| {
-        let delay = trace.fate_looped(Micros::from_ms(start + time * pace))?;
+        let delay = trace.fate_looped(Micros::from_ms(start + time * speed))?;
         Some((delay - trace.floor()).ms() * scale)
     };
     (Box::new(link), trace.floor().ms())
 }
 
 /// A quiet link on which, every few seconds, the delay steps or spikes or all packets are lost.
-fn drill(rng: &mut impl Rng) -> Link<'static> {
-    let mut rng = <rand_chacha::ChaCha8Rng as rand::SeedableRng>::from_rng(rng);
+fn synthetic(rng: &mut impl Rng) -> DelayAt<'static> {
+    let mut rng = ChaCha8Rng::from_rng(rng);
     let jitter = [0.0, 0.0, 1.0, 6.0][rng.random_range(0..4)];
     let loss = [0.0, 0.0, 0.0, 0.01, 0.1][rng.random_range(0..5)];
     let (mut level, mut next) = (0.0, rng.random_range(3e3..30e3));

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::history::History;
-use super::intake::Intake;
 use super::math::{larger, log2, smaller, squash};
 use super::spikes::Spikes;
+use super::step_delay::StepDelay;
 use crate::Micros;
 
 /// How often the history advances, whatever the server's tick.
@@ -14,21 +14,23 @@ pub const STEP: Micros = Micros::millis(16);
 pub const INPUTS: usize = 64;
 /// The number of levels that it chooses among.
 pub const LEVELS: usize = 16;
-/// The prices that it is trained on. It takes another for the nearest of these.
+/// The price by which the network's input and its bounds are scaled.
+pub const DEFAULT_PRICE: f64 = 500.0;
+/// The prices that it is trained on. Any other is clamped to this range.
 pub const PRICES: RangeInclusive<f64> = 40.0..=6000.0;
-/// Delays further above the base than this, in milliseconds, are all an outage.
-const WORST: f64 = 600.0;
+/// Delays further above the min than this, in milliseconds, are all an outage.
+const OUTAGE: f64 = 600.0;
 /// No level lies further above the centre: the clock could not get there before it moved.
-const REACH: f32 = 200.0;
+const MAX_LEVEL: f32 = 200.0;
 
 /// One client's history. All times are milliseconds.
-pub struct Senses {
-    intake: Intake,
+pub struct Features {
+    packets: StepDelay,
     history: History,
     spikes: [Spikes; 2],
     price: f32,
     silence: f64,
-    base: f64,
+    min_delay: f64,
 }
 
 /// A link as it looks after a step.
@@ -40,52 +42,52 @@ pub struct View {
     /// The recent median delay.
     pub centre: f64,
     /// The longest that a command usually waits for a packet to carry it.
-    pub ramp: f64,
-    pub(super) steps: u64,
-    /// The least and the largest delay of the last half second, and the largest of the last 4 s.
-    pub(super) least: f64,
-    pub(super) recent_most: f64,
-    pub(super) most: f64,
+    pub frame_wait: f64,
+    pub(crate) steps: u64,
+    /// The min and the max delay of the last half second, and the max of the last 4 s.
+    pub(crate) min: f64,
+    pub(crate) recent_max: f64,
+    pub(crate) max: f64,
 }
 
-fn most(values: &[f64]) -> f64 {
+fn max_of(values: &[f64]) -> f64 {
     values.iter().copied().fold(values[0], larger)
 }
 
-fn least(values: &[f64]) -> f64 {
+fn min_of(values: &[f64]) -> f64 {
     values.iter().copied().fold(values[0], smaller)
 }
 
-impl Senses {
+impl Features {
     /// For a client that has sent nothing yet.
     pub fn new(price: f64) -> Self {
         let price = price.clamp(*PRICES.start(), *PRICES.end());
         Self {
-            intake: Intake::new(),
+            packets: StepDelay::new(),
             history: History::new(0.0),
             spikes: [Spikes::new(20.0), Spikes::new(60.0)],
-            price: log2((price / 500.0) as f32) / 2.0,
+            price: log2((price / DEFAULT_PRICE) as f32) / 2.0,
             silence: 0.0,
-            base: 0.0,
+            min_delay: 0.0,
         }
     }
 
     /// Takes a packet that came at `at`.
     pub fn packet(&mut self, at: f64, delay: f64) {
-        self.intake.packet(at, delay);
+        self.packets.packet(at, delay);
     }
 
-    pub(super) fn skip_to(&mut self, now: f64) {
-        self.intake.skip_to(now);
+    pub(crate) fn skip_to(&mut self, now: f64) {
+        self.packets.skip_to(now);
     }
 
-    /// Advances by `count` steps, to `now`. `base` is the least recent delay.
-    pub fn step(&mut self, now: f64, base: f64, count: u32) {
-        if self.history.steps == 0 && self.intake.is_empty() {
+    /// Advances by `count` steps, to `now`. `min_delay` is the min of the last few seconds.
+    pub fn step(&mut self, now: f64, min_delay: f64, count: u32) {
+        if self.history.steps == 0 && self.packets.is_empty() {
             // A policy that takes over from another has seen no packet yet.
-            self.intake.packet(now, base);
+            self.packets.packet(now, min_delay);
         }
-        let delay = smaller(self.intake.take(now), base + WORST);
+        let delay = smaller(self.packets.take(now), min_delay + OUTAGE);
         if self.history.steps == 0 {
             self.history = History::new(delay);
         }
@@ -93,35 +95,36 @@ impl Senses {
             let rise = self.history.push(delay);
             self.spikes.iter_mut().for_each(|spikes| spikes.push(rise));
         }
-        (self.silence, self.base) = (self.intake.silence(now), base);
+        (self.silence, self.min_delay) = (self.packets.silence(now), min_delay);
     }
 
-    /// `beat` is the throttle's estimate of the ramp, which is noisy but tells the pacings apart.
-    pub fn view(&self, beat: f64) -> View {
-        let (history, intake) = (&self.history, &self.intake);
-        let (recent, blocks) = (&history.recent, &history.blocks);
+    /// `frame_time` is the throttle's own estimate. It is noisy, but tells the pacings apart: it is
+    /// near the gap between packets if commands wait for frames, and near zero if they do not.
+    pub fn view(&self, frame_time: f64) -> View {
+        let (history, packets) = (&self.history, &self.packets);
+        let (recent, block_max) = (&history.recent, &history.block_max);
         let centre = history.centre();
-        let on_frames = beat > intake.gap / 2.0;
-        let ramp = if on_frames { intake.gap } else { beat };
-        let last = smaller(intake.delay, self.base + WORST);
+        let on_frames = frame_time > packets.gap / 2.0;
+        let frame_wait = if on_frames { packets.gap } else { frame_time };
+        let last = smaller(packets.delay, self.min_delay + OUTAGE);
 
-        let highs = [&recent[..4], &recent[4..12], &recent[12..22], &recent[22..]].map(most);
-        let most_12 = larger(highs[0], highs[1]);
-        let most_32 = larger(most_12, larger(highs[2], highs[3]));
-        let most_256 = most(&blocks.most[..8]);
-        let least_12 = least(&recent[..12]);
-        let least_32 = smaller(least_12, least(&recent[12..]));
+        let highs = [&recent[..4], &recent[4..12], &recent[12..22], &recent[22..]].map(max_of);
+        let max_12 = larger(highs[0], highs[1]);
+        let max_32 = larger(max_12, larger(highs[2], highs[3]));
+        let max_256 = max_of(&block_max[..8]);
+        let min_12 = min_of(&recent[..12]);
+        let min_32 = smaller(min_12, min_of(&recent[12..]));
         let (means, quantiles) = (history.means, history.quantiles);
         #[rustfmt::skip]
         let heights = [
             // The levels.
             recent[0], last, means[0], means[1], means[2],
-            highs[0], most_12, most_32, most(&blocks.most[..4]), least_12, least_32,
+            highs[0], max_12, max_32, max_of(&block_max[..4]), min_12, min_32,
             centre, quantiles[1], quantiles[2], quantiles[3], quantiles[4],
             // Further inputs.
             recent[1], recent[2], recent[3], recent[4], recent[5], recent[7],
-            highs[1], highs[2], highs[3], most_256, most(&blocks.most),
-            least(&recent[..4]), least(&blocks.least[..4]), self.base,
+            highs[1], highs[2], highs[3], max_256, max_of(block_max),
+            min_of(&recent[..4]), min_of(&history.block_min[..4]), self.min_delay,
         ];
         let heights = heights.map(|height| (height - centre) as f32);
 
@@ -138,23 +141,23 @@ impl Senses {
             put(&spikes.features());
         }
         put(&[
-            squash(self.silence.min(WORST) as f32),
+            squash(self.silence.min(OUTAGE) as f32),
             log2(history.steps.min(4096) as f32) / 4.0 - 2.5,
-            squash(ramp.min(100.0) as f32) - 1.5,
-            squash(intake.gap.min(100.0) as f32) - 1.5,
-            4.0 * (intake.loss as f32).sqrt(),
+            squash(frame_wait.min(100.0) as f32) - 1.5,
+            squash(packets.gap.min(100.0) as f32) - 1.5,
+            4.0 * (packets.loss as f32).sqrt(),
             self.price,
         ]);
         debug_assert_eq!(filled, INPUTS);
         View {
             inputs,
-            levels: std::array::from_fn(|level| smaller(heights[level], REACH)),
+            levels: std::array::from_fn(|level| smaller(heights[level], MAX_LEVEL)),
             centre,
-            ramp,
+            frame_wait,
             steps: history.steps,
-            least: smaller(least_32, last),
-            recent_most: most_32,
-            most: most_256,
+            min: smaller(min_32, last),
+            recent_max: max_32,
+            max: max_256,
         }
     }
 }

@@ -1,0 +1,33 @@
+//! The table of all policies.
+
+use super::{constant, forecast, interface::Kind, neteq, quantile, smoothed, window};
+
+pub(super) const KINDS: &[Kind] = &[
+    constant::NONE,
+    window::FIXED,
+    window::CROSSINGS,
+    window::ACF,
+    window::PSD,
+    forecast::FORECAST,
+    constant::CONSTANT,
+    smoothed::EWMA,
+    quantile::QUANTILE,
+    neteq::NETEQ,
+    quantile::SPEEX,
+    window::CS2,
+    smoothed::UNITY,
+    smoothed::LIGHTYEAR,
+];
+
+/// Every policy with its keys and their defaults, as text for a `--help` page.
+pub fn policy_help() -> String {
+    let mut help = "Policies, written name or name:key=value,key=value. Durations are milliseconds, or carry a unit (4s).\n".to_owned();
+    for kind in KINDS {
+        help += &format!("\n  {:<11}{}\n", kind.name, kind.about);
+        for key in kind.keys {
+            let setting = format!("{}={}", key.name, key.default);
+            help += &format!("    {setting:<18}{}\n", key.about);
+        }
+    }
+    help
+}
