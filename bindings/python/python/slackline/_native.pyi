@@ -8,9 +8,9 @@ from ._sweep import Request
 __all__ = [
     "Model",
     "Refusal",
+    "ReportBuilder",
     "Sweep",
     "SweepJobs",
-    "ReportBuilder",
     "files",
     "grid",
     "inspect",
@@ -65,7 +65,11 @@ def files(paths: list[str]) -> list[Path]: ...
 def grid(rows: list[list[str]], labels: int) -> str: ...
 def summed_columns() -> list[str]: ...
 def replay(
-    workers: _Workers, model: Model, sources: list[Loaded], policies: list[str] | None, hindsight: bool
+    workers: _Workers,
+    model: Model,
+    sources: list[Loaded],
+    policies: list[str] | None,
+    hindsight: bool,
 ) -> tuple[str, str]: ...
 def inspect(workers: _Workers, model: Model, sources: list[Loaded]) -> list[str]: ...
 def timeline(workers: _Workers, model: Model, source: Loaded, policy: str) -> str: ...
