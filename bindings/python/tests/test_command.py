@@ -20,7 +20,7 @@ MODEL = {
     "start": -4,
     "headroom": 10,
     "extrapolate": 1,
-    "predict_when": "late",
+    "predict_when": "run",
     "warm_up": "2s",
     "tail": 3000,
     "measure": "round-trip",
