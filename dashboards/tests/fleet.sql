@@ -30,7 +30,7 @@ BEGIN
         time, session, sequence, server, player, match_id, policy, platform, region, connection,
         build, simulated, experiment, phase, arm, cohort, played_us, commands, extrapolated,
         predicted, buffering_us, offset_moved_us, blamed_network, blamed_client, packets, histogram,
-        signal_kind, target_us, offset_us, signal_us, window_us, need_us, reason)
+        signal_kind, target_us, offset_us, signal_us, window_us, need_us, reason, predict_when)
     SELECT to_timestamp(step * 10), session, step % 180, server, player, 'match-' || session / 10,
            policy, platform, region, connection, build, true, 'lengths', 1, arm, platform, 10000000,
            625, starved, starved / 4, (625 - starved - starved / 4) * (2000 * bin + 1000), 200000 + luck * 900,
@@ -38,7 +38,7 @@ BEGIN
            (starved + starved / 4) || array_fill(0, ARRAY[bin - 1]) || (625 - starved - starved / 4)
                || array_fill(0, ARRAY[47 - bin]),
            (ARRAY['steady', 'noisy', 'periodic', 'spiky', 'stepping', 'drifting'])[link + luck % 3 + 1],
-           52000, 50000, luck * 100, 400000, 44000, 'fixed-window'
+           52000, 50000, luck * 100, 400000, 44000, 'fixed-window', 'late'
     FROM sessions, generate_series(first, last) step,
          LATERAL (SELECT hashint8(step * 7919 + session) & 127 AS luck OFFSET 0) l,
          LATERAL (SELECT (ARRAY[40, 16, 8, 5, 3, 9, 4])[arm_index + 1] * (2 + link) * luck / 256 AS starved,

@@ -145,7 +145,7 @@ fn read_chunk(row: &PgRow) -> Result<Recording, Error> {
     macro_rules! read {
         ($into:ident: $($field:ident)*) => { $($into.$field = row.try_get(stringify!($field))?;)* };
     }
-    read!(subject: server player match_id platform region connection build simulated policy world_policy pacing);
+    read!(subject: server player match_id platform region connection build simulated policy world_policy pacing predict_when);
     subject.session = row.try_get::<i64, _>("session")?.cast_unsigned();
 
     let mut first = Enrollment::default();

@@ -21,6 +21,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0002_experiments",
     "0003_lab",
     "0004_restorable_dumps",
+    "0005_prediction_rule",
 ];
 
 pub(crate) const OLDEST_POSTGRES: u32 = 15;

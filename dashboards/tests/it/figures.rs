@@ -131,6 +131,7 @@ fn arms_and_players_agree_with_the_windows() {
         site.number(&format!("SELECT {BUFFERING} {own}")),
     );
     assert_eq!(by_id["windows"][0]["reason"], "fixed-window");
+    assert_eq!(by_id["windows"][0]["predict_when"], "late");
     let by_pseudonym = site.get(&format!(
         "/api/player?range=all&player={}",
         by_id["pseudonym"].as_str().unwrap()

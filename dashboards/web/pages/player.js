@@ -112,6 +112,7 @@ function windows({ windows: rows, total }, options) {
         },
         { key: "signal_kind", label: "Kind" },
         COLUMNS.policy,
+        { key: "predict_when", label: "Prediction rule" },
         { key: "risk", label: "Risk", format: percent },
         { key: "away_s", label: "Away", format: duration },
         { key: "flagged", label: "Flagged", cell: (row) => (row.flagged ? badge("Flagged", "bad") : "no") },

@@ -5,7 +5,7 @@ use slackline_rows::{Counters, Enrollment, Record, ServerHealth, Subject, Window
 use super::{binary::Tuple, body};
 
 const SUBJECT: &str = "time, session, sequence, server, player, match_id, world_policy, pacing, \
-    policy, platform, region, connection, build, simulated, \
+    predict_when, policy, platform, region, connection, build, simulated, \
     experiment, phase, arm, cohort, forced, by_match";
 
 /// Gives a list of counters as column names and as a function that writes them in that order.
@@ -139,6 +139,7 @@ fn write_subject(tuple: &mut Tuple, subject: &Subject, player: &str) {
         &subject.match_id,
         &subject.world_policy,
         &subject.pacing,
+        &subject.predict_when,
         &subject.policy,
         &subject.platform,
         &subject.region,

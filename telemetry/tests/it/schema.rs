@@ -1,4 +1,7 @@
-use slackline_telemetry::{Database, Error, upkeep};
+use std::sync::Arc;
+
+use slackline_rows::{Exposure, Recording, ShadowScore, Subject, Window};
+use slackline_telemetry::{Database, Error, query, upkeep};
 
 use crate::support::*;
 
@@ -177,4 +180,39 @@ async fn a_wrong_url_is_refused_at_once_and_never_shows_its_password() {
         matches!(error, Error::Refused { .. }) && !error.to_string().contains("hunter2"),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn rows_keep_their_prediction_rule_and_the_views_fill_in_an_earlier_servers() {
+    let database = Database::temporary().await.unwrap();
+    let subject = |player, rule: &str, world_policy: &str| {
+        Arc::new(Subject {
+            predict_when: rule.into(),
+            world_policy: world_policy.into(),
+            ..subject(player)
+        })
+    };
+    let (late, time) = (subject("ann", "late", "fixed"), yesterday_us());
+    let window = |subject, sequence| Window::new(subject, sequence, time, Default::default());
+    let records = [
+        window(late.clone(), 0).into(),
+        window(subject("on an earlier server", "", "fixed"), 1).into(),
+        window(subject("on the earlier C library", "", ""), 2).into(),
+        Exposure::new(late.clone(), time, late.enrollments[0].clone()).into(),
+        ShadowScore::new(late.clone(), 0, time, "acf".into()).into(),
+        Recording::new(late, 0, time).into(),
+    ];
+    assert_eq!(database.store(&records).await.unwrap().stored, 6);
+
+    for (rows, expected) in [
+        ("player_windows", "{late,run,NULL}"),
+        ("experiment_windows", "{late,run,NULL}"),
+        ("exposures", "{late}"),
+        ("shadow_scores", "{late}"),
+    ] {
+        let rules = format!("SELECT array_agg(predict_when ORDER BY sequence)::text FROM {rows}");
+        assert_eq!(value::<String>(&database, &rules).await, expected, "{rows}");
+    }
+    let recordings = query::recordings(database.pool(), &Default::default()).await;
+    assert_eq!(recordings.unwrap()[0][0].subject.predict_when, "late");
 }

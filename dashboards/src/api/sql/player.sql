@@ -3,7 +3,7 @@ WITH own AS NOT MATERIALIZED (
     WHERE player = $12 AND time >= $1 AND time < $2 AND {matches} AND {enrolled}
 ), newest AS (
     SELECT extract(epoch FROM time)::float8 AS time, (played_us + away_us)::float8 / 1e6 AS length_s, away_us::float8 / 1e6 AS away_s,
-        server, match_id, platform, region, connection, build, policy,
+        server, match_id, platform, region, connection, build, policy, predict_when,
         -- Under an experiment filter, the arm in that experiment.
         coalesce(other ->> 'experiment', experiment) AS experiment, coalesce(other ->> 'arm', arm) AS arm,
         commands, starved_share, buffering_ms, dilation, blamed_network, blamed_client, blamed_server, signal_kind, flagged,
