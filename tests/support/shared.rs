@@ -18,3 +18,10 @@ pub fn shared(name: &str) -> Option<PathBuf> {
     assert!(path.exists(), "{} is missing", path.display());
     Some(path)
 }
+
+/// Says that a test is skipped because this machine lacks `what`. In CI that is a failure.
+#[allow(dead_code, reason = "most users of this file need only `shared`")]
+pub fn skip_without(what: &str) {
+    assert!(std::env::var_os("CI").is_none(), "CI needs {what}");
+    eprintln!("skipped: this needs {what}");
+}

@@ -1,5 +1,9 @@
 use super::*;
 
+#[allow(dead_code, reason = "these tests read no outside data")]
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
+
 fn hidden(bundle: bool) -> Setup {
     let mut search = Search::of_this_machine();
     search.folders.clear();
@@ -15,8 +19,8 @@ fn hidden(bundle: bool) -> Setup {
 #[tokio::test]
 async fn with_no_postgres_installed_the_one_from_the_build_holds_the_schema() {
     let setup = hidden(true);
-    if setup.search.bundle.is_empty() && std::env::var_os("CI").is_none() {
-        return eprintln!("skipped: this build has no Postgres of its own");
+    if setup.search.bundle.is_empty() {
+        return shared::skip_without("a build with a Postgres of its own");
     }
     let folder = tempfile::tempdir().unwrap();
     let cluster = Cluster::join(folder.path(), &setup).unwrap();

@@ -2,7 +2,7 @@ use std::{path::Path, process::Command};
 
 use slackline_telemetry::Database;
 
-use crate::support::*;
+use crate::{shared::skip_without, support::*};
 
 const TOTALS: &str = "SELECT concat_ws(' ', count(*), sum(buffering_us), min(player),
     (SELECT sum(commands) FROM player_totals WHERE experiment = 'windows')) FROM experiment_windows";
@@ -23,8 +23,7 @@ async fn a_dump_restores_with_the_same_figures_and_takes_more_rows() {
     .await;
     let [pg_dump, pg_restore] = ["pg_dump", "pg_restore"].map(|name| Path::new(&bin).join(name));
     if !pg_restore.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{bin} has no pg_restore");
-        return eprintln!("skipped: this Postgres has no pg_restore");
+        return skip_without("a Postgres that has pg_restore");
     }
     original.store(&windows(0..60)).await.unwrap();
     original.fold().await.unwrap();

@@ -11,6 +11,9 @@ mod privacy;
 mod private_database;
 mod proxy;
 mod schema;
+#[allow(dead_code, reason = "these tests read no outside data")]
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
 mod support;
 mod tls;
 mod totals;

@@ -17,12 +17,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use slackline_fleet::{Client, Pipeline};
 use slackline_telemetry::{Database, Error, upkeep};
 
-use crate::support::*;
-
-fn skip(why: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{why}");
-    eprintln!("skipped: {why}");
-}
+use crate::{shared::skip_without, support::*};
 
 /// Makes `ca.pem`, and `server.pem` and `server.key` for 127.0.0.1.
 fn certify(folder: &Path) -> bool {
@@ -61,7 +56,7 @@ async fn postgres_over_tls_is_verified_and_takes_the_readers_password() {
     private.close().await;
     let cluster = data.path().join("postgres/cluster");
     if !(has_tls && certify(&cluster)) {
-        return skip("this needs openssl, and a Postgres that was built with TLS");
+        return skip_without("openssl, and a Postgres that was built with TLS");
     }
 
     // The same cluster, now on TCP, for clients with TLS and a password.
@@ -165,7 +160,7 @@ async fn postgres_over_tls_is_verified_and_takes_the_readers_password() {
 async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
     let (folder, spool) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     if !certify(folder.path()) {
-        return skip("this needs openssl");
+        return skip_without("openssl");
     }
     let database = Database::temporary().await.unwrap();
     let behind = crate::ingest::serve(&database).await;
