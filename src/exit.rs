@@ -34,7 +34,7 @@ pub fn code(result: anyhow::Result<()>) -> ExitCode {
 }
 
 /// Gives a store's error its exit code.
-pub fn store_failure(error: slackline_telemetry::control::Error) -> anyhow::Error {
+pub fn store_failure(error: slackline_telemetry::Error) -> anyhow::Error {
     if error.is_bad_input() {
         bad_input(error)
     } else {

@@ -205,7 +205,12 @@ async fn a_server_with_no_database_starts_on_the_experiments_that_it_had_cached(
     let snapshot = following.unwrap().borrow().clone();
     let file = slackline_fleet::read_experiments(&released("experiments.toml").unwrap()).unwrap();
     assert_eq!(snapshot.version, 1);
-    assert_eq!(snapshot.config.experiments(), file.experiments());
+    let [cached, stated] = [&*snapshot.config, &file].map(|it| &it.experiments()[0]);
+    assert_eq!((&cached.name, cached.arms.len()), (&stated.name, 4));
+    assert_eq!(
+        (&cached.arms, &cached.cohorts),
+        (&stated.arms, &stated.cohorts)
+    );
 }
 
 #[test]

@@ -75,13 +75,6 @@ impl Access {
         }
     }
 
-    pub(crate) fn fits(&self, address: SocketAddr) -> Result<(), AccessError> {
-        if self.open && !address.ip().to_canonical().is_loopback() {
-            return Err(AccessError::NoToken(address));
-        }
-        Ok(())
-    }
-
     /// The tokens that let their holder read.
     pub(crate) fn readers(&self) -> impl Iterator<Item = &Secret> {
         self.view.iter().chain(&self.admin)

@@ -5,8 +5,7 @@ use axum::{
     http::header,
     response::{Html, IntoResponse, Response},
 };
-
-use crate::error::Problem;
+use slackline_http::Problem;
 
 pub(crate) const LOGIN_PAGE: &str = include_str!("../web/login.html");
 
@@ -16,9 +15,8 @@ const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
 /// The address of each script in web/pages/.
 pub(crate) fn pages() -> impl Iterator<Item = String> {
     let name = |path: &'static str| path.strip_prefix("pages/")?.strip_suffix(".js");
-    FILES
-        .iter()
-        .filter_map(move |(path, _)| Some(format!("/{}", name(path)?)))
+    let names = FILES.iter().filter_map(move |(path, _)| name(path));
+    names.map(|name| format!("/{name}"))
 }
 
 /// One document serves all pages; its script draws the one in the address.

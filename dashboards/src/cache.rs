@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     hash::Hash,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,23 +14,25 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
+use slackline_http::Problem;
 
-use crate::error::Problem;
-
-const MOST_ENTRIES: usize = 64;
+const MAX_ENTRIES: usize = 64;
 const QUICK: Duration = Duration::from_millis(100);
 /// A slow answer rests for this many times its cost, so an open page uses a tenth of a core.
 const REST: u32 = 10;
 /// An answer this long past its rest was on no open page, so its next reader waits for a new one.
 const OVERDUE: Duration = Duration::from_secs(30);
 
+type Computed = Result<Value, Problem>;
+type Renewal = Shared<BoxFuture<'static, Answer>>;
 type Answer = Result<Arc<Value>, Problem>;
 
 #[derive(Default)]
 struct Entry {
     kept: Option<Kept>,
-    renewal: Option<Shared<BoxFuture<'static, Answer>>>,
+    renewal: Option<Renewal>,
 }
 
 struct Kept {
@@ -51,12 +53,11 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
     pub async fn get(
         &self,
         key: K,
-
-        work: impl Future<Output = Result<Value, Problem>> + Send + 'static,
+        work: impl Future<Output = Computed> + Send + 'static,
     ) -> Answer {
         let renewal = {
-            let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            if !entries.contains_key(&key) {
+            let mut entries = self.0.lock();
+            if entries.len() >= MAX_ENTRIES && !entries.contains_key(&key) {
                 make_room(&mut entries)?;
             }
             let entry = entries.entry(key.clone()).or_default();
@@ -66,7 +67,9 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
             if let Some(kept) = kept.filter(|kept| kept.made.elapsed() < kept.cost * REST) {
                 return Ok(kept.value.clone());
             }
-            let renewal = entry.renewal.get_or_insert_with(|| self.renew(key, work));
+            let renewal = entry
+                .renewal
+                .get_or_insert_with(|| self.renew(key, work.boxed()));
             match kept {
                 Some(kept) => return Ok(kept.value.clone()),
                 None => renewal.clone(),
@@ -76,47 +79,29 @@ impl<K: Clone + Eq + Hash + Send + 'static> Cache<K> {
     }
 
     /// Runs on when the reader who asked has gone, so that the next one finds it done.
-    fn renew(
-        &self,
-        key: K,
-        work: impl Future<Output = Result<Value, Problem>> + Send + 'static,
-    ) -> Shared<BoxFuture<'static, Answer>> {
+    fn renew(&self, key: K, work: BoxFuture<'static, Computed>) -> Renewal {
         let entries = self.0.clone();
         let task = tokio::spawn(async move {
             let start = Instant::now();
-            let answer = async { tokio::spawn(work).await?.map(Arc::new) }.await;
-            let kept = answer.clone().ok().map(|value| Kept {
-                value,
-                made: Instant::now(),
-                cost: start.elapsed(),
-            });
+            let computed = tokio::spawn(work).await.map_err(Problem::failed);
+            let answer = computed.flatten().map(Arc::new);
+            let (made, cost) = (Instant::now(), start.elapsed());
             // After a failure nothing is kept, so that an outage shows.
-            entries
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(
-                    key,
-                    Entry {
-                        kept,
-                        renewal: None,
-                    },
-                );
+            let kept = answer.clone().ok().map(|value| Kept { value, made, cost });
+            let renewal = None;
+            entries.lock().insert(key, Entry { kept, renewal });
             answer
         });
-        async { task.await? }.boxed().shared()
+        let answer = task.map(|ended| ended.map_err(Problem::failed)?);
+        answer.boxed().shared()
     }
 }
 
 fn make_room<K: Clone + Eq + Hash>(entries: &mut HashMap<K, Entry>) -> Result<(), Problem> {
-    if entries.len() >= MOST_ENTRIES {
-        let idle = entries.iter().filter(|(_, entry)| entry.renewal.is_none());
-        let oldest = idle.min_by_key(|(_, entry)| entry.kept.as_ref().map(|kept| kept.made));
-        let key = oldest
-            .ok_or_else(|| Problem::busy(MOST_ENTRIES, "reports"))?
-            .0
-            .clone();
-        entries.remove(&key);
-    }
+    let idle = entries.iter().filter(|(_, entry)| entry.renewal.is_none());
+    let oldest = idle.min_by_key(|(_, entry)| entry.kept.as_ref().map(|kept| kept.made));
+    let (key, _) = oldest.ok_or_else(|| Problem::busy(MAX_ENTRIES, "reports"))?;
+    entries.remove(&key.clone());
     Ok(())
 }
 
@@ -134,7 +119,7 @@ mod tests {
             made: Instant::now() - age,
             cost,
         });
-        cache.0.lock().unwrap().insert(
+        cache.0.lock().insert(
             0,
             Entry {
                 kept,
@@ -165,7 +150,7 @@ mod tests {
             "old"
         );
         finish.send(json!("new")).unwrap();
-        let renewal = cache.0.lock().unwrap()[&0].renewal.clone();
+        let renewal = cache.0.lock()[&0].renewal.clone();
         assert_eq!(
             *cache
                 .get(0, async { Ok(json!("a second task")) })
@@ -191,6 +176,6 @@ mod tests {
         for key in 0..=u8::MAX {
             cache.get(key, async { Ok(Value::Null) }).await.unwrap();
         }
-        assert_eq!(cache.0.lock().unwrap().len(), MOST_ENTRIES);
+        assert_eq!(cache.0.lock().len(), MAX_ENTRIES);
     }
 }

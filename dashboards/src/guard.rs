@@ -9,9 +9,9 @@ use axum::{
 };
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use slackline_http::{Secret, is_loopback_host};
+use slackline_http::{Problem, Secret, is_loopback_host};
 
-use crate::{access::Access, assets::LOGIN_PAGE, error::Problem};
+use crate::{access::Access, assets::LOGIN_PAGE};
 
 const COOKIE: &str = "slackline_session";
 const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
@@ -42,18 +42,16 @@ pub(crate) async fn guard(State(access): State<Access>, request: Request, next: 
     let api = request.uri().path().starts_with("/api/");
     let mut response = match check(&access, &request, api) {
         Ok(()) => next.run(request).await,
-        Err(problem) if problem.status == StatusCode::UNAUTHORIZED && !api => {
-            (problem.status, Html(LOGIN_PAGE)).into_response()
+        Err(problem) if problem.0 == StatusCode::UNAUTHORIZED && !api => {
+            (problem.0, Html(LOGIN_PAGE)).into_response()
         }
         Err(problem) => problem.into_response(),
     };
     let unauthorized = response.status() == StatusCode::UNAUTHORIZED;
     let challenge = unauthorized.then_some(("www-authenticate", "Bearer"));
     for (name, value) in SECURITY_HEADERS.into_iter().chain(challenge) {
-        response
-            .headers_mut()
-            .entry(name)
-            .or_insert(HeaderValue::from_static(value));
+        let entry = response.headers_mut().entry(name);
+        entry.or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -61,6 +59,7 @@ pub(crate) async fn guard(State(access): State<Access>, request: Request, next: 
 fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
     let (method, path, headers) = (request.method(), request.uri().path(), request.headers());
     let forbidden = |message: &str| Err(Problem::new(StatusCode::FORBIDDEN, message));
+    let unauthorized = |message: &str| Err(Problem::new(StatusCode::UNAUTHORIZED, message));
     let reads = matches!(*method, Method::GET | Method::HEAD);
 
     // With a token, DNS rebinding gains nothing: the other site's name does not get our cookie.
@@ -79,10 +78,7 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
         // Never the cookie: a browser sends that by itself, and this header only when our page asks.
         return match &access.admin {
             Some(admin) if admin.authorizes(headers) => Ok(()),
-            Some(_) => Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "a change needs the admin token",
-            )),
+            Some(_) => unauthorized("a change needs the admin token"),
             None => forbidden(
                 "this dashboard cannot make changes; start it with SLACKLINE_ADMIN_TOKEN set",
             ),
@@ -97,10 +93,7 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
     if access.open || public || access.readers().any(known) {
         return Ok(());
     }
-    Err(Problem::new(
-        StatusCode::UNAUTHORIZED,
-        "sign in, or send the dashboard's token as `Authorization: Bearer TOKEN`",
-    ))
+    unauthorized("sign in, or send the dashboard's token as `Authorization: Bearer TOKEN`")
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -111,13 +104,8 @@ fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     // Another program's cookie on this host may not be text, which must not hide ours.
     (headers.get_all(header::COOKIE).into_iter())
         .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
-        .filter_map(|cookie| {
-            str::from_utf8(cookie)
-                .ok()?
-                .trim()
-                .strip_prefix(COOKIE)?
-                .strip_prefix('=')
-        })
+        .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='))
+        .filter_map(|(name, value)| (name == COOKIE).then_some(value))
 }
 
 /// What a signed-in browser keeps. Cookies go to every port of a host, so this is a hash and not
@@ -151,17 +139,11 @@ pub(crate) async fn sign_in(
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
-    let Some(token) = access
-        .readers()
-        .find(|token| token.matches(form.token.trim()))
-    else {
+    let Some(token) = access.readers().find(|it| it.matches(form.token.trim())) else {
         let problem =
             r#"<p class="notice bad" role="alert">That is not this dashboard's token.</p>"#;
-        return (
-            StatusCode::UNAUTHORIZED,
-            Html(LOGIN_PAGE.replace("<!--problem-->", problem)),
-        )
-            .into_response();
+        let page = Html(LOGIN_PAGE.replace("<!--problem-->", problem));
+        return (StatusCode::UNAUTHORIZED, page).into_response();
     };
     let https = text(&headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
     let cookie = format!(

@@ -14,16 +14,15 @@ mod access;
 mod api;
 mod assets;
 mod cache;
-mod error;
 mod guard;
 mod query;
 
-use std::{io, sync::Arc};
+use std::io;
 
 pub use access::{Access, AccessError};
-use axum::{Router, http::StatusCode, middleware, routing::get};
-use slackline_http::{Health, Limits};
-use slackline_telemetry::control::Store;
+use axum::{Router, middleware, routing::get};
+use slackline_http::Limits;
+use slackline_telemetry::{control, ingest};
 use sqlx::PgPool;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -45,41 +44,28 @@ pub async fn serve(
     access: Access,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    access
-        .fits(listener.local_addr()?)
-        .map_err(io::Error::other)?;
+    let address = listener.local_addr()?;
+    if access.open && !address.ip().to_canonical().is_loopback() {
+        return Err(io::Error::other(AccessError::NoToken(address)));
+    }
     slackline_http::serve(listener, router(pool, access), Limits::default(), stop).await;
     Ok(())
 }
 
 fn router(pool: PgPool, access: Access) -> Router {
-    let health = Arc::new(Health::default());
-    let page = get(assets::page)
-        .post(guard::sign_in)
-        .with_state(access.clone());
-    assets::pages()
-        .fold(Router::new(), |router, path| {
-            router.route(&path, page.clone())
-        })
-        .route("/", page)
+    let page = get(assets::page).post(guard::sign_in);
+    let mut pages = Router::new().route("/", page.clone());
+    for path in assets::pages() {
+        pages = pages.route(&path, page.clone());
+    }
+    let admin = control::router(control::Store::new(pool.clone()), access.admin.clone());
+    pages
+        .with_state(access.clone())
         .route("/assets/{*path}", get(assets::file))
-        .merge(slackline_telemetry::control::router(
-            Store::new(pool.clone()),
-            access.admin.clone(),
-        ))
+        .merge(admin)
         .nest("/api", api::router(pool.clone(), access.admin.is_some()))
         .fallback(assets::not_found)
         .layer(middleware::from_fn_with_state(access, guard::guard))
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(move || ready(pool, health)))
-}
-
-async fn ready(pool: PgPool, health: Arc<Health>) -> (StatusCode, &'static str) {
-    match health.passes(sqlx::query("SELECT 1").execute(&pool)).await {
-        true => (StatusCode::OK, "ok\n"),
-        false => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the database does not answer\n",
-        ),
-    }
+        .route("/readyz", ingest::probe(pool))
 }

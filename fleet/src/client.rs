@@ -46,14 +46,9 @@ impl Client {
         let base = url.trim_end_matches('/');
         let base = base.strip_suffix(ROWS_ROUTE).unwrap_or(base);
         // A query or a user name could hold a secret, and the URL appears in warnings.
-        let uri = base
-            .parse::<Uri>()
-            .ok()
-            .filter(|_| !base.contains(['?', '@']));
-        let parts = uri
-            .as_ref()
-            .and_then(|uri| uri.scheme_str().zip(uri.host()));
-        let Some((scheme @ ("http" | "https"), host)) = parts else {
+        let uri = base.parse::<Uri>().unwrap_or_default();
+        let host = uri.host().filter(|_| !base.contains(['?', '@']));
+        let (Some(scheme @ ("http" | "https")), Some(host)) = (uri.scheme_str(), host) else {
             let problem = "the ingest URL is wrong; expected https://HOST or http://HOST:PORT";
             return Err(Error::Invalid(problem.into()));
         };
@@ -63,10 +58,8 @@ impl Client {
             tracing::warn!("the token and players' ids go to {host} unencrypted; use https");
         }
 
-        #[allow(
-            deprecated,
-            reason = "sqlx uses ring too, and a second provider is a long build"
-        )]
+        // sqlx uses ring too, and a second provider is a long build.
+        #[allow(deprecated)]
         let mut tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         if let Some(pem) = roots {
@@ -74,14 +67,11 @@ impl Client {
                 PemItem::Certificate(certificate) => Some(certificate),
                 _ => None,
             };
-            let certificates: Vec<_> = parse_pem(pem)
-                .map_while(Result::ok)
-                .filter_map(certificate)
-                .collect();
+            let items = parse_pem(pem).map_while(Result::ok);
+            let certificates: Vec<_> = items.filter_map(certificate).collect();
             if certificates.is_empty() {
-                return Err(Error::Invalid(
-                    "the ingest CA file has no PEM certificate".into(),
-                ));
+                let problem = "the ingest CA file has no PEM certificate";
+                return Err(Error::Invalid(problem.into()));
             }
             tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
         }
@@ -114,10 +104,7 @@ impl Client {
     /// Blocks until the service has stored `lines`, or has failed to.
     fn send(&self, lines: &[u8]) -> Result<Receipt, Error> {
         let url = format!("{}{ROWS_ROUTE}", self.base);
-        let unreachable = |cause| Error::Unreachable {
-            url: url.clone(),
-            cause,
-        };
+        let unreachable = |cause| Error::Unreachable(url.clone(), cause);
         let body = zstd::bulk::compress(lines, 1).map_err(|cause| unreachable(cause.into()))?;
         let mut request = (self.agent.post(&url))
             .header("authorization", &self.authorization)
@@ -131,10 +118,7 @@ impl Client {
         let mut response = request.send(&body[..]).map_err(unreachable)?;
         match response.status().as_u16() {
             // Only a receipt confirms the rows: a proxy's login page is a 200 too.
-            200 => response
-                .body_mut()
-                .read_json()
-                .or(Err(Error::NotIngest { url })),
+            200 => (response.body_mut().read_json()).or(Err(Error::NotIngest { url })),
             413 => self.send_halves(lines),
             status => Err(Error::Status { url, status }),
         }
@@ -182,10 +166,7 @@ impl IngestSource {
             request = request.header("if-none-match", etag);
         }
         let request = request.config().timeout_global(Some(POLL_TIMEOUT)).build();
-        let unreachable = |cause| Error::Unreachable {
-            url: url.clone(),
-            cause,
-        };
+        let unreachable = |cause| Error::Unreachable(url.clone(), cause);
         let mut response = request.call().map_err(unreachable)?;
         let body = response.body_mut().with_config().limit(MAX_DOCUMENT_BYTES);
         let body = body.read_to_vec().map_err(unreachable)?;
@@ -209,9 +190,8 @@ impl Source for IngestSource {
     ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>> {
         Box::pin(async move {
             if file.is_some() {
-                return Err(Error::Invalid(
-                    "the ingest service takes no experiment file".into(),
-                ));
+                let problem = "the ingest service takes no experiment file";
+                return Err(Error::Invalid(problem.into()));
             }
             // Works on a copy, so that a poll which is given up on leaves no ETag behind.
             let mut copy = self.clone();

@@ -15,8 +15,8 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     /// The ingest service does not answer. Trying again may help.
-    #[error("cannot reach {url}: {cause}")]
-    Unreachable { url: String, cause: ureq::Error },
+    #[error("cannot reach {0}: {1}")]
+    Unreachable(String, ureq::Error),
     /// The ingest service, or a proxy in front of it, answered with an error.
     #[error("{url} answered {status}{}", advice(*status))]
     Status { url: String, status: u16 },
@@ -24,11 +24,8 @@ pub enum Error {
     #[error("{url} answered, but not as `slackline ingest` does")]
     NotIngest { url: String },
     /// A later version wrote the experiments.
-    #[error("version {version} cannot be read ({cause}); upgrade Slackline")]
-    NewerConfig {
-        version: i64,
-        cause: slackline_experiments::Error,
-    },
+    #[error("version {0} cannot be read ({1}); upgrade Slackline")]
+    NewerConfig(i64, slackline_experiments::Error),
     /// A later version wrote the spool.
     #[error("{}: {cause}; upgrade Slackline, or move the file away", path.display())]
     NewerSpool { path: PathBuf, cause: BadHeader },

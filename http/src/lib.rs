@@ -60,7 +60,6 @@ pub async fn serve(
         gate: Arc::new(Gate::new(router, limits)),
         tasks: JoinSet::new(),
         activities: HashMap::new(),
-        limits,
         stop: stop.clone(),
         warned: None,
     };
@@ -81,17 +80,14 @@ pub async fn serve(
         }
     }
     drop(listener);
-    let _ = timeout(limits.grace, async {
-        while open.tasks.join_next().await.is_some() {}
-    })
-    .await;
+    let all_closed = async { while open.tasks.join_next().await.is_some() {} };
+    let _ = timeout(limits.grace, all_closed).await;
 }
 
 struct Connections {
     gate: Arc<Gate>,
     tasks: JoinSet<()>,
     activities: HashMap<Id, (Arc<Activity>, AbortHandle)>,
-    limits: Limits,
     stop: CancellationToken,
     warned: Option<Instant>,
 }
@@ -101,11 +97,11 @@ impl Connections {
         while let Some(ended) = self.tasks.try_join_next_with_id() {
             self.forget(ended);
         }
-        if self.tasks.len() >= self.limits.connections && !self.make_room().await {
+        if self.tasks.len() >= self.gate.limits.connections && !self.make_room().await {
             return;
         }
         let (gate, stop) = (self.gate.clone(), self.stop.clone());
-        let activity = Arc::new(gate.activity());
+        let activity = Activity::new(gate.working.clone());
         let own = activity.clone();
         let service =
             service_fn(move |request| gate.clone().answer(peer.ip(), own.clone(), request));
@@ -125,7 +121,7 @@ impl Connections {
 
     /// Closes the connection that has kept us waiting longest, if any is keeping us waiting.
     async fn make_room(&mut self) -> bool {
-        self.gate.count_refusal();
+        *self.gate.refusals.lock() += 1;
         let waiting = (self.activities.values())
             .filter_map(|(activity, task)| Some((activity.waiting_since()?, task)));
         let Some((_, task)) = waiting.min_by_key(|(waiting_since, _)| *waiting_since) else {
@@ -149,15 +145,13 @@ impl Connections {
     fn sweep(&mut self) {
         let now = Instant::now();
         for (activity, task) in self.activities.values() {
-            if (activity.waiting_since())
-                .is_some_and(|waiting_since| now - waiting_since > self.limits.peer_timeout)
-            {
+            if now - activity.waiting_since().unwrap_or(now) > self.gate.limits.peer_timeout {
                 task.abort();
             }
         }
         self.gate.sweep(now);
         if self.warned.is_none_or(|warned| now - warned >= WARN_EVERY)
-            && let count @ 1.. = self.gate.take_refusals()
+            && let count @ 1.. = std::mem::take(&mut *self.gate.refusals.lock())
         {
             tracing::warn!("HTTP requests and connections turned away at a limit: {count}");
             self.warned = Some(now);

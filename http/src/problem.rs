@@ -11,14 +11,36 @@ use axum::{
 pub struct Problem(pub StatusCode, pub String);
 
 impl Problem {
+    /// Any status, with anything that can be shown.
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self(status, message.to_string())
+    }
+
     /// A 400. The message should name the value, the place and the fix.
-    pub fn bad_request(message: impl ToString) -> Self {
-        Self(StatusCode::BAD_REQUEST, message.to_string())
+    pub fn bad_input(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    /// A 404.
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+
+    /// A 429, for a `limit` on work at once that was reached.
+    pub fn busy(limit: usize, what: &str) -> Self {
+        let message = format!("{limit} {what} are running already; try again in a moment");
+        Self(StatusCode::TOO_MANY_REQUESTS, message)
     }
 
     /// A 503, which asks the caller to try again in two seconds.
     pub fn unavailable(message: impl ToString) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, message.to_string())
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+
+    /// A 503 that is also logged: the request was fine, and we could not answer it.
+    pub fn failed(cause: impl std::fmt::Display) -> Self {
+        tracing::warn!("a request failed: {cause}");
+        Self::unavailable(cause)
     }
 }
 

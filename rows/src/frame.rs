@@ -71,6 +71,10 @@ impl Header {
     }
 
     /// Reads the header at the start of `bytes`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no sound header there, or a later version wrote it.
     pub fn decode(bytes: &[u8]) -> Result<Self, BadHeader> {
         let words = bytes.as_chunks::<4>().0.first_chunk::<7>();
         let [magic, version, length, windows, others, checksum, check] =

@@ -21,16 +21,6 @@ impl Histogram {
     /// The number of bins.
     pub const BINS: usize = BINS;
 
-    /// Where a bin starts, in milliseconds. `edge_ms(BINS)` is the nominal end of the last bin.
-    pub const fn edge_ms(bin: usize) -> u32 {
-        let bin = if bin < BINS { bin } else { BINS } as u32;
-        if bin < 16 {
-            2 * bin
-        } else {
-            (8 + bin % 8) << (bin / 8)
-        }
-    }
-
     /// Counts one command.
     pub fn record(&mut self, buffering_us: i64) {
         let ms = (buffering_us / 1000).clamp(0, 511) as u32;
@@ -54,23 +44,6 @@ impl Histogram {
     /// The count in each bin.
     pub fn counts(&self) -> &[u32] {
         &self.0
-    }
-
-    /// The buffering that `share` (0 to 1) of the commands stay under, taking each bin as evenly
-    /// filled. `counts` is a histogram or a sum of them, as the database returns it.
-    pub fn percentile_ms(counts: &[i64], share: f64) -> Option<f64> {
-        let total: f64 = counts.iter().map(|&count| count as f64).sum();
-        let rank = share.clamp(0.0, 1.0) * total;
-        let mut below = 0.0;
-        for (bin, count) in counts.iter().map(|&count| count as f64).enumerate() {
-            if count > 0.0 && below + count >= rank {
-                let start = f64::from(Self::edge_ms(bin));
-                let width = f64::from(Self::edge_ms(bin + 1)) - start;
-                return Some(start + width * (rank - below) / count);
-            }
-            below += count;
-        }
-        None
     }
 }
 

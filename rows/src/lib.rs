@@ -3,8 +3,7 @@
 //! A game server describes a player once, as a [`Subject`], fills [`Counters`] on the tick, and
 //! hands each finished [`Record`] to a [`Sink`]. None of that allocates for a [`Window`].
 //!
-//! Times named `time_us` are microseconds since 1970 in UTC. Every struct starts from `Default`
-//! (or `new`), so that later versions can add fields.
+//! Times named `time_us` are microseconds since 1970 in UTC.
 
 mod counters;
 pub mod frame;

@@ -39,10 +39,7 @@ impl Recording {
             subject,
             sequence,
             time_us,
-            server_time_us: 0,
-            round_trip_us: None,
-            packets: Vec::new(),
-            ticks: Vec::new(),
+            ..Self::default()
         }
     }
 }

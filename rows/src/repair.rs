@@ -7,175 +7,158 @@ use crate::{Counters, Enrollment, Record, Recording, Subject};
 /// Longer names are cut to this, at a character's end. 64 characters of any script fit.
 pub const MAX_TEXT_BYTES: usize = 256;
 /// An id is never cut, since that could merge two players.
-const MAX_PLAYER_BYTES: usize = 4096;
+const MAX_PLAYER_BYTES: u64 = 4096;
 /// The years 2020 to 2099. Anything else is a wrong unit or a clock that was never set.
 const TIMES_US: std::ops::Range<i64> = 1_577_836_800_000_000..4_102_444_800_000_000;
 /// A day at a command a millisecond. With these two caps, a roll-up of ten million of the largest
 /// rows still fits in 64 bits.
-const MAX_COUNT: u32 = 86_400_000;
+const MAX_COUNT: u64 = 86_400_000;
 const MAX_SUM_US: u64 = 10 * 86_400_000_000;
 
 /// Why a record cannot be stored.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unusable(String);
+#[allow(missing_docs, reason = "each message says it")]
+pub enum Unusable {
+    #[error("time_us is {0}; expected microseconds since 1970, in the years 2020 to 2099")]
+    Time(i64),
+    #[error("{0} is {1}, above the limit of {2}")]
+    TooLarge(&'static str, u64, u64),
+    #[error("{0} extrapolated and predicted commands are more than all {1}")]
+    TooManyStarved(u32, u32),
+    #[error("the player's id is empty")]
+    NoPlayer,
+    #[error("an enrollment names no experiment")]
+    NoExperiment,
+    #[error("the player is in experiment {0:.64} twice")]
+    EnrolledTwice(String),
+}
 
-fn require(holds: bool, why: impl FnOnce() -> String) -> Result<(), Unusable> {
-    if holds { Ok(()) } else { Err(Unusable(why())) }
+fn at_most(name: &'static str, value: u64, limit: u64) -> Result<(), Unusable> {
+    match value <= limit {
+        true => Ok(()),
+        false => Err(Unusable::TooLarge(name, value, limit)),
+    }
 }
 
 impl Record {
     /// Mends what can be mended without changing a count: a NUL in a name becomes U+FFFD, an
     /// overlong name is cut, a risk that is no probability is left out, and the attributes that
     /// cohorts match are trimmed and put in lower case. Returns whether anything changed.
+    ///
+    /// # Errors
+    ///
+    /// If a time, a count or an id is one that no server could have meant.
     pub fn repair(&mut self) -> Result<bool, Unusable> {
-        let time = self.time_us();
-        require(TIMES_US.contains(&time), || {
-            format!(
-                "time_us is {time}; expected microseconds since 1970, in the years 2020 to 2099"
-            )
-        })?;
-        Ok(match self {
+        if !TIMES_US.contains(&self.time_us()) {
+            return Err(Unusable::Time(self.time_us()));
+        }
+        let mut mended = self.subject_mut().map_or(Ok(false), mend_subject)?;
+        match self {
             Self::Window(window) => {
                 check_counters(&window.counters)?;
-                let mut mended = mend_subject(&mut window.subject)?;
                 if let Some(decision) = &mut window.decision {
-                    if !is_clean(&decision.reason) {
-                        mended |= mend(decision.reason.to_mut());
-                    }
+                    mended |= mend(&mut decision.reason);
                     let improbable = |risk: &mut f32| !(0.0..=1.0).contains(risk);
                     mended |= decision.risk.take_if(improbable).is_some();
                 }
-                mended
             }
             Self::Exposure(exposure) => {
                 check_enrollment(&exposure.enrollment)?;
-                mend_subject(&mut exposure.subject)? | mend_enrollment(&mut exposure.enrollment)
+                mended |= mend_enrollment(&mut exposure.enrollment);
             }
             Self::Shadow(score) => {
-                check_counters(&score.shadow)?;
-                check_counters(&score.live)?;
-                let mut policy = score.shadow_policy.to_string();
-                let mended = mend(&mut policy);
-                if mended {
-                    score.shadow_policy = policy.into();
-                }
-                mend_subject(&mut score.subject)? | mended
+                check_counters(&score.shadow).and(check_counters(&score.live))?;
+                mended |= mend(&mut score.shadow_policy);
             }
             Self::Recording(chunk) => {
-                let (entries, most) = (
-                    chunk.packets.len().max(chunk.ticks.len()),
-                    Recording::MAX_ENTRIES,
-                );
-                require(entries <= most, || {
-                    format!("a recording chunk has {entries} packets or ticks; split it at {most}")
-                })?;
-                mend_subject(&mut chunk.subject)?
+                let entries = chunk.packets.len().max(chunk.ticks.len());
+                let name = "the number of a recording chunk's packets or ticks";
+                at_most(name, entries as u64, Recording::MAX_ENTRIES as u64)?;
             }
             Self::Health(health) => {
                 let rows = health.rows;
                 let counts = [rows.produced, rows.stored, rows.waiting, rows.dropped];
-                let fits = |count: u64| i64::try_from(count).is_ok();
-                require(
-                    fits(health.interval_us) && counts.into_iter().all(fits),
-                    || "a count in a health record is above 2^63".into(),
-                )?;
-                mend(&mut health.server)
+                let largest = counts.into_iter().fold(health.interval_us, u64::max);
+                at_most("a count in a health record", largest, i64::MAX as u64)?;
+                mended |= mend(&mut health.server);
             }
-        })
+        }
+        Ok(mended)
     }
 }
 
 fn check_counters(c: &Counters) -> Result<(), Unusable> {
     let bins = c.histogram.counts().iter();
-    let largest_count = bins.fold(c.commands, |largest, &count| largest.max(count));
-    require(largest_count <= MAX_COUNT, || {
-        format!("a count of {largest_count} commands is above the limit of {MAX_COUNT} a window")
-    })?;
-    require(c.starved() <= c.commands, || {
-        let (starved, commands) = (c.starved(), c.commands);
-        format!("{starved} extrapolated and predicted commands are more than all {commands}")
-    })?;
-    let sums = [
-        ("played_us", c.played_us),
-        ("away_us", c.away_us),
-        ("buffering_us", c.buffering_us),
-        ("offset_moved_us", c.offset_moved_us),
-        ("world_us", c.world_us),
-        ("world_extrapolated_us", c.world_extrapolated_us),
-        ("world_buffering_us", c.world_buffering_us),
-    ];
-    sums.into_iter().try_for_each(|(name, sum)| {
-        require(sum <= MAX_SUM_US, || {
-            format!("{name} is {sum}, above the limit of {MAX_SUM_US} a window")
-        })
-    })
+    let largest = bins.fold(c.commands, |largest, &count| largest.max(count));
+    at_most("a count of commands", largest.into(), MAX_COUNT)?;
+    if c.starved() > c.commands {
+        return Err(Unusable::TooManyStarved(c.starved(), c.commands));
+    }
+    at_most("played_us", c.played_us, MAX_SUM_US)?;
+    at_most("away_us", c.away_us, MAX_SUM_US)?;
+    at_most("buffering_us", c.buffering_us, MAX_SUM_US)?;
+    at_most("offset_moved_us", c.offset_moved_us, MAX_SUM_US)?;
+    at_most("world_us", c.world_us, MAX_SUM_US)?;
+    at_most("world_extrapolated_us", c.world_extrapolated_us, MAX_SUM_US)?;
+    at_most("world_buffering_us", c.world_buffering_us, MAX_SUM_US)
 }
 
 fn check_enrollment(enrollment: &Enrollment) -> Result<(), Unusable> {
-    require(!enrollment.experiment.is_empty(), || {
-        "an enrollment names no experiment".into()
-    })?;
-    require(i32::try_from(enrollment.phase).is_ok(), || {
-        format!("phase {} is above 2^31", enrollment.phase)
-    })
+    if enrollment.experiment.is_empty() {
+        return Err(Unusable::NoExperiment);
+    }
+    at_most("phase", enrollment.phase.into(), i32::MAX as u64)
 }
 
 fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
-    let length = shared.player.len();
-    require((1..=MAX_PLAYER_BYTES).contains(&length), || {
-        format!("the player's id has {length} bytes; expected 1 to {MAX_PLAYER_BYTES}")
-    })?;
-    let (count, most) = (shared.enrollments.len(), Subject::MAX_ENROLLMENTS);
-    require(count <= most, || {
-        format!("the player is in {count} experiments; the limit is {most}")
-    })?;
+    let (bytes, count) = (shared.player.len() as u64, shared.enrollments.len() as u64);
+    if bytes == 0 {
+        return Err(Unusable::NoPlayer);
+    }
+    at_most("the length of the player's id", bytes, MAX_PLAYER_BYTES)?;
+    let max = Subject::MAX_ENROLLMENTS as u64;
+    at_most("the number of the player's experiments", count, max)?;
     for (index, enrollment) in shared.enrollments.iter().enumerate() {
         check_enrollment(enrollment)?;
         let same = |earlier: &Enrollment| earlier.experiment == enrollment.experiment;
-        require(!shared.enrollments[..index].iter().any(same), || {
-            format!(
-                "the player is in experiment {:.64} twice",
-                enrollment.experiment
-            )
-        })?;
+        if shared.enrollments[..index].iter().any(same) {
+            return Err(Unusable::EnrolledTwice(enrollment.experiment.clone()));
+        }
     }
 
-    let folded = fold_attributes(shared);
     // Copying a shared subject costs a dozen allocations, so look before mending.
-    macro_rules! mend_fields {
-        ($($field:ident)*) => {{
-            let clean = |e: &Enrollment| [&e.experiment, &e.arm, &e.cohort].into_iter().all(|t| is_clean(t));
-            if $(is_clean(&shared.$field) &&)* shared.enrollments.iter().all(clean) {
-                return Ok(folded);
-            }
-            let subject = Arc::make_mut(shared);
-            $(mend(&mut subject.$field);)*
-            subject
-        }};
-    }
-    let subject = mend_fields!(server match_id platform region connection build policy world_policy pacing predict_when);
-    for enrollment in &mut subject.enrollments {
-        mend_enrollment(enrollment);
-    }
-    Ok(true)
-}
-
-/// Cohorts take `PC` and `pc` for one platform, so totals must too.
-fn fold_attributes(shared: &mut Arc<Subject>) -> bool {
-    let is_folded =
-        |text: &str| text.trim() == text && text.chars().all(|c| c.to_lowercase().eq([c]));
     let mut changed = false;
-    macro_rules! fold {
-        ($($field:ident)*) => {$(
-            if !is_folded(&shared.$field) {
-                Arc::make_mut(shared).$field = shared.$field.trim().to_lowercase();
+    macro_rules! fix {
+        ($is_right:ident, $fix:ident => $($field:ident)*) => {$(
+            if !$is_right(&shared.$field) {
+                $fix(&mut Arc::make_mut(shared).$field);
                 changed = true;
             }
         )*};
     }
-    fold!(platform region connection build);
-    changed
+    fix!(is_folded, fold => platform region connection build);
+    fix!(is_clean, mend => server match_id platform region connection build policy world_policy
+        pacing predict_when);
+    let is_right = |e: &Enrollment| {
+        [&e.experiment, &e.arm, &e.cohort]
+            .iter()
+            .all(|t| is_clean(t))
+    };
+    if !shared.enrollments.iter().all(is_right) {
+        for enrollment in &mut Arc::make_mut(shared).enrollments {
+            changed |= mend_enrollment(enrollment);
+        }
+    }
+    Ok(changed)
+}
+
+fn is_folded(text: &str) -> bool {
+    text.trim() == text && text.chars().all(|c| c.to_lowercase().eq([c]))
+}
+
+/// Cohorts take `PC` and `pc` for one platform, so totals must too.
+fn fold(text: &mut String) {
+    *text = text.trim().to_lowercase();
 }
 
 fn mend_enrollment(enrollment: &mut Enrollment) -> bool {
@@ -186,11 +169,12 @@ fn is_clean(text: &str) -> bool {
     text.len() <= MAX_TEXT_BYTES && !text.contains('\0')
 }
 
-fn mend(text: &mut String) -> bool {
-    if is_clean(text) {
+fn mend(text: &mut (impl AsRef<str> + From<String>)) -> bool {
+    if is_clean(text.as_ref()) {
         return false;
     }
-    *text = text.replace('\0', "\u{fffd}");
-    text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+    let mut mended = text.as_ref().replace('\0', "\u{fffd}");
+    mended.truncate(mended.floor_char_boundary(MAX_TEXT_BYTES));
+    *text = mended.into();
     true
 }

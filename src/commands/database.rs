@@ -15,9 +15,12 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(mut_args(|arg| arg.global(true)))]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
+    #[command(flatten)]
+    database: DatabaseArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -26,41 +29,28 @@ enum Action {
     Status {
         #[arg(long, value_enum, default_value = "table")]
         format: Format,
-        #[command(flatten)]
-        database: DatabaseArgs,
     },
     /// Set up or upgrade the schema. Every other command does this too, if its role may
-    Migrate(DatabaseArgs),
+    Migrate,
     /// Run the private database until Ctrl-C, and print its URL for psql and other tools
-    Start(DatabaseArgs),
+    Start,
     /// Show or change for how many days data is kept
-    Retention {
-        #[command(flatten)]
-        change: RetentionChange,
-        #[command(flatten)]
-        database: DatabaseArgs,
-    },
+    Retention(RetentionChange),
     /// Delete all that is stored about one player
     Forget {
         /// The player's id or pseudonym
         player: String,
-        #[command(flatten)]
-        database: DatabaseArgs,
     },
     /// Print the pseudonym under which a player's rows are stored
     Pseudonym {
         /// The player's id
         player: String,
-        #[command(flatten)]
-        database: DatabaseArgs,
     },
     /// Give a role read-only access. A role that does not exist is made, and its password printed
     Reader {
         /// The role's name
         #[arg(default_value = "slackline_reader")]
         role: String,
-        #[command(flatten)]
-        database: DatabaseArgs,
     },
 }
 
@@ -83,19 +73,16 @@ struct RetentionChange {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let database = match &self.action {
-            Action::Start(database) if database.url.is_some() => {
+            Action::Start if self.database.url.is_some() => {
                 return Err(bad_input(
                     "`database start` runs the private database; leave out --database-url and \
                      unset SLACKLINE_DATABASE_URL",
                 ));
             }
-            Action::Migrate(database)
-            | Action::Start(database)
-            | Action::Retention { database, .. }
-            | Action::Reader { database, .. } => database.open().await?,
-            Action::Status { database, .. }
-            | Action::Forget { database, .. }
-            | Action::Pseudonym { database, .. } => database.open_existing().await?,
+            Action::Status { .. } | Action::Forget { .. } | Action::Pseudonym { .. } => {
+                self.database.open_existing().await?
+            }
+            _ => self.database.open().await?,
         };
         let done = self.action.run(&database).await;
         database.close().await;
@@ -107,21 +94,21 @@ impl Action {
     async fn run(self, database: &Database) -> anyhow::Result<()> {
         let (pool, mut out) = (database.pool(), io::stdout());
         match self {
-            Self::Status { format, .. } => {
+            Self::Status { format } => {
                 let status = upkeep::status(pool).await.map_err(failure)?;
                 match format {
                     Format::Table => print_status(&mut out, &status)?,
                     Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&status)?)?,
                 }
             }
-            Self::Migrate(_) => writeln!(out, "The schema is up to date.")?,
-            Self::Start(_) => {
+            Self::Migrate => writeln!(out, "The schema is up to date.")?,
+            Self::Start => {
                 let mut signals = Signals::catch()?;
                 writeln!(out, "{}", database.url())?;
                 eprintln!("The private database runs until Ctrl-C.");
                 signals.next().await;
             }
-            Self::Retention { change, .. } => {
+            Self::Retention(change) => {
                 let before = upkeep::retention(pool).await.map_err(failure)?;
                 let keep = Retention {
                     windows_days: change.windows.unwrap_or(before.windows_days),
@@ -133,22 +120,24 @@ impl Action {
                 }
                 writeln!(out, "Keeping {}.", in_words(keep))?;
                 if change.apply {
-                    let dropped = upkeep::expire(pool).await.map_err(failure)?;
+                    let dropped = upkeep::expire(&mut *pool.acquire().await?)
+                        .await
+                        .map_err(failure)?;
                     writeln!(out, "Partitions dropped: {dropped}")?;
                 }
             }
-            Self::Forget { player, .. } => match database.forget(&player).await.map_err(failure)? {
+            Self::Forget { player } => match database.forget(&player).await.map_err(failure)? {
                 0 => writeln!(
                     out,
                     "No window was stored for that player; any other data is deleted."
                 )?,
                 windows => writeln!(out, "Deleted the player's data. Windows: {windows}")?,
             },
-            Self::Pseudonym { player, .. } => {
+            Self::Pseudonym { player } => {
                 let pseudonym = query::pseudonym(pool, &player).await.map_err(failure)?;
                 writeln!(out, "{pseudonym}")?;
             }
-            Self::Reader { role, .. } => {
+            Self::Reader { role } => {
                 let password = upkeep::grant_reader(pool, &role).await.map_err(failure)?;
                 eprintln!("The role {role:?} can read the views.");
                 if let Some(password) = password {
@@ -181,11 +170,8 @@ fn print_status(out: &mut impl Write, status: &Status) -> io::Result<()> {
     writeln!(out, "set aside  {}", status.set_aside)?;
     for (reason, count) in &status.reasons {
         // A reason can quote what a sender wrote.
-        writeln!(
-            out,
-            "{count:>12}  {}",
-            reason.replace(char::is_control, " ")
-        )?;
+        let reason = reason.replace(char::is_control, " ");
+        writeln!(out, "{count:>12}  {reason}")?;
     }
     Ok(())
 }

@@ -7,9 +7,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use slackline_fleet::{Client, Destination, Limits, Pipeline};
-use slackline_telemetry::{Database, Error};
+use slackline_telemetry::{Database, Error, query};
 
 use super::values::read_file;
 use crate::exit::bad_input;
@@ -51,10 +51,8 @@ pub struct DatabaseArgs {
 impl DatabaseArgs {
     /// The data folder, which is made if there is none.
     pub fn folder(&self) -> anyhow::Result<PathBuf> {
-        let made = DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.data);
+        let mut builder = DirBuilder::new();
+        let made = builder.recursive(true).mode(0o700).create(&self.data);
         made.map_err(|cause| {
             let folder = self.data.display();
             bad_input(format!(
@@ -162,10 +160,7 @@ impl IngestArgs {
 fn split_unit(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    Some((
-        text[..text.len() - unit.len()].parse().ok()?,
-        unit.trim_start(),
-    ))
+    Some((text.strip_suffix(unit)?.parse().ok()?, unit.trim_start()))
 }
 
 fn parse_size(text: &str) -> Result<u64, String> {
@@ -196,18 +191,8 @@ pub fn parse_time(text: &str) -> Result<DateTime<Utc>, String> {
 }
 
 fn time_at(text: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
-    if let Ok(time) = text.parse::<DateTime<Utc>>() {
+    if let Some(time) = query::parse_time(text) {
         return Some(time);
-    }
-    let plain = text.trim_end_matches('Z').replace(' ', "T");
-    let formats = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"].into_iter();
-    let time = formats
-        .filter_map(|format| NaiveDateTime::parse_from_str(&plain, format).ok())
-        .next();
-    let date = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN));
-    if let Some(time) = time.or_else(date) {
-        // 01-02-03 would otherwise be a day in the year 1.
-        return Some(time.and_utc()).filter(|time| time.timestamp() >= 0);
     }
     let (number, unit) = split_unit(text)?;
     let seconds = match unit {

@@ -55,28 +55,33 @@ impl Fleet {
     fn row(&self, index: u64) -> Window {
         let player = index % PLAYERS;
         let pick = |step, names: &[&str]| names[(player / step) as usize % names.len()].to_owned();
-        let mut subject = Subject::default();
-        subject.server = format!("server-{}", player / 1_000);
-        subject.session = player;
-        subject.player = format!("player-{player}");
-        subject.match_id = format!("match-{}", player / 10);
-        subject.policy = pick(1, &["fixed", "crossings", "acf", "psd"]);
-        subject.platform = pick(4, &["pc", "console"]);
-        subject.connection = pick(8, &["wired", "wifi", "cellular", "satellite"]);
-        subject.region = pick(1_000, &["eu", "us", "asia"]);
-        subject.build = "1.0".into();
-        subject.simulated = true;
-        subject.enrollments = vec![Enrollment::new("windows", 1, &subject.policy, "all")];
+        let policy: String = pick(1, &["fixed", "crossings", "acf", "psd"]);
+        let subject = Subject {
+            server: format!("server-{}", player / 1_000),
+            session: player,
+            player: format!("player-{player}"),
+            match_id: format!("match-{}", player / 10),
+            policy: policy.clone(),
+            platform: pick(4, &["pc", "console"]),
+            connection: pick(8, &["wired", "wifi", "cellular", "satellite"]),
+            region: pick(1_000, &["eu", "us", "asia"]),
+            build: "1.0".into(),
+            simulated: true,
+            enrollments: vec![Enrollment::new("windows", 1, policy, "all")],
+            ..Subject::default()
+        };
 
         let time_us = self.start_us + index as i64 * WINDOW_US / PLAYERS as i64;
         let counters = self.counters[index as usize % self.counters.len()];
         let sequence = (index / PLAYERS) as u32;
         let mut window = Window::new(Arc::new(subject), sequence, time_us, counters);
-        let mut decision = LastDecision::default();
-        decision.target_us = 40_000 + time_us % 9_973;
-        decision.offset_us = 40_000 + time_us % 9_967;
-        decision.window_us = Some(400_000);
-        decision.reason = "deficit".into();
+        let decision = LastDecision {
+            target_us: 40_000 + time_us % 9_973,
+            offset_us: 40_000 + time_us % 9_967,
+            window_us: Some(400_000),
+            reason: "deficit".into(),
+            ..LastDecision::default()
+        };
         (window.decision, window.signal_kind) = (Some(decision), SignalKind::Noisy);
         window
     }

@@ -8,6 +8,7 @@
 //! A [`Pipeline`](slackline_fleet::Pipeline) delivers each record at least once. Every record has a
 //! key in the [`Database`], so one that is delivered twice is stored once.
 
+mod connection;
 pub mod control;
 mod database;
 mod error;
@@ -16,8 +17,8 @@ mod private;
 mod pseudonyms;
 pub mod query;
 mod schema;
-mod store;
 pub mod upkeep;
+mod writer;
 
 pub use database::Database;
 pub use error::Error;

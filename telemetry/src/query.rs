@@ -2,14 +2,14 @@
 //!
 //! Everything else is read from the views that docs/database.md describes.
 
-use std::sync::Arc;
+use std::{str::FromStr, sync::Arc};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use futures_util::TryStreamExt;
 use slackline_rows::{Enrollment, Recording, Subject};
 use sqlx::{PgPool, Row, postgres::PgRow, types::Json};
 
-use crate::{Error, store::body};
+use crate::{Error, writer::body};
 
 /// Packets and ticks that one call returns: 23 hours of play at 60 Hz, and 500 MB of memory.
 const MAX_ENTRIES: i64 = 10_000_000;
@@ -19,10 +19,8 @@ pub async fn pseudonym(pool: &PgPool, id: &str) -> Result<String, Error> {
     if id.contains('\0') {
         return Err(Error::Invalid("a player's id cannot hold a NUL".into()));
     }
-    Ok(sqlx::query_scalar("SELECT pseudonym($1)")
-        .bind(id)
-        .fetch_one(pool)
-        .await?)
+    let query = sqlx::query_scalar("SELECT pseudonym($1)").bind(id);
+    Ok(query.fetch_one(pool).await?)
 }
 
 /// The names that rows of `player` may have, which is a real id or already a pseudonym.
@@ -41,13 +39,24 @@ pub async fn stored_names(pool: &PgPool, player: &str) -> Result<Vec<String>, Er
         return Ok(vec![player.to_owned()]);
     }
     match pseudonym(pool, player).await {
-        Err(error) if error.code().as_deref() == Some("42501") => Ok(Vec::new()),
+        Err(error) if error.is_forbidden() => Ok(Vec::new()),
         name => Ok(vec![name?]),
     }
 }
 
+/// Reads a date or a time since 1970, for a filter. It is in UTC unless it says otherwise.
+pub fn parse_time(text: &str) -> Option<DateTime<Utc>> {
+    let plain = text.trim_end_matches('Z').replace(' ', "T");
+    let time = (text.parse().map(|time: DateTime<Utc>| time.naive_utc()))
+        .or_else(|_| plain.parse::<NaiveDateTime>())
+        .or_else(|_| NaiveDateTime::parse_from_str(&plain, "%Y-%m-%dT%H:%M"))
+        .or_else(|_| NaiveDate::from_str(text).map(|day| day.and_time(NaiveTime::MIN)));
+    // 01-02-03 would otherwise be a day in the year 1.
+    Some(time.ok()?.and_utc()).filter(|time| time.timestamp() >= 0)
+}
+
 /// Which recordings to read. A chunk must match every field that is set.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RecordingFilter {
     /// An experiment that the player was in.
     pub experiment: Option<String>,
@@ -63,23 +72,8 @@ pub struct RecordingFilter {
     pub since: Option<DateTime<Utc>>,
     /// Chunks start before this.
     pub until: Option<DateTime<Utc>>,
-    /// How many of the newest sessions to read; 100 by default.
+    /// How many of the newest sessions to read; 0 for all.
     pub sessions: u32,
-}
-
-impl Default for RecordingFilter {
-    fn default() -> Self {
-        Self {
-            experiment: None,
-            arm: None,
-            player: None,
-            server: None,
-            session: None,
-            since: None,
-            until: None,
-            sessions: 100,
-        }
-    }
 }
 
 const RECORDINGS: &str = "
@@ -92,7 +86,7 @@ const RECORDINGS: &str = "
             AND ($5 IS NULL OR session = $5) AND ($6 IS NULL OR time >= $6) AND ($7 IS NULL OR time < $7)
     ), newest AS (
         SELECT player, server, session, max(time) AS last, sum(packets + ticks) AS entries
-        FROM matching GROUP BY player, server, session ORDER BY last DESC, player LIMIT $8)
+        FROM matching GROUP BY player, server, session ORDER BY last DESC, player LIMIT nullif($8, 0))
     SELECT (SELECT sum(entries)::bigint FROM newest) AS entries, m.*
     FROM newest JOIN matching m USING (player, server, session)
     ORDER BY last DESC, player, server, session, sequence, time";
@@ -151,19 +145,16 @@ fn read_chunk(row: &PgRow) -> Result<Recording, Error> {
     let mut first = Enrollment::default();
     read!(first: experiment arm cohort forced by_match);
     first.phase = row.try_get::<i32, _>("phase")?.cast_unsigned();
-    subject
-        .enrollments
-        .extend((!first.experiment.is_empty()).then_some(first));
+    let first = (!first.experiment.is_empty()).then_some(first);
     let others: Option<Json<Vec<Enrollment>>> = row.try_get("other_enrollments")?;
-    subject
-        .enrollments
-        .extend(others.into_iter().flat_map(|others| others.0));
+    let others = others.unwrap_or_default().0;
+    subject.enrollments = first.into_iter().chain(others).collect();
 
     let time: DateTime<Utc> = row.try_get("time")?;
     let sequence = row.try_get::<i64, _>("sequence")? as u32;
     let mut chunk = Recording::new(Arc::new(subject), sequence, time.timestamp_micros());
     read!(chunk: server_time_us);
-    body::decode(row.try_get("body")?, &mut chunk)
-        .map_err(|cause| Error::Schema(format!("cannot read the recording of {time}: {cause}")))?;
+    let decoded = body::decode(row.try_get("body")?, &mut chunk);
+    decoded.map_err(|cause| Error::UnreadableRecording(time, cause))?;
     Ok(chunk)
 }

@@ -5,7 +5,7 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use crate::{Error, error::describe};
+use crate::error::{Error, OLDEST_POSTGRES, has_code};
 
 // This crate's `migrations` is a link to the workspace's, which `cargo package` follows.
 macro_rules! migrations {
@@ -24,20 +24,14 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0005_prediction_rule",
 ];
 
-pub(crate) const OLDEST_POSTGRES: u32 = 15;
-
 /// Of several servers that call this at once, one migrates and the others wait for it. With
 /// nothing to do it only reads, so a read-only role and a standby pass too.
 ///
 /// After an error, close the connection: it may still hold the migration lock.
 pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
-    let major = connection
-        .server_version_num()
-        .map(|number| number / 10_000);
-    if let Some(major @ ..OLDEST_POSTGRES) = major {
-        return Err(Error::Schema(format!(
-            "this is Postgres {major}; Slackline needs {OLDEST_POSTGRES} or later"
-        )));
+    let version = connection.server_version_num().unwrap_or(u32::MAX);
+    if let major @ ..OLDEST_POSTGRES = version / 10_000 {
+        return Err(Error::OldPostgres(major));
     }
     let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
         let sql = SqlStr::from_static(sql);
@@ -47,20 +41,24 @@ pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<(), Error> 
 
     let applied = applied(connection).await?;
     if let Some(&(version, _)) = applied.last().filter(|last| last.0 > known.len() as i64) {
-        return Err(explain(MigrateError::VersionMissing(version)));
+        return Err(Error::Schema(MigrateError::VersionMissing(version)));
     }
-    let wanted = known
-        .iter()
-        .map(|known| (known.version, known.checksum.to_vec()));
+    let wanted = known.iter().map(|it| (it.version, it.checksum.to_vec()));
     if wanted.eq(applied) {
         return Ok(());
     }
     // `run` does the same, but its future cannot be shown to be `Send`.
     let migrator = Migrator::with_migrations(known);
-    migrator
-        .run_direct(None, connection, false)
-        .await
-        .map_err(explain)
+    match migrator.run_direct(None, connection, false).await {
+        Err(MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _)) => {
+            // Class 42 is a missing right or a name that is taken; 25006 a read-only session.
+            Err(match has_code(&cause, &["42", "25006"]) {
+                true => Error::Schema(MigrateError::Execute(cause)),
+                false => Error::Sql(cause),
+            })
+        }
+        outcome => outcome.map_err(Error::Schema),
+    }
 }
 
 async fn applied(connection: &mut PgConnection) -> Result<Vec<(i64, Vec<u8>)>, Error> {
@@ -70,33 +68,6 @@ async fn applied(connection: &mut PgConnection) -> Result<Vec<(i64, Vec<u8>)>, E
     }
     let list = sqlx::query_as("SELECT version, checksum FROM _sqlx_migrations ORDER BY version");
     Ok(list.fetch_all(connection).await?)
-}
-
-fn explain(error: MigrateError) -> Error {
-    Error::Schema(match error {
-        MigrateError::VersionMissing(version) => format!(
-            "the database is newer than this Slackline: its schema has version {version}, and \
-             this one knows up to {}; upgrade Slackline",
-            MIGRATIONS.len()
-        ),
-        MigrateError::VersionMismatch(version) => format!(
-            "migration {version} in this database is not Slackline's; give Slackline a database \
-             or a data folder of its own"
-        ),
-        MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
-            // Class 42 is a missing right or a name that is taken; 25006 a read-only session.
-            let code = error.as_database_error().and_then(|error| error.code());
-            if !code.is_some_and(|code| code.starts_with("42") || code == "25006") {
-                return error.into();
-            }
-            format!(
-                "cannot set up the schema ({}); run `slackline database migrate` as the owner of \
-                 a database that only Slackline uses",
-                describe(&error)
-            )
-        }
-        other => format!("cannot set up the schema: {other}"),
-    })
 }
 
 #[cfg(test)]

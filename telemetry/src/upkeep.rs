@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Executor, PgConnection, PgPool, types::Json};
+use tokio::time::sleep;
 
-use crate::{Error, store::Store};
+use crate::{Error, writer::Writer};
 
 const FOLD_EVERY: Duration = Duration::from_secs(10);
 
@@ -90,65 +91,47 @@ pub async fn retention(pool: &PgPool) -> Result<Retention, Error> {
 
 /// Changes the retention for every server. Nothing is deleted until the next [`expire`].
 pub async fn set_retention(pool: &PgPool, keep: Retention) -> Result<(), Error> {
-    let Retention {
-        windows_days,
-        recordings_days,
-        totals_days,
-    } = keep;
-    let days = [windows_days, recordings_days, totals_days];
+    let days = [keep.windows_days, keep.recordings_days, keep.totals_days];
     if let Some(days) = days.iter().find(|days| !(1..=36_500).contains(*days)) {
+        let problem = format!("cannot keep data for {days} days; expected 1 to 36500");
+        return Err(Error::Invalid(problem));
+    }
+    let [windows, _, totals] = days;
+    if totals < windows {
         return Err(Error::Invalid(format!(
-            "cannot keep data for {days} days; expected 1 to 36500"
+            "totals ({totals} days) must be kept at least as long as windows ({windows})"
         )));
     }
-    if totals_days < windows_days {
-        return Err(Error::Invalid(format!(
-            "totals ({totals_days} days) must be kept at least as long as windows ({windows_days})"
-        )));
-    }
-    sqlx::query(
-        "UPDATE retention SET windows_days = $1[1], recordings_days = $1[2], totals_days = $1[3]",
-    )
-    .bind(days.map(i32::from))
-    .execute(pool)
-    .await?;
+    let sql =
+        "UPDATE retention SET (windows_days, recordings_days, totals_days) = ($1[1], $1[2], $1[3])";
+    let update = sqlx::query(sql).bind(days.map(i32::from));
+    update.execute(pool).await?;
     Ok(())
 }
 
 /// Deletes what is past its retention now, and returns how many partitions went.
-pub async fn expire(pool: &PgPool) -> Result<u64, Error> {
-    expire_on(&mut *pool.acquire().await?).await
-}
-
-async fn expire_on(connection: &mut PgConnection) -> Result<u64, Error> {
+pub async fn expire(connection: &mut PgConnection) -> Result<u64, Error> {
     let mut dropped = 0;
-    loop {
-        match sqlx::query_scalar::<_, i64>("SELECT expire()")
-            .fetch_one(&mut *connection)
-            .await?
-        {
-            0 => return Ok(dropped),
-            more => dropped += more as u64,
-        }
+    let expire = || sqlx::query_scalar::<_, i64>("SELECT expire()");
+    while let more @ 1.. = expire().fetch_one(&mut *connection).await? {
+        dropped += more as u64;
     }
+    Ok(dropped)
 }
 
 /// Lets the role `name` read the views and tables, but not the key for pseudonyms. If there is no
 /// such role it is made, and its password is returned.
 pub async fn grant_reader(pool: &PgPool, name: &str) -> Result<Option<String>, Error> {
     if !(1..=63).contains(&name.len()) || name.contains('\0') {
-        return Err(Error::Invalid(format!(
-            "a role's name has 1 to 63 bytes; {name:?} will not do"
-        )));
+        let problem = format!("a role's name has 1 to 63 bytes; {name:?} will not do");
+        return Err(Error::Invalid(problem));
     }
-    let mut random = [0; 16];
-    getrandom::fill(&mut random)
-        .map_err(|cause| sqlx::Error::Io(std::io::Error::other(cause.to_string())))?;
-    let password = format!("{:032x}", u128::from_be_bytes(random));
-
     let mut transaction = pool.begin().await?;
-    let exists = sqlx::query_scalar("SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)");
-    let exists: bool = exists.bind(name).fetch_one(&mut *transaction).await?;
+    // Postgres draws a UUID's 122 random bits from the system's secure source.
+    let sql = "SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1),
+                   replace(gen_random_uuid()::text, '-', '')";
+    let ask = sqlx::query_as(sql).bind(name);
+    let (exists, password): (bool, String) = ask.fetch_one(&mut *transaction).await?;
     let script: String = sqlx::query_scalar(
         "SELECT concat_ws('; ',
             CASE WHEN NOT $2 THEN format(
@@ -176,52 +159,39 @@ pub async fn grant_reader(pool: &PgPool, name: &str) -> Result<Option<String>, E
 
 pub(crate) async fn fold(connection: &mut PgConnection) -> Result<(), Error> {
     // Only a table's owner may vacuum it, and anyone else would be warned each time.
-    connection
-        .execute("SET client_min_messages = error; SELECT fold_totals()")
-        .await?;
+    let fold = "SET client_min_messages = error; SELECT fold_totals()";
+    connection.execute(fold).await?;
     // The views read these whole, and autovacuum comes by only once a minute.
-    connection
-        .execute("VACUUM (SKIP_LOCKED) pending_time_totals, pending_player_totals")
-        .await?;
+    let vacuum = "VACUUM (SKIP_LOCKED) pending_time_totals, pending_player_totals";
+    connection.execute(vacuum).await?;
     Ok(())
 }
 
 /// Migrates as soon as the database is up, then folds and expires for ever.
-pub(crate) async fn run(store: &Store) {
-    let mut kept = None;
-    let mut last_problem = None;
+pub(crate) async fn run(writer: &Writer) {
+    let mut last_problem = String::new();
     loop {
-        let began = Instant::now();
-        let mut rest = FOLD_EVERY;
-        let connection = match kept.take() {
-            Some(connection) => Ok(connection),
-            None => store.connect().await,
+        let Ok(mut connection) = writer.connect().await else {
+            sleep(Duration::from_secs(2)).await;
+            continue;
         };
-        match connection {
-            Ok(mut connection) => match take_turn(&mut connection).await {
-                Ok(()) => {
-                    kept = Some(connection);
-                    // A fold's work grows with the players in it, not with their rows, so under
-                    // load fewer folds are cheaper.
-                    rest = rest.max(3 * began.elapsed()).min(6 * FOLD_EVERY);
-                }
-                Err(Error::Sql(sqlx::Error::Io(_))) => {}
-                Err(error) => {
-                    let problem = Some(error.to_string());
-                    // Class 57 is a database that is shutting down, which the writer reports.
-                    if last_problem != problem
-                        && !error.code().is_some_and(|it| it.starts_with("57P"))
-                    {
-                        tracing::warn!(
-                            "the database's upkeep failed, and will be retried: {error}"
-                        );
-                    }
-                    last_problem = problem;
-                }
-            },
-            Err(_) => rest = Duration::from_secs(2),
+        let error = loop {
+            let began = Instant::now();
+            if let Err(error) = take_turn(&mut connection).await {
+                break error;
+            }
+            // A fold's work grows with the players in it, not with their rows, so under load
+            // fewer folds are cheaper.
+            sleep((3 * began.elapsed()).clamp(FOLD_EVERY, 6 * FOLD_EVERY)).await;
+        };
+        drop(connection);
+        // Class 57 is a database that is shutting down, which the writer reports.
+        let is_outage = error.has_code(&["57P"]) || matches!(error, Error::Sql(sqlx::Error::Io(_)));
+        if !is_outage && last_problem != error.to_string() {
+            last_problem = error.to_string();
+            tracing::warn!("the database's upkeep failed, and will be retried: {error}");
         }
-        tokio::time::sleep(rest).await;
+        sleep(FOLD_EVERY).await;
     }
 }
 
@@ -236,7 +206,7 @@ async fn take_turn(connection: &mut PgConnection) -> Result<(), Error> {
     let claim_expiry = "UPDATE retention SET expired_at = now()
         WHERE now() NOT BETWEEN expired_at AND expired_at + interval '1 hour'";
     if connection.execute(claim_expiry).await?.rows_affected() > 0 {
-        expire_on(connection).await?;
+        expire(connection).await?;
     }
     Ok(())
 }

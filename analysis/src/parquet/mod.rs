@@ -73,9 +73,6 @@ pub enum ExportError {
     /// The database failed.
     #[error(transparent)]
     Database(#[from] slackline_telemetry::Error),
-    /// The stored phases could not be read.
-    #[error(transparent)]
-    Phases(#[from] slackline_telemetry::control::Error),
     /// The file could not be written.
     #[error("cannot write Parquet")]
     Write(#[from] PolarsError),

@@ -10,7 +10,7 @@ use slackline_experiments::readout::{Readout, scope::PhaseState};
 #[cfg(feature = "full")]
 pub use slackline_telemetry::control::Query;
 #[cfg(feature = "full")]
-use slackline_telemetry::control::{Error, Store};
+use slackline_telemetry::{Error, control::Store};
 
 /// One phase of an experiment. It prints as `slackline report` does, and with `{:#}` in full.
 #[derive(Clone, Debug, PartialEq, Serialize)]

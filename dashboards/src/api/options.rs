@@ -4,7 +4,7 @@ use axum::{Json, extract::State};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, KeptAnswer};
+use super::state::{Api, CachedAnswer};
 use crate::query::{Filter, Reader};
 
 /// An arm's place in `arms` decides its colour.
@@ -14,46 +14,33 @@ struct Experiment {
     arms: Vec<String>,
 }
 
-/// Moves an experiment to the end of the list, and adds the arms that it did not have.
-fn note(list: &mut Vec<Experiment>, name: &str, arms: impl IntoIterator<Item = String>) {
-    let known = list.iter().position(|experiment| experiment.name == name);
-    let mut own = known.map_or_else(Vec::new, |index| list.remove(index).arms);
-    for arm in arms {
-        if !own.contains(&arm) {
-            own.push(arm);
-        }
-    }
-    list.push(Experiment {
-        name: name.to_owned(),
-        arms: own,
-    });
-}
-
-pub(super) async fn options(State(api): State<Api>) -> KeptAnswer {
+pub(super) async fn options(State(api): State<Api>) -> CachedAnswer {
     let cache = api.cache.clone();
     let work = async move {
         // Oldest first, so that an arm added in a later phase changes no other's colour.
         let phases = api.store.phases(None).await?;
-        let mut experiments = Vec::new();
-        for stored in phases
-            .iter()
-            .rev()
-            .flat_map(|phase| phase.definition.experiments())
-        {
-            note(
-                &mut experiments,
-                &stored.name,
-                stored.arms.iter().map(|arm| arm.name.clone()),
-            );
-        }
+        let definitions = phases.iter().rev().map(|phase| &phase.definition);
+        let stored = definitions
+            .flat_map(|it| it.experiments())
+            .map(|stored| Experiment {
+                name: stored.name.clone(),
+                arms: stored.arms.iter().map(|arm| arm.name.clone()).collect(),
+            });
+        let stored: Vec<_> = stored.collect();
         // Servers that are not ours send rows of experiments that were never stored here.
         let mut reader = Reader::begin(&api.pool, Filter::default()).await?;
         let (mut options, played): (Value, Vec<Experiment>) =
             reader.json(include_str!("sql/options.sql")).await?;
-        for Experiment { name, arms } in played {
-            note(&mut experiments, &name, arms);
+        // Each moves to the front of the list, and adds the arms that it did not have.
+        let mut experiments: Vec<Experiment> = Vec::new();
+        for mut later in stored.into_iter().chain(played) {
+            if let Some(index) = experiments.iter().position(|it| it.name == later.name) {
+                let earlier = experiments.remove(index).arms;
+                later.arms.retain(|arm| !earlier.contains(arm));
+                later.arms.splice(..0, earlier);
+            }
+            experiments.insert(0, later);
         }
-        experiments.reverse();
         options["experiments"] = json!(experiments);
         options["allows_changes"] = json!(api.allows_changes);
         Ok(options)

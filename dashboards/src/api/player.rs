@@ -2,19 +2,16 @@
 
 use axum::{Json, extract::State};
 use serde_json::json;
+use slackline_http::Problem;
 use slackline_telemetry::query::stored_names;
 
-use super::{Answer, Api, KeptAnswer};
-use crate::{
-    error::Problem,
-    query::{Filter, Grain, Period, Range, Reader},
-};
+use super::state::{Answer, Api, CachedAnswer};
+use crate::query::{Filter, Grain, Range, Reader};
 
-pub(super) async fn players(State(api): State<Api>, filter: Filter) -> KeptAnswer {
+pub(super) async fn players(State(api): State<Api>, filter: Filter) -> CachedAnswer {
     let key = ("players", filter.clone());
     let work = async move {
-        let mut reader = Reader::begin(&api.pool, filter).await?;
-        reader.settle(Period::USUAL).await?;
+        let mut reader = Reader::open(&api.pool, filter).await?;
         reader.range = reader.range_for_players();
         let mut page = reader.page(include_str!("sql/players.sql")).await?;
         page["as_of"] = json!(reader.now);
@@ -28,15 +25,10 @@ pub(super) async fn player(State(api): State<Api>, filter: Filter) -> Answer {
     let given = given.ok_or_else(|| Problem::bad_input("name a player, as in ?player=ID"))?;
     let pseudonym = identify(&api, given).await?;
     // The read-only role may not see who is recorded.
-    let recording = api
-        .store
-        .current()
-        .await
-        .ok()
-        .map(|now| now.config.records(&pseudonym));
+    let current = api.store.current().await.ok();
+    let recording = current.map(|now| now.config.records(&pseudonym));
     let player = Some(pseudonym.clone());
-    let mut reader = Reader::begin(&api.pool, Filter { player, ..filter }).await?;
-    reader.settle(Period::USUAL).await?;
+    let mut reader = Reader::open(&api.pool, Filter { player, ..filter }).await?;
     let mut page = reader.page(include_str!("sql/player.sql")).await?;
     page["pseudonym"] = json!(pseudonym);
     page["recording"] = json!(recording);
@@ -44,33 +36,25 @@ pub(super) async fn player(State(api): State<Api>, filter: Filter) -> Answer {
     if let Ok((first, end, longest)) = serde_json::from_value(page["played"].take()) {
         let played = Range::covering(first, end, Grain::Raw, longest);
         // The step changes, and the bounds stay: the charts hold the same windows as the totals.
-        let stepped = Range {
-            step: played.step,
-            ..reader.range
-        };
-        page["series"] = reader
-            .json_over(stepped, include_str!("sql/player_series.sql"))
-            .await?;
+        reader.range.step = played.step;
+        page["series"] = reader.json(include_str!("sql/player_series.sql")).await?;
         page["played"] = json!(played);
     }
     Ok(Json(page))
 }
 
 pub(super) async fn recorded(State(api): State<Api>, filter: Filter) -> Answer {
-    let mut reader = Reader::begin(&api.pool, filter).await?;
-    reader.settle(Period::USUAL).await?;
+    let mut reader = Reader::open(&api.pool, filter).await?;
     Ok(Json(reader.page(include_str!("sql/recorded.sql")).await?))
 }
 
 /// The pseudonym for a real id or a pseudonym.
 async fn identify(api: &Api, given: &str) -> Result<String, Problem> {
-    let may_hash = sqlx::query_scalar("SELECT has_table_privilege('pseudonym_key', 'SELECT')");
-    let may_hash: bool = may_hash.fetch_one(&api.pool).await?;
     match stored_names(&api.pool, given).await {
         Ok(mut names) => Ok(names.pop().unwrap_or_else(|| given.to_owned())),
-        Err(_) if !may_hash => Err(Problem::bad_input(
+        Err(cause) if cause.is_forbidden() => Err(Problem::bad_input(
             "this dashboard's database role cannot look up real ids; give the player's pseudonym",
         )),
-        Err(cause) => Err(Problem::failed(cause)),
+        Err(cause) => Err(cause.into()),
     }
 }

@@ -4,20 +4,18 @@ use axum::extract::State;
 use chrono::DateTime;
 use serde_json::{Value, json};
 use slackline_analysis::research::timeline::Timeline;
+use slackline_http::Problem;
 use slackline_replay::{import, run::Frames};
 use slackline_rows::Recording;
 use slackline_telemetry::query::{RecordingFilter, recordings};
 use slackline_throttle::{Micros, Timing};
 
 use super::{
-    Answer, Api,
     replay::Job,
+    state::{Answer, Api},
     timeline::{Zoom, to_json},
 };
-use crate::{
-    error::Problem,
-    query::{Filter, HOUR, Params},
-};
+use crate::query::{Filter, HOUR, Params};
 
 /// The chunks of one session: those of the last hour up to `to`, at most.
 async fn load(api: &Api, filter: Filter, params: &Params) -> Result<Vec<Recording>, Problem> {

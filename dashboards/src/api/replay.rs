@@ -14,6 +14,7 @@ use slackline_analysis::research::{
     load,
     timeline::Timeline,
 };
+use slackline_http::Problem;
 use slackline_replay::{
     Profile, Trace,
     import::{Capture, Options},
@@ -22,10 +23,10 @@ use slackline_replay::{
 use slackline_throttle::{Micros, policy_help};
 
 use super::{
-    Answer, Api,
+    state::{Answer, Api},
     timeline::{self, Zoom},
 };
-use crate::{error::Problem, query::Params};
+use crate::query::Params;
 
 const MAX_UPLOAD: usize = 64 << 20;
 const MAX_UNPACKED: u64 = 256 << 20;

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use slackline_analysis::research::{series::TimeAxis, timeline::Timeline};
+use slackline_http::Problem;
 use slackline_throttle::Micros;
 
-use crate::{error::Problem, query::Params};
+use crate::query::Params;
 
 /// Up to 40 s, every tick has a point of its own.
 const MAX_POINTS: i64 = 2500;

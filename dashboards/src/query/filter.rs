@@ -1,14 +1,15 @@
 //! The filters in a page's address.
 
+use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
+
 use axum::{
     extract::{FromRequestParts, Query},
     http::request::Parts,
 };
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use slackline_http::Problem;
+use slackline_telemetry::query::parse_time;
 
-use crate::error::Problem;
-
-const LONGEST_VALUE: usize = 1024;
+const MAX_VALUE_BYTES: usize = 1024;
 /// The year 2200.
 const LAST_SECOND: i64 = 7_258_118_400;
 
@@ -24,7 +25,7 @@ pub(crate) enum Period {
 impl Period {
     pub const ALL: Self = Self::Between(None, None);
     /// What a page shows when its address names no time.
-    pub const USUAL: Self = Self::Last(3600);
+    pub const DEFAULT: Self = Self::Last(3600);
 
     pub fn bounds(self, now: i64) -> (Option<i64>, Option<i64>) {
         match self {
@@ -39,7 +40,7 @@ impl Period {
 pub(crate) struct Filter {
     pub period: Option<Period>,
     pub experiment: Option<String>,
-    pub phase: Option<i32>,
+    pub phase: Option<u32>,
     pub platform: Option<String>,
     pub region: Option<String>,
     pub connection: Option<String>,
@@ -53,10 +54,8 @@ pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {
     pub fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0
-            .iter()
-            .filter(move |(name, _)| name == key)
-            .map(|(_, value)| value.as_str())
+        let pairs = self.0.iter().filter(move |(name, _)| name == key);
+        pairs.map(|(_, value)| value.as_str())
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -77,13 +76,21 @@ impl Params {
         read(value.trim()).map(Some).ok_or_else(refuse)
     }
 
+    /// The value of `key`, which must be a number within `range`.
+    pub fn number<T>(&self, key: &str, range: RangeInclusive<T>) -> Result<Option<T>, Problem>
+    where
+        T: FromStr + PartialOrd + Display,
+    {
+        let expected = format!("{} to {}", range.start(), range.end());
+        let read = |text: &str| text.parse().ok().filter(|it| range.contains(it));
+        self.read(key, &expected, read)
+    }
+
     fn period(&self) -> Result<Option<Period>, Problem> {
         let a_time = "a time from 1970 to 2200, like 2026-03-01T12:00:00Z";
         let range = self.read("range", "all, or a length like 15m, 6h or 7d", read_range)?;
-        match (
-            self.read("from", a_time, read_time)?,
-            self.read("to", a_time, read_time)?,
-        ) {
+        let time = |key| self.read(key, a_time, read_time);
+        match (time("from")?, time("to")?) {
             (None, None) => Ok(range),
             (Some(from), Some(to)) if from >= to => Err(Problem::bad_input(
                 "from is not before to; swap them, or move one",
@@ -100,12 +107,10 @@ impl<S: Sync> FromRequestParts<S> for Params {
         let Query(mut pairs) =
             Query::<Vec<(String, String)>>::try_from_uri(&parts.uri).map_err(Problem::bad_input)?;
         pairs.retain(|(_, value)| !value.is_empty());
-        match pairs
-            .iter()
-            .find(|(_, value)| value.len() > LONGEST_VALUE || value.contains('\0'))
-        {
+        let is_bad = |value: &str| value.len() > MAX_VALUE_BYTES || value.contains('\0');
+        match pairs.iter().find(|(_, value)| is_bad(value)) {
             Some((key, _)) => Err(Problem::bad_input(format!(
-                "{key} must be text of at most {LONGEST_VALUE} bytes, with no NUL"
+                "{key} must be text of at most {MAX_VALUE_BYTES} bytes, with no NUL"
             ))),
             None => Ok(Self(pairs)),
         }
@@ -120,9 +125,7 @@ impl<S: Sync> FromRequestParts<S> for Filter {
         Ok(Self {
             period: params.period()?,
             experiment: params.text("experiment"),
-            phase: params.read("phase", "a whole number", |text| {
-                text.parse().ok().filter(|phase| *phase >= 0)
-            })?,
+            phase: params.number("phase", 0..=i32::MAX as u32)?,
             platform: params.text("platform"),
             region: params.text("region"),
             connection: params.text("connection"),
@@ -142,9 +145,8 @@ fn read_range(text: &str) -> Option<Period> {
         return Some(Period::ALL);
     }
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
-    let (count, unit) = units
-        .into_iter()
-        .find_map(|(letter, unit)| Some((text.strip_suffix(letter)?, unit)))?;
+    let split = |&(letter, unit): &(char, i64)| Some((text.strip_suffix(letter)?, unit));
+    let (count, unit) = units.iter().find_map(split)?;
     let count = count.parse::<u32>().ok().filter(|count| *count > 0)?;
     Some(Period::Last(i64::from(count) * unit))
 }
@@ -152,17 +154,8 @@ fn read_range(text: &str) -> Option<Period> {
 /// A time with no zone is UTC, like everything on the pages.
 fn read_time(text: &str) -> Option<i64> {
     // A `+` that was typed into an address arrives as a space.
-    let zoned = DateTime::parse_from_rfc3339(text)
-        .or_else(|_| DateTime::parse_from_rfc3339(&text.replace(' ', "+")));
-    let bare = text.replace(' ', "T");
-    let time = (zoned.map(|time| time.naive_utc()))
-        .or_else(|_| bare.parse::<NaiveDateTime>())
-        .or_else(|_| NaiveDateTime::parse_from_str(bare.trim_end_matches('Z'), "%Y-%m-%dT%H:%M"))
-        .or_else(|_| {
-            text.parse::<NaiveDate>()
-                .map(|date| date.and_time(NaiveTime::MIN))
-        });
-    Some(time.ok()?.and_utc().timestamp()).filter(|seconds| (0..=LAST_SECOND).contains(seconds))
+    let time = parse_time(text).or_else(|| parse_time(&text.replace(' ', "+")))?;
+    Some(time.timestamp()).filter(|&seconds| seconds <= LAST_SECOND)
 }
 
 #[cfg(test)]

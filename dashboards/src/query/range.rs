@@ -7,7 +7,9 @@ pub(crate) const HOUR: i64 = 3600;
 pub(crate) const DAY: i64 = 86_400;
 
 /// About as many points as a chart has room for.
-const MOST_STEPS: i64 = 180;
+const MAX_STEPS: i64 = 180;
+/// In seconds. A longer step is a whole number of days.
+const ROUND_STEPS: [i64; 13] = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200];
 
 /// Where figures come from. Each serves up to about 360 of its buckets, so a page reads a bounded
 /// number of rows however many windows are stored.
@@ -23,12 +25,10 @@ pub(crate) enum Grain {
 impl Grain {
     /// The finest roll-up for a range of this many seconds.
     pub fn for_span(seconds: i64) -> Self {
-        if seconds <= 6 * HOUR {
-            Self::Minute
-        } else if seconds <= 7 * DAY {
-            Self::Hour
-        } else {
-            Self::Day
+        match seconds {
+            _ if seconds <= 6 * HOUR => Self::Minute,
+            _ if seconds <= 7 * DAY => Self::Hour,
+            _ => Self::Day,
         }
     }
 
@@ -63,31 +63,12 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    /// Widens `from..to` to whole steps, each at least `least_step` and a whole number of buckets.
-    pub fn covering(from: i64, to: i64, grain: Grain, least_step: i64) -> Self {
-        let wanted = least_step
-            .max((to - from) / MOST_STEPS)
-            .max(grain.seconds());
-        let round = [
-            1,
-            2,
-            5,
-            10,
-            15,
-            30,
-            MINUTE,
-            2 * MINUTE,
-            5 * MINUTE,
-            10 * MINUTE,
-            30 * MINUTE,
-            HOUR,
-            2 * HOUR,
-        ];
+    /// Widens `from..to` to whole steps, each at least `min_step` and a whole number of buckets.
+    pub fn covering(from: i64, to: i64, grain: Grain, min_step: i64) -> Self {
+        let min = min_step.max((to - from) / MAX_STEPS).max(grain.seconds());
         let up = |seconds: i64, step: i64| (seconds + step - 1).div_euclid(step) * step;
-        let step = round
-            .into_iter()
-            .find(|step| *step >= wanted)
-            .unwrap_or(up(wanted, DAY));
+        let round = ROUND_STEPS.into_iter().find(|&step| step >= min);
+        let step = round.unwrap_or(up(min, DAY));
         let from = from.div_euclid(step) * step;
         Self {
             from,
@@ -116,7 +97,7 @@ mod tests {
             assert_eq!(range.step % grain.seconds(), 0, "{range:?}");
             assert_eq!((range.from % range.step, range.to % range.step), (0, 0));
             assert!(
-                (range.to - range.from) / range.step <= MOST_STEPS + 3,
+                (range.to - range.from) / range.step <= MAX_STEPS + 3,
                 "{range:?}"
             );
         }

@@ -28,8 +28,10 @@ fn an_uploaded_capture_scores_as_in_the_library() {
     trace.write_csv(&mut file).unwrap();
     let answer = json(site.send("POST", "/api/replay?policy=crossings&price=100", &[], &file));
 
-    let mut settings = Settings::default();
-    settings.price = 100.0;
+    let settings = Settings {
+        price: 100.0,
+        ..Settings::default()
+    };
     let score = run(&trace, &"crossings".parse().unwrap(), &settings, &mut ()).unwrap();
     assert_close(&answer["runs"][0]["cost_ms"], score.cost_ms());
     assert_eq!(answer["simulated"], false);
@@ -102,16 +104,24 @@ fn bad_replays_are_refused_with_the_cause() {
 fn a_recording_shows_every_tick_and_replays_its_link() {
     let site = Site::new(Access::loopback());
     let now = site.number("floor(extract(epoch FROM now()))") as i64 - 60;
-    let mut subject = Subject::default();
-    (subject.player, subject.server, subject.session) = ("ann".into(), "eu-1".into(), u64::MAX - 1);
+    let subject = Subject {
+        player: "ann".into(),
+        server: "eu-1".into(),
+        session: u64::MAX - 1,
+        ..Subject::default()
+    };
     let mut chunk = Recording::new(Arc::new(subject), 0, now * 1_000_000);
     // The client's clock is an hour behind, and one packet takes 100 ms longer than the others.
     chunk.server_time_us = 3_600_000_000;
     for n in 0..1000 {
-        let mut tick = RecordedTick::default();
-        tick.server_time_us = chunk.server_time_us + n * 16_000;
-        (tick.signal_us, tick.starved) = (n * 1000, n == 500);
-        (tick.offset_us, tick.target_us) = (3_600_050_000, 3_600_054_000);
+        let tick = RecordedTick {
+            server_time_us: chunk.server_time_us + n * 16_000,
+            signal_us: n * 1000,
+            starved: n == 500,
+            offset_us: 3_600_050_000,
+            target_us: 3_600_054_000,
+            ..RecordedTick::default()
+        };
         let arrival = tick.server_time_us + if n == 500 { 100_000 } else { 0 };
         chunk.packets.push(RecordedPacket::new(
             n as u64,

@@ -17,6 +17,7 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tracing::warn;
 
 use self::cache::Cache;
 pub(crate) use self::source::POLL_TIMEOUT;
@@ -83,7 +84,7 @@ pub async fn follow(
 ) -> Result<watch::Receiver<Snapshot>, Error> {
     let pending = options.file.as_deref().map(read_experiments).transpose()?;
     let saved = Cache::load(&options.cache).unwrap_or_else(|cause| {
-        tracing::warn!("{} is ignored: {cause}", options.cache.display());
+        warn!("{} is ignored: {cause}", options.cache.display());
         Cache::default()
     });
     let mut follower = Follower {
@@ -172,7 +173,7 @@ impl Follower {
             sleep(self.options.interval.mul_f64(0.875 + random / 4.0)).await;
             self.read_file().await;
             if let Err(refusal) = self.update().await {
-                tracing::warn!("{refusal}; the running configuration stays");
+                warn!("{refusal}; the running configuration stays");
             }
             if *sender.borrow() != self.current.snapshot {
                 sender.send_replace(self.current.snapshot.clone());
@@ -193,7 +194,7 @@ impl Follower {
         } else if !std::mem::replace(&mut self.last_read_handled, true) {
             match read {
                 Ok(file) => self.pending = Some(file),
-                Err(refusal) => tracing::warn!("{refusal}; the running configuration stays"),
+                Err(refusal) => warn!("{refusal}; the running configuration stays"),
             }
         }
     }
@@ -231,7 +232,7 @@ impl Follower {
                 }
                 if self.outage.take().is_some() {
                     // A warning, so that it reaches the same log as the outage did.
-                    tracing::warn!("the stored experiments can be read again");
+                    warn!("the stored experiments can be read again");
                 }
                 return Ok(true);
             }
@@ -241,10 +242,8 @@ impl Follower {
         };
         if self.outage.replace(failure.clone()).as_ref() != Some(&failure) {
             match version {
-                0 => {
-                    tracing::warn!("no stored experiments yet, and asking again shortly: {failure}")
-                }
-                _ => tracing::warn!("keeping version {version} of the experiments: {failure}"),
+                0 => warn!("no stored experiments yet, and asking again shortly: {failure}"),
+                _ => warn!("keeping version {version} of the experiments: {failure}"),
             }
         }
         Ok(false)
@@ -253,10 +252,7 @@ impl Follower {
     /// Applies the pending file to this server alone, which also lets an operator change it during
     /// an outage. The file stays pending, for the source to store when it is back.
     fn apply_locally(&mut self) -> Result<(), String> {
-        let Cache {
-            snapshot,
-            file: applied,
-        } = &mut self.current;
+        let (snapshot, applied) = (&mut self.current.snapshot, &mut self.current.file);
         if let Some(file) = self.pending.as_ref().filter(|file| *file != applied) {
             let changes = file.changes_since(applied, &snapshot.config);
             let changed = snapshot.config.changed_by_all(&changes);
@@ -276,9 +272,7 @@ impl Follower {
         match blocking(move || cache.save(&path).at("write", &path).map(|()| cache)).await {
             Ok(cache) => (self.saved, self.cache_failing) = (cache, false),
             Err(_) if std::mem::replace(&mut self.cache_failing, true) => {}
-            Err(error) => {
-                tracing::warn!("{error}; a restart in an outage would lose the experiments")
-            }
+            Err(error) => warn!("{error}; a restart in an outage would lose the experiments"),
         }
     }
 }

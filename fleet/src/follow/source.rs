@@ -25,13 +25,9 @@ impl TryFrom<Document> for Snapshot {
     type Error = Error;
 
     fn try_from(Document { version, config }: Document) -> Result<Self, Error> {
-        let config = config
-            .parse()
-            .map_err(|cause| Error::NewerConfig { version, cause })?;
-        Ok(Self {
-            version,
-            config: Arc::new(config),
-        })
+        let config = config.parse().map(Arc::new);
+        let config = config.map_err(|cause| Error::NewerConfig(version, cause))?;
+        Ok(Self { version, config })
     }
 }
 
@@ -60,9 +56,8 @@ pub trait Source: Send {
 pub fn read_experiments(path: &Path) -> Result<Config, Error> {
     let read = || -> Result<Config, Box<dyn std::error::Error>> {
         let mut bytes = Vec::new();
-        File::open(path)?
-            .take(MAX_FILE_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)?;
+        let mut file = File::open(path)?.take(MAX_FILE_BYTES as u64 + 1);
+        file.read_to_end(&mut bytes)?;
         Ok(Config::from_bytes(&bytes)?)
     };
     read().map_err(|cause| Error::Invalid(format!("{}: {cause}", path.display())))

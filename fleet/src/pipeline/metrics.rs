@@ -10,6 +10,18 @@ use prometheus::{
 
 use super::shared::Shared;
 
+#[rustfmt::skip]
+const SERIES: [(&str, &str); 8] = [
+    ("produced_total", "Records offered, or found in the spool at the start."),
+    ("stored_total", "Records that the destination has confirmed."),
+    ("waiting", "Records in the queue or the spool."),
+    ("dropped_total", "Records that will never be stored."),
+    ("failures_total", "Deliveries that failed and were retried."),
+    ("lag_seconds", "How long the oldest record in the spool has waited."),
+    ("spool_bytes", "The size of the spool."),
+    ("spool_limit_bytes", "The size at which records are dropped."),
+];
+
 pub(super) struct Metrics(pub(super) Arc<Shared>);
 
 impl Collector for Metrics {
@@ -20,44 +32,29 @@ impl Collector for Metrics {
 
     /// One family for each sample. The registry merges those of one name.
     fn collect(&self) -> Vec<MetricFamily> {
-        let Shared { stats, limits, .. } = &*self.0;
+        let (stats, limit) = (&self.0.stats, self.0.limits.spool_bytes);
         let totals = stats.totals();
-        let named = |name: &str, help: &str| Opts::new(name, help).namespace("slackline_pipeline");
-        let produced = named(
-            "produced_total",
-            "Records offered, or found in the spool at the start.",
-        );
-        let stored = named(
-            "stored_total",
-            "Records that the destination has confirmed.",
-        );
-        let waiting = named("waiting", "Records in the queue or the spool.");
-        let dropped = named("dropped_total", "Records that will never be stored.");
-        let failures = named("failures_total", "Deliveries that failed and were retried.");
-        let lag = named(
-            "lag_seconds",
-            "How long the oldest record in the spool has waited.",
-        );
-        let size = named("spool_bytes", "The size of the spool.");
-        let limit = named(
-            "spool_limit_bytes",
-            "The size at which records are dropped.",
-        );
-
+        let [
+            produced,
+            stored,
+            waiting,
+            dropped,
+            failures,
+            lag,
+            size,
+            size_limit,
+        ] = SERIES.map(|(name, help)| Opts::new(name, help).namespace("slackline_pipeline"));
         let mut samples = vec![
             (failures, stats.failed_deliveries.load(Relaxed) as f64),
             (lag, stats.lag().as_secs_f64()),
             (size, stats.spool_bytes.load(Relaxed) as f64),
-            (limit, limits.spool_bytes as f64),
+            (size_limit, limit as f64),
         ];
-        let by_state = [
-            (produced, totals.produced),
-            (stored, totals.stored),
-            (waiting, totals.waiting),
-        ];
+        let states = [produced, stored, waiting].into_iter();
+        let by_state = states.zip([totals.produced, totals.stored, totals.waiting]);
         let by_reason = (totals.dropped)
             .map(|(reason, records)| (dropped.clone().const_label("reason", reason), records));
-        for (series, records) in by_state.into_iter().chain(by_reason) {
+        for (series, records) in by_state.chain(by_reason) {
             for (kind, count) in [("window", records.intervals), ("other", records.others)] {
                 samples.push((series.clone().const_label("kind", kind), count as f64));
             }

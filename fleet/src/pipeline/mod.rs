@@ -8,16 +8,12 @@ mod stats;
 
 use std::{
     path::Path,
-    sync::{
-        Arc, Mutex,
-        atomic::Ordering,
-        mpsc::{SyncSender, sync_channel},
-    },
+    sync::{Arc, atomic::Ordering, mpsc::sync_channel},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use slackline_rows::{Counts, Record, Sink};
+use slackline_rows::{Counts, Sink};
 
 use self::shared::Shared;
 pub use self::{shared::Limits, shipper::Destination};
@@ -44,28 +40,9 @@ use crate::{
 /// ```
 pub struct Pipeline {
     shared: Arc<Shared>,
-    queue: Arc<Queue>,
     recovered: u64,
     spooler: Option<JoinHandle<()>>,
     shipper: Option<AsyncThread>,
-}
-
-/// The tick's end of the queue. `None` in the queue ends the spooler.
-struct Queue {
-    sender: SyncSender<Option<Record>>,
-    shared: Arc<Shared>,
-}
-
-impl Sink for Queue {
-    fn offer(&self, record: Record) -> bool {
-        let one = RecordCount::one(&record);
-        self.shared.stats.produced.add(one);
-        let queued = self.sender.try_send(Some(record)).is_ok();
-        if !queued {
-            self.shared.stats.queue_full.add(one);
-        }
-        queued
-    }
 }
 
 impl Pipeline {
@@ -83,38 +60,36 @@ impl Pipeline {
     ) -> Result<Self, Error> {
         let spool = Spool::open(spool_folder, limits.spool_bytes)?;
         let recovered = spool.segments().map(|segment| segment.records).sum();
+        let (queue, receiver) = sync_channel(limits.queue.max(1));
         let shared = Arc::new(Shared {
             limits,
+            queue,
             stats: Default::default(),
-            spool: Mutex::new(spool),
+            spool: spool.into(),
             spooled: Default::default(),
             finishing: false.into(),
         });
         shared.stats.produced.add(recovered);
-        shared.stats.observe(&shared.spool());
+        shared.stats.observe(&shared.spool.lock());
 
-        let (sender, receiver) = sync_channel(limits.queue.max(1));
         let (for_spooler, for_shipper) = (shared.clone(), shared.clone());
-        let spooler = thread::Builder::new().name("spooler".into());
-        let spooler = spooler.spawn(move || spooler::run(&for_spooler, receiver));
         let shipper = AsyncThread::spawn("shipper", async move |stop| {
             shipper::run(&for_shipper, &destination, &stop).await;
         });
+        let shipper = Some(shipper.at("start a thread for", spool_folder)?);
+        let spooler = thread::Builder::new().name("spooler".into());
+        let spooler = spooler.spawn(move || spooler::run(&for_spooler, receiver));
         Ok(Self {
-            queue: Arc::new(Queue {
-                sender,
-                shared: shared.clone(),
-            }),
             shared,
             recovered: recovered.intervals,
             spooler: Some(spooler.at("start a thread for", spool_folder)?),
-            shipper: Some(shipper.at("start a thread for", spool_folder)?),
+            shipper,
         })
     }
 
     /// Where the server hands records over. It never waits and never allocates.
     pub fn sink(&self) -> Arc<dyn Sink> {
-        self.queue.clone()
+        self.shared.clone()
     }
 
     /// Counts interval rows that the caller dropped from a full queue of its own.
@@ -135,6 +110,10 @@ impl Pipeline {
     }
 
     /// Adds the `slackline_pipeline_…` series to `registry`.
+    ///
+    /// # Errors
+    ///
+    /// If the registry has them already.
     pub fn register(&self, registry: &prometheus::Registry) -> prometheus::Result<()> {
         registry.register(Box::new(metrics::Metrics(self.shared.clone())))
     }
@@ -157,7 +136,7 @@ impl Pipeline {
 
     fn stop_spooler(&mut self) {
         if let Some(spooler) = self.spooler.take() {
-            let _ = self.queue.sender.send(None);
+            let _ = self.shared.queue.send(None);
             let _ = spooler.join();
             self.shared.finishing.store(true, Ordering::Relaxed);
         }
@@ -166,7 +145,7 @@ impl Pipeline {
     fn stop_shipper(&mut self) {
         if let Some(shipper) = self.shipper.take() {
             drop(shipper);
-            let mut spool = self.shared.spool();
+            let mut spool = self.shared.spool.lock();
             // What the disk had no room for ends with this process.
             for segment in spool.segments().filter(|segment| segment.path().is_none()) {
                 self.shared.stats.spool_full.add(segment.records);

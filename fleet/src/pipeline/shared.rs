@@ -2,14 +2,16 @@
 
 use std::{
     cell::Cell,
-    sync::{Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
+    sync::{atomic::AtomicBool, mpsc::SyncSender},
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
+use slackline_rows::{Record, Sink};
 use tokio::sync::Notify;
 
 use super::stats::Stats;
-use crate::spool::Spool;
+use crate::spool::{RecordCount, Spool};
 
 /// The pipeline's bounds.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +37,8 @@ impl Default for Limits {
 pub(super) struct Shared {
     pub(super) limits: Limits,
     pub(super) stats: Stats,
+    /// The tick's end of the queue. `None` in the queue ends the spooler.
+    pub(super) queue: SyncSender<Option<Record>>,
     pub(super) spool: Mutex<Spool>,
     /// Tells the shipper that the spool has something.
     pub(super) spooled: Notify,
@@ -42,9 +46,15 @@ pub(super) struct Shared {
     pub(super) finishing: AtomicBool,
 }
 
-impl Shared {
-    pub(super) fn spool(&self) -> MutexGuard<'_, Spool> {
-        self.spool.lock().unwrap_or_else(PoisonError::into_inner)
+impl Sink for Shared {
+    fn offer(&self, record: Record) -> bool {
+        let one = RecordCount::one(&record);
+        self.stats.produced.add(one);
+        let queued = self.queue.try_send(Some(record)).is_ok();
+        if !queued {
+            self.stats.queue_full.add(one);
+        }
+        queued
     }
 }
 
@@ -54,11 +64,8 @@ pub(super) struct Warnings(pub(super) Cell<Option<Instant>>);
 
 impl Warnings {
     pub(super) fn warn(&self, message: impl std::fmt::Display) {
-        if self
-            .0
-            .get()
-            .is_none_or(|last| last.elapsed().as_secs() >= 60)
-        {
+        let last = self.0.get();
+        if last.is_none_or(|last| last.elapsed().as_secs() >= 60) {
             self.0.set(Some(Instant::now()));
             tracing::warn!("{message}");
         }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Error, blocking,
     protocol::Receipt,
-    spool::{Contents, RecordCount, Segment},
+    spool::{RecordCount, Segment},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -53,17 +53,18 @@ pub(super) async fn run(shared: &Shared, destination: &impl Destination, stop: &
 impl<D: Destination> Shipper<'_, D> {
     /// Delivers one segment after another, with exponential backoff after a failure.
     async fn lane(&self, lane: usize, stop: &CancellationToken) {
-        let Shared { stats, spooled, .. } = self.shared;
+        let (stats, spool) = (&self.shared.stats, &self.shared.spool);
         let mut retry = FIRST_RETRY;
         while !stop.is_cancelled() {
-            let Some(segment) = self.shared.spool().take() else {
-                stop.run_until_cancelled(spooled.notified()).await;
+            let Some(segment) = spool.lock().take() else {
+                let spooled = self.shared.spooled.notified();
+                stop.run_until_cancelled(spooled).await;
                 continue;
             };
             stats.observe_lane(lane, Some(segment.created));
             let outcome = stop.run_until_cancelled(self.deliver(&segment)).await;
             {
-                let mut spool = self.shared.spool();
+                let mut spool = spool.lock();
                 match outcome {
                     Some(Ok(())) => spool.remove(segment),
                     _ => spool.put_back(segment),
@@ -76,8 +77,8 @@ impl<D: Destination> Shipper<'_, D> {
                 continue;
             };
             stats.failed_deliveries.fetch_add(1, Ordering::Relaxed);
-            self.outages
-                .warn(format!("rows wait in the spool: {error}"));
+            let warning = format!("rows wait in the spool: {error}");
+            self.outages.warn(warning);
             stop.run_until_cancelled(self.back_off(retry)).await;
             retry = LONGEST_RETRY.min(2 * retry);
         }
@@ -97,7 +98,7 @@ impl<D: Destination> Shipper<'_, D> {
 
     async fn deliver(&self, segment: &Segment) -> Result<(), Error> {
         let copy = segment.clone();
-        let Contents { lines, records } = blocking(move || copy.read()).await?;
+        let (lines, records) = blocking(move || copy.read()).await?;
         let mut receipt = Receipt::default();
         if !lines.is_empty() {
             receipt = self.destination.deliver(lines).await?;
@@ -114,16 +115,13 @@ impl<D: Destination> Shipper<'_, D> {
         stats.damaged.add(damaged);
         stats.stored.add(stored);
         if let (Some(path), count @ 1..) = (segment.path(), damaged.total()) {
-            tracing::warn!(
-                "{} was torn or damaged, and {count} records are lost",
-                path.display()
-            );
+            let path = path.display();
+            tracing::warn!("{path} was torn or damaged, and {count} records are lost");
         }
         if let Some(first) = receipt.refusals.first() {
             let (count, reason) = (receipt.refused, &first.reason);
-            self.refusals.warn(format!(
-                "{count} records were refused, the first because {reason}"
-            ));
+            let warning = format!("{count} records were refused, the first because {reason}");
+            self.refusals.warn(warning);
         }
         Ok(())
     }

@@ -42,24 +42,15 @@ pub(super) fn run(shared: &Shared, queue: Receiver<Option<Record>>) {
             Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
         }
         let waited = oldest.get_or_insert_with(Instant::now).elapsed();
-        if waited >= interval || spooler.lines.len() >= FRAME_BYTES {
+        if waited >= interval {
             spooler.flush();
             oldest = None;
         }
     }
     // From here on an offer fails, and is counted as dropped.
-    let late: Vec<_> = queue
-        .try_iter()
-        .take(shared.limits.queue)
-        .flatten()
-        .collect();
+    let late: Vec<_> = queue.try_iter().take(shared.limits.queue).collect();
     drop(queue);
-    for record in late {
-        spooler.push(record);
-        if spooler.lines.len() >= FRAME_BYTES {
-            spooler.flush();
-        }
-    }
+    late.into_iter().flatten().for_each(|it| spooler.push(it));
     spooler.flush();
 }
 
@@ -76,13 +67,14 @@ impl Spooler<'_> {
         if written.is_err() || self.lines.len() - start > MAX_RECORD_BYTES {
             self.lines.truncate(start);
             self.shared.stats.refused.add(one);
-            let limit = MAX_RECORD_BYTES >> 20;
-            return self
-                .warnings
-                .warn(format!("dropped a record of over {limit} MiB"));
+            let warning = format!("dropped a record of over {} MiB", MAX_RECORD_BYTES >> 20);
+            return self.warnings.warn(warning);
         }
         self.lines.push(b'\n');
         self.records = self.records + one;
+        if self.lines.len() >= FRAME_BYTES {
+            self.flush();
+        }
     }
 
     fn flush(&mut self) {
@@ -91,14 +83,11 @@ impl Spooler<'_> {
             return;
         }
         let shared = self.shared;
-        let outcome = Frame::new(&self.lines, records)
-            .map_err(AppendError::Lost)
-            .and_then(|frame| {
-                let mut spool = shared.spool();
-                let outcome = spool.append(frame);
-                shared.stats.observe(&spool);
-                outcome
-            });
+        let frame = Frame::new(&self.lines, records).map_err(AppendError::Lost);
+        let mut spool = shared.spool.lock();
+        let outcome = frame.and_then(|frame| spool.append(frame));
+        shared.stats.observe(&spool);
+        drop(spool);
         self.lines.clear();
         shared.spooled.notify_one();
         let Err(error) = outcome else { return };

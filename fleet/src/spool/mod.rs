@@ -12,13 +12,13 @@ mod slot;
 use std::{
     collections::VecDeque,
     fs::{self, File},
-    io,
-    path::{Path, PathBuf},
+    io::{self, ErrorKind},
+    path::Path,
 };
 
 use crate::Error;
 pub(crate) use count::RecordCount;
-pub(crate) use segment::{Contents, Frame, Segment};
+pub(crate) use segment::{Frame, Segment};
 pub use segment::{MAX_BATCH_BYTES, salvage, unpack};
 
 /// A segment takes no more frames once it has this much JSON.
@@ -29,22 +29,15 @@ const MEMORY_BYTES: u64 = 4 << 20;
 #[derive(Default)]
 pub(crate) struct Spool {
     /// Our slot and its lock; `None` if the disk had no room even for that.
-    slot: Option<(PathBuf, File)>,
+    slot: Option<slot::Slot>,
     limit: u64,
-    last_number: u64,
     /// Oldest first.
     sealed: VecDeque<Segment>,
-    /// The segment that frames are being appended to.
-    open: Option<Open>,
+    /// The segment that frames are being appended to, its file, and how much JSON it has.
+    open: Option<(Segment, File, usize)>,
     /// Of all segments, those being delivered included.
     bytes: u64,
     memory_bytes: u64,
-}
-
-struct Open {
-    segment: Segment,
-    file: File,
-    json_bytes: usize,
 }
 
 /// Why a frame is not on disk.
@@ -62,20 +55,17 @@ pub(crate) enum AppendError {
 
 impl Spool {
     pub(crate) fn open(folder: &Path, limit: u64) -> Result<Self, Error> {
-        let empty = Self {
-            limit,
-            ..Self::default()
-        };
-        let claimed = match slot::claim(folder) {
-            Err(Error::File { cause, .. }) if is_full(&cause) => return Ok(empty),
-            claimed => claimed?,
+        let no_room = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
+        let (slot, segments) = match slot::claim(folder) {
+            Err(Error::File { cause, .. }) if no_room.contains(&cause.kind()) => (None, Vec::new()),
+            claimed => claimed.map(|(slot, segments)| (Some(slot), segments))?,
         };
         Ok(Self {
-            slot: Some((claimed.folder, claimed.lock)),
-            last_number: claimed.last_number,
-            bytes: claimed.segments.iter().map(|segment| segment.bytes).sum(),
-            sealed: claimed.segments.into(),
-            ..empty
+            slot,
+            limit,
+            bytes: segments.iter().map(|segment| segment.bytes).sum(),
+            sealed: segments.into(),
+            ..Self::default()
         })
     }
 
@@ -85,9 +75,8 @@ impl Spool {
 
     /// The segments that are not out for delivery, oldest first.
     pub(crate) fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.sealed
-            .iter()
-            .chain(self.open.as_ref().map(|open| &open.segment))
+        let open = self.open.iter().map(|(segment, ..)| segment);
+        self.sealed.iter().chain(open)
     }
 
     /// Once this returns `Ok`, the frame survives a kill or a power cut.
@@ -111,32 +100,25 @@ impl Spool {
     }
 
     fn write(&mut self, frame: &Frame) -> io::Result<()> {
-        let open = match &mut self.open {
+        let (segment, file, json_bytes) = match &mut self.open {
             Some(open) => open,
             none => {
-                let (folder, _) = self.slot.as_ref().ok_or(io::ErrorKind::StorageFull)?;
-                self.last_number += 1;
-                let (segment, file) =
-                    Segment::create(slot::segment_path(folder, self.last_number))?;
-                none.insert(Open {
-                    segment,
-                    file,
-                    json_bytes: 0,
-                })
+                let slot = self.slot.as_mut().ok_or(ErrorKind::StorageFull)?;
+                let (segment, file) = Segment::create(slot.next_path())?;
+                none.insert((segment, file, 0))
             }
         };
-        open.segment.append(&mut open.file, frame)?;
-        open.json_bytes += frame.json_bytes;
-        if open.json_bytes >= SEGMENT_BYTES {
-            self.sealed
-                .extend(self.open.take().map(|open| open.segment));
+        segment.append(file, frame)?;
+        *json_bytes += frame.json_bytes;
+        if *json_bytes >= SEGMENT_BYTES {
+            self.sealed.extend(self.open.take().map(|open| open.0));
         }
         Ok(())
     }
 
     /// Cuts off the part of a frame that was written, and closes the segment.
     fn abandon_write(&mut self) {
-        let Some(Open { segment, file, .. }) = self.open.take() else {
+        let Some((segment, file, _)) = self.open.take() else {
             return;
         };
         let _ = file.set_len(segment.bytes);
@@ -149,15 +131,13 @@ impl Spool {
 
     /// Hands out the oldest segment, to come back through `remove` or `put_back`.
     pub(crate) fn take(&mut self) -> Option<Segment> {
-        self.sealed
-            .pop_front()
-            .or_else(|| self.open.take().map(|open| open.segment))
+        let oldest = self.sealed.pop_front();
+        oldest.or_else(|| Some(self.open.take()?.0))
     }
 
     pub(crate) fn put_back(&mut self, segment: Segment) {
-        let index = self
-            .sealed
-            .partition_point(|other| other.created < segment.created);
+        let is_older = |other: &Segment| other.created < segment.created;
+        let index = self.sealed.partition_point(is_older);
         self.sealed.insert(index, segment);
     }
 
@@ -172,15 +152,6 @@ impl Spool {
 
     /// Lets another process have the slot.
     pub(crate) fn release(&mut self) {
-        if let Some((_, lock)) = self.slot.take() {
-            let _ = lock.unlock();
-        }
+        let _ = self.slot.take().map(|slot| slot.lock.unlock());
     }
-}
-
-fn is_full(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
-    )
 }

@@ -50,12 +50,8 @@ enum Location {
     Memory(Vec<u8>),
 }
 
-/// What the undamaged frames of a segment hold.
-#[derive(Default)]
-pub(crate) struct Contents {
-    pub(crate) lines: Vec<u8>,
-    pub(crate) records: RecordCount,
-}
+/// The JSON lines in the undamaged frames of a segment, and how many records they are.
+type Contents = (Vec<u8>, RecordCount);
 
 impl Segment {
     pub(super) fn create(path: PathBuf) -> io::Result<(Self, File)> {
@@ -65,10 +61,8 @@ impl Segment {
         let file = options.write(true).create_new(true).open(&path)?;
         // Syncing the folder makes the new name durable. Some file systems refuse, and do not need it.
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
-        Ok((
-            Self::new(Location::Disk(path), 0, RecordCount::default()),
-            file,
-        ))
+        let segment = Self::new(Location::Disk(path), 0, RecordCount::default());
+        Ok((segment, file))
     }
 
     pub(super) fn in_memory(frame: Frame) -> Self {
@@ -88,13 +82,11 @@ impl Segment {
     /// A segment that an earlier process left.
     pub(super) fn open(path: PathBuf) -> Result<Self, Error> {
         let bytes = fs::read(&path).at("read", &path)?;
-        let created = fs::metadata(&path)
-            .and_then(|file| file.modified())
-            .at("read", &path)?;
+        let modified = fs::metadata(&path).and_then(|file| file.modified());
         let records = frames(&bytes).map(|frame| frame.map(|(header, _)| RecordCount::of(&header)));
         match records.sum() {
             Ok(records) => Ok(Self {
-                created,
+                created: modified.at("read", &path)?,
                 ..Self::new(Location::Disk(path), bytes.len(), records)
             }),
             Err(cause) => Err(Error::NewerSpool { path, cause }),
@@ -122,10 +114,8 @@ impl Segment {
             Location::Disk(path) => match fs::read(path) {
                 // Deleted under us, or on a bad sector: waiting would not bring it back.
                 Err(error) if is_gone(&error) => Contents::default(),
-                bytes => {
-                    let bytes = bytes.at("read", path)?;
-                    contents(&bytes[..bytes.len().min(self.bytes as usize)])
-                }
+                Err(error) => Err(error).at("read", path)?,
+                Ok(bytes) => contents(&bytes[..bytes.len().min(self.bytes as usize)]),
             },
         })
     }
@@ -143,11 +133,8 @@ fn is_gone(error: &io::Error) -> bool {
 ///
 /// [`io::ErrorKind::FileTooLarge`] past that limit, or the decompressor's own.
 pub fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    reader
-        .take(MAX_BATCH_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BATCH_BYTES {
+    let (mut reader, mut bytes) = (reader.take(MAX_BATCH_BYTES as u64 + 1), Vec::new());
+    if reader.read_to_end(&mut bytes)? > MAX_BATCH_BYTES {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     Ok(bytes)
@@ -155,18 +142,18 @@ pub fn unpack(reader: impl Read) -> io::Result<Vec<u8>> {
 
 /// The JSON lines in the undamaged frames of a spool file.
 pub fn salvage(file: &[u8]) -> Vec<u8> {
-    contents(file).lines
+    contents(file).0
 }
 
 fn contents(bytes: &[u8]) -> Contents {
-    let mut contents = Contents::default();
+    let (mut all, mut records) = Contents::default();
     for (header, payload) in frames(bytes).flatten() {
         if let Some(Ok(lines)) = payload.map(|payload| unpack(zstd::Decoder::new(payload)?)) {
-            contents.lines.extend_from_slice(&lines);
-            contents.records = contents.records + RecordCount::of(&header);
+            all.extend_from_slice(&lines);
+            records = records + RecordCount::of(&header);
         }
     }
-    contents
+    (all, records)
 }
 
 /// Each intact header, with its payload if that is intact too. After damage it looks for the next
@@ -212,7 +199,7 @@ mod tests {
             frames[1][bit / 8] ^= 1 << (bit % 8);
             let read = contents(&frames.concat());
             assert_eq!(
-                (&read.lines[..], read.records.intervals),
+                (&read.0[..], read.1.intervals),
                 (&b"a\nc\n"[..], 2),
                 "bit {bit}"
             );
@@ -226,7 +213,7 @@ mod tests {
         for cut in 0..=file.len() {
             let whole = cut / frames[0].len();
             assert_eq!(
-                contents(&file[..cut]).lines,
+                contents(&file[..cut]).0,
                 b"a\nb\nc\n"[..2 * whole],
                 "cut at {cut}"
             );

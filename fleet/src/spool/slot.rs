@@ -8,16 +8,24 @@ use std::{
 use super::segment::Segment;
 use crate::{Error, PathContext};
 
-pub(super) struct Claimed {
-    pub(super) folder: PathBuf,
+/// A numbered folder that one process writes to.
+pub(super) struct Slot {
+    folder: PathBuf,
     pub(super) lock: File,
     /// No segment in the slot has a higher number.
-    pub(super) last_number: u64,
-    pub(super) segments: Vec<Segment>,
+    last_number: u64,
+}
+
+impl Slot {
+    /// A name for a new segment.
+    pub(super) fn next_path(&mut self) -> PathBuf {
+        self.last_number += 1;
+        self.folder.join(format!("{:012}.spool", self.last_number))
+    }
 }
 
 /// Locks the first free slot, and moves the segments of all other free slots into it.
-pub(super) fn claim(spool: &Path) -> Result<Claimed, Error> {
+pub(super) fn claim(spool: &Path) -> Result<(Slot, Vec<Segment>), Error> {
     let mut number = 0_u32;
     let (folder, lock) = loop {
         let folder = spool.join(number.to_string());
@@ -32,30 +40,22 @@ pub(super) fn claim(spool: &Path) -> Result<Claimed, Error> {
         }
         number += 1;
     };
-    let mut last_number = numbered(&folder, ".spool")?.last().map_or(0, |last| last.0);
-    for (_, other) in numbered(spool, "")? {
-        let Some(_lock) = try_lock(&other)? else {
-            continue;
-        };
-        for (_, path) in numbered(&other, ".spool")? {
-            last_number += 1;
-            fs::rename(&path, segment_path(&folder, last_number)).at("move", &path)?;
-        }
-    }
-    let found = numbered(&folder, ".spool")?
-        .into_iter()
-        .map(|(_, path)| Segment::open(path));
-    let segments = found.collect::<Result<_, _>>()?;
-    Ok(Claimed {
+    let last_number = numbered(&folder, ".spool")?.last().map_or(0, |last| last.0);
+    let mut slot = Slot {
         folder,
         lock,
         last_number,
-        segments,
-    })
-}
-
-pub(super) fn segment_path(slot: &Path, number: u64) -> PathBuf {
-    slot.join(format!("{number:012}.spool"))
+    };
+    for (_, other) in numbered(spool, "")? {
+        if let Some(_lock) = try_lock(&other)? {
+            for (_, path) in numbered(&other, ".spool")? {
+                fs::rename(&path, slot.next_path()).at("move", &path)?;
+            }
+        }
+    }
+    let found = numbered(&slot.folder, ".spool")?.into_iter();
+    let segments = found.map(|(_, path)| Segment::open(path));
+    Ok((slot, segments.collect::<Result<_, _>>()?))
 }
 
 fn try_lock(folder: &Path) -> Result<Option<File>, Error> {
@@ -79,12 +79,8 @@ fn try_lock(folder: &Path) -> Result<Option<File>, Error> {
 fn numbered(folder: &Path, suffix: &str) -> Result<Vec<(u64, PathBuf)>, Error> {
     let entries = fs::read_dir(folder).at("read", folder)?.flatten();
     let number = |entry: fs::DirEntry| {
-        let number: u64 = entry
-            .file_name()
-            .to_str()?
-            .strip_suffix(suffix)?
-            .parse()
-            .ok()?;
+        let name = entry.file_name();
+        let number: u64 = name.to_str()?.strip_suffix(suffix)?.parse().ok()?;
         (number < 1 << 62).then(|| (number, entry.path()))
     };
     let mut entries: Vec<_> = entries.filter_map(number).collect();

@@ -21,11 +21,11 @@ pub use texts::{experiment, policy, token};
 
 // Private parsers, compiled from their own files. So they need not be public, and no database or
 // HTTP server is built for them.
-#[path = "../../../telemetry/src/store/body.rs"]
+#[path = "../../../telemetry/src/writer/body.rs"]
 mod body;
 #[path = "../../../game/src/wire/command.rs"]
 mod command;
-#[path = "../../../telemetry/src/store/keys.rs"]
+#[path = "../../../telemetry/src/writer/keys.rs"]
 mod keys;
 #[path = "../../../telemetry/src/ingest/lines.rs"]
 mod lines;

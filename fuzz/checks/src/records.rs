@@ -40,12 +40,12 @@ fn record(line: &[u8]) -> bool {
     let Ok(mut record) = serde_json::from_slice::<Record>(line) else {
         return false;
     };
-    let _ = keys::check(line);
+    let _ = keys::find_unknown(line);
     if record.repair().is_err() {
         return false;
     }
     let text = serde_json::to_vec(&record).unwrap();
-    assert_eq!(keys::check(&text), Ok(()));
+    assert_eq!(keys::find_unknown(&text), None);
     let mut again: Record = serde_json::from_slice(&text).unwrap();
     assert_eq!(again.repair(), Ok(false), "one repair is not enough");
     assert_eq!(again, record);

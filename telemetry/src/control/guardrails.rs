@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use slackline_experiments::{Change, Experiment, State};
 
-use crate::control::{Author, Error, Outcome, Query, Store};
+use super::{Author, Outcome, Query, Store};
+use crate::{Error, connection::within};
 
 /// After a check, the next waits this many times as long as it took. So a large experiment is
 /// checked less often, and does not occupy the database.
@@ -48,10 +49,7 @@ impl Store {
         query.phase = Some(experiment.phase);
         let mut harms = Vec::new();
         let evidence = self.evidence(&query).await?;
-        for cohort in evidence
-            .iter()
-            .flat_map(|evidence| &evidence.readout.cohorts)
-        {
+        for cohort in evidence.iter().flat_map(|it| &it.readout.cohorts) {
             for arm in cohort.arms.iter().filter(|arm| !arm.paused) {
                 let Some(harm) = &arm.harm else { continue };
                 let pause = Change::Pause {
@@ -59,10 +57,8 @@ impl Store {
                     arm: Some(arm.arm.clone()),
                     cohort: Some(cohort.cohort.clone()),
                 };
-                harms.push((
-                    pause,
-                    format!("in cohort {}, {} {harm}", cohort.cohort, arm.arm),
-                ));
+                let reason = format!("in cohort {}, {} {harm}", cohort.cohort, arm.arm);
+                harms.push((pause, reason));
             }
         }
         Ok(harms)
@@ -71,11 +67,8 @@ impl Store {
     /// Checks the guardrails if no other server has done so within `every`.
     async fn take_guardrail_turn(&self, every: Duration) -> Result<(), Error> {
         let claim = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1) WHERE next_at <= now()";
-        let claimed = sqlx::query(claim)
-            .bind(LEASE.as_secs_f64())
-            .execute(&self.pool)
-            .await?;
-        if claimed.rows_affected() == 0 {
+        let claim = sqlx::query(claim).bind(LEASE.as_secs_f64());
+        if claim.execute(&self.pool).await?.rows_affected() == 0 {
             return Ok(());
         }
         let began = Instant::now();
@@ -96,8 +89,7 @@ impl Store {
         loop {
             tokio::time::sleep((every / 4).max(Duration::from_millis(50))).await;
             // Only a connection that has died unnoticed takes this long.
-            let turn = tokio::time::timeout(10 * LEASE, self.take_guardrail_turn(every)).await;
-            let turn = turn.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()));
+            let turn = within(10 * LEASE, self.take_guardrail_turn(every)).await;
             if let (Err(error), false) = (&turn, failing) {
                 tracing::warn!("the guardrails cannot be checked: {error}");
             }

@@ -4,16 +4,19 @@
 //! [`Store`] and becomes a new version. A game server follows [`Store::source`].
 
 mod api;
-mod error;
-mod file;
+mod evidence;
 mod guardrails;
+mod history;
+mod request;
 mod source;
 mod store;
+mod write;
 
 pub use api::router;
-pub use error::Error;
-pub use file::read_file;
+pub use evidence::{Evidence, Query};
+pub use history::{AuditEntry, Phase, ServerVersion};
+pub use slackline_experiments::readout::scope::PhaseState;
 pub use slackline_fleet::Snapshot;
-pub use store::{
-    AuditEntry, Author, Evidence, Outcome, Phase, PhaseState, Query, ServerVersion, Store,
-};
+pub(crate) use source::Reports;
+pub use store::Store;
+pub use write::{Author, Outcome};

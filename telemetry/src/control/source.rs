@@ -1,17 +1,24 @@
 //! The database as a source of experiments, for a game server and for the ingest service.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::BoxFuture;
 use slackline_experiments::Config;
 use slackline_fleet::{self as fleet, Snapshot, Source, protocol::Document};
 
-use crate::control::{Author, Error, Store};
+use super::{Author, Store};
+use crate::{Error, connection::within};
+
+/// How often a server's row in `experiment_followers` is renewed.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// Servers past this many are answered, but not listed.
+const MAX_SERVERS: usize = 100_000;
+const MAX_NAME_BYTES: usize = 256;
 
 impl Store {
-    /// How often a server's row in `experiment_followers` is renewed.
-    pub(crate) const HEARTBEAT: Duration = Duration::from_secs(10);
-
     /// What a server gives [`slackline_fleet::follow`]. The audit trail and
     /// `slackline experiment list` show it under the name `server`.
     pub fn source(&self, server: &str) -> Box<dyn Source> {
@@ -19,7 +26,7 @@ impl Store {
             store: self.clone(),
             server: server.to_owned(),
             etag: None,
-            reported: None,
+            reports: Reports::default(),
         })
     }
 
@@ -36,30 +43,51 @@ impl Store {
                         FROM stored_versions ORDER BY version DESC LIMIT 1)
                        UNION ALL SELECT 0, '', '\"0-0\"' ORDER BY version DESC LIMIT 1) newest
                    WHERE etag IS DISTINCT FROM $1";
-        let newest = sqlx::query_as(sql)
-            .bind(known)
-            .fetch_optional(&self.pool)
-            .await?;
+        let query = sqlx::query_as(sql).bind(known);
+        let newest = query.fetch_optional(&self.pool).await?;
         Ok(newest.map(|(version, config, etag)| (Document { version, config }, etag)))
     }
+}
 
-    /// Records the version that each server runs, for `slackline experiment list`. Nothing depends
-    /// on that list, so this gives up after three seconds and ignores a failure.
-    pub(crate) async fn report_versions(self, servers: Vec<(String, i64)>) {
-        let (names, versions): (Vec<_>, Vec<_>) = servers.into_iter().unzip();
+/// The version that each server runs, on its way to `slackline experiment list`.
+#[derive(Default)]
+pub(crate) struct Reports {
+    /// With the time that it was reported. It is forgotten after a heartbeat, and so written anew.
+    known: HashMap<String, (i64, Instant)>,
+    unwritten: HashMap<String, i64>,
+}
+
+impl Reports {
+    pub fn add(&mut self, server: String, version: i64) {
+        let is_new = match self.known.get(&server) {
+            Some(&(known, _)) => known != version,
+            None => self.known.len() < MAX_SERVERS,
+        };
+        let fits = (1..=MAX_NAME_BYTES).contains(&server.len());
+        if is_new && fits && !server.contains(char::is_control) {
+            self.known.insert(server.clone(), (version, Instant::now()));
+            self.unwritten.insert(server, version);
+        }
+    }
+
+    /// Starts to store what is new. Nothing depends on the list, so the write gives up after three
+    /// seconds and ignores a failure.
+    pub fn flush(&mut self, store: &Store) {
+        self.known.retain(|_, (_, at)| at.elapsed() < HEARTBEAT);
+        if self.unwritten.is_empty() {
+            return;
+        }
+        let (names, versions): (Vec<_>, Vec<_>) = self.unwritten.drain().unzip();
         // In order, so that two ingest services cannot each hold a row that the other waits for.
         let upsert = "INSERT INTO stored_followers SELECT * FROM unnest($1::text[], $2::bigint[]) ORDER BY 1
                       ON CONFLICT (server) DO UPDATE SET version = excluded.version, seen_at = now()";
         let prune = "DELETE FROM stored_followers WHERE seen_at < now() - interval '1 day'";
-        let write = async {
-            sqlx::query(upsert)
-                .bind(names)
-                .bind(versions)
-                .execute(&self.pool)
-                .await?;
-            sqlx::query(prune).execute(&self.pool).await
-        };
-        let _ = tokio::time::timeout(Duration::from_secs(3), write).await;
+        let upsert = sqlx::query(upsert).bind(names).bind(versions);
+        let pool = store.pool.clone();
+        tokio::spawn(within(Duration::from_secs(3), async move {
+            upsert.execute(&pool).await?;
+            Ok(sqlx::query(prune).execute(&pool).await?)
+        }));
     }
 }
 
@@ -67,8 +95,7 @@ struct DatabaseSource {
     store: Store,
     server: String,
     etag: Option<String>,
-    /// The version that was last reported, and when.
-    reported: Option<(i64, Instant)>,
+    reports: Reports,
 }
 
 impl Source for DatabaseSource {
@@ -85,12 +112,10 @@ impl Source for DatabaseSource {
             if let Some((name, file)) = file {
                 // During an outage the follower applies the file to its own copy, so send ours again.
                 self.etag = None;
-                let author =
-                    Author::new(format!("server {}", self.server)).because(format!("from {name}"));
-                self.store
-                    .apply_named(name, file, &author)
-                    .await
-                    .map_err(convert)?;
+                let actor = format!("server {}", self.server);
+                let author = Author::new(actor).because(format!("from {name}"));
+                let applied = self.store.apply_named(name, file, &author).await;
+                applied.map_err(convert)?;
             }
             let newest = self.store.newest_unless(self.etag.as_deref()).await;
             let mut snapshot = None;
@@ -99,16 +124,8 @@ impl Source for DatabaseSource {
                 snapshot = Some(document.try_into()?);
                 self.etag = Some(etag);
             }
-            let is_stale =
-                |(said, at): (i64, Instant)| said != version || at.elapsed() >= Store::HEARTBEAT;
-            if self.reported.is_none_or(is_stale) {
-                self.reported = Some((version, Instant::now()));
-                tokio::spawn(
-                    self.store
-                        .clone()
-                        .report_versions(vec![(self.server.clone(), version)]),
-                );
-            }
+            self.reports.add(self.server.clone(), version);
+            self.reports.flush(&self.store);
             Ok(snapshot)
         })
     }

@@ -4,8 +4,7 @@
 //! servers: one read a second, and one write for all that have a new version to report.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -15,20 +14,20 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use parking_lot::Mutex;
 use serde::Deserialize;
 use slackline_http::Problem;
-use tokio::time::{sleep, timeout};
 
-use crate::control::Store;
+use crate::{
+    connection::within,
+    control::{Reports, Store},
+};
 
 const POLL: Duration = Duration::from_secs(1);
 const POLL_TIMEOUT: Duration = Duration::from_secs(3);
 /// An older copy is not given out. Servers behind a balancer would otherwise go back and forth
 /// between it and the copy of a service that still reaches the database.
 const MAX_AGE: Duration = Duration::from_secs(5);
-/// Servers past this many are answered, but not listed.
-const MAX_SERVERS: usize = 100_000;
-const MAX_NAME_BYTES: usize = 256;
 
 /// The route's copy of the newest version, and the versions that servers have reported.
 #[derive(Clone, Default)]
@@ -41,26 +40,14 @@ struct Contents {
     /// When the database last confirmed the copy.
     checked: Option<Instant>,
     failing: bool,
-    servers: HashMap<String, Report>,
-}
-
-/// The version that a server runs. It is forgotten after a heartbeat, and so written anew.
-struct Report {
-    version: i64,
-    since: Instant,
-    written: bool,
+    reports: Reports,
 }
 
 impl Mirror {
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) async fn refresh(&self, store: &Store) {
-        let known = self.lock().etag.clone();
-        let newest = timeout(POLL_TIMEOUT, store.newest_unless(known.as_deref())).await;
-        let newest = newest.unwrap_or(Err(sqlx::Error::PoolTimedOut.into()));
-        let mut contents = self.lock();
+        let known = self.0.lock().etag.clone();
+        let newest = within(POLL_TIMEOUT, store.newest_unless(known.as_deref())).await;
+        let mut contents = self.0.lock();
         let was_failing = std::mem::replace(&mut contents.failing, newest.is_err());
         match newest {
             Ok(newer) => {
@@ -78,18 +65,9 @@ impl Mirror {
     /// Keeps the copy current, and stores the servers' reports. It never returns.
     pub(super) async fn run(&self, store: &Store) {
         loop {
-            sleep(POLL).await;
+            tokio::time::sleep(POLL).await;
             self.refresh(store).await;
-            let mut unwritten = Vec::new();
-            self.lock().servers.retain(|name, report| {
-                if !std::mem::replace(&mut report.written, true) {
-                    unwritten.push((name.clone(), report.version));
-                }
-                report.since.elapsed() < Store::HEARTBEAT
-            });
-            if !unwritten.is_empty() {
-                tokio::spawn(store.clone().report_versions(unwritten));
-            }
+            self.0.lock().reports.flush(store);
         }
     }
 }
@@ -101,38 +79,15 @@ pub(super) struct Caller {
     version: Option<i64>,
 }
 
-impl Contents {
-    fn note(&mut self, caller: Caller) {
-        let is_valid = |name: &String| {
-            (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control)
-        };
-        let Some((name, version)) = caller.server.filter(is_valid).zip(caller.version) else {
-            return;
-        };
-        let is_new = match self.servers.get(&name) {
-            Some(report) => report.version != version,
-            None => self.servers.len() < MAX_SERVERS,
-        };
-        if is_new {
-            self.servers.insert(
-                name,
-                Report {
-                    version,
-                    since: Instant::now(),
-                    written: false,
-                },
-            );
-        }
-    }
-}
-
 pub(super) async fn get(
     State(mirror): State<Mirror>,
     Query(caller): Query<Caller>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let mut contents = mirror.lock();
-    contents.note(caller);
+    let mut contents = mirror.0.lock();
+    if let Some((server, version)) = caller.server.zip(caller.version) {
+        contents.reports.add(server, version);
+    }
     let is_fresh = contents.checked.is_some_and(|at| at.elapsed() < MAX_AGE);
     let outage = "the database does not answer; keep the experiments that you have";
     let etag = contents.etag.as_deref().filter(|_| is_fresh);

@@ -2,58 +2,50 @@
 
 use std::io;
 
-use slackline_fleet::spool::unpack;
+use slackline_fleet::spool::{MAX_BATCH_BYTES, unpack};
 
 /// A full segment of the smallest records has about 35,000.
 pub(crate) const MAX_LINES: usize = 100_000;
 
-pub(crate) enum Unreadable {
+/// Why a body is refused as a whole.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BadBody {
+    #[error("Content-Encoding must be zstd, gzip or absent")]
     Encoding,
+    #[error("a request holds up to {} MiB unpacked and {MAX_LINES} lines; split it", MAX_BATCH_BYTES >> 20)]
     TooLarge,
-    Malformed(String),
+    #[error("the body is not {0}: {1}")]
+    Damaged(String, io::Error),
+    #[error(
+        "expected UTF-8 with one whole JSON record on each line (not an array, not indented), and \
+         Content-Encoding if it is compressed"
+    )]
+    NotLines,
 }
 
-pub(crate) fn decode(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, Unreadable> {
+pub(crate) fn decode(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, BadBody> {
     let lines = match encoding {
         "identity" => Ok(body),
         "gzip" => unpack(flate2::read::MultiGzDecoder::new(&body[..])),
         "zstd" => zstd::Decoder::new(&body[..]).and_then(unpack),
-        _ => return Err(Unreadable::Encoding),
+        _ => return Err(BadBody::Encoding),
     };
     let lines = lines.map_err(|cause| match cause.kind() {
-        io::ErrorKind::FileTooLarge => Unreadable::TooLarge,
-        _ => Unreadable::Malformed(format!("the body is not {encoding}: {cause}")),
+        io::ErrorKind::FileTooLarge => BadBody::TooLarge,
+        _ => BadBody::Damaged(encoding.into(), cause),
     })?;
-    if lines
-        .trim_ascii_end()
-        .split(|&byte| byte == b'\n')
-        .nth(MAX_LINES)
-        .is_some()
-    {
-        return Err(Unreadable::TooLarge);
+    let text = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&lines);
+    let mut each = text.trim_ascii_end().split(|&byte| byte == b'\n');
+    if each.clone().count() > MAX_LINES {
+        return Err(BadBody::TooLarge);
     }
     // Such a body would be refused line by line under a status of 200, which a sender may not read.
-    let start = lines
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(&lines)
-        .trim_ascii_start();
-    let first_line = start
-        .split(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default()
-        .trim_ascii_end();
-    let is_utf16 = start.iter().take(4).any(|&byte| byte == 0);
-    if is_utf16
-        || matches!(
-            first_line,
-            [b'{'] | [b'[', ..] | [0x1f, 0x8b, ..] | [0x28, 0xb5, ..]
-        )
-    {
-        return Err(Unreadable::Malformed(
-            "expected UTF-8 with one whole JSON record on each line (not an array, not indented), \
-             and Content-Encoding if it is compressed"
-                .into(),
-        ));
+    let first = each.find(|line| !line.trim_ascii().is_empty());
+    let first = first.unwrap_or_default().trim_ascii();
+    let is_utf16 = first.iter().take(4).any(|&byte| byte == 0);
+    let is_compressed = matches!(first, [0x1f, 0x8b, ..] | [0x28, 0xb5, ..]);
+    if is_utf16 || is_compressed || matches!(first, [b'{'] | [b'[', ..]) {
+        return Err(BadBody::NotLines);
     }
     Ok(lines)
 }

@@ -10,9 +10,10 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    extract::{Request, State},
-    http::{HeaderValue, StatusCode, header},
-    routing::{get, post},
+    body::Body,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    routing::{MethodRouter, get, post},
 };
 use futures_util::StreamExt;
 use slackline_fleet::{
@@ -21,14 +22,18 @@ use slackline_fleet::{
     spool::MAX_BATCH_BYTES,
 };
 use slackline_http::{Health, Limits, Problem, Secret, require_bearer};
+use sqlx::PgPool;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::{
-    experiments::Mirror,
-    lines::{MAX_LINES, Unreadable, decode},
+use crate::{
+    Database,
+    control::Store,
+    upkeep,
+    writer::{Input, UnknownKeys},
 };
-use crate::{Database, control::Store, store::UnknownKeys, upkeep};
+use experiments::Mirror;
+use lines::{BadBody, decode};
 
 /// Each game server keeps one or two open.
 const CONNECTIONS: usize = 8_192;
@@ -45,7 +50,6 @@ struct Service {
     writers: Semaphore,
     /// One permit for each byte of [`BUFFER_BYTES`].
     buffer: Semaphore,
-    health: Health,
 }
 
 /// Serves, and does the database's upkeep, until `stop` is cancelled. Any of `tokens` is accepted,
@@ -58,21 +62,19 @@ pub async fn serve(
 ) {
     let (store, mirror) = (Store::new(database.pool().clone()), Mirror::default());
     mirror.refresh(&store).await;
-    let service = Arc::new(Service {
-        database,
+    let rows = post(receive).with_state(Arc::new(Service {
+        database: database.clone(),
         writers: Semaphore::new(WRITERS),
         buffer: Semaphore::new(BUFFER_BYTES),
-        health: Health::default(),
-    });
+    }));
+    let experiments = get(experiments::get).with_state(mirror.clone());
     let private = Router::new()
-        .route(ROWS_ROUTE, post(receive).with_state(service.clone()))
-        .route(
-            EXPERIMENTS_ROUTE,
-            get(experiments::get).with_state(mirror.clone()),
-        );
+        .route(ROWS_ROUTE, rows)
+        .route(EXPERIMENTS_ROUTE, experiments);
+    let probe = probe(database.pool().clone());
     let router = require_bearer(private, tokens, "an ingest token")
-        .route("/healthz", get(health).with_state(service.clone()))
-        .route("/readyz", get(health).with_state(service.clone()));
+        .route("/healthz", probe.clone())
+        .route("/readyz", probe);
     let limits = Limits {
         connections: CONNECTIONS,
         // A sender that is cut off sends again, so the last requests get only a moment.
@@ -81,98 +83,75 @@ pub async fn serve(
     };
     tokio::select! {
         () = slackline_http::serve(listener, router, limits, stop) => {}
-        () = upkeep::run(service.database.writer()) => {}
+        () = upkeep::run(&database.writer) => {}
         () = mirror.run(&store) => {}
     }
 }
 
-async fn health(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
-    let ask = sqlx::query("SELECT FROM retention").execute(service.database.pool());
-    match service.health.passes(ask).await {
-        true => Ok("ok\n"),
-        false => Err(unavailable("the database does not answer")),
-    }
+/// A route that says whether the database answers. Anyone may ask it, at any rate.
+pub fn probe(pool: PgPool) -> MethodRouter {
+    let health = Arc::new(Health::default());
+    get(async move || {
+        let ask = sqlx::query("SELECT FROM retention").execute(&pool);
+        let passed = health.passes(ask).await.then_some("ok\n");
+        passed.ok_or_else(|| Problem::unavailable("the database does not answer"))
+    })
 }
 
 async fn receive(
     State(service): State<Arc<Service>>,
-    request: Request,
+    headers: HeaderMap,
+    body: Body,
 ) -> Result<Json<Receipt>, Problem> {
-    let (head, body) = request.into_parts();
-    let text = |name| {
-        head.headers
-            .get(name)
-            .and_then(|value: &HeaderValue| value.to_str().ok())
-    };
-    let length = text(header::CONTENT_LENGTH).and_then(|length| length.parse::<usize>().ok());
-    if length.is_some_and(|length| length > MAX_BATCH_BYTES) {
-        return Err(too_large());
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let length = header("content-length").and_then(|length| length.parse().ok());
+    if length > Some(MAX_BATCH_BYTES) {
+        return Err(Problem::from(BadBody::TooLarge));
     }
-    let encoding = text(header::CONTENT_ENCODING)
-        .unwrap_or("identity")
-        .to_ascii_lowercase();
-
-    let unknown = match head.headers.get(UNKNOWN_KEYS) {
-        Some(value) if value == "ignore" => UnknownKeys::Ignore,
+    let encoding = header("content-encoding").map_or("identity".into(), str::to_lowercase);
+    let unknown = match header(UNKNOWN_KEYS) {
+        Some("ignore") => UnknownKeys::Ignore,
         _ => UnknownKeys::Refuse,
     };
 
-    let (mut bytes, mut room) = (Vec::new(), Vec::new());
+    let (mut bytes, mut permits) = (Vec::new(), Vec::new());
     let read = async {
+        let broken = |cause| Problem::bad_input(format!("the body broke off: {cause}"));
         let mut chunks = body.into_data_stream();
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk
-                .map_err(|cause| Problem::bad_request(format!("the body broke off: {cause}")))?;
+        while let Some(chunk) = chunks.next().await.transpose().map_err(broken)? {
             if bytes.len() + chunk.len() > MAX_BATCH_BYTES {
-                return Err(too_large());
+                return Err(Problem::from(BadBody::TooLarge));
             }
-            let more = service.buffer.try_acquire_many(chunk.len() as u32);
-            room.push(more.map_err(|_| unavailable("too many batches are waiting"))?);
+            let permit = service.buffer.try_acquire_many(chunk.len() as u32);
+            permits.push(permit.map_err(|_| try_again("too many batches are waiting"))?);
             bytes.extend_from_slice(&chunk);
         }
         Ok(())
     };
-    let slow = |_| {
-        Problem(
-            StatusCode::REQUEST_TIMEOUT,
-            "the body took over a minute".into(),
-        )
-    };
+    let slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over a minute");
     timeout(BODY_TIMEOUT, read).await.map_err(slow)??;
 
-    let turn = timeout(WRITER_TIMEOUT, service.writers.acquire()).await;
-    let _turn = turn.map_err(|_| unavailable("the database is busy"))?;
-    let lines = blocking(move || decode(bytes, &encoding)).await?;
-    match service.database.writer().lines(lines, unknown).await {
-        Ok(receipt) => Ok(Json(receipt)),
-        Err(error) => {
-            // The sender is not told where the database is.
-            tracing::warn!("a batch was turned away: {error}");
-            Err(unavailable("the database cannot take rows now"))
-        }
-    }
+    let permit = timeout(WRITER_TIMEOUT, service.writers.acquire()).await;
+    let _permit = permit.map_err(|_| try_again("the database is busy"))?;
+    let input = Input::Lines(blocking(move || decode(bytes, &encoding)).await?, unknown);
+    let stored = service.database.writer.store(input).await;
+    stored.map(Json).map_err(|error| {
+        // The sender is not told where the database is.
+        tracing::warn!("a batch was turned away: {error}");
+        try_again("the database cannot take rows now")
+    })
 }
 
-impl From<Unreadable> for Problem {
-    fn from(why: Unreadable) -> Self {
+impl From<BadBody> for Problem {
+    fn from(why: BadBody) -> Self {
         match why {
-            Unreadable::Encoding => Self(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Content-Encoding must be zstd, gzip or absent".into(),
-            ),
-            Unreadable::TooLarge => too_large(),
-            Unreadable::Malformed(problem) => Problem::bad_request(problem),
+            BadBody::Encoding => Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why),
+            BadBody::TooLarge => Self::new(StatusCode::PAYLOAD_TOO_LARGE, why),
+            _ => Self::bad_input(why),
         }
     }
 }
 
-fn too_large() -> Problem {
-    let limit = MAX_BATCH_BYTES >> 20;
-    let problem =
-        format!("a request holds up to {limit} MiB unpacked and {MAX_LINES} lines; split it");
-    Problem(StatusCode::PAYLOAD_TOO_LARGE, problem)
-}
-
-fn unavailable(why: &str) -> Problem {
+fn try_again(why: &str) -> Problem {
     Problem::unavailable(format!("{why}; send the same batch again"))
 }

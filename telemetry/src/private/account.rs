@@ -3,10 +3,7 @@
 use std::{
     ffi::OsStr,
     fs, io,
-    os::unix::{
-        fs::{MetadataExt, lchown},
-        process::CommandExt,
-    },
+    os::unix::{fs::lchown, prelude::*},
     path::Path,
     process::{Command, Stdio},
 };
@@ -23,20 +20,14 @@ impl Account {
         if !rustix::process::geteuid().is_root() {
             return Ok(Self(None));
         }
-        let owner = fs::metadata(cluster)
-            .ok()
-            .map(|folder| (folder.uid(), folder.gid()));
-        let ids = (owner.filter(|&(user, _)| user != 0))
+        let owner = fs::metadata(cluster).map(|folder| (folder.uid(), folder.gid()));
+        let ids = (owner.ok().filter(|&(user, _)| user != 0))
             .or_else(|| look_up("postgres"))
             .or_else(|| look_up("nobody"));
-        let problem = "Postgres will not run as root, and this system has no user `postgres` or \
-                       `nobody`; run as another user, or give --database-url";
-        Ok(Self(Some(
-            ids.ok_or_else(|| Error::Private(problem.into()))?,
-        )))
+        ids.map(|ids| Self(Some(ids))).ok_or(Error::NoAccount)
     }
 
-    pub(super) fn is_borrowed(self) -> bool {
+    pub(super) fn is_another_user(self) -> bool {
         self.0.is_some()
     }
 
@@ -45,10 +36,8 @@ impl Account {
         let mut command = Command::new(program);
         command.env_clear().env("LC_ALL", "C").env("TZ", "UTC");
         let kept = ["PATH", "LD_LIBRARY_PATH"].map(|name| Some((name, std::env::var_os(name)?)));
-        command
-            .envs(kept.into_iter().flatten())
-            .current_dir("/")
-            .stdin(Stdio::null());
+        command.envs(kept.into_iter().flatten());
+        command.current_dir("/").stdin(Stdio::null());
         if let Some((user, group)) = self.0 {
             command.uid(user).gid(group);
         }
@@ -56,7 +45,7 @@ impl Account {
     }
 
     /// Gives this account a file, or a folder with all that is in it, unless it has it already.
-    pub(super) fn take(self, path: &Path) -> io::Result<()> {
+    pub(super) fn chown(self, path: &Path) -> io::Result<()> {
         let Some((user, group)) = self.0 else {
             return Ok(());
         };
@@ -65,7 +54,7 @@ impl Account {
             return Ok(());
         }
         if metadata.is_dir() {
-            fs::read_dir(path)?.try_for_each(|entry| self.take(&entry?.path()))?;
+            fs::read_dir(path)?.try_for_each(|entry| self.chown(&entry?.path()))?;
         }
         lchown(path, Some(user), Some(group))
     }
@@ -73,11 +62,12 @@ impl Account {
 
 fn look_up(name: &str) -> Option<(u32, u32)> {
     let id = |flag| {
-        let output = Command::new("/usr/bin/id")
-            .args([flag, name])
-            .output()
-            .ok()?;
-        String::from_utf8(output.stdout).ok()?.trim().parse().ok()
+        let output = Command::new("/usr/bin/id").args([flag, name]).output();
+        str::from_utf8(&output.ok()?.stdout)
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
     };
     id("-u").zip(id("-g"))
 }

@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use slackline_fleet::PathContext;
 use tempfile::TempDir;
 
-use super::{account::Account, temporary_folder};
-use crate::{Error, schema::OLDEST_POSTGRES};
-use slackline_fleet::PathContext;
+use super::{account::Account, files::temporary_folder};
+use crate::error::{Error, OLDEST_POSTGRES};
 
 /// Empty on a target for which there is none.
 const BUNDLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/postgres.tar.zst"));
@@ -26,88 +26,68 @@ const HIDDEN: [(&str, &str); 6] = [
     ("/Applications/Postgres.app/Contents/Versions", ""),
 ];
 
-/// Where to look.
-pub(super) struct Search {
+/// How to start a cluster that is not running yet.
+pub(crate) struct Setup {
+    /// Where to look for installed binaries.
     pub(super) folders: Vec<PathBuf>,
     pub(super) bundle: &'static [u8],
+    /// Whether the data should survive a power cut.
+    pub(super) durable: bool,
 }
 
-pub(super) struct Binaries {
-    pub(super) folder: PathBuf,
-    /// Where the bundle was unpacked, if it is in use.
-    pub(super) unpacked: Option<TempDir>,
-}
-
-impl Search {
-    pub(super) fn of_this_machine() -> Self {
-        match env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
-            Some(value) if value == "bundled" => Self {
-                folders: Vec::new(),
-                bundle: BUNDLE,
-            },
-            Some(folder) => Self {
-                folders: vec![folder.into()],
-                bundle: &[],
-            },
+impl Setup {
+    pub(crate) fn from_env() -> Self {
+        let (folders, bundle) = match env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
+            Some(value) if value == "bundled" => (Vec::new(), BUNDLE),
+            Some(folder) => (vec![folder.into()], &[][..]),
             None => {
                 let path = env::var_os("PATH").unwrap_or_default();
                 let on_path = env::split_paths(&path).filter(|folder| folder.is_absolute());
-                Self {
-                    folders: on_path.chain(hidden()).collect(),
-                    bundle: BUNDLE,
-                }
+                (on_path.chain(hidden()).collect(), BUNDLE)
             }
+        };
+        Self {
+            folders,
+            bundle,
+            durable: true,
         }
     }
 
-    /// The newest Postgres that `account` can run, or the one of version `wanted`, which alone
-    /// can open a cluster that it made.
+    /// The `bin` of the newest Postgres that `account` can run, or of version `wanted`, which alone
+    /// can open a cluster that it made. With it comes the unpacked bundle, if that is in use.
     pub(super) fn find(
         &self,
         wanted: Option<u32>,
         account: Account,
         folder: &Path,
-    ) -> Result<Binaries, Error> {
-        let usable = |bin: &Path| {
-            let suits = |major: &u32| wanted.map_or(*major >= OLDEST_POSTGRES, |w| w == *major);
-            major_version(bin, account).filter(suits)
-        };
-        let installed = self
-            .folders
-            .iter()
-            .filter_map(|bin| bin.canonicalize().ok());
+    ) -> Result<(PathBuf, Option<TempDir>), Error> {
+        let suits = |major: &u32| wanted.map_or(*major >= OLDEST_POSTGRES, |it| it == *major);
+        let usable = |bin: &Path| major_version(bin, account).filter(suits);
+        let installed = self.folders.iter().flat_map(fs::canonicalize);
         let installed = installed.rev().filter_map(|bin| Some((usable(&bin)?, bin)));
-        if let Some((_, folder)) = installed.max_by_key(|(major, _)| *major) {
-            return Ok(Binaries {
-                folder,
-                unpacked: None,
-            });
+        if let Some((_, bin)) = installed.max_by_key(|(major, _)| *major) {
+            return Ok((bin, None));
         }
-        if !self.bundle.is_empty() {
-            // A program must be able to walk to its own files, and our folder is closed to others.
-            let parent = if account.is_borrowed() {
-                Path::new("/tmp")
-            } else {
-                folder
-            };
-            let unpacked = temporary_folder(parent)?;
-            zstd::Decoder::new(self.bundle)
-                .and_then(|bundle| tar::Archive::new(bundle).unpack(unpacked.path()))
-                .and_then(|()| account.take(unpacked.path()))
-                .at("unpack Postgres in", parent)?;
-            let bin = unpacked.path().join("bin");
-            if usable(&bin).is_some() {
-                tracing::warn!(
-                    "using the Postgres that came with the build, which is for trying Slackline \
-                     out; for production, install one or give --database-url"
-                );
-                return Ok(Binaries {
-                    folder: bin,
-                    unpacked: Some(unpacked),
-                });
-            }
+        if self.bundle.is_empty() {
+            return Err(missing(wanted, folder));
         }
-        Err(Error::Private(missing(wanted, folder)))
+        // A program must be able to walk to its own files, and our folder is closed to others.
+        let parent = match account.is_another_user() {
+            true => Path::new("/tmp"),
+            false => folder,
+        };
+        let unpacked = temporary_folder(parent)?;
+        zstd::Decoder::new(self.bundle)
+            .and_then(|bundle| tar::Archive::new(bundle).unpack(unpacked.path()))
+            .and_then(|()| account.chown(unpacked.path()))
+            .at("unpack Postgres in", parent)?;
+        let bin = unpacked.path().join("bin");
+        usable(&bin).ok_or_else(|| missing(wanted, folder))?;
+        tracing::warn!(
+            "using the Postgres that came with the build, which is for trying Slackline out; for \
+             production, install one or give --database-url"
+        );
+        Ok((bin, Some(unpacked)))
     }
 }
 
@@ -125,44 +105,36 @@ fn major_version(bin: &Path, account: Account) -> Option<u32> {
         return None;
     }
     // It prints, for example, "postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)".
-    let output = account
-        .command(bin.join("postgres"))
-        .arg("--version")
-        .output()
-        .ok()?;
-    let text = String::from_utf8(output.stdout).ok()?;
+    let mut postgres = account.command(bin.join("postgres"));
+    let text = String::from_utf8(postgres.arg("--version").output().ok()?.stdout).ok()?;
     let version = text.split_whitespace().nth(2)?;
-    version
-        .split(|c: char| !c.is_ascii_digit())
-        .next()?
-        .parse()
-        .ok()
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit());
+    numbers.next()?.parse().ok()
 }
 
-fn missing(wanted: Option<u32>, folder: &Path) -> String {
+fn missing(wanted: Option<u32>, folder: &Path) -> Error {
     let need = match wanted {
         Some(major) => format!("Postgres {major}, which made {}", folder.display()),
         None => format!("Postgres {OLDEST_POSTGRES} or later"),
     };
-    if let Some(value) = env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
-        return format!(
-            "the private database needs {need}, and {VARIABLE}={} has no such `postgres` and \
-             `initdb` that can be run (under root: by an ordinary user); correct it or unset it",
-            value.display()
-        );
-    }
     let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
     let install = install_command(env::consts::OS, &release, wanted);
-    format!("the private database needs {need}; install it {install}, or give --database-url")
+    let fix = match env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
+        Some(value) => format!(
+            "{VARIABLE}={} has no such `postgres` and `initdb` that can be run (under root: by an \
+             ordinary user), so correct it or unset it",
+            value.display()
+        ),
+        None => format!("install it {install}, or give --database-url"),
+    };
+    Error::NoPostgres { need, fix }
 }
 
 fn install_command(os: &str, release: &str, wanted: Option<u32>) -> String {
-    let ids = release
-        .lines()
-        .filter(|line| line.starts_with("ID=") || line.starts_with("ID_LIKE="));
-    let ids = ids.flat_map(|line| line.split(['=', ' ', '"']));
+    let lines = release.lines().map(|line| line.split(['=', ' ', '"']));
+    let ids = lines.filter(|words| matches!(words.clone().next(), Some("ID" | "ID_LIKE")));
     let version = |separator| wanted.map_or(String::new(), |major| format!("{separator}{major}"));
-    let command = [os].into_iter().chain(ids).find_map(|id| {
+    let command = [os].into_iter().chain(ids.flatten()).find_map(|id| {
         Some(match id {
             "macos" => format!("brew install postgresql@{}", wanted.unwrap_or(18)),
             "debian" | "ubuntu" => format!("sudo apt-get install postgresql{}", version("-")),
@@ -173,9 +145,8 @@ fn install_command(os: &str, release: &str, wanted: Option<u32>) -> String {
             _ => return None,
         })
     });
-    command.map_or("with this system's package manager".into(), |it| {
-        format!("with `{it}`")
-    })
+    let command = command.map(|command| format!("with `{command}`"));
+    command.unwrap_or("with this system's package manager".into())
 }
 
 #[cfg(test)]

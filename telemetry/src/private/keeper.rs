@@ -4,26 +4,32 @@
 //! included, the kernel closes its end, the keeper reads the end of the file and stops Postgres.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
-    io::{self, Write},
-    os::{
-        fd::AsRawFd,
-        unix::{
-            fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt},
-            process::CommandExt,
-        },
-    },
-    path::Path,
-    process::Child,
+    fs::{self, File},
+    io::{self, ErrorKind, Write},
+    os::unix::{net::UnixStream, prelude::*},
+    path::{Path, PathBuf},
+    process::{Child, Command},
     thread::{self, JoinHandle},
     time::Instant,
 };
 
-use rustix::fs::{CWD, Mode, OFlags};
-
-use super::{PATIENCE, POLL, Setup, USER, account::Account, await_stop, failure, lock_file};
-use crate::Error;
+use rustix::{
+    fs::{CWD, Mode, OFlags},
+    io::Errno,
+};
 use slackline_fleet::PathContext;
+
+use super::{
+    account::Account,
+    binaries::Setup,
+    files::{POLL, TIMEOUT, await_stop, failure, lock_file, owner_only},
+};
+use crate::Error;
+
+pub(super) const USER: &str = "slackline";
+
+/// The FIFO's writing end, and the thread that waits for the keeper if this process started it.
+pub(super) type Lease = (File, Option<JoinHandle<()>>);
 
 /// Under root, Postgres runs as a user who may not be able to walk to the cluster. Linux lets it
 /// in through an open descriptor.
@@ -74,23 +80,19 @@ pub(super) fn join(folder: &Path) -> Result<Option<File>, Error> {
         let _ = fs::remove_file(&path);
         rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).at("create", &path)?;
     }
-    let mut lease = match open_fifo(&path, false) {
-        Err(error) if error.raw_os_error() == Some(rustix::io::Errno::NXIO.raw_os_error()) => {
-            return Ok(None);
-        }
+    let mut lease = match open_fifo(&path, OFlags::WRONLY) {
+        // Nobody reads it.
+        Err(Errno::NXIO) => return Ok(None),
         opened => opened.at("open", &path)?,
     };
     let alive = lock_file(folder, "alive")?;
     let answers = || alive.metadata().map(|file| file.len()).at("read", folder);
     let (before, began) = (answers()?, Instant::now());
     while answers()? == before {
-        if lease
-            .write(b"\n")
-            .is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
+        if lease.write(b"\n").map_err(|error| error.kind()) == Err(ErrorKind::BrokenPipe) {
             return Ok(None);
         }
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TIMEOUT {
             return Err(failure(folder, "the process that runs it does not answer"));
         }
         thread::sleep(POLL);
@@ -98,51 +100,42 @@ pub(super) fn join(folder: &Path) -> Result<Option<File>, Error> {
     Ok(Some(lease))
 }
 
-/// Makes the cluster if there is none, and starts a keeper. Returns the lease, and the thread
-/// that waits for the keeper.
-pub(super) fn start(folder: &Path, setup: &Setup) -> Result<(File, JoinHandle<()>), Error> {
-    let alive = await_stop(folder)?;
-    let log = lock_file(folder, "log")?;
-    alive
-        .set_len(0)
-        .and(log.set_len(0))
-        .at("write in", folder)?;
+/// Makes the cluster if there is none, and starts a keeper.
+pub(super) fn start(folder: &Path, setup: &Setup) -> Result<Lease, Error> {
+    let (alive, log) = (await_stop(folder)?, lock_file(folder, "log")?);
+    let emptied = alive.set_len(0).and(log.set_len(0));
+    emptied.at("write in", folder)?;
 
     let cluster = folder.join("cluster");
     let account = Account::choose(&cluster)?;
-    let version = fs::read_to_string(cluster.join("PG_VERSION")).ok();
-    let version = version.and_then(|text| text.trim().parse().ok());
-    let binaries = setup.search.find(version, account, folder)?;
-    let shell = Shell {
-        account,
-        alive,
-        log,
+    let version = fs::read_to_string(cluster.join("PG_VERSION")).unwrap_or_default();
+    let (bin, unpacked) = setup.find(version.trim().parse().ok(), account, folder)?;
+    let shell = |script: &str, program: &str| {
+        let mut shell = account.command("/bin/sh");
+        shell.args(["-c", &format!("{ENTER}{script}"), "slackline-postgres"]);
+        shell.arg(bin.join(program));
+        shell
+    };
+    let spawn = |shell: &mut Command, cluster: &Path| -> io::Result<Child> {
+        fs::set_permissions(cluster, owner_only())?;
+        account.chown(cluster)?;
+        let opened = File::open(cluster)?;
+        // Every process inherits `alive` as its standard output, and with it the lock.
+        shell.stdout(alive.try_clone()?).stderr(log.try_clone()?);
+        shell.current_dir(reach(cluster, &opened)).spawn()
     };
 
     if !cluster.exists() {
         // Made under another name, so that half a cluster is never taken for a whole one.
         let draft = folder.join("cluster.new");
         let _ = fs::remove_dir_all(&draft);
-        DirBuilder::new()
-            .mode(0o700)
-            .create(&draft)
-            .at("create", &draft)?;
-        let made = shell.run(&draft, r#"exec "$@""#, |command| {
-            command.arg(binaries.folder.join("initdb"));
-            command.args([
-                "--username",
-                USER,
-                "--auth-local=trust",
-                "--auth-host=reject",
-            ]);
-            command.args(["--encoding=UTF8", "--no-locale"]);
-            command.args((!setup.durable).then_some("--no-sync"));
-        });
-        if !made
-            .and_then(|mut initdb| initdb.wait())
-            .at("run initdb in", &draft)?
-            .success()
-        {
+        fs::create_dir(&draft).at("create", &draft)?;
+        let mut initdb = shell(r#"exec "$@""#, "initdb");
+        initdb.args(["--username", USER, "--encoding=UTF8", "--no-locale"]);
+        initdb.args(["--auth-local=trust", "--auth-host=reject"]);
+        initdb.args((!setup.durable).then_some("--no-sync"));
+        let status = spawn(&mut initdb, &draft).and_then(|mut initdb| initdb.wait());
+        if !status.at("run initdb in", &draft)?.success() {
             return Err(failure(folder, "initdb could not make it"));
         }
         fs::rename(&draft, &cluster).at("create", &cluster)?;
@@ -150,82 +143,38 @@ pub(super) fn start(folder: &Path, setup: &Setup) -> Result<(File, JoinHandle<()
     // We hold `alive`, so these are left from a crash, and the id in them may be another's by now.
     // A Postgres that somebody started by hand answers on the socket, and keeps its locks.
     let opened = File::open(&cluster).at("open", &cluster)?;
-    let socket = reach(&cluster, &opened).join(".s.PGSQL.5432");
-    let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
-    if std::os::unix::net::UnixStream::connect(socket).is_err_and(refused) {
+    let socket = UnixStream::connect(reach(&cluster, &opened).join(".s.PGSQL.5432"));
+    if socket.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused) {
         let _ = fs::remove_file(cluster.join("postmaster.pid"));
         let _ = fs::remove_file(cluster.join(".s.PGSQL.5432.lock"));
     }
 
     let path = folder.join("lease");
-    let reader = open_fifo(&path, true).at("open", &path)?;
-    let lease = open_fifo(&path, false).at("open", &path)?;
+    let reader = open_fifo(&path, OFlags::RDONLY).at("open", &path)?;
+    let lease = open_fifo(&path, OFlags::WRONLY).at("open", &path)?;
     rustix::fs::fcntl_setfl(&reader, OFlags::empty()).at("open", &path)?;
-    let keeper = shell.run(&cluster, KEEP, |command| {
-        command.arg(binaries.folder.join("postgres"));
-        let extra = NOT_DURABLE.iter().filter(|_| !setup.durable);
-        command.args(
-            SETTINGS
-                .iter()
-                .chain(extra)
-                .flat_map(|setting| ["-c", setting]),
-        );
-        command.envs(binaries.unpacked.as_ref().map(|it| ("UNPACKED", it.path())));
-        // In a group of its own, so that Ctrl-C does not stop it before the last rows are in.
-        command.stdin(reader).process_group(0);
-    });
-    let mut keeper = keeper.at("start Postgres in", &cluster)?;
-    let _ = binaries.unpacked.map(tempfile::TempDir::keep);
-    Ok((lease, thread::spawn(move || drop(keeper.wait()))))
+    let mut keeper = shell(KEEP, "postgres");
+    let extra = NOT_DURABLE.iter().filter(|_| !setup.durable);
+    keeper.args(SETTINGS.iter().chain(extra).flat_map(|it| ["-c", it]));
+    keeper.envs(unpacked.as_ref().map(|it| ("UNPACKED", it.path())));
+    // In a group of its own, so that Ctrl-C does not stop it before the last rows are in.
+    keeper.stdin(reader).process_group(0);
+    let mut keeper = spawn(&mut keeper, &cluster).at("start Postgres in", &cluster)?;
+    let _ = unpacked.map(tempfile::TempDir::keep);
+    Ok((lease, Some(thread::spawn(move || drop(keeper.wait())))))
 }
 
 /// Never waits for the other end.
-fn open_fifo(path: &Path, read: bool) -> io::Result<File> {
-    let flags = OFlags::NONBLOCK.bits() as i32;
-    OpenOptions::new()
-        .read(read)
-        .write(!read)
-        .custom_flags(flags)
-        .open(path)
+fn open_fifo(path: &Path, direction: OFlags) -> Result<File, Errno> {
+    let flags = direction | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    rustix::fs::open(path, flags, Mode::empty()).map(File::from)
 }
 
 /// A short path to an open folder that needs no right to the folders above it, where Linux has one.
-fn reach(folder: &Path, opened: &File) -> std::path::PathBuf {
+fn reach(folder: &Path, opened: &File) -> PathBuf {
     let descriptor = Path::new("/proc/self/fd").join(opened.as_raw_fd().to_string());
-    if descriptor.is_dir() {
-        descriptor
-    } else {
-        folder.to_owned()
-    }
-}
-
-struct Shell {
-    account: Account,
-    /// Every process inherits this as its standard output, and with it the lock.
-    alive: File,
-    log: File,
-}
-
-impl Shell {
-    fn run(
-        &self,
-        cluster: &Path,
-        script: &str,
-        finish: impl FnOnce(&mut std::process::Command),
-    ) -> io::Result<Child> {
-        fs::set_permissions(cluster, fs::Permissions::from_mode(0o700))?;
-        self.account.take(cluster)?;
-        let opened = File::open(cluster)?;
-        let mut command = self.account.command("/bin/sh");
-        command
-            .arg("-c")
-            .arg(format!("{ENTER}{script}"))
-            .arg("slackline-postgres");
-        command.current_dir(reach(cluster, &opened));
-        command
-            .stdout(self.alive.try_clone()?)
-            .stderr(self.log.try_clone()?);
-        finish(&mut command);
-        command.spawn()
+    match descriptor.is_dir() {
+        true => descriptor,
+        false => folder.to_owned(),
     }
 }

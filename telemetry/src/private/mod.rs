@@ -11,52 +11,33 @@
 
 mod account;
 mod binaries;
+mod files;
 mod keeper;
 mod scratch;
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink},
-    },
+    fs::{self, DirBuilder, File},
+    os::unix::fs::{DirBuilderExt, symlink},
     path::{Path, PathBuf},
-    sync::Mutex,
-    thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
+use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use slackline_fleet::PathContext;
 use sqlx::PgConnection;
 use tempfile::TempDir;
 
-use crate::{Error, database};
-use binaries::Search;
+use crate::{Error, connection};
+pub(crate) use binaries::Setup;
+use files::{POLL, TIMEOUT, await_stop, failure, lock_file, owner_only, temporary_folder};
+use keeper::{Lease, USER};
 pub(crate) use scratch::scratch;
 
 pub(crate) const DATABASE: &str = "postgres";
-const USER: &str = "slackline";
 /// A socket's whole path must fit in 103 bytes, and Postgres adds `/.s.PGSQL.5432`.
 const LONGEST_SOCKET_FOLDER: usize = 88;
-/// For a start or a stop. Recovery after a crash can take minutes on a slow disk.
-const PATIENCE: Duration = Duration::from_secs(300);
-const POLL: Duration = Duration::from_millis(10);
-
-/// How to start a cluster that is not running yet.
-pub(crate) struct Setup {
-    search: Search,
-    /// Whether the data should survive a power cut.
-    durable: bool,
-}
-
-impl Setup {
-    pub(crate) fn lasting() -> Self {
-        Self {
-            search: Search::of_this_machine(),
-            durable: true,
-        }
-    }
-}
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
 
 /// This process's share in a running cluster.
 pub(crate) struct Cluster {
@@ -64,75 +45,51 @@ pub(crate) struct Cluster {
     socket_folder: PathBuf,
     /// Holds a link to a socket whose own path is too long.
     _shortcut: Option<TempDir>,
-    share: Mutex<Option<Share>>,
-}
-
-struct Share {
     users: File,
-    lease: File,
-    /// Waits for the keeper, if this process started it.
-    reaper: Option<JoinHandle<()>>,
+    /// `None` once this process has left.
+    lease: Mutex<Option<Lease>>,
 }
 
 impl Cluster {
     /// Starts the cluster unless it is running. It may not take connections yet.
     pub(crate) fn join(folder: &Path, setup: &Setup) -> Result<Self, Error> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)
-            .at("create", folder)?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        made.at("create", folder)?;
         // These permissions are all that guards the socket.
-        fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).at("protect", folder)?;
+        fs::set_permissions(folder, owner_only()).at("protect", folder)?;
         let folder = folder.canonicalize().at("find", folder)?;
-        let (socket_folder, shortcut) = short_path(folder.join("cluster"))?;
+        let (socket_folder, _shortcut) = short_path(folder.join("cluster"))?;
 
         let door = lock_file(&folder, "door")?;
         door.lock().at("lock", &folder)?;
         let users = lock_file(&folder, "users")?;
         users.lock_shared().at("lock", &folder)?;
-        let (lease, reaper) = match keeper::join(&folder)? {
-            Some(lease) => (lease, None),
-            None => keeper::start(&folder, setup).map(|(lease, reaper)| (lease, Some(reaper)))?,
+        let lease = match keeper::join(&folder)? {
+            Some(fifo) => (fifo, None),
+            None => keeper::start(&folder, setup)?,
         };
-        let share = Mutex::new(Some(Share {
-            users,
-            lease,
-            reaper,
-        }));
         Ok(Self {
             folder,
             socket_folder,
-            _shortcut: shortcut,
-            share,
+            _shortcut,
+            users,
+            lease: Mutex::new(Some(lease)),
         })
     }
 
     /// Names everything, so that `PGPORT` and its like cannot lead elsewhere.
     pub(crate) fn url(&self, database: &str) -> String {
-        let encode = |&byte: &u8| match byte {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'/' | b'.' | b'-' | b'_' => {
-                char::from(byte).to_string()
-            }
-            _ => format!("%{byte:02X}"),
-        };
-        let host: String = self
-            .socket_folder
-            .as_os_str()
-            .as_bytes()
-            .iter()
-            .map(encode)
-            .collect();
+        let host = percent_encode(self.socket_folder.as_os_str().as_encoded_bytes(), ESCAPED);
         format!("postgres:///{database}?host={host}&port=5432&user={USER}&sslmode=disable")
     }
 
     /// Waits until the cluster takes connections.
     pub(crate) async fn connect(&self) -> Result<PgConnection, Error> {
-        let options = database::parse(&self.url(DATABASE))?;
+        let options = connection::parse(&self.url(DATABASE))?;
         let began = Instant::now();
         loop {
-            match database::connect(&options).await {
-                Err(Error::Unreachable { .. }) if began.elapsed() < PATIENCE => {}
+            match connection::connect(&options).await {
+                Err(Error::Unreachable { .. }) if began.elapsed() < TIMEOUT => {}
                 outcome => return outcome,
             }
             if lock_file(&self.folder, "alive")?.try_lock_shared().is_ok() {
@@ -144,19 +101,16 @@ impl Cluster {
 
     /// Lets go. The last user waits until every process of the cluster has ended.
     pub(crate) fn leave(&self) {
-        let Some(share) = self.share.lock().ok().and_then(|mut share| share.take()) else {
+        let Some((fifo, reaper)) = self.lease.lock().take() else {
             return;
         };
-        let Ok(door) = lock_file(&self.folder, "door") else {
-            return;
-        };
-        let _ = door.lock();
-        drop(share.lease);
-        if share.users.try_lock().is_ok() && await_stop(&self.folder).is_ok() {
-            let _ = share.reaper.map(JoinHandle::join);
+        let _door = lock_file(&self.folder, "door").inspect(|door| drop(door.lock()));
+        drop(fifo);
+        if self.users.try_lock().is_ok() && await_stop(&self.folder).is_ok() {
+            let _ = reaper.map(|thread| thread.join());
         }
         // Before the door opens, and whatever copies a forking thread holds.
-        let _ = share.users.unlock();
+        let _ = self.users.unlock();
     }
 }
 
@@ -167,10 +121,8 @@ impl Drop for Cluster {
 }
 
 fn short_path(folder: PathBuf) -> Result<(PathBuf, Option<TempDir>), Error> {
-    if folder
-        .to_str()
-        .is_some_and(|path| path.len() <= LONGEST_SOCKET_FOLDER && !path.contains(','))
-    {
+    let fits = |path: &str| path.len() <= LONGEST_SOCKET_FOLDER && !path.contains(',');
+    if folder.to_str().is_some_and(fits) {
         return Ok((folder, None));
     }
     // Not TMPDIR, which can be just as long.
@@ -178,57 +130,6 @@ fn short_path(folder: PathBuf) -> Result<(PathBuf, Option<TempDir>), Error> {
     let link = shortcut.path().join("socket");
     symlink(&folder, &link).at("create", &link)?;
     Ok((link, Some(shortcut)))
-}
-
-fn temporary_folder(parent: &Path) -> Result<TempDir, Error> {
-    let mut builder = tempfile::Builder::new();
-    builder
-        .prefix("slackline-")
-        .permissions(fs::Permissions::from_mode(0o700));
-    Ok(builder
-        .tempdir_in(parent)
-        .at("create a folder in", parent)?)
-}
-
-fn lock_file(folder: &Path, name: &str) -> Result<File, Error> {
-    let path = folder.join(name);
-    OpenOptions::new()
-        .create(true)
-        .append(true)
-        .mode(0o600)
-        .open(&path)
-        .at("open", &path)
-        .map_err(Error::from)
-}
-
-/// Waits until no process of the cluster lives, and returns `alive`, locked.
-fn await_stop(folder: &Path) -> Result<File, Error> {
-    let alive = lock_file(folder, "alive")?;
-    let began = Instant::now();
-    while alive.try_lock().is_err() {
-        if began.elapsed() > PATIENCE {
-            let pid_file = folder.join("cluster/postmaster.pid");
-            let problem = format!(
-                "Postgres does not stop; its id is in {}",
-                pid_file.display()
-            );
-            return Err(failure(folder, &problem));
-        }
-        thread::sleep(POLL);
-    }
-    Ok(alive)
-}
-
-fn failure(folder: &Path, problem: &str) -> Error {
-    let path = folder.join("log");
-    let log = fs::read(&path).unwrap_or_default();
-    let log = String::from_utf8_lossy(&log);
-    let lines: Vec<_> = log.lines().collect();
-    let end = lines[lines.len().saturating_sub(6)..].join("\n  ");
-    Error::Private(format!(
-        "the private database failed: {problem}. {} ends:\n  {end}",
-        path.display()
-    ))
 }
 
 #[cfg(test)]

@@ -3,12 +3,14 @@
 use std::{
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
-use super::{Cluster, Setup, temporary_folder};
-use crate::Error;
+use parking_lot::Mutex;
 use slackline_fleet::PathContext;
+
+use super::{Cluster, Setup, files::temporary_folder};
+use crate::Error;
 
 /// No destructor runs at exit, so this waits for the process to end and then for Postgres to.
 const SWEEP: &str = r#"
@@ -17,28 +19,21 @@ for _ in 1 2 3 4 5 6 7 8 9 10; do [ -e "$1/cluster/postmaster.pid" ] && sleep 1;
 rm -rf "$1"
 "#;
 
-struct Scratch {
-    cluster: Arc<Cluster>,
-    databases: u32,
-    _sweeper: Child,
-}
+/// The cluster, its sweeper, and how many databases it has.
+static SCRATCH: Mutex<Option<(Arc<Cluster>, Child, u32)>> = Mutex::new(None);
 
 /// The cluster, and a name for a database that it does not have yet.
 pub(crate) fn scratch() -> Result<(Arc<Cluster>, String), Error> {
-    static SCRATCH: Mutex<Option<Scratch>> = Mutex::new(None);
-    let mut slot = SCRATCH.lock().unwrap_or_else(PoisonError::into_inner);
-    let scratch = match &mut *slot {
-        Some(scratch) => scratch,
+    let mut scratch = SCRATCH.lock();
+    let (cluster, _, databases) = match &mut *scratch {
+        Some(running) => running,
         empty => empty.insert(start()?),
     };
-    scratch.databases += 1;
-    Ok((
-        scratch.cluster.clone(),
-        format!("test_{}", scratch.databases),
-    ))
+    *databases += 1;
+    Ok((cluster.clone(), format!("test_{databases}")))
 }
 
-fn start() -> Result<Scratch, Error> {
+fn start() -> Result<(Arc<Cluster>, Child, u32), Error> {
     let folder = temporary_folder(&std::env::temp_dir())?.keep();
     let sweeper = Command::new("/bin/sh")
         .args(["-c", SWEEP, "slackline-sweeper"])
@@ -51,12 +46,7 @@ fn start() -> Result<Scratch, Error> {
         .at("start a shell for", &folder)?;
     let setup = Setup {
         durable: false,
-        ..Setup::lasting()
+        ..Setup::from_env()
     };
-    let cluster = Arc::new(Cluster::join(&folder, &setup)?);
-    Ok(Scratch {
-        cluster,
-        databases: 0,
-        _sweeper: sweeper,
-    })
+    Ok((Arc::new(Cluster::join(&folder, &setup)?), sweeper, 0))
 }

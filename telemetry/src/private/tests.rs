@@ -5,13 +5,13 @@ use super::*;
 mod shared;
 
 fn hidden(bundle: bool) -> Setup {
-    let mut search = Search::of_this_machine();
-    search.folders.clear();
-    if !bundle {
-        search.bundle = &[];
-    }
     Setup {
-        search,
+        folders: Vec::new(),
+        bundle: if bundle {
+            Setup::from_env().bundle
+        } else {
+            &[]
+        },
         durable: false,
     }
 }
@@ -19,7 +19,7 @@ fn hidden(bundle: bool) -> Setup {
 #[tokio::test]
 async fn with_no_postgres_installed_the_one_from_the_build_holds_the_schema() {
     let setup = hidden(true);
-    if setup.search.bundle.is_empty() {
+    if setup.bundle.is_empty() {
         return shared::skip_without("a build with a Postgres of its own");
     }
     let folder = tempfile::tempdir().unwrap();
@@ -45,7 +45,7 @@ fn with_no_postgres_at_all_the_error_says_how_to_get_one() {
 
     fs::create_dir(folder.path().join("cluster")).unwrap();
     fs::write(folder.path().join("cluster/PG_VERSION"), "99\n").unwrap();
-    let error = Cluster::join(folder.path(), &Setup::lasting())
+    let error = Cluster::join(folder.path(), &Setup::from_env())
         .err()
         .unwrap()
         .to_string();
@@ -57,7 +57,7 @@ async fn a_cluster_that_cannot_start_shows_its_log() {
     let folder = tempfile::tempdir().unwrap();
     let setup = Setup {
         durable: false,
-        ..Setup::lasting()
+        ..Setup::from_env()
     };
     drop(Cluster::join(folder.path(), &setup).unwrap());
     fs::write(

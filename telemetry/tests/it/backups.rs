@@ -5,7 +5,8 @@ use slackline_telemetry::Database;
 use crate::{shared::skip_without, support::*};
 
 const TOTALS: &str = "SELECT concat_ws(' ', count(*), sum(buffering_us), min(player),
-    (SELECT sum(commands) FROM player_totals WHERE experiment = 'windows')) FROM experiment_windows";
+    (SELECT sum(commands) FROM player_totals WHERE experiment = 'windows' AND grain = 'all'))
+    FROM experiment_windows";
 
 fn run(command: &mut Command) {
     let output = command.output().unwrap();

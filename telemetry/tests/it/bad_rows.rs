@@ -12,8 +12,11 @@ async fn a_nan_a_nul_or_an_overlong_name_is_repaired_and_the_batch_goes_on() {
         tempfile::tempdir().unwrap(),
     );
     let mut rows: Vec<_> = (0..6).map(window).collect();
-    let mut decision = LastDecision::default();
-    (decision.risk, decision.target_us) = (Some(f32::NAN), 7);
+    let decision = LastDecision {
+        risk: Some(f32::NAN),
+        target_us: 7,
+        ..LastDecision::default()
+    };
     rows[1].decision = Some(decision);
     Arc::make_mut(&mut rows[2].subject).region = "e\0u".into();
     Arc::make_mut(&mut rows[3].subject).build = "é".repeat(500_000);

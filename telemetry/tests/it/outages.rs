@@ -132,8 +132,10 @@ async fn a_full_spool_drops_new_rows_and_the_drops_are_counted_and_shown() {
         metric(&pipeline, "spool_bytes") == 0.0
     })
     .await;
-    let mut health = ServerHealth::default();
-    health.time_us = yesterday_us();
+    let health = ServerHealth {
+        time_us: yesterday_us(),
+        ..ServerHealth::default()
+    };
     offer(&pipeline, vec![health.into()]);
     let (all, kept) = (u64::from(produced), u64::from(produced - 1));
     assert_eq!(

@@ -133,7 +133,8 @@ async fn retention_drops_old_days_and_keeps_their_totals_for_longer() {
     keep.totals_days = 20;
     upkeep::set_retention(database.pool(), keep).await.unwrap();
 
-    assert_eq!(upkeep::expire(database.pool()).await.unwrap(), 2);
+    let mut connection = database.pool().acquire().await.unwrap();
+    assert_eq!(upkeep::expire(&mut connection).await.unwrap(), 2);
     for (rows, ages) in [
         ("player_windows", vec![1, 9]),
         (

@@ -24,13 +24,14 @@ pub fn yesterday_us() -> i64 {
 }
 
 pub fn subject(player: &str) -> Subject {
-    let mut subject = Subject::default();
-    subject.server = "test".into();
-    subject.player = player.into();
-    subject.platform = "pc".into();
-    subject.policy = "fixed".into();
-    subject.enrollments = vec![Enrollment::new("windows", 1, "a", "all")];
-    subject
+    Subject {
+        server: "test".into(),
+        player: player.into(),
+        platform: "pc".into(),
+        policy: "fixed".into(),
+        enrollments: vec![Enrollment::new("windows", 1, "a", "all")],
+        ..Subject::default()
+    }
 }
 
 /// Its `sequence` tells it from every other, and is also its `buffering_us`.

@@ -165,11 +165,6 @@ async fn a_percentile_of_merged_histograms_is_within_a_bin_of_the_sorted_values(
         .store(&rows.into_iter().map(Into::into).collect::<Vec<_>>())
         .await
         .unwrap();
-    let merged: Vec<i64> = value(
-        &database,
-        "SELECT histogram_sum(histogram) FROM player_windows",
-    )
-    .await;
     for rank in [100, 500, 950, 990] {
         let (share, exact) = (rank as f64 / 1_000.0, buffering_us(rank) as f64 / 1_000.0);
         let sql = format!(
@@ -179,7 +174,6 @@ async fn a_percentile_of_merged_histograms_is_within_a_bin_of_the_sorted_values(
         // The values end halfway through the bin from 384 to 416 ms, and fill the others evenly.
         let limit = if exact < 384.0 { 1.0 } else { 16.0 };
         assert!((in_sql - exact).abs() < limit, "{in_sql} for {exact}");
-        assert!((in_sql - Histogram::percentile_ms(&merged, share).unwrap()).abs() < 1e-9);
     }
 }
 

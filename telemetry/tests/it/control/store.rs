@@ -1,6 +1,6 @@
 use futures_util::future::join_all;
 use slackline_experiments::{Change, State};
-use slackline_telemetry::control::{Author, Error};
+use slackline_telemetry::{Error, control::Author};
 
 use crate::control::{FILE, Fleet, apply, coverage, ramp};
 

@@ -1,7 +1,5 @@
 //! The Lab page: stored results, playbacks of scripted runs, and games that a person plays.
 
-mod games;
-
 use std::{borrow::Borrow, ops::RangeInclusive, time::Instant};
 
 use axum::{
@@ -12,16 +10,13 @@ use axum::{
 use serde_json::{Value, json};
 use slackline_game::lab::{Keys, Playback, Setup, view::Course};
 use slackline_game::{Mode, Policies};
+use slackline_http::Problem;
 use slackline_replay::{Link, Profile, Trace};
 use slackline_throttle::{Micros, PolicySpec};
 
-pub(super) use self::games::Games as Seats; // SHIM: use Games
-use self::games::{Game, SIDES};
-use super::{Answer, Api};
-use crate::{
-    error::Problem,
-    query::{BEGIN, Params},
-};
+use super::games::{Game, SIDES};
+use super::state::{Answer, Api};
+use crate::query::{BEGIN, Params};
 
 const DELAYS_MS: RangeInclusive<f64> = 0.0..=500.0;
 /// By name: whether there is compensation, and whether there is contingency control.
@@ -76,10 +71,8 @@ fn link_kinds() -> Vec<&'static str> {
 fn link(params: &Params, seed: u64) -> Result<Link, Problem> {
     let delay = |key| {
         let expected = format!("milliseconds from 0 to {}", DELAYS_MS.end());
-        let ms = params.read(key, &expected, |text| {
-            text.parse().ok().filter(|ms| DELAYS_MS.contains(ms))
-        })?;
-        required(ms, key).map(Micros::from_ms)
+        let read = |text: &str| text.parse().ok().filter(|ms| DELAYS_MS.contains(ms));
+        required(params.read(key, &expected, read)?, key).map(Micros::from_ms)
     };
     let mut link = Link::steady(delay("up")?, delay("down")?);
     let kind = one_of(params, "link", link_kinds(), |&kind| kind)?;
@@ -119,10 +112,14 @@ async fn choices() -> Json<Value> {
 }
 
 async fn results(State(api): State<Api>, params: Params) -> Answer {
-    let query = sqlx::query_scalar(include_str!("../sql/lab.sql"));
+    let query = sqlx::query_scalar(include_str!("sql/lab.sql"));
     let query = query.bind(params.text("test")).bind(MAX_RESULTS);
-    let mut transaction = api.pool.begin_with(BEGIN).await?;
-    Ok(Json(query.fetch_one(&mut *transaction).await?))
+    let read = async {
+        query
+            .fetch_one(&mut *api.pool.begin_with(BEGIN).await?)
+            .await
+    };
+    Ok(Json(read.await.map_err(slackline_telemetry::Error::from)?))
 }
 
 async fn playback(State(api): State<Api>, params: Params) -> Answer {
@@ -147,7 +144,7 @@ async fn start(State(api): State<Api>, params: Params) -> Answer {
     turn.run(move || {
         let game = Game::new(sides)?;
         Ok(json!({
-            "game": api.seats.add(Instant::now(), game)?, "sides": names, "course": Course::of(mode),
+            "game": api.games.add(Instant::now(), game)?, "sides": names, "course": Course::of(mode),
             "frames_a_second": fps, "most_frames": MAX_FRAMES_PER_REQUEST,
         }))
     })
@@ -159,21 +156,18 @@ async fn play(State(api): State<Api>, params: Params) -> Answer {
     let side = one_of(&params, "side", 0..SIDES.len(), |&side| SIDES[side])?;
     let a_list = format!("a list of {}", Keys::NAMES.join(", "));
     let keys = params.read("keys", &a_list, Keys::parse)?;
-    let frames = params.read(
-        "frames",
-        &format!("1 to {MAX_FRAMES_PER_REQUEST}"),
-        |text| (text.parse().ok()).filter(|frames| (1..=MAX_FRAMES_PER_REQUEST).contains(frames)),
-    )?;
+    let frames = params.number("frames", 1..=MAX_FRAMES_PER_REQUEST)?;
     let name = required(params.text("game"), "game")?;
-    let mut game = api.seats.take(Instant::now(), &name)?;
+    let mut game = api.games.take(Instant::now(), &name)?;
     let work = move || game.play(side, keys.unwrap_or_default(), frames.unwrap_or(1));
-    tokio::task::spawn_blocking(work).await?.map(Json)
+    let played = tokio::task::spawn_blocking(work).await;
+    played.map_err(Problem::failed)?.map(Json)
 }
 
 /// Ends a game, and only then names its policies.
 async fn leave(State(api): State<Api>, params: Params) -> Answer {
     let (now, name) = (Instant::now(), required(params.text("game"), "game")?);
-    let game = api.seats.take(now, &name)?;
-    api.seats.remove(now, &name);
+    let game = api.games.take(now, &name)?;
+    api.games.remove(now, &name);
     Ok(Json(json!(game.reveal())))
 }

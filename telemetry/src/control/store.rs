@@ -1,23 +1,11 @@
 //! The versioned configuration in Postgres.
 
-mod evidence;
-mod history;
-mod recorded;
-mod state;
-mod write;
-
 use std::sync::Arc;
 
 use slackline_fleet::Snapshot;
 use sqlx::{PgExecutor, PgPool};
 
-pub use self::{
-    evidence::{Evidence, Query},
-    history::{AuditEntry, Phase, ServerVersion},
-    state::PhaseState,
-    write::{Author, Outcome},
-};
-use crate::control::Error;
+use crate::Error;
 
 /// Experiments in a migrated database. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -25,8 +13,8 @@ pub struct Store {
     pub(crate) pool: PgPool,
 }
 
-fn parse((version, text): (i64, String)) -> Result<Snapshot, Error> {
-    let config = Arc::new(text.parse().map_err(Error::Unreadable)?);
+fn snapshot((version, text): (i64, String)) -> Result<Snapshot, Error> {
+    let config = Arc::new(text.parse().map_err(Error::UnreadableExperiments)?);
     Ok(Snapshot { version, config })
 }
 
@@ -45,22 +33,19 @@ impl Store {
     pub async fn current_without_testers(&self) -> Result<Snapshot, Error> {
         let sql = "SELECT version, config FROM experiment_versions ORDER BY version DESC LIMIT 1";
         let row = sqlx::query_as(sql).fetch_optional(&self.pool).await?;
-        row.map_or(Ok(Snapshot::default()), parse)
+        row.map_or(Ok(Snapshot::default()), snapshot)
     }
 
     /// Any version, if there is one with that number.
     pub async fn version(&self, version: i64) -> Result<Option<Snapshot>, Error> {
         let sql = "SELECT version, config FROM stored_versions WHERE version = $1";
-        let row = sqlx::query_as(sql)
-            .bind(version)
-            .fetch_optional(&self.pool)
-            .await?;
-        row.map(parse).transpose()
+        let row = sqlx::query_as(sql).bind(version).fetch_optional(&self.pool);
+        row.await?.map(snapshot).transpose()
     }
 }
 
-async fn newest(connection: impl PgExecutor<'_>) -> Result<Snapshot, Error> {
+pub(super) async fn newest(connection: impl PgExecutor<'_>) -> Result<Snapshot, Error> {
     let sql = "SELECT version, config FROM stored_versions ORDER BY version DESC LIMIT 1";
     let row = sqlx::query_as(sql).fetch_optional(connection).await?;
-    row.map_or(Ok(Snapshot::default()), parse)
+    row.map_or(Ok(Snapshot::default()), snapshot)
 }

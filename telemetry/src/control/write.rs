@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use slackline_experiments::{Change, Config, State};
-use sqlx::{PgConnection, Postgres, Transaction};
+use slackline_fleet::Snapshot;
+use sqlx::{Executor, PgConnection, PgTransaction};
 
-use super::{Snapshot, Store, newest, recorded::by_pseudonym};
-use crate::control::Error;
+use super::store::{Store, newest};
+use crate::Error;
 
 const MAX_ACTOR_BYTES: usize = 256;
 const MAX_REASON_BYTES: usize = 4_096;
 
 /// Who makes a change, why, and on what condition.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Author {
     /// A person's or a program's name.
     pub actor: String,
@@ -28,28 +30,25 @@ impl Author {
     pub fn new(actor: impl Into<String>) -> Self {
         Self {
             actor: actor.into(),
-            reason: String::new(),
-            if_version: None,
+            ..Self::default()
         }
     }
 
     /// Adds the reason.
     pub fn because(self, reason: impl Into<String>) -> Self {
-        Self {
-            reason: reason.into(),
-            ..self
-        }
+        let reason = reason.into();
+        Self { reason, ..self }
     }
 
     fn check(&self) -> Result<(), Error> {
         let fits = |text: &str, most| text.len() <= most && !text.contains('\0');
         if self.actor.trim().is_empty() || !fits(&self.actor, MAX_ACTOR_BYTES) {
-            return Err(Error::Refused(format!(
+            return Err(Error::Invalid(format!(
                 "the actor must be 1 to {MAX_ACTOR_BYTES} bytes of text without NUL"
             )));
         }
         if !fits(&self.reason, MAX_REASON_BYTES) {
-            return Err(Error::Refused(format!(
+            return Err(Error::Invalid(format!(
                 "the reason must be at most {MAX_REASON_BYTES} bytes of text without NUL"
             )));
         }
@@ -77,12 +76,12 @@ impl Store {
     pub async fn check(&self, changes: &[Change]) -> Result<Outcome, Error> {
         let mut connection = self.pool.acquire().await?;
         let before = newest(&mut *connection).await?;
-        foresee(&mut connection, &before, changes).await
+        preview(&mut connection, &before, changes).await
     }
 
     /// Makes all of `changes` as one version, or none of them.
     pub async fn change(&self, changes: &[Change], author: &Author) -> Result<Outcome, Error> {
-        let (mut transaction, before) = self.take_turn(author).await?;
+        let (mut transaction, before) = self.lock(author).await?;
         let outcome = write(&mut transaction, &before, changes, author).await?;
         transaction.commit().await?;
         Ok(outcome)
@@ -96,24 +95,16 @@ impl Store {
         file: &Config,
         author: &Author,
     ) -> Result<Outcome, Error> {
-        let (mut transaction, before) = self.take_turn(author).await?;
-        let sql = "SELECT config FROM applied_files WHERE name = $1";
-        let last: Option<String> = sqlx::query_scalar(sql)
-            .bind(name)
-            .fetch_optional(&mut *transaction)
-            .await?;
-        let last = last
-            .unwrap_or_default()
-            .parse()
-            .map_err(Error::Unreadable)?;
+        let (mut transaction, before) = self.lock(author).await?;
+        let sql = "SELECT coalesce(max(config), '') FROM applied_files WHERE name = $1";
+        let last = sqlx::query_scalar::<_, String>(sql).bind(name);
+        let last = last.fetch_one(&mut *transaction).await?;
+        let last = last.parse().map_err(Error::UnreadableExperiments)?;
         let changes = file.changes_since(&last, &before.config);
         let outcome = write(&mut transaction, &before, &changes, author).await?;
         let sql = "INSERT INTO applied_files VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET config = $2";
-        sqlx::query(sql)
-            .bind(name)
-            .bind(file.to_toml())
-            .execute(&mut *transaction)
-            .await?;
+        let remember = sqlx::query(sql).bind(name).bind(file.to_toml());
+        transaction.execute(remember).await?;
         transaction.commit().await?;
         Ok(outcome)
     }
@@ -121,13 +112,10 @@ impl Store {
     /// Gives each experiment of `file` a new phase that no server runs, and returns the file so
     /// numbered. Simulated rows stored under it neither mix with live ones nor trip a guardrail.
     pub async fn begin_simulation(&self, file: &Config) -> Result<Config, Error> {
-        let (mut transaction, _) = self.take_turn(&Author::new("simulate")).await?;
+        let (mut transaction, _) = self.lock(&Author::new("simulate")).await?;
         let mut numbered = file.clone();
-        for experiment in file
-            .experiments()
-            .iter()
-            .filter(|e| e.state() == State::Running)
-        {
+        let experiments = file.experiments().iter();
+        for experiment in experiments.filter(|it| it.state() == State::Running) {
             let phase = unused_phase(&mut transaction, &experiment.name).await?;
             numbered.set_phase(&experiment.name, phase);
             store_phase(&mut transaction, &numbered, &experiment.name, true).await?;
@@ -136,95 +124,89 @@ impl Store {
         Ok(numbered)
     }
 
-    async fn take_turn(
-        &self,
-        author: &Author,
-    ) -> Result<(Transaction<'static, Postgres>, Snapshot), Error> {
+    /// Waits for the lock on changes, and reads the version that the next one builds on.
+    async fn lock(&self, author: &Author) -> Result<(PgTransaction<'static>, Snapshot), Error> {
         author.check()?;
-        let mut transaction = self
-            .pool
-            .begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
-            .await?;
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
+        let mut transaction = self.pool.begin_with(begin).await?;
         // A client that hangs with the lock must not hold up the kill switch for long.
         let lock = "SELECT set_config('idle_in_transaction_session_timeout', '10s', true), \
                     pg_advisory_xact_lock(7553, 10)";
-        sqlx::query(lock).execute(&mut *transaction).await?;
+        transaction.execute(lock).await?;
         let before = newest(&mut *transaction).await?;
-        match author.if_version {
-            Some(expected) if expected != before.version => Err(Error::Stale {
-                expected,
-                found: before.version,
-            }),
+        match (author.if_version, before.version) {
+            (Some(expected), found) if expected != found => Err(Error::Stale { expected, found }),
             _ => Ok((transaction, before)),
         }
     }
 }
 
-async fn foresee(
+/// The outcome of `changes`, without storing it.
+async fn preview(
     connection: &mut PgConnection,
     before: &Snapshot,
     changes: &[Change],
 ) -> Result<Outcome, Error> {
-    let mut pseudonymous = Vec::new();
-    for change in changes {
-        pseudonymous.push(by_pseudonym(connection, &before.config, change).await?);
-    }
-    let next = before.config.changed_by_all(&pseudonymous)?;
-    let mut config = next.clone();
-    for experiment in next.experiments() {
-        let name = &experiment.name;
-        // A simulation, or an old experiment of the same name, may have had the number.
-        if before
-            .config
-            .experiment(name)
-            .is_none_or(|old| old.phase != experiment.phase)
+    let mut changes = changes.to_vec();
+    for change in &mut changes {
+        // This keeps real ids out of the list of recorded players, which the read-only role can see.
+        if let Change::Record { player, .. } = change
+            && !before.config.records(player)
         {
-            config.set_phase(
-                name,
-                experiment.phase.max(unused_phase(connection, name).await?),
-            );
+            *player = pseudonym(connection, player).await?;
+        }
+    }
+    let next = before.config.changed_by_all(&changes);
+    let mut config = next.map_err(Error::invalid)?;
+    for experiment in config.experiments().to_vec() {
+        let (name, phase) = (&experiment.name, experiment.phase);
+        // A simulation, or an old experiment of the same name, may have had the number.
+        if before.config.experiment(name).map(|old| old.phase) != Some(phase) {
+            config.set_phase(name, phase.max(unused_phase(connection, name).await?));
         }
     }
     Ok(Outcome {
         version: before.version,
         changes: before.config.diff(&config),
-        note: changes
-            .iter()
-            .find_map(|change| still_paused(&config, change)),
+        note: changes.iter().find_map(|it| still_paused(&config, it)),
         config: Arc::new(config),
     })
 }
 
+/// The pseudonym of a player who is named by id or by pseudonym.
+async fn pseudonym(connection: &mut PgConnection, player: &str) -> Result<String, Error> {
+    if player.trim().is_empty() || player.contains('\0') {
+        let problem = "the player must be an id or a pseudonym, not empty and without NUL";
+        return Err(Error::Invalid(problem.into()));
+    }
+    // An id can look like a pseudonym, and is then told from one by having rows under its own.
+    let sql = "SELECT CASE WHEN $1 ~ '^[0123456789abcdef]{32}$'
+                   AND NOT EXISTS (SELECT FROM player_totals WHERE player = hidden)
+               THEN $1 ELSE hidden END FROM pseudonym($1) hidden";
+    let query = sqlx::query_scalar(sql).bind(player);
+    Ok(query.fetch_one(connection).await?)
+}
+
 /// Resuming an experiment leaves its arms as they are, since a guardrail may have paused them.
 fn still_paused(config: &Config, change: &Change) -> Option<String> {
-    let Change::Resume {
-        experiment,
-        arm: None,
-        ..
-    } = change
-    else {
-        return None;
+    let experiment = match change {
+        Change::Resume {
+            experiment, arm, ..
+        } if arm.is_none() => config.experiment(experiment)?,
+        _ => return None,
     };
-    let arms = config.experiment(experiment)?.arms.iter();
-    let paused: Vec<_> = arms
+    let paused: Vec<_> = (experiment.arms.iter())
         .filter(|arm| !arm.paused_in.is_empty())
         .map(|arm| format!("arm {} in {}", arm.name, arm.paused_in.join(", ")))
         .collect();
-    (!paused.is_empty()).then(|| {
-        format!(
-            "Still paused: {}. To resume an arm, name it with --arm, or with \"arm\" in the API.",
-            paused.join("; ")
-        )
-    })
+    let advice = "To resume an arm, name it with --arm, or with \"arm\" in the API.";
+    (!paused.is_empty()).then(|| format!("Still paused: {}. {advice}", paused.join("; ")))
 }
 
 async fn unused_phase(connection: &mut PgConnection, experiment: &str) -> Result<u32, Error> {
     let sql = "SELECT coalesce(max(phase), 0) + 1 FROM stored_phases WHERE experiment = $1";
-    let phase: i32 = sqlx::query_scalar(sql)
-        .bind(experiment)
-        .fetch_one(connection)
-        .await?;
-    Ok(phase.unsigned_abs())
+    let phase = sqlx::query_scalar::<_, i32>(sql).bind(experiment);
+    Ok(phase.fetch_one(connection).await?.unsigned_abs())
 }
 
 async fn write(
@@ -233,7 +215,7 @@ async fn write(
     changes: &[Change],
     author: &Author,
 ) -> Result<Outcome, Error> {
-    let mut outcome = foresee(connection, before, changes).await?;
+    let mut outcome = preview(connection, before, changes).await?;
     if outcome.changes.is_empty() {
         return Ok(outcome);
     }

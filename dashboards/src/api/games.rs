@@ -3,16 +3,16 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use slackline_game::lab::{Keys, LiveGame, Setup};
+use slackline_http::Problem;
 use tokio::sync::OwnedMutexGuard;
-
-use crate::error::Problem;
 
 const MAX_GAMES: usize = 8;
 const MAX_IDLE: Duration = Duration::from_secs(120);
@@ -38,7 +38,7 @@ pub(crate) struct Games(Arc<Mutex<HashMap<String, Entry>>>);
 impl Games {
     /// Forgets the idle games, and locks the others.
     fn live(&self, now: Instant) -> MutexGuard<'_, HashMap<String, Entry>> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         all.retain(|_, entry| now.saturating_duration_since(entry.used) < MAX_IDLE);
         all
     }
@@ -58,10 +58,8 @@ impl Games {
     pub(super) fn take(&self, now: Instant, name: &str) -> Result<OwnedMutexGuard<Game>, Problem> {
         let mut all = self.live(now);
         let entry = all.get_mut(name).ok_or_else(|| {
-            let idle = MAX_IDLE.as_secs();
-            Problem::not_found(format!(
-                "this game has ended, or was left alone for {idle} s; start another"
-            ))
+            let why = format!("this game has ended, or was left alone for {MAX_IDLE:?}");
+            Problem::not_found(why + "; start another")
         })?;
         entry.used = now;
         entry.game.clone().try_lock_owned().map_err(|_| {
@@ -136,12 +134,12 @@ mod tests {
         let (games, start) = (Games::default(), Instant::now());
         let names = [(); MAX_GAMES].map(|()| games.add(start, empty()).unwrap());
         let (soon, late) = (start + MAX_IDLE / 2, start + MAX_IDLE);
-        assert_eq!(games.add(soon, empty()).unwrap_err().status, 429);
+        assert_eq!(games.add(soon, empty()).unwrap_err().0, 429);
         let held = games.take(soon, &names[0]).unwrap();
-        assert_eq!(games.take(soon, &names[0]).err().unwrap().status, 429);
+        assert_eq!(games.take(soon, &names[0]).err().unwrap().0, 429);
         drop(held);
         assert!(games.add(late, empty()).is_ok() && games.take(late, &names[0]).is_ok());
-        assert_eq!(games.take(late, &names[1]).err().unwrap().status, 404);
+        assert_eq!(games.take(late, &names[1]).err().unwrap().0, 404);
     }
 
     #[test]
@@ -150,6 +148,6 @@ mod tests {
         let mut game = Game::new(vec![setup]).unwrap();
         game.frames = MAX_FRAMES - 1;
         assert!(game.play(0, Keys::default(), 1).is_ok());
-        assert_eq!(game.play(0, Keys::default(), 1).unwrap_err().status, 410);
+        assert_eq!(game.play(0, Keys::default(), 1).unwrap_err().0, 410);
     }
 }

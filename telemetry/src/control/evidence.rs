@@ -11,10 +11,11 @@ use slackline_experiments::{
     },
     stats::Method,
 };
-use sqlx::{AssertSqlSafe, Row};
+use slackline_fleet::blocking;
+use sqlx::{AssertSqlSafe, Row, types::Json};
 
-use super::{Phase, PhaseState, Store};
-use crate::control::Error;
+use super::{PhaseState, Store};
+use crate::Error;
 
 /// The most players in one readout; each takes about 700 bytes.
 const MAX_PLAYS: usize = 5_000_000;
@@ -72,9 +73,7 @@ pub struct Evidence {
     pub phase: u32,
     /// All phases, in order.
     pub phases: Vec<u32>,
-    /// Its stored record. Without one, arms and cohorts are taken from the rows.
-    pub stored: Option<Phase>,
-    /// Where the stored phase stands now.
+    /// Where the stored phase stands now. Without one, arms and cohorts are taken from the rows.
     pub state: Option<PhaseState>,
     /// Whether the players are bots or simulated.
     pub simulated: bool,
@@ -93,77 +92,59 @@ impl Store {
     pub async fn evidence(&self, query: &Query) -> Result<Option<Evidence>, Error> {
         let name = &query.experiment;
         let (all, extents) = tokio::try_join!(self.phases(Some(name)), self.extents(name))?;
-        let mut question = Question::default();
-        (question.experiment, question.control) = (name.clone(), query.control.clone());
-        (question.phase, question.simulated) = (query.phase, query.simulated);
-        question.since_us = query.since.map(|time| time.timestamp_micros());
-        question.until_us = query.until.map(|time| time.timestamp_micros());
+        let question = Question {
+            experiment: name.clone(),
+            phase: query.phase,
+            simulated: query.simulated,
+            since_us: query.since.map(|time| time.timestamp_micros()),
+            until_us: query.until.map(|time| time.timestamp_micros()),
+            control: query.control.clone(),
+        };
         let kinds: Vec<_> = all.iter().map(|p| (p.phase, p.simulation)).collect();
-        let Some(scope) =
-            Scope::of(question, &kinds, extents).map_err(|why| Error::Refused(why.to_string()))?
-        else {
+        let scope = Scope::of(question, &kinds, extents);
+        let Some(scope) = scope.map_err(Error::invalid)? else {
             return Ok(None);
         };
-        let (phase, simulated) = (scope.phase, scope.simulated);
-        let began = scope.began_us.and_then(DateTime::from_timestamp_micros);
-        let (mut plays, earlier) = tokio::try_join!(
-            self.plays(query, phase, simulated),
-            self.earlier(name, phase, simulated, began)
-        )?;
+        let (mut plays, earlier) =
+            tokio::try_join!(self.plays(query, &scope), self.earlier(name, &scope))?;
         for play in &mut plays {
             play.earlier = earlier.get(&play.player).copied().unwrap_or_default();
         }
-        let stored = all.iter().find(|p| p.phase == phase).cloned();
+        let stored = all.into_iter().find(|p| p.phase == scope.phase);
         let state = match &stored {
             Some(stored) => Some(self.state(stored).await?),
             None => None,
         };
         let method = query.method;
-        let read = move || {
+        blocking(move || {
             let definition = stored.as_ref().map(|stored| &stored.definition);
             let readout = scope.read(definition.zip(state), method, &plays);
             Ok(Some(Evidence {
-                readout: readout.map_err(|why| Error::Refused(why.to_string()))?,
-                phase,
+                readout: readout.map_err(Error::invalid)?,
+                phase: scope.phase,
                 phases: scope.phases,
-                stored,
                 state,
-                simulated,
+                simulated: scope.simulated,
                 plays,
             }))
-        };
-        let finished = tokio::task::spawn_blocking(read).await;
-        finished.map_err(|cause| sqlx::Error::Io(cause.into()))?
+        })
+        .await
     }
 
     async fn extents(&self, experiment: &str) -> Result<Vec<Extent>, Error> {
-        let sql = "SELECT phase, simulated, arm, bool_or(by_match), max(policy), min(first_time), max(last_time) \
-                   FROM player_totals WHERE grain = 'all' AND experiment = $1 AND $1 <> '' \
-                   GROUP BY phase, simulated, arm ORDER BY arm";
-        let rows: Vec<(i32, _, _, _, _, DateTime<Utc>, DateTime<Utc>)> = sqlx::query_as(sql)
-            .bind(experiment)
-            .fetch_all(&self.pool)
-            .await?;
-        let extents =
-            rows.into_iter()
-                .map(|(phase, simulated, arm, by_match, policy, first, last)| {
-                    let mut extent = Extent::default();
-                    (extent.phase, extent.simulated) = (phase.unsigned_abs(), simulated);
-                    (extent.arm, extent.by_match, extent.policy) = (arm, by_match, policy);
-                    (extent.first_us, extent.last_us) =
-                        (first.timestamp_micros(), last.timestamp_micros());
-                    extent
-                });
-        Ok(extents.collect())
+        let sql = "SELECT coalesce(json_agg(extent ORDER BY arm), '[]') FROM (
+            SELECT phase, simulated, arm, bool_or(by_match) AS by_match, max(policy) AS policy,
+                (extract(epoch FROM min(first_time)) * 1e6)::bigint AS first_us,
+                (extract(epoch FROM max(last_time)) * 1e6)::bigint AS last_us
+            FROM player_totals WHERE grain = 'all' AND experiment = $1 AND $1 <> ''
+            GROUP BY phase, simulated, arm) extent";
+        let query = sqlx::query_scalar(sql).bind(experiment);
+        let Json(extents) = query.fetch_one(&self.pool).await?;
+        Ok(extents)
     }
 
     /// A player who was exposed and left no rows comes back with sums of zero.
-    async fn plays(
-        &self,
-        query: &Query,
-        phase: u32,
-        simulated: bool,
-    ) -> Result<Vec<PlayerTotals>, Error> {
+    async fn plays(&self, query: &Query, scope: &Scope) -> Result<Vec<PlayerTotals>, Error> {
         let labels = "unit, player, arm, cohort, platform, forced";
         let wanted = "phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
              AND region = coalesce($7, region) AND connection = coalesce($8, connection)
@@ -187,55 +168,43 @@ impl Store {
             columns = Totals::COLUMNS.join(", "),
             zeros = vec!["0"; Totals::COLUMNS.len()].join(", "),
         );
-        let Query {
-            experiment,
-            since,
-            until,
-            platform,
-            region,
-            connection,
-            build,
-            ..
-        } = query;
-        let request = sqlx::query(AssertSqlSafe(sql))
-            .bind(experiment)
-            .bind(since)
-            .bind(until);
-        let request = request.bind(phase as i32).bind(simulated);
+        let mut request = sqlx::query(AssertSqlSafe(sql)).bind(&query.experiment);
+        request = request.bind(query.since).bind(query.until);
+        request = request.bind(scope.phase as i32).bind(scope.simulated);
+        for value in [
+            &query.platform,
+            &query.region,
+            &query.connection,
+            &query.build,
+        ] {
+            // Rows are stored trimmed and in lower case.
+            request = request.bind(value.as_ref().map(|it| it.trim().to_lowercase()));
+        }
         let mut transaction = self.pool.begin_with(BEGIN).await?;
-        // Rows are stored trimmed and in lower case.
-        let folded = |value: &Option<String>| value.as_ref().map(|it| it.trim().to_lowercase());
-        let mut rows = request
-            .bind(folded(platform))
-            .bind(folded(region))
-            .bind(folded(connection))
-            .bind(folded(build))
-            .fetch(&mut *transaction);
+        let mut rows = request.fetch(&mut *transaction);
         let mut plays = Vec::new();
         while let Some(row) = rows.try_next().await? {
             if plays.len() == MAX_PLAYS {
-                return Err(Error::Refused(format!(
+                return Err(Error::Invalid(format!(
                     "the phase has over {MAX_PLAYS} players, which is the limit; narrow it by time, platform or region"
                 )));
             }
-            let mut play = PlayerTotals::default();
-            (play.unit, play.player) = (row.try_get(0)?, row.try_get(1)?);
-            (play.arm, play.cohort) = (row.try_get(2)?, row.try_get(3)?);
-            (play.platform, play.forced) = (row.try_get(4)?, row.try_get(5)?);
-            play.totals = Totals::new(&row.try_get::<Vec<f64>, _>(6)?);
-            plays.push(play);
+            plays.push(PlayerTotals {
+                unit: row.try_get(0)?,
+                player: row.try_get(1)?,
+                arm: row.try_get(2)?,
+                cohort: row.try_get(3)?,
+                platform: row.try_get(4)?,
+                forced: row.try_get(5)?,
+                totals: Totals::new(&row.try_get::<Vec<f64>, _>(6)?),
+                earlier: Totals::default(),
+            });
         }
         Ok(plays)
     }
 
-    /// The players' sums over the whole hours of the two weeks before `began`.
-    async fn earlier(
-        &self,
-        experiment: &str,
-        phase: u32,
-        simulated: bool,
-        began: Option<DateTime<Utc>>,
-    ) -> Result<HashMap<String, Totals>, Error> {
+    /// The players' sums over the whole hours of the two weeks before the experiment began.
+    async fn earlier(&self, name: &str, scope: &Scope) -> Result<HashMap<String, Totals>, Error> {
         let sql = format!(
             "SELECT player, {} FROM player_totals
              WHERE grain = 'hour' AND experiment = '' AND simulated = $3
@@ -246,23 +215,18 @@ impl Store {
             sums()
         );
         let request = sqlx::query_as(AssertSqlSafe(sql))
-            .bind(experiment)
-            .bind(phase as i32)
-            .bind(simulated)
-            .bind(began);
+            .bind(name)
+            .bind(scope.phase as i32)
+            .bind(scope.simulated)
+            .bind(scope.began_us.and_then(DateTime::from_timestamp_micros));
         let entry = |(player, sums): (String, Vec<f64>)| (player, Totals::new(&sums));
-        Ok(request
-            .fetch(&self.pool)
-            .map_ok(entry)
-            .try_collect()
-            .await?)
+        let entries = request.fetch(&self.pool).map_ok(entry);
+        Ok(entries.try_collect().await?)
     }
 }
 
 fn sums() -> String {
-    let sums: Vec<_> = Totals::COLUMNS
-        .iter()
-        .map(|column| format!("sum({column}::float8)"))
-        .collect();
+    let columns = Totals::COLUMNS.iter();
+    let sums = Vec::from_iter(columns.map(|column| format!("sum({column}::float8)")));
     format!("ARRAY[{}]", sums.join(", "))
 }

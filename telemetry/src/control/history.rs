@@ -1,15 +1,15 @@
 //! Who changed what, the phases that came of it, and which servers have caught up.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
-use slackline_experiments::Config;
-use sqlx::{Row, postgres::PgRow};
+use serde::{Deserialize, Serialize};
+use slackline_experiments::{Config, State, readout::scope::PhaseState};
+use sqlx::{Row, postgres::PgRow, types::Json};
 
 use super::Store;
-use crate::control::Error;
+use crate::Error;
 
 /// One version in the audit trail.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AuditEntry {
     /// The version that the change made.
     pub version: i64,
@@ -45,7 +45,7 @@ pub struct Phase {
 }
 
 /// The version that a server follows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerVersion {
     /// The server's name.
     pub server: String,
@@ -55,27 +55,14 @@ pub struct ServerVersion {
 
 impl Store {
     /// The last `limit` changes, newest first: all of them, or those that affected one experiment.
-    pub async fn audit(
-        &self,
-        experiment: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<AuditEntry>, Error> {
-        let sql = "SELECT version, time, actor, action, reason, changes, experiments \
-                   FROM experiment_versions WHERE $1::text IS NULL OR $1 = ANY (experiments) \
-                   ORDER BY version DESC LIMIT $2";
-        let entry = |row: PgRow| {
-            Ok(AuditEntry {
-                version: row.try_get("version")?,
-                time: row.try_get("time")?,
-                actor: row.try_get("actor")?,
-                action: row.try_get("action")?,
-                reason: row.try_get("reason")?,
-                changes: row.try_get("changes")?,
-                experiments: row.try_get("experiments")?,
-            })
-        };
-        let query = sqlx::query(sql).bind(experiment).bind(i64::from(limit));
-        Ok(query.try_map(entry).fetch_all(&self.pool).await?)
+    pub async fn audit(&self, name: Option<&str>, limit: u32) -> Result<Vec<AuditEntry>, Error> {
+        let sql = "SELECT coalesce(json_agg(entry ORDER BY version DESC), '[]') FROM (
+                       SELECT version, time, actor, action, reason, changes, experiments
+                       FROM experiment_versions WHERE $1::text IS NULL OR $1 = ANY (experiments)
+                       ORDER BY version DESC LIMIT $2) entry";
+        let query = sqlx::query_scalar(sql).bind(name).bind(i64::from(limit));
+        let Json(entries) = query.fetch_one(&self.pool).await?;
+        Ok(entries)
     }
 
     /// The phases of one experiment or of all, newest first.
@@ -84,34 +71,39 @@ impl Store {
                    FROM experiment_phases WHERE $1::text IS NULL OR experiment = $1 \
                    ORDER BY started_at DESC, phase DESC";
         let phase = |row: &PgRow| {
+            let definition = row.try_get::<&str, _>("definition")?.parse();
             Ok(Phase {
                 experiment: row.try_get("experiment")?,
                 phase: row.try_get::<i32, _>("phase")?.unsigned_abs(),
                 simulation: row.try_get("simulation")?,
                 started_at: row.try_get("started_at")?,
                 ended_at: row.try_get("ended_at")?,
-                definition: row
-                    .try_get::<&str, _>("definition")?
-                    .parse()
-                    .map_err(Error::Unreadable)?,
+                definition: definition.map_err(Error::UnreadableExperiments)?,
             })
         };
-        let rows = sqlx::query(sql)
-            .bind(experiment)
-            .fetch_all(&self.pool)
-            .await?;
-        rows.iter().map(phase).collect()
+        let rows = sqlx::query(sql).bind(experiment).fetch_all(&self.pool);
+        rows.await?.iter().map(phase).collect()
+    }
+
+    /// Where a stored phase stands now: whether it still enrols players, and if not, why.
+    pub async fn state(&self, phase: &Phase) -> Result<PhaseState, Error> {
+        let experiment = phase.definition.experiment(&phase.experiment);
+        Ok(match experiment.map(|experiment| experiment.state()) {
+            _ if phase.simulation => PhaseState::Simulated,
+            Some(State::Stopped) => PhaseState::Stopped,
+            _ if phase.ended_at.is_some() => PhaseState::Replaced,
+            Some(State::Paused) => PhaseState::Paused,
+            _ if self.current_without_testers().await?.config.killed() => PhaseState::Killed,
+            _ => PhaseState::Running,
+        })
     }
 
     /// The servers that have reported in the last half minute.
     pub async fn servers(&self) -> Result<Vec<ServerVersion>, Error> {
-        let sql = "SELECT server, version FROM experiment_followers \
-                   WHERE seen_at > now() - interval '30 seconds' ORDER BY server";
-        let rows: Vec<(String, i64)> = sqlx::query_as(sql).fetch_all(&self.pool).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(server, version)| ServerVersion { server, version })
-            .collect())
+        let sql = "SELECT coalesce(json_agg(f ORDER BY server), '[]') FROM experiment_followers f
+                   WHERE seen_at > now() - interval '30 seconds'";
+        let Json(servers) = sqlx::query_scalar(sql).fetch_one(&self.pool).await?;
+        Ok(servers)
     }
 
     /// Every experiment that is stored or has rows, the latest to have rows or to begin first.

@@ -30,10 +30,8 @@ pub(super) fn encode(chunk: &Recording) -> io::Result<Vec<u8>> {
 pub(crate) fn decode(bytes: &[u8], chunk: &mut Recording) -> io::Result<()> {
     let body: Body = serde_json::from_slice(&unpack(zstd::Decoder::new(bytes)?)?)?;
     if body.version != VERSION {
-        return Err(io::Error::other(format!(
-            "it has version {}; upgrade Slackline",
-            body.version
-        )));
+        let problem = format!("it has version {}; upgrade Slackline", body.version);
+        return Err(io::Error::other(problem));
     }
     chunk.round_trip_us = body.round_trip_us;
     chunk.packets = body.packets.into_owned();

@@ -1,0 +1,113 @@
+//! Writes batches of records to Postgres, each record once however often it is sent.
+//!
+//! A batch is one transaction of binary COPYs straight into the tables. Only when one meets a key
+//! that is already there is the batch sent again, through temporary tables that skip such rows.
+
+mod batch;
+pub(crate) mod body;
+mod copy;
+mod keys;
+mod row;
+
+use std::{sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use slackline_fleet::{blocking, protocol::Receipt};
+use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
+
+use crate::{
+    Error, Pseudonyms,
+    connection::{connect, within},
+    schema,
+};
+pub(crate) use batch::Input;
+use batch::{Batch, SetAside};
+use copy::Duplicates;
+pub(crate) use keys::UnknownKeys;
+
+/// A batch takes a second or so. One that takes this long is on a connection that died silently.
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Keeps connections of its own, so that no query can starve it, and none is used after an error.
+pub(crate) struct Writer {
+    options: Arc<PgConnectOptions>,
+    idle: Mutex<Vec<(PgConnection, Pseudonyms)>>,
+}
+
+impl Writer {
+    pub fn new(options: Arc<PgConnectOptions>) -> Arc<Self> {
+        let idle = Mutex::default();
+        Arc::new(Self { options, idle })
+    }
+
+    /// A new connection to a migrated database.
+    pub async fn connect(&self) -> Result<PgConnection, Error> {
+        let mut connection = connect(&self.options).await?;
+        schema::migrate(&mut connection).await?;
+        Ok(connection)
+    }
+
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        for (connection, _) in idle {
+            let _ = connection.close().await;
+        }
+    }
+
+    /// An idle connection that still answers, or else a new one; and its database's key.
+    async fn acquire(&self) -> Result<(PgConnection, Pseudonyms), Error> {
+        let take_idle = || self.idle.lock().pop();
+        while let Some((mut connection, key)) = take_idle() {
+            let ping = tokio::time::timeout(Duration::from_secs(5), connection.ping());
+            if matches!(ping.await, Ok(Ok(()))) {
+                return Ok((connection, key));
+            }
+        }
+        let mut connection = self.connect().await?;
+        let key = Pseudonyms::load(&mut connection).await?;
+        Ok((connection, key))
+    }
+
+    /// Stores what can be stored. Rows that Postgres refuses are found by halving, and set aside.
+    pub async fn store(&self, input: Input) -> Result<Receipt, Error> {
+        let (mut connection, key) = within(TIMEOUT, self.acquire()).await?;
+        let own_key = key.clone();
+        let mut batch = blocking(move || Batch::new(input, &own_key)).await;
+
+        let mut receipt = Receipt::default();
+        let mut parts = vec![(&batch.rows[..], Duplicates::Fail)];
+        while let Some((rows, duplicates)) = parts.pop() {
+            let write = copy::write(&mut connection, &batch.tables, rows, duplicates);
+            let written = within(TIMEOUT, write).await;
+            let Err(error) = written.map(|part| receipt.add(part, 0)) else {
+                continue;
+            };
+            // Bad data, a broken constraint, a value too large, or too many partitions to lock.
+            let too_many_locks = error.has_code(&["53200"]) && rows.len() > 1;
+            if !error.has_code(&["22", "23", "54"]) && !too_many_locks {
+                return Err(error);
+            }
+            // Dropping the connection rolls its transaction back.
+            drop(connection);
+            (connection, _) = within(TIMEOUT, self.acquire()).await?;
+            match rows {
+                _ if duplicates == Duplicates::Fail => parts.push((rows, Duplicates::Skip)),
+                [] => return Err(error),
+                [row] => batch.set_aside.push(SetAside::of_row(row, &error, &key)),
+                _ => {
+                    let (first, second) = rows.split_at(rows.len() / 2);
+                    parts.extend([(second, duplicates), (first, duplicates)]);
+                }
+            }
+        }
+
+        if !batch.set_aside.is_empty() {
+            within(TIMEOUT, copy::set_aside(&mut connection, &batch.set_aside)).await?;
+        }
+        self.idle.lock().push((connection, key));
+        for record in batch.set_aside {
+            receipt.refuse(record.line, record.is_window, &record.reason);
+        }
+        Ok(receipt)
+    }
+}
