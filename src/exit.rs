@@ -32,12 +32,3 @@ pub fn code(result: anyhow::Result<()>) -> ExitCode {
     eprintln!("error: {error:#}");
     ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
 }
-
-/// Gives a store's error its exit code.
-pub fn store_failure(error: slackline_telemetry::Error) -> anyhow::Error {
-    if error.is_bad_input() {
-        bad_input(error)
-    } else {
-        error.into()
-    }
-}

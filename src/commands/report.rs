@@ -6,7 +6,8 @@ use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 
 use crate::{
-    exit::{bad_input, store_failure},
+    exit::bad_input,
+    flags::database::failure,
     flags::{database::DatabaseArgs, statistics::MethodArgs, time_range::TimeRange},
     format::Format,
 };
@@ -88,7 +89,7 @@ impl Args {
 /// What `query` finds of the experiment called `name`, or else of the most recent.
 pub async fn load(pool: &PgPool, name: Option<String>, mut query: Query) -> anyhow::Result<Report> {
     let store = Store::new(pool.clone());
-    let names = store.names().await.map_err(store_failure)?;
+    let names = store.names().await.map_err(failure)?;
     let Some(latest) = names.first() else {
         return Err(bad_input(
             "the database has no experiment; run `slackline demo`, `slackline simulate FILE` or \
@@ -99,7 +100,7 @@ pub async fn load(pool: &PgPool, name: Option<String>, mut query: Query) -> anyh
         eprintln!("Reading the most recent of {names:?}; name another to read that.");
     }
     query.experiment = name.unwrap_or_else(|| latest.clone());
-    let report = report::load(pool, &query).await.map_err(store_failure)?;
+    let report = report::load(pool, &query).await.map_err(failure)?;
     let name = &query.experiment;
     report.ok_or_else(|| bad_input(format!("unknown experiment {name:?}; there are {names:?}")))
 }

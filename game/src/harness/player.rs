@@ -5,7 +5,7 @@ use slackline_rows::{Counters, RecordedPacket, RecordedTick};
 use slackline_session::{Cheat, Interval, Warning};
 use slackline_throttle::{ClientTime, FramePacer, Micros, ServerTime};
 
-use super::Channel;
+use super::channel::Channel;
 use crate::{Commit, Input, Pilot, Refused, View};
 
 /// Gives the controls at a time on the server's clock, from what the last frame drew.

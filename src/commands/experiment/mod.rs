@@ -11,9 +11,7 @@ use slackline_telemetry::control::{Author, Store};
 
 use self::edit::Edit;
 use crate::{
-    exit::{bad_input, store_failure as failure},
-    flags::database::DatabaseArgs,
-    format::Format,
+    exit::bad_input, flags::database::DatabaseArgs, flags::database::failure, format::Format,
 };
 
 #[derive(clap::Args)]

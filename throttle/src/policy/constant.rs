@@ -13,7 +13,7 @@ pub(super) const NONE: Kind = Kind {
 
 pub(super) const CONSTANT: Kind = Kind {
     name: "constant",
-    about: "a constant offset above the least delay seen since connecting",
+    about: "a constant offset above the min delay seen since connecting",
     keys: &[MARGIN.with_default("48")],
     build: |params, _| {
         let margin = params.duration("margin");

@@ -9,7 +9,7 @@ const BUCKET: Micros = Micros::millis(4);
 
 pub(super) const NETEQ: Kind = Kind {
     name: "neteq",
-    about: "NetEq-style: a quantile of a histogram of the need above the least recent delay",
+    about: "NetEq-style: a quantile of a histogram of the need above the recent min delay",
     keys: &[
         Key::new("memory", Range::Ms(16, 600_000), "4000")
             .about("the time in which a sample's weight falls to 1/e"),

@@ -61,7 +61,7 @@ pub(super) const PSD: Kind = Kind {
 
 pub(super) const CS2: Kind = Kind {
     name: "cs2",
-    about: "CS2-style: keeps the least slack of a long window at the margin, and slews slowly",
+    about: "CS2-style: keeps the min slack of a long window at the margin, and slews slowly",
     keys: &[WINDOW.with_default("4000"), SLEW, MARGIN.with_default("5")],
     build: |params, timing| build(params, timing, None),
 };

@@ -66,7 +66,7 @@ fn rows_close_and_arms_change_under_every_policy_while_the_ingest_service_hangs(
     }
     let played = player.now;
     drop(player);
-    // Virtual time outruns the scribe, so some rows find no room. Each is still counted.
+    // Virtual time outruns the reporter thread, so some rows find no room. Each is still counted.
     let rows = server.stop();
     assert!(rows.produced as i64 >= played / 112_000 - 2, "{rows:?}");
     assert!(rows.waiting > 0, "{rows:?}");
