@@ -7,8 +7,11 @@ use sqlx::PgPool;
 
 use crate::{
     exit::bad_input,
-    flags::database::failure,
-    flags::{database::DatabaseArgs, statistics::MethodArgs, time_range::TimeRange},
+    flags::{
+        database::{DatabaseArgs, failure},
+        statistics::MethodArgs,
+        time_range::TimeRange,
+    },
     format::Format,
 };
 

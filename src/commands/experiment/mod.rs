@@ -11,7 +11,9 @@ use slackline_telemetry::control::{Author, Store};
 
 use self::edit::Edit;
 use crate::{
-    exit::bad_input, flags::database::DatabaseArgs, flags::database::failure, format::Format,
+    exit::bad_input,
+    flags::database::{DatabaseArgs, failure},
+    format::Format,
 };
 
 #[derive(clap::Args)]
