@@ -9,10 +9,7 @@ use crate::{
 /// One change. Where `cohort` is `None`, it concerns every cohort of the experiment.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-#[allow(
-    missing_docs,
-    reason = "the fields are names, explained with each variant"
-)]
+#[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Change {
     /// Adds or replaces the file's experiments, and the defaults if it has any. Other experiments,
     /// promotions, paused arms and the kill switch stay as they are.
@@ -62,19 +59,11 @@ impl Change {
 const KEPT_STOPPED: usize = 64;
 
 impl Config {
-    /// This configuration after `change`.
+    /// This configuration after `changes`, made in order. Only the end result has to be valid.
     ///
     /// # Errors
-    /// If the change names an unknown experiment, arm or cohort, or its result is not a valid file.
-    pub fn changed(&self, change: &Change) -> Result<Self, Error> {
-        self.changed_by_all(std::slice::from_ref(change))
-    }
-
-    /// Makes several changes at once. Only the end result has to be valid.
-    ///
-    /// # Errors
-    /// As [`changed`](Self::changed).
-    pub fn changed_by_all(&self, changes: &[Change]) -> Result<Self, Error> {
+    /// If a change names an unknown experiment, arm or cohort, or the result is not a valid file.
+    pub fn changed(&self, changes: &[Change]) -> Result<Self, Error> {
         let mut next = self.clone();
         for change in changes {
             next.change(change.clone())?;

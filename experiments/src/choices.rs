@@ -76,11 +76,6 @@ pub enum Metric {
 }
 
 impl Metric {
-    /// The name in files, JSON and reports.
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-
     /// True for milliseconds, false for a share.
     pub fn in_ms(self) -> bool {
         matches!(self, Self::Cost | Self::Buffering | Self::WorldBuffering)

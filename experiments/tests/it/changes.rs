@@ -9,7 +9,7 @@ fn apply(file: Config) -> Change {
 fn live() -> Config {
     let file = format!("default.policy = 'none'\n{}", text(PLATFORMS));
     Config::default()
-        .changed(&apply(file.parse().unwrap()))
+        .changed(&[apply(file.parse().unwrap())])
         .unwrap()
 }
 
@@ -98,9 +98,9 @@ fn only_changes_that_spoil_pooling_start_a_phase() {
             2,
         ),
     ] {
-        let after = changes
-            .iter()
-            .fold(live(), |config, change| config.changed(change).unwrap());
+        let after = changes.iter().fold(live(), |config, change| {
+            config.changed(std::slice::from_ref(change)).unwrap()
+        });
         assert_eq!(after.experiments()[0].phase, phase, "{changes:?}");
     }
 }
@@ -108,30 +108,30 @@ fn only_changes_that_spoil_pooling_start_a_phase() {
 #[test]
 fn a_paused_arm_and_the_kill_switch_give_the_default() {
     assert_eq!(policies(&live(), "pc"), "acf psd");
-    let paused = live().changed(&pause("b", "pc")).unwrap();
+    let paused = live().changed(&[pause("b", "pc")]).unwrap();
     assert_eq!(policies(&paused, "pc"), "acf none");
     assert_eq!(policies(&paused, "console"), "acf psd");
-    let killed = live().changed(&Change::Kill { on: true }).unwrap();
+    let killed = live().changed(&[Change::Kill { on: true }]).unwrap();
     assert_eq!(policies(&killed, "pc"), "none");
-    assert_eq!(killed.changed(&Change::Kill { on: false }), Ok(live()));
+    assert_eq!(killed.changed(&[Change::Kill { on: false }]), Ok(live()));
 }
 
 #[test]
 fn each_cohort_can_have_its_own_winner() {
-    let half = live().changed(&promote("b", "console")).unwrap();
+    let half = live().changed(&[promote("b", "console")]).unwrap();
     assert_eq!(policies(&half, "console"), "psd");
     assert_eq!(place(&half, &on("console", "1")), None);
     assert_eq!(policies(&half, "pc"), "acf psd");
-    let both = half.changed(&promote("a", "pc")).unwrap();
+    let both = half.changed(&[promote("a", "pc")]).unwrap();
     assert_eq!(
         ["console", "pc", "phone"].map(|p| policies(&both, p)),
         ["psd", "acf", "none"]
     );
     assert_eq!(both.experiments()[0].state(), State::Stopped);
-    let undone = both.changed(&Change::Demote {
+    let undone = both.changed(&[Change::Demote {
         experiment: "e".into(),
         cohort: None,
-    });
+    }]);
     assert_eq!(policies(&undone.unwrap(), "console"), "none");
 }
 
@@ -143,21 +143,21 @@ fn applying_a_file_again_undoes_nothing() {
         promote("b", "console"),
         Change::Kill { on: true },
     ];
-    let changed = live().changed_by_all(&changes).unwrap();
-    assert_eq!(changed.changed(&apply(config(PLATFORMS))), Ok(changed));
+    let changed = live().changed(&changes).unwrap();
+    assert_eq!(changed.changed(&[apply(config(PLATFORMS))]), Ok(changed));
 }
 
 #[test]
 fn a_diff_says_what_changes() {
     assert_eq!(
-        live().diff(&live().changed(&ramp(0.2)).unwrap()),
+        live().diff(&live().changed(&[ramp(0.2)]).unwrap()),
         ["~ experiment.e.coverage: 1 -> 0.2"]
     );
 }
 
 #[test]
 fn changes_that_make_no_sense_are_refused() {
-    let harmful = live().changed(&pause("b", "pc")).unwrap();
+    let harmful = live().changed(&[pause("b", "pc")]).unwrap();
     for (change, words) in [
         (ramp(1.5), "experiment.e.coverage"),
         (ramp(f64::NAN), "coverage"),
@@ -172,7 +172,7 @@ fn changes_that_make_no_sense_are_refused() {
             "expected e",
         ),
     ] {
-        let error = harmful.changed(&change).unwrap_err().to_string();
+        let error = harmful.changed(&[change]).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
 }

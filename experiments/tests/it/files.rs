@@ -167,7 +167,7 @@ fn timing_keys_are_written_only_if_stated() {
 fn other_rates_start_a_new_phase() {
     let phase = |lines| {
         let apply = Change::Apply(Box::new(crate::config(lines)));
-        let changed = crate::config("quantum = 20").changed(&apply).unwrap();
+        let changed = crate::config("quantum = 20").changed(&[apply]).unwrap();
         changed.experiments()[0].phase
     };
     assert_eq!(phase("quantum = 20\ntick = '0.02 s'"), 1);

@@ -255,7 +255,7 @@ impl Follower {
         let (snapshot, applied) = (&mut self.current.snapshot, &mut self.current.file);
         if let Some(file) = self.pending.as_ref().filter(|file| *file != applied) {
             let changes = file.changes_since(applied, &snapshot.config);
-            let changed = snapshot.config.changed_by_all(&changes);
+            let changed = snapshot.config.changed(&changes);
             snapshot.config = Arc::new(changed.map_err(|refusal| refusal.to_string())?);
             // With a source, only the source numbers the versions.
             snapshot.version += i64::from(self.source.is_none());

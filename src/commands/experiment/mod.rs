@@ -90,14 +90,14 @@ impl Args {
             Action::Edit(edit) => Some(edit.change()?),
             _ => None,
         };
-        let database = match (&self.action, &change) {
-            (Action::Check { .. }, Some(change)) if !self.database.exists() => {
+        let database = match &self.action {
+            Action::Check { .. } if !self.database.exists() => {
                 let empty = Config::default();
-                let changes = empty.diff(&empty.changed(change).map_err(bad_input)?);
+                let changes = empty.diff(&empty.changed(change.as_slice()).map_err(bad_input)?);
                 let answer = json!({ "version": 0, "changes": changes });
                 return self.format.print(&answer, text::preview(0, &changes));
             }
-            (Action::Edit(Edit::Apply { .. }), _) => self.database.open().await?,
+            Action::Edit(Edit::Apply { .. }) => self.database.open().await?,
             _ => self.database.open_existing().await?,
         };
         let store = Store::new(database.pool().clone());

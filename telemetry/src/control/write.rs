@@ -156,7 +156,7 @@ async fn preview(
             *player = pseudonym(connection, player).await?;
         }
     }
-    let next = before.config.changed_by_all(&changes);
+    let next = before.config.changed(&changes);
     let mut config = next.map_err(Error::invalid)?;
     for experiment in config.experiments().to_vec() {
         let (name, phase) = (&experiment.name, experiment.phase);
