@@ -1,9 +1,9 @@
 //! Reads experiment files, and keeps a server in step with the fleet's experiments.
 
-use std::{fs::File, path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use slackline_experiments::{Config, Experiment, State};
-use slackline_fleet::Snapshot;
+use slackline_fleet::{ModelFiles, Snapshot, read_experiments};
 use slackline_gameserver::Server;
 use slackline_telemetry::{Database, Pseudonyms};
 use tokio::{sync::watch, task::block_in_place, time::sleep};
@@ -12,15 +12,10 @@ use crate::exit::bad_input;
 
 const KEY_RETRY: Duration = Duration::from_secs(2);
 
-/// Reads an experiment file, and refuses one that names a model which cannot be read.
+/// Reads an experiment file, and the models that it names.
 pub fn read(path: &Path) -> anyhow::Result<Config> {
-    let config = slackline_fleet::read_experiments(path).map_err(bad_input)?;
-    for policy in config.policies() {
-        policy
-            .load_model(File::open)
-            .map_err(|why| bad_input(format!("{}: {why}", path.display())))?;
-    }
-    Ok(config)
+    let config = read_experiments(path).map_err(bad_input)?;
+    ModelFiles::beside(path).load(config).map_err(bad_input)
 }
 
 /// The experiments that enrol players.

@@ -84,6 +84,7 @@ impl Config {
             excess -= usize::from(drop);
             !drop
         });
+        next.drop_old_models()?;
         // Servers will read it from text, so it must pass exactly the checks that they make.
         let reread = next.to_toml().parse();
         reread.map_err(|error| Error {
@@ -256,9 +257,13 @@ impl Experiment {
         if !new.states_coverage {
             new.coverage = self.coverage;
         }
-        // An arm that did harm stays paused until it is resumed or given other settings.
+        // An arm that did harm stays paused until it is resumed or given other settings. If only
+        // its model's path was stored, the new model may well be the same one.
         for arm in new.arms.iter_mut().filter(|arm| arm.name != new.control) {
-            let old = self.arm(&arm.name).filter(|a| a.settings == arm.settings);
+            let old = self.arm(&arm.name).filter(|old| {
+                old.settings == arm.settings
+                    || (old.settings.lacks_model() && arm.settings.model().is_some())
+            });
             for cohort in old.iter().flat_map(|old| &old.paused_in) {
                 if new.cohorts.iter().any(|c| c.name == *cohort) {
                     push_new(&mut arm.paused_in, cohort.clone());

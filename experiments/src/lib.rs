@@ -22,6 +22,7 @@ mod choices;
 mod error;
 mod file;
 mod model;
+mod model_files;
 mod phase;
 pub mod readout;
 mod settings;
@@ -39,5 +40,6 @@ pub use file::MAX_FILE_BYTES;
 pub use model::{
     Arm, Cohort, CohortDefault, Config, Experiment, Guardrail, Layer, MAX_LIVE, Origin,
 };
+pub use model_files::{MAX_MODELS, MODEL_NAME_PREFIX, name_by_content};
 pub use settings::Settings;
 pub use target::{Player, Target};

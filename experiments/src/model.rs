@@ -1,7 +1,7 @@
 //! What an experiment file describes.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use slackline_throttle::{Micros, PolicySpec, Timing};
+use slackline_throttle::{Micros, Timing};
 
 use crate::{AssignedBy, Error, Metric, Settings, State, Target, Unit};
 
@@ -88,15 +88,6 @@ impl Config {
     pub fn set_phase(&mut self, name: &str, phase: u32) {
         let named = self.experiments.iter_mut().filter(|e| e.name == name);
         named.for_each(|experiment| experiment.phase = phase.clamp(1, 1_000_000_000));
-    }
-
-    /// Every policy that a player could get, so that the models they name can be loaded up front.
-    pub fn policies(&self) -> impl Iterator<Item = &PolicySpec> {
-        let live = self.experiments.iter().filter(|e| !e.is_stopped());
-        let arms = live.flat_map(|e| &e.arms).map(|arm| &arm.settings);
-        let defaults = self.cohort_defaults.iter().map(|default| &default.settings);
-        let all = [&self.default].into_iter().chain(defaults).chain(arms);
-        all.flat_map(|settings| settings.policy.iter().chain(&settings.world_policy))
     }
 }
 

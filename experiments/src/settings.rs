@@ -55,6 +55,22 @@ impl Settings {
         }
     }
 
+    /// The name and the bytes of the model that the command policy holds.
+    pub(crate) fn model(&self) -> Option<(&str, &[u8])> {
+        let policy = self.policy.as_ref()?;
+        policy.get("model").zip(policy.model_file())
+    }
+
+    /// Whether the command policy names a model and does not hold it.
+    pub fn lacks_model(&self) -> bool {
+        matches!(&self.policy, Some(policy) if policy.missing_model().is_some())
+    }
+
+    /// Whether the world clock's policy names a model, which clients cannot be given.
+    pub fn has_world_model(&self) -> bool {
+        matches!(&self.world_policy, Some(policy) if policy.get("model").is_some())
+    }
+
     /// These settings, with `fallback`'s in place of those that are not set.
     pub(crate) fn or(self, fallback: &Self) -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! From the fleet's experiments to one player's policies and the labels of their rows.
 
-use std::{collections::HashMap, fs::File, sync::Arc};
+use std::sync::Arc;
 
 use slackline_experiments::{Arm, Assignment, Config, Experiment, State, Unit};
 use slackline_rows::{Enrollment, Subject};
@@ -68,26 +68,14 @@ impl ServerInfo {
 pub struct Assigner {
     server: ServerInfo,
     experiments: Arc<Config>,
-    /// Policies that name a model file, by their text, with that model loaded.
-    loaded: HashMap<String, PolicySpec>,
     is_recorded: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 impl Assigner {
-    /// Reads the models that `experiments` names from disk, and logs a warning for each policy or
-    /// experiment that `server` cannot run.
+    /// Logs a warning for each experiment that `server` cannot run. It reads no file: nobody gets a
+    /// policy that lacks its model.
     pub fn new(server: ServerInfo, experiments: impl Into<Arc<Config>>) -> Self {
         let experiments: Arc<Config> = experiments.into();
-        let mut loaded = HashMap::new();
-        for policy in experiments
-            .policies()
-            .filter(|it| it.missing_model().is_some())
-        {
-            match policy.load_model(File::open) {
-                Ok(with_model) => _ = loaded.insert(policy.to_string(), with_model),
-                Err(why) => tracing::warn!("{why}; this server gives nobody that policy"),
-            }
-        }
         for experiment in experiments.experiments() {
             if let (State::Running, Some(why)) = (experiment.state(), server.obstacle(experiment)) {
                 tracing::warn!("this server enrols nobody in {:?}: {why}", experiment.name);
@@ -96,7 +84,6 @@ impl Assigner {
         Self {
             server,
             experiments,
-            loaded,
             is_recorded: Arc::new(|_| false),
         }
     }
@@ -127,14 +114,19 @@ impl Assigner {
             settings,
             enrollments,
         } = self.choose_arms(player, match_id);
-        let command = settings.policy.as_ref().and_then(|it| self.with_model(it));
-        let mut policies = Policies::new(command.unwrap_or(&self.server.default_policy).clone());
+        let is_whole = |policy: &PolicySpec| policy.missing_model().is_none();
+        let command = settings.policy.filter(is_whole);
+        let mut policies =
+            Policies::new(command.unwrap_or_else(|| self.server.default_policy.clone()));
         if let Some(slew) = settings.slew {
             policies = policies
                 .with_slew(slew)
                 .expect("experiments hold only valid slews");
         }
-        policies.world = settings.world_policy.unwrap_or(policies.world);
+        policies.world = settings
+            .world_policy
+            .filter(is_whole)
+            .unwrap_or(policies.world);
         policies.predict_when = settings.predict_when;
         let is_deadline = |pacing| pacing == Pacing::Deadline;
         policies.deadline_pacing = settings.pacing.map_or(player.deadline_pacing, is_deadline);
@@ -172,19 +164,11 @@ impl Assigner {
 
     fn choose_arms(&self, player: &Player, match_id: &str) -> Assignment {
         let can_run = |experiment: &Experiment, arm: &Arm| {
-            let policy = arm.settings.policy.as_ref();
             self.server.obstacle(experiment).is_none()
-                && policy.is_none_or(|policy| self.with_model(policy).is_some())
+                && !arm.settings.lacks_model()
+                && !arm.settings.has_world_model()
         };
         player.describe(match_id, |it| self.experiments.assign_where(it, can_run))
-    }
-
-    /// `None` if the policy names a model that could not be read.
-    fn with_model<'a>(&'a self, policy: &'a PolicySpec) -> Option<&'a PolicySpec> {
-        match policy.missing_model() {
-            Some(_) => self.loaded.get(&policy.to_string()),
-            None => Some(policy),
-        }
     }
 }
 
@@ -213,6 +197,7 @@ mod tests {
         };
         for (server, keys, settings) in [
             (server(), "", "policy = 'forecast:model=gone.bin'"),
+            (server(), "", "world_policy = 'forecast:model=any.bin'"),
             (server(), "quantum = 20", "policy = 'acf'"),
             (no_world, "", "policy = 'acf', world_policy = 'ewma'"),
         ] {
@@ -221,6 +206,15 @@ mod tests {
             assert_eq!(policies, Policies::new("forecast".parse().unwrap()));
             assert_eq!((&*labels.policy, labels.enrollments.len()), ("forecast", 0));
         }
+    }
+
+    #[test]
+    fn a_default_that_cannot_run_is_not_named_in_rows() {
+        let text = "default = { policy = 'forecast:model=a', world_policy = 'forecast:model=a' }";
+        let assigner = Assigner::new(server(), text.parse::<Config>().unwrap());
+        let (policies, labels) = assigner.assign(&Player::new("bo"), "", 1);
+        assert_eq!(policies, Policies::new("forecast".parse().unwrap()));
+        assert_eq!(labels.world_policy, policies.world.to_string());
     }
 
     #[test]

@@ -152,7 +152,6 @@ impl Server {
     }
 
     /// Follows `experiments` from now on, and also records the players whose id `is_recorded`.
-    /// This reads the models that they name, so it can block.
     ///
     /// Nobody is disconnected: a player whose arm changes gets a new row, and their clock slews to
     /// the new policy's target.

@@ -139,7 +139,7 @@ impl Config {
 pub struct Policies {
     /// Steers the client's command clock, from the server.
     pub command: PolicySpec,
-    /// Steers the client's world clock. The client runs it, so a model file that it names is not used.
+    /// Steers the client's world clock. Clients get only its text, so it must name no model file.
     pub world: PolicySpec,
     /// Whether the client makes and sends each command at its own deadline, apart from rendering.
     pub deadline_pacing: bool,

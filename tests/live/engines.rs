@@ -6,7 +6,6 @@ use std::{
     collections::BTreeMap,
     ffi::{CStr, CString},
     fs,
-    mem::MaybeUninit,
     path::Path,
 };
 
@@ -14,7 +13,7 @@ use serde_json::Value;
 use slackline_c::*;
 use tempfile::TempDir;
 
-use crate::support::{Postgres, Process, get, metric, wait_for};
+use crate::support::{Postgres, Process, get, made, metric, wait_for};
 
 const TOKEN: &str = "0123456789abcdef";
 const BOTS: usize = 16;
@@ -32,13 +31,6 @@ const EXPERIMENT: &str = r#"
 struct Studio {
     server: Option<Box<SlacklineServer>>,
     players: Vec<(String, Box<SlacklinePlayer>)>,
-}
-
-/// What a call wrote.
-fn made<T>(call: impl FnOnce(Option<&mut MaybeUninit<T>>) -> SlacklineStatus) -> T {
-    let mut out = MaybeUninit::uninit();
-    assert_eq!(call(Some(&mut out)), SlacklineStatus::Ok);
-    unsafe { out.assume_init() }
 }
 
 impl Studio {

@@ -4,6 +4,7 @@ mod demo;
 mod engines;
 mod fleet;
 mod guards;
+mod models;
 mod serve;
 mod sideways;
 mod support;

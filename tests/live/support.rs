@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    mem::MaybeUninit,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -11,6 +12,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
 use serde_json::Value;
+use slackline_c::SlacklineStatus;
 use slackline_telemetry::Database;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -132,6 +134,14 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// What a call of the C library wrote.
+#[allow(unsafe_code, reason = "a call that succeeds has written it")]
+pub fn made<T>(call: impl FnOnce(Option<&mut MaybeUninit<T>>) -> SlacklineStatus) -> T {
+    let mut out = MaybeUninit::uninit();
+    assert_eq!(call(Some(&mut out)), SlacklineStatus::Ok);
+    unsafe { out.assume_init() }
 }
 
 /// The status and the body.

@@ -184,6 +184,10 @@ fn a_plot_names_its_settings_and_misleading_flags_are_refused() {
     let plot = sandbox.read("plot.svg");
     assert!(plot.contains("up_ms=41") && plot.contains("build=&lt;b&gt;"));
     sandbox.refuses("lab damage --plot plot.png", ".svg");
+    sandbox.refuses(
+        "lab damage --world-policy forecast:model=a",
+        "leave out model=",
+    );
     sandbox.refuses("lab damage --tolerance 5", "5%");
     sandbox.refuses("lab damage --snapshot-rate 1", "--snapshot-rate");
 }

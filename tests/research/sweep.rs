@@ -70,7 +70,10 @@ fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
         1 + 12 * (9 + 2)
     );
     let config: Config = sandbox.read("out/experiment.toml").parse().unwrap();
-    let arms: Vec<_> = config.policies().map(|policy| policy.to_string()).collect();
+    let arms = config.experiments()[0].arms.iter();
+    let arms: Vec<_> = arms
+        .flat_map(|arm| arm.settings.policy.as_ref().map(ToString::to_string))
+        .collect();
     assert_eq!(
         (arms, &*config.experiments()[0].control),
         (vec!["none".into(), best.clone()], "current")

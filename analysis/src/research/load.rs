@@ -9,6 +9,7 @@ use std::{
 };
 
 use rayon::prelude::*;
+use slackline_experiments::{MODEL_NAME_PREFIX, name_by_content};
 use slackline_replay::{
     ReadError,
     import::{self, Capture, FrameTimes, Options},
@@ -171,8 +172,23 @@ pub fn frames(path: &Path, options: &Options) -> Result<FrameTimes, LoadError> {
 /// If the text is no policy, or the model cannot be loaded.
 pub fn policy(text: &str) -> Result<PolicySpec, LoadError> {
     let spec = text.parse::<PolicySpec>();
-    let loaded = spec.and_then(|spec| spec.load_model(File::open));
+    let loaded = spec.and_then(|spec| spec.load_model(|name| open_model(&spec, &name)));
     loaded.map_err(|cause| LoadError::Policy(text.into(), cause))
+}
+
+/// Rows and recordings name a model by its content, which any file of the working folder may have.
+fn open_model(policy: &PolicySpec, name: &str) -> io::Result<File> {
+    if !name.starts_with(MODEL_NAME_PREFIX) {
+        return File::open(name);
+    }
+    let has_content = |path: &PathBuf| {
+        let loaded = policy.load_model(|_| File::open(path));
+        loaded.is_ok_and(|loaded| name_by_content(loaded).get("model") == Some(name))
+    };
+    let paths = fs::read_dir(".")?.flatten().map(|entry| entry.path());
+    let found = paths.filter(|path| path.is_file()).find(has_content);
+    let why = "no file in the working folder has this content; copy the model there";
+    File::open(found.ok_or_else(|| io::Error::other(why))?)
 }
 
 /// As [`policy`], but the text may also be `hindsight`.

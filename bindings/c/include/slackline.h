@@ -511,7 +511,7 @@ SlacklineStatus slackline_server_start(const SlacklineServerOptions *options,
 // not follow the ingest service's. Players move on a tick soon after. If the file is refused,
 // the last good one stays.
 //
-// Thread: any. Tick: no, it allocates, and reads the models that the file names.
+// Thread: any. Tick: no, it allocates, and waits up to 2 s for models that are named by path.
 SlacklineStatus slackline_server_set_experiments(const SlacklineServer *server,
                                                  const void *file,
                                                  size_t file_bytes,

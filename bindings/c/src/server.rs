@@ -6,7 +6,7 @@ use std::{
     mem::MaybeUninit,
     path::Path,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, PoisonError,
         atomic::Ordering,
         mpsc::{Sender, channel},
     },
@@ -15,7 +15,7 @@ use std::{
 };
 
 use rtrb::{Producer, RingBuffer};
-use slackline_experiments::{Config, MAX_FILE_BYTES};
+use slackline_experiments::{Config, MAX_FILE_BYTES, name_by_content};
 use slackline_fleet::{Assigner, Client, FollowerThread, Limits, Pipeline, ServerInfo, TickSample};
 use slackline_rows::Counts;
 use slackline_session::Micros;
@@ -76,9 +76,11 @@ impl SlacklineCounts {
     }
 }
 
-fn read_config(bytes: &[u8]) -> CallResult<Arc<Config>> {
-    let config = Config::from_bytes(bytes).map(Arc::new);
-    config.map_err(|cause| failure!(Invalid, "the experiments: {cause}"))
+fn read_config(shared: &Shared, bytes: &[u8]) -> CallResult<Arc<Config>> {
+    let config = Config::from_bytes(bytes);
+    let config = config.map_err(|cause| failure!(Invalid, "the experiments: {cause}"))?;
+    let mut models = shared.models.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(Arc::new(models.load_or_warn(config)))
 }
 
 unsafe fn read_shared(options: &SlacklineServerOptions) -> CallResult<Shared> {
@@ -98,7 +100,8 @@ unsafe fn read_shared(options: &SlacklineServerOptions) -> CallResult<Shared> {
     if let Some(text) = policy {
         let loaded = text
             .parse::<PolicySpec>()
-            .and_then(|it| it.load_model(File::open));
+            .and_then(|it| it.load_model(File::open))
+            .map(name_by_content);
         info.default_policy =
             loaded.map_err(|why| failure!(Invalid, "options.default_policy: {why}"))?;
     }
@@ -125,6 +128,7 @@ unsafe fn read_shared(options: &SlacklineServerOptions) -> CallResult<Shared> {
         config: config.map_err(|why| failure!(Invalid, "options.timing: {why}"))?,
         command_bytes: command_bytes as usize,
         started: Instant::now(),
+        models: Mutex::default(),
         version: 0.into(),
         players: 0.into(),
         overflow: 0.into(),
@@ -167,7 +171,7 @@ impl SlacklineServer {
                 within("options.spool_bytes", options.spool_bytes, 1024..=1 << 60)?;
         }
         if let Some(text) = experiments {
-            shared.set_experiments(read_config(text.as_bytes())?, None);
+            shared.set_experiments(read_config(&shared, text.as_bytes())?, None);
         }
 
         let (mut pipeline, mut follower) = (None, None);
@@ -228,7 +232,7 @@ pub unsafe extern "C" fn slackline_server_start(
 /// not follow the ingest service's. Players move on a tick soon after. If the file is refused,
 /// the last good one stays.
 ///
-/// Thread: any. Tick: no, it allocates, and reads the models that the file names.
+/// Thread: any. Tick: no, it allocates, and waits up to 2 s for models that are named by path.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn slackline_server_set_experiments(
     server: Option<&SlacklineServer>,
@@ -248,7 +252,8 @@ pub unsafe extern "C" fn slackline_server_set_experiments(
         within("file_bytes", file_bytes, 0..=MAX_FILE_BYTES)?;
         // SAFETY: the caller gives that many bytes.
         let bytes = unsafe { array("file", file.cast::<u8>(), file_bytes) }?;
-        server.shared.set_experiments(read_config(bytes)?, None);
+        let config = read_config(&server.shared, bytes)?;
+        server.shared.set_experiments(config, None);
         Ok(())
     })
 }

@@ -8,7 +8,7 @@ use std::{
     time::Instant,
 };
 
-use slackline_fleet::{Assigner, ServerInfo};
+use slackline_fleet::{Assigner, ModelFiles, ServerInfo};
 use slackline_session::{Config, ServerTime};
 
 pub(crate) struct Shared {
@@ -18,6 +18,8 @@ pub(crate) struct Shared {
     pub started: Instant,
     /// Never locked on the tick.
     pub assigner: Mutex<Arc<Assigner>>,
+    /// For experiments that the game gives as text.
+    pub models: Mutex<ModelFiles>,
     pub version: AtomicI64,
     pub players: AtomicU64,
     /// Rows that found their player's ring full, and that the pipeline has not been told of.

@@ -1,8 +1,10 @@
 //! From a file to a checked [`Config`].
 
-use std::{collections::HashMap, str::FromStr};
+use std::{collections::HashMap, io::ErrorKind, str::FromStr};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
+use slackline_throttle::PolicySpec;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -21,6 +23,28 @@ struct File {
     record: Vec<String>,
     default: FileDefault,
     experiment: Vec<FileExperiment>,
+    model: Vec<FileModel>,
+}
+
+/// A model inside the file, for the policies whose `model=` is `name`.
+#[derive(Deserialize)]
+struct FileModel {
+    name: String,
+    base64: String,
+}
+
+impl FileModel {
+    /// Its name, and its bytes if they are a model that this release reads.
+    fn decode(self) -> Result<(String, Vec<u8>), Error> {
+        let refuse = |why: String| Error::new(format!("model.{}.base64", self.name), why);
+        let bytes = BASE64_STANDARD.decode(&self.base64);
+        let bytes = bytes.map_err(|cause| refuse(format!("it is not base64: {cause}")))?;
+        let forecast: PolicySpec = "forecast".parse().expect("this policy is well formed");
+        forecast
+            .with_model(&bytes)
+            .map_err(|cause| refuse(cause.to_string()))?;
+        Ok((self.name, bytes))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -101,7 +125,7 @@ impl FromStr for Config {
 
 fn checked_config(document: serde_json::Value) -> Result<Config, Error> {
     let file = File::deserialize(document).map_err(|cause| Error::new("", cause.to_string()))?;
-    let config = Config {
+    let mut config = Config {
         killed: file.killed,
         default: file.default.settings,
         cohort_defaults: file.default.cohort,
@@ -109,6 +133,23 @@ fn checked_config(document: serde_json::Value) -> Result<Config, Error> {
         recorded: file.record,
     };
     rules::check(&config)?;
+    let mut models = HashMap::new();
+    for model in file.model {
+        let (name, bytes) = model.decode()?;
+        if models.insert(name.clone(), bytes).is_some() {
+            let message = format!("two models are named {name:?}; rename one");
+            return Err(Error::new(format!("model.{name}"), message));
+        }
+    }
+    // Any other model is a file. Whoever can open files loads those, and reports the problems.
+    let _ = config.load_models(|policy| {
+        policy.load_model(|name| {
+            models
+                .get(&name)
+                .map(Vec::as_slice)
+                .ok_or(ErrorKind::NotFound.into())
+        })
+    });
     Ok(config)
 }
 

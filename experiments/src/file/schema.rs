@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen, Timing, parse_duration};
 use strum::VariantArray;
 
-use crate::{AssignedBy, Metric, Settings, State, Target, Unit, error::one_of};
+use crate::{AssignedBy, MAX_MODELS, Metric, Settings, State, Target, Unit, error::one_of};
 
 /// The version of the file format, which a file may state as `format`.
 pub(super) const FORMAT: u32 = 1;
@@ -20,7 +20,15 @@ const MAX_NAME_BYTES: usize = 64;
 pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
     let (settings, target) = (Settings::KEYS, Target::KEYS);
     let groups: &[&[&str]] = match header {
-        "" => &[&["format", "killed", "record", "default", "experiment"]],
+        "" => &[&[
+            "format",
+            "killed",
+            "record",
+            "default",
+            "experiment",
+            "model",
+        ]],
+        "model" => &[&["name", "base64"]],
         "default" => &[settings, &["cohort"]],
         "default.cohort" => &[&["name"], target, &["except"], settings, &["promoted"]],
         "default.cohort.except" => &[target],
@@ -43,7 +51,11 @@ pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
 
 /// Whether the table at `header` must have `key`.
 pub(super) fn is_required(header: &str, key: &str) -> bool {
-    key == "name" || matches!(last_key(header), "promoted" | "layer" | "guardrail")
+    key == "name"
+        || matches!(
+            last_key(header),
+            "promoted" | "layer" | "guardrail" | "model"
+        )
 }
 
 /// The longest that a list may be. `None` if `header` is not a list.
@@ -55,6 +67,7 @@ pub(super) fn max_items(header: &str) -> Option<usize> {
         "experiment.arm.paused_in" | "default.cohort.except" => Some(32),
         "experiment.guardrail" => Some(Metric::VARIANTS.len()),
         "experiment.layer.range" => Some(2),
+        "model" => Some(MAX_MODELS),
         _ => Target::KEYS.contains(&last_key(header)).then_some(256),
     }
 }
@@ -68,6 +81,7 @@ pub(super) fn value(key: &str, text: &str) -> Result<Value, String> {
     match key {
         // Ids and seeds are hashed, so even their spaces count.
         "description" | "seed" | "forced" => Ok(json!(text)),
+        "base64" => Ok(json!(text.replace(char::is_whitespace, ""))),
         "policy" | "world_policy" => parsed::<PolicySpec>(text),
         "pacing" => parsed::<Pacing>(text),
         "predict_when" => parsed::<PredictWhen>(text),

@@ -1,5 +1,6 @@
 //! From a [`Config`] to TOML, with every default spelled out so that stored text keeps its meaning.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{normalize::dotted, schema};
@@ -28,6 +29,10 @@ impl Config {
             for (key, value) in table.pairs {
                 text += &format!("{key} = {value}\n");
             }
+        }
+        for (name, bytes) in self.models() {
+            let base64 = BASE64_STANDARD.encode(bytes);
+            text += &format!("\n[[model]]\nname = \"{name}\"\nbase64 = \"{base64}\"\n");
         }
         text
     }

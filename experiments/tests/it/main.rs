@@ -3,6 +3,7 @@
 mod assignment;
 mod changes;
 mod files;
+mod models;
 mod readout;
 mod reference;
 mod studies;

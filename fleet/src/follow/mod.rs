@@ -4,6 +4,7 @@
 //! miss a change.
 
 mod cache;
+mod file;
 mod source;
 
 use std::{
@@ -19,10 +20,10 @@ use tokio::{
 };
 use tracing::warn;
 
-use self::cache::Cache;
 pub(crate) use self::source::POLL_TIMEOUT;
 pub use self::source::{Snapshot, Source, read_experiments};
-use crate::{Error, PathContext, blocking, task::AsyncThread};
+use self::{cache::Cache, file::watch_file};
+use crate::{Error, ModelFiles, PathContext, blocking, task::AsyncThread};
 
 /// How a server follows the experiments.
 #[derive(Clone, Debug)]
@@ -77,12 +78,13 @@ impl FollowOptions {
 ///
 /// # Errors
 ///
-/// [`Error::Invalid`] if the experiment file cannot be read or is refused.
+/// [`Error::Invalid`] if the experiment file or one of its models cannot be read or is refused.
 pub async fn follow(
     source: Option<Box<dyn Source>>,
     options: FollowOptions,
 ) -> Result<watch::Receiver<Snapshot>, Error> {
-    let pending = options.file.as_deref().map(read_experiments).transpose()?;
+    let watch = |path| watch_file(path, options.interval);
+    let file = options.file.as_deref().map(watch).transpose()?;
     let saved = Cache::load(&options.cache).unwrap_or_else(|cause| {
         warn!("{} is ignored: {cause}", options.cache.display());
         Cache::default()
@@ -92,14 +94,14 @@ pub async fn follow(
         options,
         current: saved.clone(),
         saved,
-        last_read: Ok(pending.clone().unwrap_or_default()),
-        last_read_handled: true,
-        pending,
+        file,
+        models: ModelFiles::default(),
+        pending: None,
         outage: None,
         cache_failing: false,
     };
     follower.update().await?;
-    let (sender, receiver) = watch::channel(follower.current.snapshot.clone());
+    let (sender, receiver) = watch::channel(follower.with_models().await);
     tokio::spawn(async move {
         tokio::select! {
             () = sender.closed() => {}
@@ -155,9 +157,9 @@ struct Follower {
     current: Cache,
     /// What the cache file holds.
     saved: Cache,
-    /// What the experiment file held at the last poll, or why it was refused.
-    last_read: Result<Config, String>,
-    last_read_handled: bool,
+    /// The experiment file, as it was last read.
+    file: Option<watch::Receiver<Config>>,
+    models: ModelFiles,
     /// A good experiment file that the source has not stored yet.
     pending: Option<Config>,
     /// The source's failure that was last logged, for as long as it fails.
@@ -171,36 +173,33 @@ impl Follower {
             // Jitter of an eighth either way keeps a fleet's servers from polling in step.
             let random = f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX);
             sleep(self.options.interval.mul_f64(0.875 + random / 4.0)).await;
-            self.read_file().await;
+            let before = self.current.snapshot.clone();
             if let Err(refusal) = self.update().await {
                 warn!("{refusal}; the running configuration stays");
             }
-            if *sender.borrow() != self.current.snapshot {
-                sender.send_replace(self.current.snapshot.clone());
+            if before != self.current.snapshot {
+                sender.send_replace(self.with_models().await);
             }
         }
     }
 
-    /// Acts only on what two reads in a row agree on: an editor may be halfway through saving,
-    /// and half a file would stop the experiments in the other half.
-    async fn read_file(&mut self) {
-        let Some(path) = self.options.file.clone() else {
-            return;
-        };
-        let read = blocking(move || read_experiments(&path)).await;
-        let read = read.map_err(|error| error.to_string());
-        if read != self.last_read {
-            (self.last_read, self.last_read_handled) = (read, false);
-        } else if !std::mem::replace(&mut self.last_read_handled, true) {
-            match read {
-                Ok(file) => self.pending = Some(file),
-                Err(refusal) => warn!("{refusal}; the running configuration stays"),
-            }
-        }
+    /// `current` as this server runs it. Version 0.1.0 stored only the paths of models.
+    async fn with_models(&mut self) -> Snapshot {
+        let Snapshot { version, config } = self.current.snapshot.clone();
+        let mut models = std::mem::take(&mut self.models);
+        let load = move || (models.load_or_warn(Config::clone(&config)).into(), models);
+        let config;
+        (config, self.models) = blocking(load).await;
+        Snapshot { version, config }
     }
 
     /// Brings `current` and the cache up to date. Fails only if the pending file is refused.
     async fn update(&mut self) -> Result<(), Error> {
+        if let Some(file) = &mut self.file
+            && file.has_changed().unwrap_or(false)
+        {
+            self.pending = Some(file.borrow_and_update().clone());
+        }
         let applied = match self.poll_source().await {
             Ok(false) => self.apply_locally(),
             answered => answered.map(drop),

@@ -48,7 +48,7 @@ pub trait Source: Send {
     ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>>;
 }
 
-/// Reads and checks an experiment file.
+/// Reads and checks an experiment file. [`ModelFiles`](crate::ModelFiles) reads its models.
 ///
 /// # Errors
 ///

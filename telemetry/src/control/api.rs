@@ -99,7 +99,7 @@ fn author(uri: &Uri) -> Result<Author, Problem> {
 async fn file(body: Body) -> Result<[Change; 1], Problem> {
     let body = bytes(body).await?;
     let problem = match Config::from_bytes(&body) {
-        Ok(file) if file != Config::default() => return Ok([Change::Apply(Box::new(file))]),
+        Ok(file) if file != Config::default() => return Ok([Change::Apply(whole(file)?)]),
         Ok(_) => "the body has no [[experiment]] and no [default] to apply".into(),
         Err(cause) => cause.to_string(),
     };
@@ -108,6 +108,17 @@ async fn file(body: Body) -> Result<[Change; 1], Problem> {
         false => "; send the file with `curl --data-binary @FILE`, since -d strips its line breaks",
     };
     Err(Problem::bad_input(problem + hint))
+}
+
+/// Refuses a file that does not hold its models. A caller must not have this process, or the game
+/// servers, open a path.
+fn whole(mut file: Config) -> Result<Box<Config>, Problem> {
+    let why = "the API opens no model file; put the model in the body as a [[model]] with a name \
+               and base64, or use `slackline experiment apply`";
+    match file.load_models(|_| Err(why)).first() {
+        Some(problem) => Err(Problem::bad_input(problem)),
+        None => Ok(Box::new(file)),
+    }
 }
 
 async fn check(State(store): State<Store>, body: Body) -> Reply<Outcome> {

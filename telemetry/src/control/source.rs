@@ -101,7 +101,7 @@ struct DatabaseSource {
 impl Source for DatabaseSource {
     fn poll<'a>(
         &'a mut self,
-        mut version: i64,
+        version: i64,
         file: Option<(&'a str, &'a Config)>,
     ) -> BoxFuture<'a, Result<Option<Snapshot>, fleet::Error>> {
         let convert = |error: Error| match error.is_bad_input() {
@@ -120,10 +120,10 @@ impl Source for DatabaseSource {
             let newest = self.store.newest_unless(self.etag.as_deref()).await;
             let mut snapshot = None;
             if let Some((document, etag)) = newest.map_err(convert)? {
-                version = document.version;
                 snapshot = Some(document.try_into()?);
                 self.etag = Some(etag);
             }
+            // Not the version just fetched: the server does not run that yet.
             self.reports.add(self.server.clone(), version);
             self.reports.flush(&self.store);
             Ok(snapshot)

@@ -22,6 +22,7 @@ use crate::forecast::{Model, ModelError};
 pub struct PolicySpec {
     kind: &'static Kind,
     params: Params,
+    model_file: Option<Arc<[u8]>>,
 }
 
 impl FromStr for PolicySpec {
@@ -58,7 +59,11 @@ impl FromStr for PolicySpec {
                 return Err(PolicyError::ShortHistory(kind.name, min, history));
             }
         }
-        Ok(Self { kind, params })
+        Ok(Self {
+            kind,
+            params,
+            model_file: None,
+        })
     }
 }
 
@@ -127,7 +132,23 @@ impl PolicySpec {
     pub fn with_model(mut self, bytes: &[u8]) -> Result<Self, ModelError> {
         self.params.key("model").ok_or(ModelError::NotForecast)?;
         self.params.model = Some(Arc::new(Model::from_bytes(bytes)?));
+        self.model_file = Some(bytes.into());
         Ok(self)
+    }
+
+    /// The bytes of the model that this policy was given.
+    pub fn model_file(&self) -> Option<&[u8]> {
+        self.model_file.as_deref()
+    }
+
+    /// This policy with `name` as the value of its `model` key, if it has one. The model stays.
+    pub fn rename_model(mut self, name: &str) -> Self {
+        for (key, value) in Arc::make_mut(&mut self.params.given) {
+            if *key == "model" {
+                *value = name.to_owned();
+            }
+        }
+        self
     }
 
     pub(crate) fn build(&self, timing: &Timing) -> Box<dyn Policy> {

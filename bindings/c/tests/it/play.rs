@@ -1,6 +1,7 @@
 //! What the two halves do together, against what a steady link implies.
 
 use slackline_c::{SlacklineSource as Source, *};
+use slackline_throttle::forecast::training::{WEIGHTS, encode};
 
 use crate::support::{CLIENT_ZERO, Server, attempt, info, timing, wait_for};
 
@@ -195,6 +196,25 @@ fn nobody_is_enrolled_under_a_policy_that_does_not_run() {
     let world = arms(r#"policy = "psd", world_policy = "acf""#);
     server.set(world).unwrap();
     assert_eq!(assigned(), ("none".into(), vec![]));
+}
+
+#[test]
+fn a_model_is_named_by_its_content_and_outlives_its_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("studio.model");
+    std::fs::write(&path, encode(&[0.0; WEIGHTS])).unwrap();
+    let policy = format!("forecast:model={}", path.display());
+    let assigned = |server: &Server| server.join(&info(c"ada")).unwrap().assignment();
+    let (name, _) = assigned(&Server::with_policy(timing(16_000, 16_000), &policy));
+    assert!(name.starts_with("forecast:model=sha256:"), "{name}");
+
+    let server = Server::with_policy(timing(16_000, 16_000), "none");
+    let file = arms(&format!("policy = '{policy}'"));
+    server.set(file.clone()).unwrap();
+    assert_eq!(assigned(&server).0, name);
+    std::fs::remove_file(path).unwrap();
+    server.set(file).unwrap();
+    assert_eq!(assigned(&server).0, name);
 }
 
 #[test]

@@ -121,6 +121,12 @@ async fn a_wrong_token_or_a_bad_request_changes_nothing() {
     for (path, body, status, words) in [
         ("apply", &*joined, 400, "--data-binary"),
         ("apply", &*commented, 400, "--data-binary"),
+        (
+            "apply",
+            "default.policy = 'forecast:model=Cargo.toml'",
+            400,
+            "opens no model file",
+        ),
         ("check", "", 400, "no [[experiment]]"),
         (
             "apply",

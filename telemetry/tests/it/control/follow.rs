@@ -133,3 +133,20 @@ async fn a_damaged_cache_does_not_stop_a_server() {
     let server = follow(None, options(folder.path(), "east")).await.unwrap();
     assert_eq!(server.borrow().version, 0);
 }
+
+#[tokio::test]
+async fn a_server_is_not_listed_with_a_version_that_it_has_only_fetched() {
+    let fleet = Fleet::new().await;
+    let fetched = fleet.store.source("east").poll(0, None).await.unwrap();
+    assert_eq!(fetched.unwrap().version, 1);
+    let listed = async {
+        loop {
+            match fleet.store.servers().await.unwrap().first() {
+                Some(server) => break server.version,
+                None => sleep(POLL).await,
+            }
+        }
+    };
+    assert_eq!(timeout(Duration::from_secs(60), listed).await, Ok(0));
+    fleet.database.close().await;
+}
