@@ -1,4 +1,4 @@
-//! Names the shape of a player's uplink delay over one interval, alike under every policy.
+//! Classifies a player's uplink delay over one interval. The player's policy has no effect on it.
 //!
 //! This is a row's `signal_kind`. `inspect` gives a whole link a `kind`, from minutes of delays and
 //! with no limit on its work; the two agree on what [`is_steady`].

@@ -43,7 +43,7 @@ impl Course {
         }
     }
 
-    /// Every seat that no player holds.
+    /// By seat, the bodies that the server itself steers: its boat in sailing, and otherwise none.
     pub fn bodies(&self) -> [Option<Body>; MAX_SEATS] {
         let mut bodies = [None; MAX_SEATS];
         bodies[sailing::RIVAL_SEAT] = self.rival;

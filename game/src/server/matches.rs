@@ -26,7 +26,8 @@ pub(super) struct Match {
     course: Course,
     history: History,
     shots: Vec<Shot>,
-    /// The last life given out, so that a seat's new holder is not taken for the old one.
+    /// The last [`Body::life`] given out. Each spawn gets the next, so that neither a client nor a
+    /// rewound shot takes the new body for the one that was in its seat before.
     life: u8,
 }
 

@@ -10,7 +10,7 @@ use slackline_throttle::{Micros, Pacing, PolicySpec, ServerTime};
 
 use crate::Options;
 
-/// A minute at the most packets that a client may send.
+/// The most packets kept for one interval: a minute at 1,000 frames a second.
 const MAX_HELD: usize = 65_536;
 /// Intervals that begin within this of a run's start are not scored, much as in a replay.
 const WARM_UP: Micros = Micros::millis(4_500);
@@ -35,11 +35,14 @@ struct Run {
     began: ServerTime,
     first: RecordedPacket,
     next_sequence: u64,
+    /// The link's min delay, taken to be half of the min RTT.
     floor: Micros,
     /// Arrival less send time, for a packet with no delay: the difference between the two clocks.
     clock_gap: Micros,
+    /// The client's time from the first packet to the last one played.
     elapsed: Micros,
     last_delay: Option<Micros>,
+    /// What `elapsed` was when a packet last came within [`ADRIFT_BY`] of the floor.
     last_near_floor: Micros,
 }
 

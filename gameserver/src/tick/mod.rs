@@ -107,6 +107,7 @@ impl Ticker {
                     let now = self.clock.now();
                     match wait.on_watermark(read, now) {
                         Progress::Complete => return now,
+                        // A timeout in the past: empty the queue, and then stop.
                         Progress::Lagging => timeout = 0,
                         Progress::Incomplete => {}
                     }

@@ -13,13 +13,14 @@ use crate::{
     relay::Filler,
 };
 
-/// Room per slot in each of the relay's buffers: half a second of samples, and several intervals.
+/// Room for each player in each of the relay's buffers: half a second of recorded packets and
+/// ticks, and several intervals.
 const SAMPLES_PER_SLOT: usize = 64;
 const INTERVALS_PER_SLOT: usize = 8;
 /// Room for notes about the server itself, and for a small server's bursts.
 const SPARE: usize = 4_096;
 
-/// Which samples a connection is in.
+/// Whether a connection was chosen for recording, and for shadow policies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Sampling {
     pub(crate) recorded: bool,
@@ -55,7 +56,8 @@ pub(crate) struct Notes {
     /// Kept apart because they are large and few.
     pub(crate) intervals: Vec<Interval>,
     pub(crate) overflow: Overflow,
-    /// Samples stop here, which leaves room for every interval and exposure.
+    /// Notes that may be dropped stop at this length, which leaves room for every interval and
+    /// exposure.
     sample_limit: usize,
 }
 
@@ -84,7 +86,7 @@ impl Notes {
 pub(crate) struct TickOutput {
     pub(crate) packets: Filler<Outbound>,
     pub(crate) notes: Filler<Notes>,
-    /// Each slot's connection, and which samples it is in.
+    /// Each slot's connection, and whether it is recorded or shadowed.
     pub(super) connections: Vec<Option<(ConnectionId, Sampling)>>,
 }
 

@@ -9,7 +9,7 @@ use slackline_throttle::{CommandNumber, Fate, Micros};
 
 use super::blame::Blame;
 
-/// More slots than a server catches up on after a stall.
+/// More slots than a server catches up on after a stall, at a quantum of 4 ms or more.
 const EARLY_BLAME_SLOTS: usize = 256;
 /// A stall is blamed for at most this many slots. The rest of it counts as time away.
 const MAX_SKIPPED: i64 = 4096;
@@ -21,7 +21,7 @@ pub(super) struct SlotCounts {
     oldest: CommandNumber,
     extrapolated: u32,
     predicted: u32,
-    /// How many of the predicted stood still.
+    /// How many of the predicted were idle steps. They are the newest.
     still: u32,
     /// By slot, the blame for commands that arrived late but before their tick ran.
     early_blame: [Blame; EARLY_BLAME_SLOTS],
@@ -69,6 +69,7 @@ impl SlotCounts {
         }
     }
 
+    /// Slot `number` was an idle step. That counts only if it is an unsettled, predicted one.
     pub fn stood_still(&mut self, number: CommandNumber) {
         if number >= self.oldest + self.extrapolated.into() {
             self.still = self.still.saturating_add(1).min(self.predicted);
@@ -108,6 +109,7 @@ impl SlotCounts {
         }
     }
 
+    /// Counts slots in which the client was not playing. They are not starved commands.
     pub fn away(&mut self, slots: i64) {
         self.counters.away_us += (self.quantum * slots).get() as u64;
     }

@@ -33,9 +33,11 @@ pub(super) struct Meter {
     shape: Shape,
     /// The client's world-clock totals that have been counted.
     world: WorldTotals,
-    /// The server time up to which those totals have used up their allowance.
+    /// Limits the drawing time that the client may report. Reported time moves this forward, and
+    /// no more is counted once it is [`REPORT_SLACK`] ahead of the server's clock.
     world_until: ServerTime,
-    /// Reported time that has not yet paid for a frame. It is carried over as frames are uneven.
+    /// Each counted frame uses up [`MIN_FRAME_US`] of reported time. This is what is left over,
+    /// kept so that a short frame after a long one still counts.
     frame_credit_us: u64,
 }
 
@@ -61,6 +63,7 @@ impl Meter {
         self.start.is_some()
     }
 
+    /// Opens the first interval at `now`. Later calls do nothing.
     pub fn begin(&mut self, now: ServerTime) {
         self.start.get_or_insert(now);
     }

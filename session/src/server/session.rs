@@ -60,12 +60,14 @@ pub struct ServerSession<C> {
 
     /// Each command with its arrival.
     pub(super) buffer: InputBuffer<(C, ServerTime)>,
+    /// The first slot that has not come due.
     pub(super) next_due: CommandNumber,
     /// The command of the last step, unless that was idle.
     pub(super) last_command: Option<C>,
     pub(super) throttle: Throttle,
     pub(super) min_delay: MinDelay,
     pub(super) meter: Meter,
+    /// Whether [`Event::Exposed`] has been emitted under the current policies.
     pub(super) is_exposed: bool,
     pub(super) recorder: Option<Recorder>,
 
@@ -77,6 +79,7 @@ pub struct ServerSession<C> {
     pub(super) steps: VecDeque<(CommandNumber, Step<C>)>,
     pub(super) fates: Vec<(CommandNumber, Fate)>,
     events: VecDeque<Event>,
+    /// Whether the next feedback polled is the settings.
     pub(super) owes_settings: bool,
     /// The tick whose start or update has not been polled.
     pub(super) owes_reply: Option<i64>,
