@@ -67,6 +67,25 @@ fn a_client_clock_that_jumps_is_not_taken_for_another_unit() {
 }
 
 #[test]
+fn a_backlog_that_arrives_at_once_is_not_taken_for_another_unit() {
+    let mut server = pair().server;
+    // One packet every 16 ms. The link holds them from 2 s to 6.5 s, and then delivers them
+    // 16 µs apart, so that for a moment the client's clock seems to run 1,000 times as fast.
+    let mut arrival = 0;
+    for sent in (0..10_000_000).step_by(16_000) {
+        let is_held = (2_000_000..6_500_000).contains(&sent);
+        arrival = i64::max(arrival + 16, if is_held { 6_500_000 } else { sent });
+        let probe = InputPacket::Probe(Probe {
+            epoch: 1,
+            revision: 0,
+            sent: ClientTime::new(sent),
+        });
+        let result = server.handle_packet(ServerTime::new(arrival), &probe);
+        assert_eq!(result, Ok(()), "sent at {sent}");
+    }
+}
+
+#[test]
 fn stamping_packets_on_the_tick_is_named_once() {
     for frame_ms in [5, 7, 16, 17, 33] {
         let warnings = |stamps_on_ticks| {
