@@ -25,10 +25,11 @@ pub(super) enum Order {
 impl Sequences {
     /// How many packets this one accounts for: itself, and any that it skips.
     pub fn packets_up_to(&self, sequence: u64) -> i64 {
-        self.newest
-            .map_or(1, |newest| sequence.saturating_sub(newest).max(1) as i64)
+        let leap = self.newest.map_or(1, |it| sequence.saturating_sub(it));
+        i64::try_from(leap.max(1)).unwrap_or(i64::MAX)
     }
 
+    /// Marks `sequence` as seen, and says where it stands among the earlier ones.
     pub fn insert(&mut self, sequence: u64) -> Order {
         let bit_of = |sequence: u64| {
             (

@@ -64,3 +64,19 @@ fn damaged_packets_are_taken_or_refused_and_never_panic() {
     }
     assert!(results.iter().all(|&count| count > 100), "{results:?}");
 }
+
+/// A game with its own serialisation can pass on numbers that the codec would have refused.
+#[test]
+fn a_sequence_that_leaps_past_the_signed_range_is_over_the_rate_limit() {
+    let mut pair = Pair::new(&Config::default(), &policy("fixed"));
+    pair.run(1_000);
+    let header = Header {
+        epoch: 1,
+        sequence: u64::MAX,
+        ..Header::default()
+    };
+    let packet = InputPacket::Commands(header, &[]);
+    let result = pair.server.handle_packet(pair.now(), &packet);
+    assert_eq!(result, Err(Rejected::TooMany));
+    assert_eq!(pair.run(6_000).total().packets_lost, 0);
+}
