@@ -12,7 +12,7 @@ const WARM_UP_TICKS: i64 = 640;
 /// Two estimates for each client.
 const ROUND_TICKS: i64 = 124;
 const ROUNDS: usize = 5;
-const POLICIES: [&str; 13] = [
+const POLICIES: [&str; 14] = [
     "fixed",
     "crossings",
     "acf",
@@ -26,6 +26,7 @@ const POLICIES: [&str; 13] = [
     "cs2",
     "unity",
     "lightyear",
+    "ddnet",
 ];
 
 struct Client {

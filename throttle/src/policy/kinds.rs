@@ -1,6 +1,6 @@
 //! The table of all policies.
 
-use super::{constant, forecast, interface::Kind, neteq, quantile, smoothed, window};
+use super::{constant, ddnet, forecast, interface::Kind, neteq, quantile, smoothed, window};
 
 pub(super) const KINDS: &[Kind] = &[
     constant::NONE,
@@ -17,6 +17,7 @@ pub(super) const KINDS: &[Kind] = &[
     window::CS2,
     smoothed::UNITY,
     smoothed::LIGHTYEAR,
+    ddnet::DDNET,
 ];
 
 /// Every policy with its keys and their defaults, as text for a `--help` page.

@@ -3,6 +3,7 @@
 //! A new policy is one file, and one line in `kinds.rs`.
 
 mod constant;
+mod ddnet;
 mod error;
 mod extremes;
 mod forecast;

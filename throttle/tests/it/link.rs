@@ -20,6 +20,7 @@ pub const THROTTLING: &[&str] = &[
     "cs2",
     "unity",
     "lightyear",
+    "ddnet",
 ];
 
 pub struct Link {

@@ -159,3 +159,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn ddnet_falls_by_three_tenths_a_second_and_rises_within_one() {
+    // Where the target stands a second after the delay has changed.
+    let after = |from, to| target_ms("ddnet", |frame| if frame < 1740 { from } else { to });
+    let (low, high) = (after(30.0, 30.0), after(70.0, 70.0));
+    let left = (after(70.0, 30.0) - low) / (high - low);
+    assert!((left - (-0.3_f64).exp()).abs() < 0.05, "{left}");
+    assert!((after(30.0, 70.0) - high).abs() < 4.0);
+}
