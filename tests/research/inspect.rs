@@ -61,6 +61,18 @@ fn the_estimators_find_the_link_s_period_or_else_the_frame_beat() {
 }
 
 #[test]
+fn a_faint_period_of_the_link_is_not_called_the_frame_beat() {
+    let sandbox = Sandbox::new();
+    let faint = table(|time| if time % 2000 < 1000 { 40 } else { 48 });
+    sandbox.write("faint.csv", faint);
+    let found = &sandbox.json("inspect faint.csv")[0];
+    let mut estimates = items(&found["estimators"]).iter();
+    let acf = estimates.find(|it| it["estimator"] == "acf").unwrap();
+    assert!((number(acf, "window_ms") - 2000.0).abs() <= 32.0, "{acf}");
+    assert!(number(acf, "link_share") > 0.5, "{acf}");
+}
+
+#[test]
 fn a_capture_without_replies_is_described_and_a_bad_file_hides_no_other() {
     let sandbox = Sandbox::new();
     sandbox.write("dead.txt", "Request timed out.\r\n".repeat(3));

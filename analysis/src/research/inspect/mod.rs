@@ -78,9 +78,10 @@ impl Inspection {
         let named = percentiles.map(|_| NamedTrace::new(file_name, capture));
         let named = named.transpose()?;
         let shape = named.as_ref().map(|named| Shape::of(&named.trace));
+        let period = shape.and_then(|shape| shape.period);
         let estimators = named
             .as_ref()
-            .map_or(Ok(vec![]), |it| estimates(it, settings));
+            .map_or(Ok(vec![]), |it| estimates(it, period, settings));
         Ok(Self {
             estimators: estimators.map_err(|cause| LoadError::Run(file.clone(), cause))?,
             file,
@@ -91,7 +92,7 @@ impl Inspection {
             p99_ms,
             p999_ms,
             kind: shape.map_or(SignalKind::Unknown, |shape| shape.kind),
-            period: shape.and_then(|shape| shape.period),
+            period,
             warnings,
             named,
         })
@@ -116,11 +117,16 @@ fn play(
     run(trace, &policy, settings, observer).map(drop)
 }
 
-fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, RunError> {
+fn estimates(
+    named: &NamedTrace,
+    period: Option<Period>,
+    settings: &Settings,
+) -> Result<Vec<Estimate>, RunError> {
     let settings = named.settings(settings);
     let estimate = |estimator: &&'static str| {
         let mut found = FoundPeriods {
             from: settings.warm_up,
+            period,
             ..FoundPeriods::default()
         };
         play(&named.trace, estimator, &settings, &mut found)?;
@@ -144,6 +150,8 @@ fn estimates(named: &NamedTrace, settings: &Settings) -> Result<Vec<Estimate>, R
 #[derive(Default)]
 struct FoundPeriods {
     from: Micros,
+    /// The link's own. The throttle takes a faint period for the frame beat, whatever its length.
+    period: Option<Period>,
     ticks: usize,
     beats: usize,
     windows: Vec<Micros>,
@@ -158,7 +166,9 @@ impl Observer for FoundPeriods {
         if let (Reason::Period | Reason::FrameBeat, Some(window)) =
             (decision.reason, decision.window)
         {
-            self.beats += usize::from(decision.reason == Reason::FrameBeat);
+            let is_near = |period: Period| (window.ms() / period.length_ms - 1.0).abs() < 0.05;
+            let is_of_link = decision.reason == Reason::Period || self.period.is_some_and(is_near);
+            self.beats += usize::from(!is_of_link);
             self.windows.push(window);
         }
     }
