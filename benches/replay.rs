@@ -91,7 +91,10 @@ fn threads(folder: &Path) -> bool {
     }
     let [one, two] = fastest(
         folder,
-        ["sweep links --threads 1", "sweep links --threads 2"],
+        [
+            "sweep links --no-refine --threads 1",
+            "sweep links --no-refine --threads 2",
+        ],
     );
     let found = format!("{:.2} times ({one:.2} s, {two:.2} s)", one / two);
     report(

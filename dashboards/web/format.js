@@ -91,3 +91,9 @@ export const countAxis = (label) => ({
 /** The API's messages are clauses. @param {string} text */
 export const sentence = (text) =>
   text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+/** What starving costs. @type {(priced: Record<string, number>) => string} */
+export const prices = ({ price, extrapolation_price }) =>
+  extrapolation_price < price
+    ? `1% predicted costs ${ms(price / 100)}, and 1% extrapolated ${ms(extrapolation_price / 100)}`
+    : `1% starved costs ${ms(price / 100)}`;

@@ -55,7 +55,7 @@ pub enum AssignedBy {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Metric {
-    /// Mean buffering plus the price times the starved share, in milliseconds.
+    /// Mean buffering plus the price of each starved command, in milliseconds.
     Cost,
     /// The share of commands that had not arrived when due.
     Starved,

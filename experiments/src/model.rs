@@ -164,6 +164,9 @@ pub struct Experiment {
     pub metric: Metric,
     /// Milliseconds of buffering that a starved command is worth, for the cost.
     pub price: f64,
+    /// A lower price for the starved commands that are only extrapolated. `None` is `price`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extrapolation_price: Option<f64>,
     /// The smallest relative change in the metric that is worth finding.
     pub min_effect: f64,
     /// Units that an arm and the control each need in a cohort before a verdict or a guardrail.
@@ -210,6 +213,7 @@ impl Default for Experiment {
             control: String::new(),
             metric: Metric::Cost,
             price: 500.0,
+            extrapolation_price: None,
             min_effect: 0.05,
             min_units: 30,
             arms: Vec::new(),
@@ -223,6 +227,11 @@ impl Default for Experiment {
 }
 
 impl Experiment {
+    /// The price of an extrapolated command, and that of a predicted one.
+    pub fn prices(&self) -> [f64; 2] {
+        [self.extrapolation_price.unwrap_or(self.price), self.price]
+    }
+
     /// The arm called `control`, or else the first.
     pub(crate) fn default_control(arms: &[Arm]) -> String {
         let names = || arms.iter().map(|arm| &arm.name);

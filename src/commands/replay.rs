@@ -1,6 +1,6 @@
 //! `slackline replay`.
 
-use std::{collections::BTreeSet, fmt::Display, io, path::PathBuf};
+use std::{collections::BTreeSet, io, path::PathBuf};
 
 use slackline_analysis::research::{
     compare::{Figures, RunResult, Summary, as_recorded, compare},
@@ -63,7 +63,6 @@ impl Args {
             self.source.protect(output)?;
         }
         let (traces, settings) = self.source.load()?;
-        print::warn_if(load::price_warning(&self.policy, settings.price));
         let wants_files = self.timeline.is_some() || self.plot.is_some();
         let is_one = self.as_recorded || self.policy.len() == 1;
         if wants_files && !(is_one && traces.len() == 1) {
@@ -87,17 +86,17 @@ impl Args {
                 print::write_bytes(path, timeline::svg(named, strategy, &settings, None)?)?;
             }
         }
-        self.print(&results, settings.price)
+        self.print(&results, &settings.prices_in_words())
     }
 
-    fn print(&self, runs: &[RunResult], price: f64) -> anyhow::Result<()> {
+    fn print(&self, runs: &[RunResult], prices: &str) -> anyhow::Result<()> {
         let (summaries, out) = (Summary::by_policy(runs), io::stdout());
         match (self.format, self.summary) {
             (Format::Json, false) => print::json(&runs)?,
             (Format::Json, true) => print::json(&summaries.concat())?,
             (Format::Csv, false) => write_csv(results::RUN, runs, out)?,
             (Format::Csv, true) => write_csv(results::SUMMARY, summaries.concat(), out)?,
-            (Format::Table, true) => print_summaries(&summaries, price)?,
+            (Format::Table, true) => print_summaries(&summaries, prices)?,
             (Format::Table, false) => {
                 let row = |run: &RunResult| {
                     let labels = [("trace", run.trace.clone()), ("policy", run.policy.clone())];
@@ -106,7 +105,7 @@ impl Args {
                 print::records(runs.iter().map(row).collect(), 2)?;
                 if runs.iter().any(|run| run.trace != runs[0].trace) {
                     print::line("")?;
-                    print_summaries(&summaries, price)?;
+                    print_summaries(&summaries, prices)?;
                 }
             }
         }
@@ -121,6 +120,10 @@ fn cells(figures: &Figures) -> impl Iterator<Item = (&'static str, String)> {
         ("extrapolated", percent(figures.extrapolated_share, 2)),
         ("predicted", percent(figures.predicted_share, 2)),
         ("buffering ms", format!("{:.1}", figures.buffering_ms)),
+        (
+            "reversals/s",
+            format!("{:.1}", figures.reversals_per_second),
+        ),
         ("dilation", percent(figures.dilation, 1)),
         ("cost ms", format!("{:.1}", figures.cost_ms)),
     ];
@@ -130,7 +133,7 @@ fn cells(figures: &Figures) -> impl Iterator<Item = (&'static str, String)> {
 }
 
 /// Each policy has its summary over all kinds, then one for each kind.
-pub fn print_summaries(summaries: &[Vec<Summary>], price: impl Display) -> io::Result<()> {
+pub fn print_summaries(summaries: &[Vec<Summary>], prices: &str) -> io::Result<()> {
     let of_kinds = summaries.iter().flat_map(|all| &all[1..]);
     let mut kinds = BTreeSet::from_iter(of_kinds.map(|it| (&it.kind, format!("on {}", it.kind))));
     if !(2..=MAX_KINDS).contains(&kinds.len()) {
@@ -147,6 +150,6 @@ pub fn print_summaries(summaries: &[Vec<Summary>], price: impl Display) -> io::R
         row
     };
     let title = "Means within each kind of link, then across kinds";
-    print::line(&format!("{title}, at price {price}:"))?;
+    print::line(&format!("{title}, at {prices}:"))?;
     print::records(summaries.iter().map(row).collect(), 1)
 }

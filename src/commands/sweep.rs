@@ -29,9 +29,9 @@ pub struct Args {
     /// acf:margin=0..16+4. Repeat it for more families [default: a grid for every family]
     #[arg(long, value_name = "GRID")]
     policy: Vec<String>,
-    /// The policy that the winner has to beat
-    #[arg(long, value_name = "SPEC", default_value = "fixed:window=400,margin=8")]
-    current: String,
+    /// The policy that you run now, which the winner has to beat [default: no gain is claimed]
+    #[arg(long, value_name = "SPEC")]
+    current: Option<String>,
     /// The share of the traces that is kept out of tuning to report on; 0 uses all for both
     #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.5")]
     holdout: f64,
@@ -41,6 +41,9 @@ pub struct Args {
     /// Leave out the hindsight bound, which takes as long as some fifty settings
     #[arg(long)]
     no_hindsight: bool,
+    /// Try only the grids' own settings, and do not search on from the best of each
+    #[arg(long)]
+    no_refine: bool,
     /// The folder for report.html, experiment.toml and the results
     #[arg(long, value_name = "DIR", default_value = "slackline-sweep")]
     out: PathBuf,
@@ -63,6 +66,7 @@ impl Args {
             holdout: self.holdout,
             seed: self.seed,
             hindsight: !self.no_hindsight,
+            refine: !self.no_refine,
         };
         let outlines = Vec::from_iter(traces.iter().map(|named| named.outline(&settings)));
         let plan = request.plan(&outlines, &settings).map_err(bad_input)?;

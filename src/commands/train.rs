@@ -80,7 +80,9 @@ impl Args {
             let results = results.map_err(bad_input)?;
             match self.format {
                 Format::Json => print::json(&results)?,
-                Format::Table => print_summaries(&Summary::by_policy(&results), "as named")?,
+                Format::Table => {
+                    print_summaries(&Summary::by_policy(&results), "the prices named")?
+                }
             }
         }
         if let Some(out) = out {

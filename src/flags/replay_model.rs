@@ -62,6 +62,10 @@ pub struct ModelArgs {
     #[arg(long, value_name = "N", default_value_t = 500.0)]
     #[arg(allow_negative_numbers = true)]
     price: f64,
+    /// A lower price for the starved commands that are only extrapolated [default: --price]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(visible_alias = "extrapolation")]
+    extrapolation_price: Option<f64>,
     /// The link's min delay [default: each trace's smallest]
     #[arg(long, value_name = "MS", value_parser = duration, allow_negative_numbers = true)]
     floor: Option<Micros>,
@@ -114,6 +118,7 @@ impl ModelArgs {
         Ok(Settings {
             timing,
             price: self.price,
+            extrapolation_price: self.extrapolation_price,
             floor: self.floor,
             start: self.start,
             frames,

@@ -40,7 +40,7 @@ impl SourceArgs {
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
         for named in &mut traces {
-            print::warn(&named.name, &named.warnings);
+            print::warn(&named.name, &named.warnings_under(&settings));
             self.model.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&settings);

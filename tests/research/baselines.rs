@@ -15,26 +15,30 @@ fn overall(sandbox: &Sandbox, options: &str) -> Vec<Value> {
 }
 
 #[test]
-fn the_reference_costs_are_met_within_a_tenth() {
+fn the_reference_costs_are_met() {
     let Some(sandbox) = Sandbox::with_real_traces() else {
         return;
     };
+    // Each with the milliseconds by which it may differ. The references have one decimal.
     let references = [
-        ("fixed:window=400,margin=8", 42.8),
-        ("fixed:window=192,margin=12", 41.8),
-        ("ewma:gain=1/8,deviations=2,margin=8", 42.0),
-        ("quantile:window=800,quantile=0.9,margin=12", 43.2),
-        ("none", 133.3),
+        ("fixed:window=400,margin=8", 42.8, 0.1),
+        ("fixed:window=192,margin=12", 41.8, 0.1),
+        // The reference does not say how it measures a deviation.
+        ("ewma:gain=1/8,deviations=2,margin=8", 42.0, 0.55),
+        ("quantile:window=800,quantile=0.9,margin=12", 43.2, 0.1),
+        ("none", 133.3, 0.15),
+        // DDNet's own code costs this. Ours is a reading of it, which runs on the server.
+        ("ddnet", 44.2, 2.1),
     ];
     let options = references
-        .map(|(policy, _)| format!("--policy {policy}"))
+        .map(|(policy, ..)| format!("--policy {policy}"))
         .join(" ");
     let rows = overall(&sandbox, &options);
     assert_eq!(rows.len(), references.len());
-    for (row, (policy, reference)) in rows.iter().zip(references) {
+    for (row, (policy, reference, within)) in rows.iter().zip(references) {
         let cost = number(row, "cost_ms");
         assert!(
-            (cost / reference - 1.0).abs() < 0.1,
+            (cost - reference).abs() < within,
             "{policy} costs {cost}, not {reference}"
         );
     }

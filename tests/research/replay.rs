@@ -179,12 +179,42 @@ fn flags_that_do_less_than_they_seem_to_are_warned_of() {
         let output = sandbox.run(&format!("replay wired.csv {flags}"));
         String::from_utf8(output.stderr).unwrap()
     };
-    assert!(warnings("--policy forecast --price 100").contains("add price=100"));
     assert!(warnings("--policy fixed --delay-unit s").contains("--delay-unit is ignored"));
     assert_eq!(
-        warnings("--policy forecast:price=100 --price 100 --delay-unit ms"),
+        warnings("--policy forecast --price 100 --delay-unit ms"),
         ""
     );
+}
+
+#[test]
+fn extrapolated_commands_take_their_own_price() {
+    let sandbox = sandbox();
+    let line = "replay links/wifi-1.csv --policy fixed:goal=no-prediction --hindsight";
+    let rows = sandbox.json(&format!("{line} --extrapolation 20"));
+    for row in items(&rows) {
+        let [extrapolated, predicted] =
+            ["extrapolated_share", "predicted_share"].map(|it| number(row, it));
+        let cost = number(row, "buffering_ms") + 20.0 * extrapolated + 500.0 * predicted;
+        assert!((number(row, "cost_ms") - cost).abs() < 1e-9 && extrapolated > 0.0);
+        assert_eq!(row["predict_when"], "late");
+    }
+    sandbox.refuses(&format!("{line} --extrapolation-price 501"), "0 to 500");
+}
+
+#[test]
+fn a_link_that_steps_above_the_ceiling_brings_a_warning_whose_advice_works() {
+    let sandbox = Sandbox::new();
+    let rows = (0..4000).map(|row| format!("{},{}\n", row * 10, if row < 500 { 30 } else { 800 }));
+    sandbox.write(
+        "step.csv",
+        format!("time_ms,delay_ms\n{}", String::from_iter(rows)),
+    );
+    let line = "replay step.csv --policy fixed:margin=8 --warm-up 25s";
+    let warning = String::from_utf8(sandbox.run(line).stderr).unwrap();
+    assert!(warning.contains("pass --headroom 1270"), "{warning}");
+    let starved = |line: &str| number(&sandbox.json(line)[0], "starved_share");
+    assert_eq!(starved(line), 1.0);
+    assert_eq!(starved(&format!("{line} --headroom 1270")), 0.0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The command line of `slackline sweep`.
 
 use serde_json::Value;
-use slackline_experiments::Config;
+use slackline_experiments::{Config, Metric};
 use slackline_replay::Profile;
 use slackline_throttle::{Micros, Pacing, PredictWhen};
 
@@ -33,7 +33,9 @@ fn names(array: &Value) -> Vec<&str> {
 #[test]
 fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
     let sandbox = sandbox();
-    let sweep = sandbox.json(&format!("sweep links {GRIDS} --current none --out out"));
+    let sweep = sandbox.json(&format!(
+        "sweep links {GRIDS} --no-refine --current none --out out"
+    ));
     let (tuned, held) = (names(&sweep["tuned_on"]), names(&sweep["reported_on"]));
     assert!(tuned.len() == 6 && held.len() == 6 && !held.iter().any(|name| tuned.contains(name)));
     assert_eq!(
@@ -92,7 +94,11 @@ fn the_winner_is_chosen_on_one_part_and_reported_on_the_other() {
 #[test]
 fn the_result_depends_on_the_seed_and_not_on_the_threads() {
     let sandbox = sandbox();
-    let run = |options| sandbox.json(&format!("sweep links {GRIDS} --no-hindsight {options}"));
+    let run = |options| {
+        sandbox.json(&format!(
+            "sweep links --policy fixed:margin=0,8 --no-hindsight {options}"
+        ))
+    };
     assert_eq!(run("--threads 1"), run("--threads 3"));
     assert_ne!(run("")["tuned_on"], run("--seed 2")["tuned_on"]);
     assert_eq!(items(&run("--holdout 0")["reported_on"]).len(), 12);
@@ -102,10 +108,8 @@ fn the_result_depends_on_the_seed_and_not_on_the_threads() {
 fn one_capture_is_cut_in_two_and_tried_with_every_family() {
     let sandbox = Sandbox::new();
     sandbox.generate("player.csv", Profile::Wifi, 1, 20);
-    let text = sandbox.text("sweep player.csv --results parquet");
-    assert!(
-        text.contains("on the start of the only trace") && text.contains("An interval needs 5")
-    );
+    let text = sandbox.text("sweep player.csv --no-refine --results parquet");
+    assert!(text.contains("on the start of the only trace"));
     for family in [
         "fixed",
         "crossings",
@@ -114,6 +118,7 @@ fn one_capture_is_cut_in_two_and_tried_with_every_family() {
         "forecast",
         "ewma",
         "cs2",
+        "ddnet",
         "hindsight",
     ] {
         assert!(text.contains(&format!("\n{family}")), "{family}");
@@ -179,7 +184,76 @@ fn a_bad_plan_is_refused_before_any_work() {
 fn when_nothing_beats_the_current_policy_it_says_to_keep_it() {
     let sandbox = Sandbox::new();
     sandbox.generate("wired.csv", Profile::Wired, 1, 30);
-    let line = "sweep wired.csv --no-hindsight --policy fixed:margin=8,60";
-    assert!(sandbox.text(line).contains("Keep the current policy"));
+    let line = "sweep wired.csv --no-hindsight --no-refine --policy fixed:margin=8,60 \
+                --current fixed:window=400,margin=8";
+    let text = sandbox.text(line);
+    assert!(text.contains("Keep the current policy") && text.contains("An interval needs 5"));
     assert_eq!(sandbox.json(line)["winner"]["policy"], "fixed:margin=60");
+}
+
+#[test]
+fn the_search_goes_on_from_the_grid_and_sees_only_the_tuning_traces() {
+    let sandbox = sandbox();
+    let line = "sweep links --no-hindsight --policy constant:margin=0,16";
+    let (refined, grid) = (
+        sandbox.json(line),
+        sandbox.json(&format!("{line} --no-refine")),
+    );
+    let cost = |sweep: &Value| number(&sweep["winner"], "tuning_cost_ms");
+    assert!(cost(&refined) < 0.9 * cost(&grid));
+
+    for name in names(&refined["reported_on"]) {
+        sandbox.generate(&format!("links/{name}"), Profile::Wired, 1, 12);
+    }
+    let (before, after) = (&refined["winner"], &sandbox.json(line)["winner"]);
+    assert_eq!(before["policy"], after["policy"]);
+    assert_ne!(before["cost_ms"], after["cost_ms"]);
+}
+
+#[test]
+fn without_a_current_policy_no_gain_is_claimed_and_the_experiment_starts_small() {
+    let sandbox = Sandbox::new();
+    sandbox.generate("wired.csv", Profile::Wired, 1, 20);
+    let line = "sweep wired.csv --no-hindsight --policy acf";
+    let sweep = sandbox.json(line);
+    assert!(sweep["current"].is_null() && sweep["winner"]["difference_ms"].is_null());
+    assert!(sandbox.text(line).contains("with --current"));
+    let config: Config = sandbox
+        .read("slackline-sweep/experiment.toml")
+        .parse()
+        .unwrap();
+    let experiment = &config.experiments()[0];
+    assert_eq!(experiment.coverage, 0.05);
+    assert_eq!(experiment.arms[0].settings.policy, None);
+}
+
+#[test]
+fn the_experiment_has_both_prices_and_leaves_the_current_policy_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.generate("wired.csv", Profile::Wired, 1, 20);
+    sandbox.text(
+        "sweep wired.csv --no-hindsight --policy forecast --current forecast --price 300 \
+         --extrapolation-price 0",
+    );
+    let config: Config = sandbox
+        .read("slackline-sweep/experiment.toml")
+        .parse()
+        .unwrap();
+    let experiment = &config.experiments()[0];
+    assert_eq!(experiment.prices(), [0.0, 300.0]);
+    assert_eq!(experiment.guardrails[0].metric, Metric::Predicted);
+    let policies = experiment.arms.iter().flat_map(|arm| &arm.settings.policy);
+    let prices = Vec::from_iter(policies.map(|policy| policy.number("price")));
+    assert_eq!(prices, [Some(500.0), Some(300.0)]);
+}
+
+#[test]
+fn cheap_extrapolation_brings_in_the_rivals_that_avoid_only_prediction() {
+    let sandbox = Sandbox::new();
+    sandbox.generate("wifi.csv", Profile::Wifi, 1, 7);
+    let line = "sweep wifi.csv --holdout 0 --no-refine --no-hindsight --extrapolation-price 0";
+    let families = &sandbox.json(line)["families"];
+    let fixed = items(families).iter().find(|it| it["family"] == "fixed");
+    let policy = fixed.unwrap()["policy"].as_str().unwrap();
+    assert!(policy.contains("goal=no-prediction"), "{policy}");
 }

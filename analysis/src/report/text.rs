@@ -93,8 +93,16 @@ impl Report {
             true => "however often you look",
             false => "at one look, planned beforehand",
         };
+        let starving = match readout.extrapolation_price {
+            cheap if cheap < price => {
+                format!(
+                    "{price} ms times the predicted share and {cheap} ms times the extrapolated"
+                )
+            }
+            _ => format!("{price} ms times the starved"),
+        };
         let mut text = format!(
-            "Lower is better. Cost is buffering plus {price} ms times the starved share. \
+            "Lower is better. Cost is buffering plus {starving} share. \
              Differences are from {control}, in ms or percentage points. Intervals are over \
              {units} and hold at {percent}% {looks}."
         );

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, ops::ControlFlow};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use slackline_replay::run::{Observer, Score, Settings, Strategy, run};
-use slackline_throttle::PredictWhen;
 
 use super::load::{LoadError, NamedTrace, recorded_strategy};
 
@@ -23,10 +22,12 @@ pub struct Figures {
     pub predicted_share: f64,
     /// The mean wait on the server.
     pub buffering_ms: f64,
-    /// Buffering plus the price times the starved share.
+    /// Buffering, plus the extrapolated and the predicted share, each times its price.
     pub cost_ms: f64,
     /// The mean absolute change of the offset per unit of time.
     pub dilation: f64,
+    /// How often the offset changes direction.
+    pub reversals_per_second: f64,
     /// From a key press until its command is due; see [`Score::input_ms`].
     pub input_ms: f64,
     /// The same, if input is read on frames only; see [`Score::frame_input_ms`].
@@ -45,6 +46,7 @@ impl From<Score> for Figures {
             buffering_ms: score.buffering_ms(),
             cost_ms: score.cost_ms(),
             dilation: score.dilation(),
+            reversals_per_second: score.reversals_per_second(),
             input_ms: score.input_ms(),
             frame_input_ms: score.frame_input_ms(),
             above_hindsight_ms: None,
@@ -67,6 +69,7 @@ impl Figures {
             buffering_ms: mean(|one| one.buffering_ms),
             cost_ms: mean(|one| one.cost_ms),
             dilation: mean(|one| one.dilation),
+            reversals_per_second: mean(|one| one.reversals_per_second),
             input_ms: mean(|one| one.input_ms),
             frame_input_ms: mean(|one| one.frame_input_ms),
             above_hindsight_ms: has_bound
@@ -129,18 +132,13 @@ impl RunResult {
     ) -> Result<Self, LoadError> {
         let score = run(&named.trace, strategy, &named.settings(settings), observer);
         let score = score.map_err(|cause| LoadError::Run(named.name.clone(), cause))?;
-        let predict_when = match (settings.timing.predict_when, strategy) {
-            (rule, Strategy::Policy(policy)) => rule.for_policy(policy),
-            (PredictWhen::Auto, Strategy::Hindsight) => PredictWhen::Run,
-            (rule, Strategy::Hindsight) => rule,
-        };
         Ok(Self {
             trace: named.name.clone(),
             kind: named.kind.clone(),
             policy: strategy.to_string(),
             commands: score.commands,
             figures: score.into(),
-            predict_when: predict_when.to_string(),
+            predict_when: settings.predict_when(strategy).to_string(),
         })
     }
 }
@@ -177,7 +175,14 @@ pub fn as_recorded(
     settings: &Settings,
     progress: Progress,
 ) -> Result<Vec<RunResult>, LoadError> {
-    let replay = |named| RunResult::of(named, &recorded_strategy(named)?, settings, &mut ());
+    let replay = |named| {
+        RunResult::of(
+            named,
+            &recorded_strategy(named, settings)?,
+            settings,
+            &mut (),
+        )
+    };
     run_all(traces.len(), |at| replay(&traces[at]), progress)
 }
 

@@ -13,7 +13,7 @@ use slackline_experiments::{MODEL_NAME_PREFIX, name_by_content};
 use slackline_replay::{
     ReadError,
     import::{self, Capture, FrameTimes, Options},
-    run::Strategy,
+    run::{Settings, Strategy},
 };
 use slackline_throttle::PolicySpec;
 
@@ -213,24 +213,12 @@ pub fn strategies(texts: &[String], with_hindsight: bool) -> Result<Vec<Strategy
 }
 
 /// The policy that a recorded player ran with.
-pub fn recorded_strategy(named: &NamedTrace) -> Result<Strategy, LoadError> {
+pub fn recorded_strategy(named: &NamedTrace, settings: &Settings) -> Result<Strategy, LoadError> {
     let problem = "--as-recorded takes recordings, and this is none; name a --policy";
     match &named.subject {
-        Some(subject) => strategy(&subject.policy),
+        Some(subject) => Ok(settings.as_live(policy(&subject.policy)?).into()),
         None => Err(LoadError::new(&named.name, problem)),
     }
-}
-
-/// `forecast` steers by a price of its own, which is easily taken for the one that scores a run.
-/// This warns if one of `policies` leaves its own at the default while `price` is another.
-pub fn price_warning(policies: &[String], price: f64) -> Option<String> {
-    let is_unpriced = |text: &&String| {
-        let text = text.trim().to_lowercase();
-        text.starts_with("forecast") && !text.contains("price")
-    };
-    let policy = policies.iter().find(is_unpriced)?;
-    let fix = format!("it steers for price 500 and is scored at {price}; add price={price}");
-    (price != 500.0).then(|| format!("{policy}: {fix}"))
 }
 
 /// What an error calls the file at `path`.

@@ -127,16 +127,21 @@ impl NamedTrace {
         })
     }
 
+    /// What was assumed in reading the trace, and where a replay of it departs from live play.
+    pub fn warnings_under(&self, settings: &Settings) -> Vec<String> {
+        let ceiling = settings.ceiling_warning(&self.trace);
+        self.warnings.iter().cloned().chain(ceiling).collect()
+    }
+
     /// The trace without its rows.
     pub fn outline(&self, settings: &Settings) -> Outline {
-        let pacing = self.pacing.unwrap_or(settings.pacing);
         Outline {
             name: self.name.clone(),
             kind: self.kind.clone(),
             length_ms: self.trace.end().ms(),
             refusal: self.refusal(settings).map(|cause| cause.to_string()),
             is_recording: self.subject.is_some(),
-            takes_hindsight: self.trace.end() <= HINDSIGHT_LIMIT && pacing == Pacing::Frame,
+            takes_hindsight: self.trace.end() <= HINDSIGHT_LIMIT,
         }
     }
 

@@ -12,7 +12,7 @@ pub const SWEEP_RUN: &[&str] = &["trace", "kind", "policy", "family", "part", "c
 /// The same, for a summary.
 pub const SUMMARY: &[&str] = &["kind", "policy", "traces"];
 
-const FIGURES: [&str; 9] = [
+const FIGURES: [&str; 10] = [
     "starved_share",
     "extrapolated_share",
     "predicted_share",
@@ -22,6 +22,7 @@ const FIGURES: [&str; 9] = [
     "input_ms",
     "frame_input_ms",
     "above_hindsight_ms",
+    "reversals_per_second",
 ];
 
 fn columns<'a>(labels: &[&'a str]) -> Vec<&'a str> {

@@ -87,6 +87,7 @@ impl Model {
             "decimal" => options.decimal = Some(parse(text)?),
             "process" => options.process = Some(text.into()),
             "price" => settings.price = number(text)?,
+            "extrapolation_price" => settings.extrapolation_price = Some(number(text)?),
             "floor" => settings.floor = Some(duration(text)?),
             "fps" => (settings.frames, self.has_frames) = (Frames::Steady(number(text)?), true),
             "pacing" => (settings.pacing, self.has_pacing) = (parse(text)?, true),
@@ -135,7 +136,7 @@ impl Model {
         };
         let mut traces = load::traces_from(sources, read).map_err(refuse)?;
         for named in &mut traces {
-            self.warn_of(&named.name, &named.warnings);
+            self.warn_of(&named.name, &named.warnings_under(&self.settings));
             self.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&self.settings);

@@ -29,7 +29,6 @@ pub fn replay(
         let strategies = policies.as_ref().map(|it| load::strategies(it, hindsight));
         let strategies = strategies.transpose().map_err(refuse)?;
         let (traces, settings) = (model.traces(&sources, progress)?, &model.settings);
-        model.warn(policies.and_then(|it| load::price_warning(&it, settings.price)));
         let results = match strategies {
             Some(all) => compare(&traces, &all, settings, &|total| progress.step(total)),
             None => as_recorded(&traces, settings, &|total| progress.step(total)),

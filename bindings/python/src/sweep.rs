@@ -7,7 +7,7 @@ use slackline_analysis::research::{
     compare::{RunResult, compare},
     load::{self, LoadError, NamedTrace, Outline},
     results::{SWEEP_RUN, write_csv},
-    sweep::{self as core, Plan},
+    sweep::{self as core, Plan, Runs},
 };
 
 use crate::{
@@ -22,16 +22,17 @@ use crate::{
 const JOB_MS: f64 = 20.0 * 3_600e3;
 
 /// The fields of a [`core::Request`], in order.
-type Request = (Vec<String>, String, f64, u64, bool);
+type Request = (Vec<String>, Option<String>, f64, u64, bool, bool);
 
 fn plan(request: Request, model: &Model, traces: &[Outline]) -> PyResult<Plan> {
-    let (grids, current, holdout, seed, hindsight) = request;
+    let (grids, current, holdout, seed, hindsight, refine) = request;
     let request = core::Request {
         grids,
         current,
         holdout,
         seed,
         hindsight,
+        refine,
     };
     let plan = request.plan(traces, &model.settings).map_err(refuse)?;
     model.warn(plan.warnings.clone());
@@ -60,7 +61,8 @@ pub fn sweep(
 pub fn outlines(workers: Workers, model: Model, source: Source) -> PyResult<String> {
     workers.run(move |_| {
         let traces = model.traces_in(&source).map_err(refuse)?.into_iter();
-        let found = traces.map(|named| (named.outline(&model.settings), named.warnings));
+        let settings = &model.settings;
+        let found = traces.map(|named| (named.outline(settings), named.warnings_under(settings)));
         to_json(&found.collect::<Vec<_>>())
     })
 }
@@ -111,8 +113,9 @@ struct Job {
 /// A sweep whose runs are made elsewhere. It holds no trace's rows.
 #[pyclass(module = "slackline._native")]
 pub struct SweepJobs {
-    plan: Plan,
+    runs: Runs,
     traces: Vec<RemoteTrace>,
+    /// Those of the present round.
     jobs: Vec<Job>,
     /// By job. End to end they are in order of trace, then of policy.
     results: Vec<Vec<RunResult>>,
@@ -148,25 +151,25 @@ impl SweepJobs {
                 return Err(refuse(LoadError::new(&outline.name, refusal)));
             }
         }
-        let jobs = jobs(&traces, plan.strategies.len());
+        let runs = Runs::new(plan, traces.len());
+        let jobs = jobs(&traces, runs.pending().len());
         Ok(Self {
             results: vec![Vec::new(); jobs.len()],
             jobs,
-            plan,
+            runs,
             traces,
         })
     }
 
-    /// How many traces, jobs and runs there are.
+    /// How many traces there are, how many jobs in this round, and how many runs so far.
     fn counts(&self) -> (usize, usize, usize) {
-        let traces = self.traces.len();
-        (traces, self.jobs.len(), traces * self.plan.strategies.len())
+        (self.traces.len(), self.jobs.len(), self.runs.planned())
     }
 
     /// A job's source, and the job as [`run_job`] takes it.
     fn job(&self, job: usize) -> PyResult<(usize, String)> {
         let Job { traces, policies } = &self.jobs[job];
-        let policies = self.plan.strategies[policies.clone()].iter();
+        let policies = self.runs.pending()[policies.clone()].iter();
         let policies = Vec::from_iter(policies.map(ToString::to_string));
         let traces = &self.traces[traces.clone()];
         Ok((traces[0].source, to_json(&(traces, policies))?))
@@ -178,11 +181,22 @@ impl SweepJobs {
         Ok(self.results[job].len())
     }
 
-    fn finish(&mut self, workers: Workers) -> PyResult<Sweep> {
+    /// Ends the round, whose jobs are all added, and says whether there is another.
+    fn next_round(&mut self) -> PyResult<bool> {
         let results = self.results.drain(..).flatten().collect();
-        let (traces, plan) = (std::mem::take(&mut self.traces), self.plan.clone());
+        self.runs.add(results).map_err(refuse)?;
+        let pending = self.runs.pending().len();
+        if pending > 0 {
+            self.jobs = jobs(&self.traces, pending);
+            self.results = vec![Vec::new(); self.jobs.len()];
+        }
+        Ok(pending > 0)
+    }
+
+    fn finish(&mut self, workers: Workers) -> PyResult<Sweep> {
+        let (traces, runs) = (std::mem::take(&mut self.traces), self.runs.clone());
         workers.run(move |_| {
-            let sweep = Arc::new(core::Sweep::from_runs(results, plan).map_err(refuse)?);
+            let sweep = Arc::new(runs.finish());
             let plotted = Vec::from_iter(sweep.plotted().iter().map(|&at| traces[at].clone()));
             Ok(Sweep { sweep, plotted })
         })

@@ -11,6 +11,7 @@ from conftest import command, link, run, write_trace
 GRIDS = ["fixed:window=48..768x2,margin=0,6", "ewma"]
 MODEL = {
     "price": 200,
+    "extrapolation_price": 30,
     "floor": 12,
     "fps": 144,
     "pacing": "deadline",

@@ -168,6 +168,7 @@ def test_recordings_arrays_models_and_relative_paths(cluster, recordings, tmp_pa
 def test_long_traces_are_dealt_over_several_jobs(cluster):
     traces = {"a-1": tuple(column[::6] for column in link(1, 1800)), "a-2": link(2, 20)}
     options = {"policy": "constant:margin=1..42+1", "hindsight": False, "fps": 4, "quantum": 250}
+    options["refine"] = False
     seen = []
     spread = slackline.sweep(traces, ray=True, progress=lambda *it: seen.append(it), **options)
     assert len(seen) == 3 and seen[-1] == (86, 86)

@@ -37,7 +37,7 @@ async fn choose(api: &Api, filter: Filter) -> Result<(Reader, String, Vec<u32>),
     reader.filter.phase = phase;
     reader.filter.simulated = reader.filter.simulated.or(simulated);
     let definition = phase.and_then(|it| stored_as(it)?.definition.experiment(&name));
-    reader.price = definition.map_or(reader.price, |experiment| experiment.price);
+    reader.prices = definition.map_or(reader.prices, |experiment| experiment.prices());
     reader.choose_range(Period::ALL).await?;
     Ok((reader, name, phases.into_iter().collect()))
 }
@@ -48,7 +48,8 @@ pub(super) async fn experiment(State(api): State<Api>, filter: Filter) -> Answer
     for row in page["platforms"].as_array_mut().into_iter().flatten() {
         row["window_ms"] = json!(window_ms(&row["policy"]));
     }
-    page["price"] = json!(reader.price);
+    page["extrapolation_price"] = json!(reader.prices[0]);
+    page["price"] = json!(reader.prices[1]);
     page["phase"] = json!(reader.filter.phase);
     page["phases"] = json!(phases);
     // No request holds one connection while it waits for another.

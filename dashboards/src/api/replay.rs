@@ -63,11 +63,14 @@ impl Job {
             return Err(Problem::bad_input(problem));
         }
         let defaults = Settings::default();
-        let price = params.read("price", "a number", |text| text.parse().ok())?;
-        let price = price.unwrap_or(defaults.price);
+        let number = |key| params.read(key, "a number", |text| text.parse().ok());
         Ok(Self {
             strategies,
-            settings: Settings { price, ..defaults },
+            settings: Settings {
+                price: number("price")?.unwrap_or(defaults.price),
+                extrapolation_price: number("extrapolation-price")?,
+                ..defaults
+            },
             zoom: Zoom::read(params)?,
         })
     }
@@ -82,7 +85,9 @@ impl Job {
                 "only the first hour is replayed here; `slackline replay` takes all of it";
             warnings.push(warning.into());
         }
-        let mut response = self.on_trace(&trace.map_err(Problem::bad_input)?)?;
+        let trace = trace.map_err(Problem::bad_input)?;
+        warnings.extend(self.settings.ceiling_warning(&trace));
+        let mut response = self.on_trace(&trace)?;
         response["facts"] = facts;
         response["warnings"] = json!(warnings);
         response["simulated"] = json!(simulated);
@@ -101,7 +106,8 @@ impl Job {
         let runs = runs.collect::<Result<Vec<_>, Problem>>()?;
         let (delays, lost) = axis.link(trace);
         Ok(json!({
-            "length_s": trace.end().ms() / 1e3, "floor_ms": trace.floor().ms(), "price": self.settings.price,
+            "length_s": trace.end().ms() / 1e3, "floor_ms": trace.floor().ms(),
+            "price": self.settings.price, "extrapolation_price": self.settings.prices()[0],
             "axis": axis, "delay_ms": delays.values(|bin| bin.max), "lost": lost.values(|bin| bin.sum),
             "runs": runs, "frontier": self.frontier(trace)?, "warnings": [], "simulated": true,
         }))

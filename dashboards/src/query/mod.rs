@@ -36,7 +36,8 @@ pub(crate) struct Reader {
     pub now: i64,
     pub filter: Filter,
     pub range: Range,
-    pub price: f64,
+    /// Of an extrapolated command, and of a predicted one.
+    pub prices: [f64; 2],
 }
 
 impl Reader {
@@ -50,7 +51,7 @@ impl Reader {
             now,
             filter,
             range,
-            price: DEFAULT_PRICE,
+            prices: [DEFAULT_PRICE; 2],
         })
     }
 
@@ -87,7 +88,8 @@ impl Reader {
             .bind(&filter.build) // $10
             .bind(filter.simulated) // $11
             .bind(&filter.player) // $12
-            .bind(self.price) // $13
+            .bind(self.prices[0]) // $13
+            .bind(self.prices[1]) // $14
             .fetch_one(&mut *self.transaction)
             .await?;
         Ok(value)

@@ -22,7 +22,7 @@ const MEASURES: &str = "sum(commands) AS commands,
     sum(extrapolated)::float8 / nullif(sum(commands), 0) AS extrapolated_share,
     sum(predicted)::float8 / nullif(sum(commands), 0) AS predicted_share,
     sum(buffering_us)::float8 / 1000 / nullif(sum(commands), 0) AS buffering_ms,
-    (sum(buffering_us)::float8 / 1000 + $13 * sum(extrapolated + predicted)) / nullif(sum(commands), 0) AS cost_ms,
+    (sum(buffering_us)::float8 / 1000 + $13 * sum(extrapolated) + $14 * sum(predicted)) / nullif(sum(commands), 0) AS cost_ms,
     sum(offset_moved_us)::float8 / nullif(sum(played_us), 0) AS dilation";
 
 /// `pattern` once for each of the words in `names`, which takes the place of its `@`.

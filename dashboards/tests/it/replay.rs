@@ -26,10 +26,12 @@ fn an_uploaded_capture_scores_as_in_the_library() {
     let mut file = Vec::new();
     let trace = Profile::Cellular.generate(7, Micros::millis(20_000));
     trace.write_csv(&mut file).unwrap();
-    let answer = json(site.send("POST", "/api/replay?policy=crossings&price=100", &[], &file));
+    let path = "/api/replay?policy=crossings&price=100&extrapolation-price=20";
+    let answer = json(site.send("POST", path, &[], &file));
 
     let settings = Settings {
         price: 100.0,
+        extrapolation_price: Some(20.0),
         ..Settings::default()
     };
     let score = run(&trace, &"crossings".parse().unwrap(), &settings, &mut ()).unwrap();

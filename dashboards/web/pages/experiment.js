@@ -6,7 +6,7 @@ import { drawPoints } from "../charts/points.js";
 import { armLook } from "../colours.js";
 import { html } from "../dom.js";
 import { picker } from "../filters.js";
-import { ms, msAxis, percent, period, shareAxis, time } from "../format.js";
+import { ms, msAxis, percent, period, prices, shareAxis, time } from "../format.js";
 import { noRows } from "../parts/empty.js";
 import { armColumn, auditTrail, drawReport } from "../parts/report.js";
 import { COLUMNS } from "../table.js";
@@ -89,8 +89,8 @@ function againstWindow(all, looks, { id, title, key, axis }) {
   );
 }
 
-/** @type {(arms: Row[], looks: Looks, price: number) => HTMLElement} */
-function tradeOff(arms, looks, price) {
+/** @type {(arms: Row[], looks: Looks, priced: Row) => HTMLElement} */
+function tradeOff(arms, looks, priced) {
   const rows = arms.filter(({ commands }) => commands > 0);
   const groups = rows.map((row) => ({
     ...looks(row.arm),
@@ -100,7 +100,7 @@ function tradeOff(arms, looks, price) {
     {
       id: "trade-off",
       title: "The trade-off",
-      note: `Lower left is better; 1% starved costs as much as ${ms(price / 100)}`,
+      note: `Lower left is better; ${prices(priced)}`,
     },
     {
       columns: [armColumn(looks), COLUMNS.buffering, COLUMNS.starved, COLUMNS.cost],
@@ -217,7 +217,7 @@ export default {
           MEASURES.map((measure) => sideBySide(platforms, looks, measure)),
           MEASURES.map((measure) => armsOverTime(data, looks, measure)),
           MEASURES.map((measure) => againstWindow(platforms, looks, measure)),
-          tradeOff(arms, looks, data.price),
+          tradeOff(arms, looks, data),
           shadows(data.shadows),
           armTable(arms, looks),
           auditTrail(data.audit),

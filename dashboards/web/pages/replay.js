@@ -104,6 +104,14 @@ function settings(query, help, failed) {
         "Price of starving (ms)",
         input("price", { value: query.get("price"), placeholder: "500", inputmode: "decimal" }),
       ),
+      field(
+        "If only extrapolated (ms)",
+        input("extrapolation-price", {
+          value: query.get("extrapolation-price"),
+          placeholder: "the same",
+          inputmode: "decimal",
+        }),
+      ),
       html("button", { class: "primary", "data-focus": "replay" }, "Replay"),
     ),
     html(

@@ -6,7 +6,7 @@ import { drawPoints } from "../charts/points.js";
 import { overTicks, zoomBar } from "../charts/timeline.js";
 import { look, named } from "../colours.js";
 import { html } from "../dom.js";
-import { countAxis, duration, ms, msAxis, sentence, shareAxis } from "../format.js";
+import { countAxis, duration, ms, msAxis, prices, sentence, shareAxis } from "../format.js";
 import { COLUMNS } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
@@ -79,7 +79,7 @@ const costs = (runs) =>
  * @param {string} [prefix]
  */
 export function drawRuns(result, prefix = "") {
-  const { axis, price, length_s, floor_ms } = result;
+  const { axis, length_s, floor_ms } = result;
   /** @type {Row[]} */
   const runs = result.runs.map((/** @type {Row} */ run, /** @type {number} */ i) => ({
     ...run,
@@ -101,15 +101,16 @@ export function drawRuns(result, prefix = "") {
     {
       id: "scores",
       title: "Scores",
-      note: `${duration(length_s)} of link with a floor of ${ms(floor_ms)}; 1% starved costs ${ms(price / 100)}`,
+      note: `${duration(length_s)} of link with a floor of ${ms(floor_ms)}; ${prices(result)}`,
     },
     {
       columns: [
         { ...COLUMNS.policy, cell: (row) => named(row.look) },
         COLUMNS.cost,
+        COLUMNS.dilation,
         COLUMNS.buffering,
         COLUMNS.starved,
-        COLUMNS.dilation,
+        ...(result.extrapolation_price < result.price ? [COLUMNS.predicted] : []),
       ],
       rows: ranked,
     },

@@ -11,7 +11,7 @@ use toml::{
 };
 
 use super::{normalize::Source, rules};
-use crate::{CohortDefault, Config, Error, Experiment, Settings};
+use crate::{CohortDefault, Config, Error, Experiment, Guardrail, Metric, Settings};
 
 /// The size of the largest experiment file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
@@ -61,6 +61,7 @@ struct FileExperiment {
     seed: Option<String>,
     control: Option<String>,
     coverage: Option<f64>,
+    guardrail: Option<Vec<Guardrail>>,
     #[serde(flatten)]
     rest: Experiment,
 }
@@ -71,7 +72,12 @@ impl From<FileExperiment> for Experiment {
         if rest.cohorts.is_empty() {
             rest.cohorts = Self::default().cohorts;
         }
+        // An arm may then extrapolate on purpose, so the default guardrail must not count that.
+        if rest.prices()[0] < rest.price {
+            rest.guardrails[0].metric = Metric::Predicted;
+        }
         Self {
+            guardrails: file.guardrail.unwrap_or(rest.guardrails),
             seed: file.seed.unwrap_or_else(|| rest.name.clone()),
             control: file.control.unwrap_or(Self::default_control(&rest.arms)),
             coverage: file.coverage.unwrap_or(rest.coverage),

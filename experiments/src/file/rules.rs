@@ -16,6 +16,10 @@ pub(super) fn check(config: &Config) -> Result<(), Error> {
         check_cohorts(e)?;
         check_arms(e)?;
         check_control(e)?;
+        if e.prices()[0] > e.price {
+            let message = format!("expected at most the price, {}", e.price);
+            return Err(e.error_at("extrapolation_price", message));
+        }
         if e.layer.as_ref().is_some_and(|it| it.range.0 >= it.range.1) {
             return Err(e.error_at("layer.range", "expected [start, end], start first"));
         }

@@ -37,7 +37,8 @@ pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
             &["name", "description", "state", "phase"],
             &["seed", "unit", "assigned_by", "coverage", "layer"],
             &["tick", "quantum"],
-            &["control", "metric", "price", "min_effect", "min_units"],
+            &["control", "metric", "price", "extrapolation_price"],
+            &["min_effect", "min_units"],
             &["guardrail", "cohort", "arm"],
         ],
         "experiment.layer" => &[&["name", "range"]],
@@ -92,7 +93,7 @@ pub(super) fn value(key: &str, text: &str) -> Result<Value, String> {
         "coverage" | "weight" | "range" | "max_increase" => share(text, 0.0..=1.0),
         "min_effect" => share(text, 1e-4..=1.0),
         "slew" => share(text, Timing::SLEW_RANGE),
-        "price" | "max_increase_ms" => number(text, ("ms", 1.0), 0.0..=1e6)
+        "price" | "extrapolation_price" | "max_increase_ms" => number(text, ("ms", 1.0), 0.0..=1e6)
             .map(Value::from)
             .ok_or("expected milliseconds from 0 to 1000000".to_owned()),
         "tick" | "quantum" => parse_duration(&text.replace('_', ""))

@@ -39,6 +39,7 @@ impl Study<'_> {
             unit: e.unit,
             metric: e.metric,
             price: e.price,
+            extrapolation_price: e.prices()[0],
             control: names[self.control].to_owned(),
             sequential: self.method.is_sequential(),
             confidence: self.method.confidence(),
@@ -99,7 +100,7 @@ impl Study<'_> {
     fn samples(&self, metric: Metric, units: &[ArmUnits<'_>]) -> Arms {
         let e = self.experiment;
         Arms {
-            samples: units.iter().map(|a| a.sample(metric, e.price)).collect(),
+            samples: units.iter().map(|a| a.sample(metric, e.prices())).collect(),
             control: self.control,
             min_units: e.min_units.into(),
         }
@@ -108,7 +109,10 @@ impl Study<'_> {
     /// Adds one metric's mean and percentiles to `out`, and any harm that its guardrails find.
     fn measure(&self, metric: Metric, units: &[ArmUnits], out: &mut [ArmReadout]) {
         let (e, arms) = (self.experiment, self.samples(metric, units));
-        let tails: Vec<_> = units.iter().map(|arm| arm.tail(metric, e.price)).collect();
+        let tails: Vec<_> = units
+            .iter()
+            .map(|arm| arm.tail(metric, e.prices()))
+            .collect();
         let mut statistics = vec![("mean", arms.means(self.method))];
         for (name, share) in PERCENTILES {
             statistics.push((name, arms.percentiles(&tails, share, self.method)));

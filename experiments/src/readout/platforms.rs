@@ -28,7 +28,7 @@ pub struct PlatformTotals {
     pub starved_share: f64,
     /// Mean buffering.
     pub buffering_ms: f64,
-    /// Mean buffering plus the price times the starved share.
+    /// Mean buffering plus the price of each starved command.
     pub cost_ms: f64,
     /// Mean absolute change of the offset per unit of time.
     pub dilation: Option<f64>,
@@ -45,7 +45,7 @@ pub(super) fn totals(e: &Experiment, players: &[&PlayerTotals]) -> Vec<PlatformT
     }
     let mut rows = Vec::new();
     for ((platform, _, arm), (ids, totals)) in groups {
-        let per_command = |metric| totals.value(metric, e.price).unwrap_or_default();
+        let per_command = |metric| totals.value(metric, e.prices()).unwrap_or_default();
         let policy = e.arm(arm).map(|arm| arm.settings.to_string());
         rows.push(PlatformTotals {
             platform: platform.clone(),
@@ -58,7 +58,7 @@ pub(super) fn totals(e: &Experiment, players: &[&PlayerTotals]) -> Vec<PlatformT
             starved_share: per_command(Metric::Starved),
             buffering_ms: per_command(Metric::Buffering),
             cost_ms: per_command(Metric::Cost),
-            dilation: totals.value(Metric::Dilation, e.price),
+            dilation: totals.value(Metric::Dilation, e.prices()),
         });
     }
     rows

@@ -17,8 +17,10 @@ pub struct Readout {
     pub unit: Unit,
     /// The metric that verdicts rest on.
     pub metric: Metric,
-    /// Milliseconds that a starved command costs.
+    /// Milliseconds that a predicted command costs.
     pub price: f64,
+    /// Milliseconds that an extrapolated command costs.
+    pub extrapolation_price: f64,
     /// The control arm's name.
     pub control: String,
     /// Whether the intervals are valid under repeated looks.

@@ -55,9 +55,9 @@ impl Totals {
         self.0[0]
     }
 
-    /// A metric's value, when a starved command costs `price` milliseconds.
-    pub fn value(&self, metric: Metric, price: f64) -> Option<f64> {
-        self.observe(metric, price).own()
+    /// A metric's value, when an extrapolated and a predicted command cost `prices` milliseconds.
+    pub fn value(&self, metric: Metric, prices: [f64; 2]) -> Option<f64> {
+        self.observe(metric, prices).own()
     }
 
     /// Adds `other`'s sums to these.
@@ -65,13 +65,14 @@ impl Totals {
         self.0 = std::array::from_fn(|column| self.0[column] + other.0[column]);
     }
 
-    pub(super) fn observe(&self, metric: Metric, price: f64) -> Observation {
+    pub(super) fn observe(&self, metric: Metric, prices: [f64; 2]) -> Observation {
         let [commands, extrapolated, predicted, mispredictions, rest @ ..] = self.0;
         let [buffering_us, played_us, offset_moved_us, world @ ..] = rest;
         let [frames, world_buffering_us, world_us, world_extrapolated_us] = world;
         let starved = extrapolated + predicted;
+        let starving_ms = prices[0] * extrapolated + prices[1] * predicted;
         let (numerator, denominator) = match metric {
-            Metric::Cost => (buffering_us / 1e3 + price * starved, commands),
+            Metric::Cost => (buffering_us / 1e3 + starving_ms, commands),
             Metric::Starved => (starved, commands),
             Metric::Extrapolated => (extrapolated, commands),
             Metric::Predicted => (predicted, commands),

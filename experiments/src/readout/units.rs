@@ -68,16 +68,16 @@ impl<'a> ArmUnits<'a> {
     }
 
     /// Leaves out units that reported nothing for this metric, such as those with no world clock.
-    pub fn sample(&self, metric: Metric, price: f64) -> Sample {
+    pub fn sample(&self, metric: Metric, prices: [f64; 2]) -> Sample {
         let observe = |unit: &Unit| {
-            let [now, earlier] = [unit.totals, unit.earlier].map(|it| it.observe(metric, price));
+            let [now, earlier] = [unit.totals, unit.earlier].map(|it| it.observe(metric, prices));
             now.own().map(|_| now.with_earlier(earlier))
         };
         self.units.iter().filter_map(observe).collect()
     }
 
-    pub fn tail(&self, metric: Metric, price: f64) -> Tail {
+    pub fn tail(&self, metric: Metric, prices: [f64; 2]) -> Tail {
         let units = self.units.iter().map(|unit| &unit.players);
-        Tail::new(units.map(|players| players.iter().filter_map(|own| own.value(metric, price))))
+        Tail::new(units.map(|players| players.iter().filter_map(|own| own.value(metric, prices))))
     }
 }

@@ -1,5 +1,5 @@
 use slackline_experiments::{
-    Metric,
+    Config, Metric,
     readout::{Decision, PlayerTotals, Study, Totals},
 };
 
@@ -237,4 +237,21 @@ fn it_takes_several_accounts_or_most_of_the_play_to_forge_a_verdict() {
         read(&config(""), &honest).cohorts[0].verdict.decision,
         Decision::Ship
     );
+}
+
+#[test]
+fn an_arm_that_extrapolates_to_buffer_less_wins_only_if_extrapolation_is_cheap() {
+    let plays = [usual(99), arm("b", 99, 300.0, 10.0)].concat();
+    let verdict = |lines| {
+        let cohort = read(&config(lines), &plays).cohorts.remove(0);
+        (cohort.verdict.decision, cohort.arms[1].harm.is_some())
+    };
+    assert_eq!(verdict(""), (Decision::Stop, true));
+    assert_eq!(verdict("extrapolation_price = 20"), (Decision::Ship, false));
+    // 300 of 1,000 commands at 20 ms each, and 10 ms of buffering.
+    let cheap = config("extrapolation_price = 20");
+    assert!((read(&cheap, &plays).platforms[1].cost_ms - 16.0).abs() < 1e-9);
+    assert_eq!(cheap.to_toml().parse(), Ok(cheap));
+    let dear = crate::text("extrapolation_price = 501").parse::<Config>();
+    assert!(dear.unwrap_err().to_string().contains("at most the price"));
 }

@@ -36,12 +36,10 @@ pub enum RunError {
     /// The client's frames have no length, or are too short.
     #[error("frame times must be above 0, and on average at least 0.2 ms")]
     FramesTooShort,
-    /// Hindsight was asked for under deadline pacing.
-    #[error("hindsight plans one offset a frame, so it needs frame pacing")]
-    HindsightNeedsFrames,
     /// The trace is beyond [`HINDSIGHT_LIMIT`](super::HINDSIGHT_LIMIT).
     #[error(
-        "hindsight takes at most 2 hours and 2,000,000 frames; cut the trace, or leave hindsight out"
+        "hindsight takes at most 2 hours, and 2,000,000 frames or commands (or rows, under deadline \
+         pacing); cut the trace, or leave hindsight out"
     )]
     TooLongForHindsight,
 }

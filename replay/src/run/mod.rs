@@ -32,11 +32,10 @@ pub use score::Score;
 pub use settings::Settings;
 pub use strategy::Strategy;
 
-use slackline_throttle::Pacing;
-
 use crate::Trace;
 
 /// Plays `trace` under `strategy` and scores it. `&mut ()` is an observer that ignores everything.
+/// The policy runs as [`Settings::priced`] gives it.
 ///
 /// # Errors
 /// If a setting is out of range, or the trace is too short to score or too long for hindsight.
@@ -49,28 +48,18 @@ pub fn run(
     let floor = settings.floor.unwrap_or(trace.floor());
     settings.check(floor)?;
     let scored = settings.scored_commands(trace.end())?;
-    let (mut runner, path) = match strategy {
-        Strategy::Policy(policy) => (Runner::new(policy, settings, floor)?, Vec::new()),
-        Strategy::Hindsight if settings.pacing != Pacing::Frame => {
-            return Err(RunError::HindsightNeedsFrames);
-        }
-        Strategy::Hindsight => {
-            let path = hindsight::plan(trace, settings, floor, &scored)?;
-            let no_policy = "none".parse().expect("this policy is well formed");
-            (Runner::new(&no_policy, settings, floor)?, path)
+    let score = match strategy {
+        Strategy::Hindsight => hindsight::run(trace, settings, floor, &scored, observer)?,
+        Strategy::Policy(policy) => {
+            let mut runner = Runner::new(&settings.priced(policy), settings, floor)?;
+            runner.score_until(*scored.end());
+            let mut link = cursor::Cursor::new(trace);
+            for time in settings.frames.times(trace) {
+                runner.frame(time, |sent| link.fate_at(sent), observer);
+            }
+            runner.finish(trace.end(), observer)
         }
     };
-    runner.score_until(*scored.end());
-
-    let mut path = path.into_iter();
-    let mut link = cursor::Cursor::new(trace);
-    for time in settings.frames.times(trace) {
-        if let Some(offset) = path.next() {
-            runner.follow_plan(offset);
-        }
-        runner.frame(time, |sent| link.fate_at(sent), observer);
-    }
-    let score = runner.finish(trace.end(), observer);
     if score.commands == 0 {
         return Err(RunError::NothingScored);
     }

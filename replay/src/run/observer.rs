@@ -16,7 +16,7 @@ pub trait Observer {
     /// A command came due.
     fn command(&mut self, _due: Micros, _fate: Fate) {}
 
-    /// The server's session reported something, as it would live.
+    /// The server's session reported something, as it would live. Hindsight has no session.
     fn event(&mut self, _event: Event) {}
 }
 

@@ -29,10 +29,7 @@ pub struct Runner {
     downlink: DelayLine<Feedback, ClientTime>,
     down: OneWay,
     ceiling: Offset,
-    /// Under hindsight, the target that replaces the server's.
-    planned: Option<Offset>,
     last_frame: Micros,
-    last_packet: (Micros, Offset),
     scored: RangeInclusive<CommandNumber>,
     score: Score,
 }
@@ -67,24 +64,14 @@ impl Runner {
             downlink: DelayLine::new(MAX_IN_FLIGHT),
             down: down.map_or(OneWay::steady(floor), OneWay::playing),
             ceiling,
-            planned: None,
             last_frame: Micros::ZERO,
-            last_packet: (Micros::ZERO, offset),
             scored: settings.first_scored()..=CommandNumber::new(i64::MAX),
-            score: Score {
-                price: settings.price,
-                ..Score::default()
-            },
+            score: settings.empty_score(),
         })
     }
 
     pub(super) fn score_until(&mut self, last: CommandNumber) {
         self.scored = *self.scored.start()..=last;
-    }
-
-    /// From now on the client follows `target`, and the server's decisions are ignored.
-    pub(super) fn follow_plan(&mut self, target: Offset) {
-        self.planned = Some(target);
     }
 
     /// Plays everything up to the client's frame at `now`, and that frame. `link` gives the delay
@@ -144,7 +131,7 @@ impl Runner {
             let taken = self.client.handle_feedback(now, &feedback);
             taken.expect("a replay's client refuses no update");
         }
-        let target = self.planned.unwrap_or(self.clock().target());
+        let target = self.clock().target();
         self.client.steer(target.clamp(Offset::ZERO, self.ceiling));
     }
 
@@ -161,16 +148,12 @@ impl Runner {
         }
         observer.packet(now, header.offset, delay);
 
-        let (then, before) = std::mem::replace(&mut self.last_packet, (now, header.offset));
         let is_scored = self.scored.contains(&first_made);
-        if is_scored {
-            self.score.total_slew += (header.offset - before).abs();
-            self.score.elapsed += now - then;
-        }
+        self.score.count_move(now, header.offset, is_scored);
         if advance.count > 0 {
             let due = self.timing.due(first_made) - ServerTime::ZERO;
-            self.score.input.add(now, due, is_scored);
-            self.score.frame_input.add(self.last_frame, due, is_scored);
+            self.score
+                .count_input([now, self.last_frame], due, is_scored);
         }
     }
 
@@ -191,7 +174,7 @@ impl Runner {
             }
         }
         let time = tick.time - ServerTime::ZERO;
-        if let Some(decision) = self.server.decision().filter(|_| self.planned.is_none()) {
+        if let Some(decision) = self.server.decision() {
             observer.tick(time, &decision);
         }
         if let (Some(feedback), Some(delay)) = (self.server.poll_feedback(), self.down.delay(time))

@@ -1,6 +1,6 @@
 //! What a run cost.
 
-use slackline_throttle::{Fate, Micros};
+use slackline_throttle::{Fate, Micros, Offset};
 
 /// Exact counts and sums over the scored commands. Shares and means are 0 while there are none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,17 +15,24 @@ pub struct Score {
     pub buffered: Micros,
     /// The sum of the offset's changes, without their signs.
     pub total_slew: Micros,
-    /// The time over which `total_slew` was summed.
+    /// How often the offset moved against the direction of its last move.
+    pub reversals: u64,
+    /// The time over which `total_slew` and `reversals` were counted.
     pub elapsed: Micros,
-    /// Milliseconds of buffering that a starved command is worth.
+    /// Milliseconds of buffering that a predicted command is worth.
     pub price: f64,
-    pub(super) input: InputLag,
-    pub(super) frame_input: InputLag,
+    /// The same, for an extrapolated command.
+    pub extrapolation_price: f64,
+    last_packet: Option<(Micros, Offset)>,
+    /// The sign of the offset's last move; 0 before the first.
+    direction: i64,
+    input: InputLag,
+    frame_input: InputLag,
 }
 
 /// The time from a key press at a random moment until the command that holds it is due.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct InputLag {
+struct InputLag {
     last_sample: Micros,
     weighted_ms: f64,
     covered_ms: f64,
@@ -34,7 +41,7 @@ pub(super) struct InputLag {
 impl InputLag {
     /// Adds a command that is due at `due`, and holds the presses since the last sample up to
     /// `sample`. On average those happened half way through that span.
-    pub fn add(&mut self, sample: Micros, due: Micros, is_scored: bool) {
+    fn add(&mut self, sample: Micros, due: Micros, is_scored: bool) {
         let span_ms = (sample - self.last_sample).ms();
         self.last_sample = sample;
         if is_scored {
@@ -49,6 +56,35 @@ fn ratio(part: f64, whole: f64) -> f64 {
 }
 
 impl Score {
+    pub(super) fn new([extrapolation_price, price]: [f64; 2]) -> Self {
+        Self {
+            price,
+            extrapolation_price,
+            ..Self::default()
+        }
+    }
+
+    /// Takes the offset with which a packet left at `now`.
+    pub(super) fn count_move(&mut self, now: Micros, offset: Offset, is_scored: bool) {
+        let (then, before) = self.last_packet.unwrap_or((now, offset));
+        self.last_packet = Some((now, offset));
+        let direction = (offset - before).get().signum();
+        if is_scored {
+            self.total_slew += (offset - before).abs();
+            self.reversals += u64::from(direction * self.direction < 0);
+            self.elapsed += now - then;
+        }
+        if direction != 0 {
+            self.direction = direction;
+        }
+    }
+
+    /// Takes the first command of those made at `now`, whose last frame was at `frame`.
+    pub(super) fn count_input(&mut self, [now, frame]: [Micros; 2], due: Micros, is_scored: bool) {
+        self.input.add(now, due, is_scored);
+        self.frame_input.add(frame, due, is_scored);
+    }
+
     pub(super) fn count(&mut self, fate: Fate) {
         self.commands += 1;
         match fate {
@@ -78,14 +114,20 @@ impl Score {
         self.per_command(self.buffered.ms())
     }
 
-    /// Mean buffering plus the price times the starved share.
+    /// Mean buffering, plus the extrapolated and the predicted share, each times its price.
     pub fn cost_ms(&self) -> f64 {
-        self.buffering_ms() + self.price * self.starved_share()
+        let extrapolated = self.extrapolation_price * self.extrapolated_share();
+        self.buffering_ms() + extrapolated + self.price * self.predicted_share()
     }
 
     /// The mean absolute change of the offset per unit of time.
     pub fn dilation(&self) -> f64 {
         ratio(self.total_slew.ms(), self.elapsed.ms())
+    }
+
+    /// How often a second the offset changes direction.
+    pub fn reversals_per_second(&self) -> f64 {
+        ratio(self.reversals as f64, self.elapsed.ms() / 1e3)
     }
 
     /// The mean time from a key press until its command is due, if input is read whenever a

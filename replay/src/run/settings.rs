@@ -2,10 +2,16 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
-use slackline_throttle::{CommandNumber, Micros, Offset, OutOfRange, Pacing, ServerTime, Timing};
+use slackline_throttle::{
+    CommandNumber, Micros, Offset, OutOfRange, Pacing, PolicySpec, PredictWhen, ServerTime, Timing,
+};
 
-use super::{Frames, RunError};
+use super::{Frames, RunError, Score, Strategy};
 use crate::Trace;
+
+const DEFAULT_PRICE: f64 = 500.0;
+/// A live client's bounds follow a higher min delay once it has lasted about this long.
+const LASTING: Micros = Micros::millis(10_000);
 
 /// Everything about a run but its trace and policy. Start from [`Settings::default`].
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +21,8 @@ pub struct Settings {
     pub timing: Timing,
     /// Milliseconds of buffering that a starved command is worth: 500.
     pub price: f64,
+    /// A lower price for the starved commands that are only extrapolated. `None` is `price`.
+    pub extrapolation_price: Option<f64>,
     /// The link's min delay, in place of the trace's; at most 30 s.
     pub floor: Option<Micros>,
     /// How far above the floor the offset starts: 32 ms.
@@ -37,7 +45,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             timing: Timing::default(),
-            price: 500.0,
+            price: DEFAULT_PRICE,
+            extrapolation_price: None,
             floor: None,
             start: Micros::millis(32),
             frames: Frames::Steady(60.0),
@@ -51,8 +60,90 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The price of an extrapolated command, and that of a predicted one.
+    pub fn prices(&self) -> [f64; 2] {
+        [self.extrapolation_price.unwrap_or(self.price), self.price]
+    }
+
+    /// Whether an extrapolated command costs less than a predicted one.
+    pub fn has_cheap_extrapolation(&self) -> bool {
+        self.extrapolation_price.is_some_and(|it| it < self.price)
+    }
+
+    /// The prices as a report states them: `price 500`, or `price 500 (0 if extrapolated)`.
+    pub fn prices_in_words(&self) -> String {
+        match self.prices() {
+            [cheap, price] if cheap < price => format!("price {price} ({cheap} if extrapolated)"),
+            [_, price] => format!("price {price}"),
+        }
+    }
+
+    /// `policy` as a run plays it. If it steers by prices, those that it does not state are the
+    /// ones that score it.
+    pub fn priced(&self, policy: &PolicySpec) -> PolicySpec {
+        let mut policy = policy.clone();
+        if self.price != DEFAULT_PRICE {
+            policy = policy.with_default("price", self.price);
+        }
+        if self.has_cheap_extrapolation() {
+            policy = policy.with_default("extrapolation", self.prices()[0]);
+        }
+        policy
+    }
+
+    /// `policy` as a live server runs it. It states its prices if a run would otherwise change them.
+    pub fn as_live(&self, policy: PolicySpec) -> PolicySpec {
+        let is_changed = self.priced(&policy) != policy;
+        match policy.number("price").filter(|_| is_changed) {
+            Some(own) => policy
+                .with_default("price", own)
+                .with_default("extrapolation", own),
+            None => policy,
+        }
+    }
+
+    /// The rule that tells extrapolated commands from predicted ones, which is never `Auto`.
+    /// Policies may run under either, so hindsight takes the cheaper.
+    pub fn predict_when(&self, strategy: &Strategy) -> PredictWhen {
+        match (self.timing.predict_when, strategy) {
+            (rule, Strategy::Policy(policy)) => rule.for_policy(&self.priced(policy)),
+            (PredictWhen::Auto, _) if self.has_cheap_extrapolation() => PredictWhen::Late,
+            (PredictWhen::Auto, _) => PredictWhen::Run,
+            (rule, _) => rule,
+        }
+    }
+
+    /// A warning if the delay stays above the highest offset for so long that a live client would
+    /// follow it. A replayed one cannot, since its bounds stand on the floor.
+    pub fn ceiling_warning(&self, trace: &Trace) -> Option<String> {
+        let floor = self.floor.unwrap_or(trace.floor());
+        let ceiling = self.ceiling(floor) - Offset::ZERO;
+        let mut since = None;
+        let mut delivered = trace
+            .rows()
+            .filter_map(|(time, delay)| Some((time, delay?)));
+        let from = delivered.find_map(|(time, delay)| {
+            since = (delay > ceiling).then(|| since.unwrap_or(time));
+            since.filter(|&since| time - since >= LASTING)
+        })?;
+        let worst = trace.rows().filter_map(|row| row.1).max()?;
+        Some(format!(
+            "from {:.0} s on, the delay stays above the highest offset of a replay, {:.0} ms, so \
+             every policy starves there. A live client would follow the link; pass --headroom {:.0} \
+             to let the replay follow it too",
+            from.ms() / 1e3,
+            ceiling.ms(),
+            (worst - floor + self.timing.headroom).ms().min(10e3),
+        ))
+    }
+
+    pub(super) fn empty_score(&self) -> Score {
+        Score::new(self.prices())
+    }
+
     pub(super) fn check(&self, floor: Micros) -> Result<(), RunError> {
         OutOfRange::check("price", self.price, 0.0..=1e9)?;
+        OutOfRange::check("extrapolation price", self.prices()[0], 0.0..=self.price)?;
         OutOfRange::check_ms("floor", floor, 0.0..=30e3)?;
         OutOfRange::check_ms("start", self.start, -10e3..=10e3)?;
         OutOfRange::check_ms("warm-up", self.warm_up, 0.0..=86_400e3)?;

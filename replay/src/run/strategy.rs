@@ -13,6 +13,16 @@ pub enum Strategy {
     Hindsight,
 }
 
+impl Strategy {
+    /// `None` for hindsight.
+    pub fn policy(&self) -> Option<&PolicySpec> {
+        match self {
+            Self::Policy(policy) => Some(policy),
+            Self::Hindsight => None,
+        }
+    }
+}
+
 impl From<PolicySpec> for Strategy {
     fn from(policy: PolicySpec) -> Self {
         Self::Policy(policy)

@@ -98,6 +98,25 @@ impl PolicySpec {
         self.params.text(key)
     }
 
+    /// As [`get`](Self::get), for a number or a duration in milliseconds.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        self.params.optional(key)
+    }
+
+    /// This policy with `key` set to the allowed number that is nearest to `value`. It comes back
+    /// unchanged if it states that key already, or has no such number.
+    #[must_use]
+    pub fn with_default(mut self, key: &str, value: f64) -> Self {
+        let is_stated = self.params.given.iter().any(|(given, _)| *given == key);
+        if let Some(key) = self.params.key(key).filter(|_| !is_stated)
+            && let Range::Number(min, max) = key.range
+        {
+            let setting = (key.name, value.max(min).min(max).to_string());
+            self.params.given = self.params.given.iter().cloned().chain([setting]).collect();
+        }
+        self
+    }
+
     /// The model file that this policy names but has not been given.
     ///
     /// This crate opens no files: see [`load_model`](Self::load_model).

@@ -1,6 +1,6 @@
 //! Grids of policies: `fixed:window=48..1536x2,margin=0,4,8`.
 
-use slackline_replay::run::Strategy;
+use slackline_replay::run::{Settings, Strategy};
 use slackline_throttle::parse_duration;
 
 use crate::research::load::{self, LoadError};
@@ -79,23 +79,31 @@ fn range(first: &str, rest: &str) -> Result<Vec<String>, String> {
     Ok(within.map(text).collect())
 }
 
-/// A grid for every family, wide enough to hold its best setting at prices from 100 to 2,500.
-pub(super) fn default_grids(price: f64) -> Vec<String> {
-    let prices = [0.25, 0.5, 1.0, 2.0, 4.0].map(|by| (price * by).clamp(10.0, 1e5).to_string());
-    let grids = [
-        "fixed:window=48..3072x2,margin=0..24+4",
-        "crossings:margin=0..24+4",
-        "acf:margin=0..24+4",
-        "psd:margin=0..24+4",
-        "constant:margin=16..96+16",
-        "ewma:gain=1/32,1/16,1/8,1/4,deviations=1..4+1,margin=0..16+4",
-        "quantile:window=400..1600x2,quantile=0.8,0.9,0.97,margin=0..18+6",
-        "neteq:memory=1000,4000,quantile=0.9,0.95,margin=0..12+6",
-        "speex:window=1000,4000,factor=250,500,1000,margin=0..8+4",
-        "cs2:margin=0,5",
-        "unity:ticks=1..3+0.5",
-        "lightyear:deviations=2,4,ticks=1..2+0.5",
-        &format!("forecast:price={}", prices.join(",")),
+/// A grid for every family, near its best setting at prices from 100 to 2,500.
+pub(super) fn default_grids(settings: &Settings) -> Vec<String> {
+    let price = |by: f64| (settings.price * by).clamp(10.0, 1e5).to_string();
+    let windows = [
+        "fixed:window=48..3072x2",
+        "crossings:max=600,2400,fallback=200,400",
+        "acf:max=600,2400,fallback=200,400",
+        "psd:max=600,2400,fallback=200,400",
     ];
-    grids.map(String::from).into()
+    let mut grids = Vec::from(windows.map(|window| format!("{window},margin=0..24+8")));
+    if settings.has_cheap_extrapolation() {
+        grids.extend(windows.map(|window| format!("{window},goal=no-prediction,margin=-8..24+8")));
+    }
+    let others = [
+        "constant:margin=16..96+16",
+        "ewma:gain=1/32..1/4x2,deviations=1..4+1,margin=0..16+8",
+        "quantile:window=400..1600x2,quantile=0.8,0.9,0.97,margin=0..18+6",
+        "neteq:memory=250..4000x4,quantile=0.9,0.95,margin=0..12+6",
+        "speex:window=250..4000x4,factor=250..1000x2,margin=0..8+4",
+        "cs2:window=250..4000x4,slew=0.05,0.1,margin=0..12+6",
+        "unity:gain=1/16..1/4x2,ticks=1..3+0.5",
+        "lightyear:gain=1/16..1/4x2,deviations=1..4+1,ticks=1..2+0.5",
+        "ddnet:fall=0.3..4.8x4,rise=2,8,spike=50,200,margin=4..16+6",
+        &format!("forecast:price={}", [0.5, 1.0, 2.0].map(price).join(",")),
+    ];
+    grids.extend(others.map(String::from));
+    grids
 }

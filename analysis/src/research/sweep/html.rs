@@ -17,7 +17,7 @@ const TIMELINE_SECONDS: usize = 15;
 impl Sweep {
     /// The report: the families, their frontiers, the worst traces, timelines and the experiment.
     ///
-    /// A sweep that came [`from_runs`](Self::from_runs) holds no traces, so it has timelines only
+    /// A sweep that came from [`Runs`](super::Runs) holds no traces, so it has timelines only
     /// if `fetched` has those that are [`plotted`](Self::plotted).
     ///
     /// # Errors
@@ -83,13 +83,13 @@ impl Sweep {
             let starved = format!("{:.2}%", 100.0 * run.figures.starved_share);
             let buffering = format!("{:.1}", run.figures.buffering_ms);
             let mut cells = vec![run.trace.clone(), starved, buffering];
-            let entries = [&self.winner, &self.current].into_iter();
+            let entries = iter::once(&self.winner).chain(&self.current);
             let entries = entries.chain(&self.hindsight);
             cells.extend(entries.map(|entry| format!("{:.1}", self.cost(trace, entry))));
             cells
         };
         let mut header = vec!["trace", "starved", "buffering ms", "cost ms"];
-        header.push("current's cost");
+        header.extend(self.current.as_ref().map(|_| "current's cost"));
         header.extend(self.hindsight.as_ref().map(|_| "hindsight's cost"));
         let rows = self.ranked_traces().into_iter().take(WORST_TRACES).map(row);
         table(iter::once(header.into_iter().map(String::from).collect()).chain(rows))
@@ -97,11 +97,13 @@ impl Sweep {
 
     fn timelines(&self, traces: &[&NamedTrace]) -> Result<String, LoadError> {
         let typical = "<h2>A typical trace</h2>\n<p>The held-out trace of median cost at its \
-                       roughest, under the winner and then under the current policy.</p>\n";
+                       roughest, under the winner and then under the current policy, if one was named.</p>\n";
         let worst = "<h2>The worst trace</h2>\n<p>At its roughest, under the winner.</p>\n";
         let (settings, strategies) = (&self.runs.plan.settings, &self.runs.plan.strategies);
-        let [winner, current] = [&self.winner, &self.current].map(|it| &strategies[it.index]);
-        let sections = [(typical, vec![winner, current]), (worst, vec![winner])];
+        let winner = &strategies[self.winner.index];
+        let current = self.current.iter().map(|it| &strategies[it.index]);
+        let both = iter::once(winner).chain(current).collect();
+        let sections = [(typical, both), (worst, vec![winner])];
         let mut html = String::new();
         for (named, (title, strategies)) in traces.iter().zip(sections) {
             let span = timeline::roughest(named, winner, settings, TIMELINE_SECONDS)?;

@@ -5,11 +5,13 @@ mod grid;
 mod html;
 mod plan;
 mod resample;
+mod search;
 mod split;
 mod text;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use plan::MAX_RUNS;
 pub use plan::{Plan, Request};
 use serde::Serialize;
 use slackline_replay::run::Strategy;
@@ -35,8 +37,8 @@ pub struct Entry {
     pub figures: Figures,
     /// The 95% interval of `cost_ms`, given at least five held-out traces.
     pub cost_interval_ms: Option<[f64; 2]>,
-    /// Its cost minus the current policy's, trace by trace.
-    pub difference_ms: f64,
+    /// Its cost minus the current policy's, trace by trace, if one was named.
+    pub difference_ms: Option<f64>,
     /// The 95% interval of that.
     pub difference_interval_ms: Option<[f64; 2]>,
     /// Its cost on each kind of link.
@@ -57,8 +59,8 @@ pub struct Sweep {
     pub reported_on: Vec<String>,
     /// The cheapest setting on the tuning traces, other than the current policy.
     pub winner: Entry,
-    /// The current policy.
-    pub current: Entry,
+    /// The current policy, if one was named.
+    pub current: Option<Entry>,
     /// The bound, if it was asked for.
     pub hindsight: Option<Entry>,
     /// Each family's best setting, in order of cost on the tuning traces.
@@ -70,14 +72,17 @@ pub struct Sweep {
     traces: Vec<NamedTrace>,
 }
 
-#[derive(Debug)]
-struct Runs {
+/// A sweep under way, for a caller that makes the runs elsewhere. It goes in rounds: first the
+/// grids, then each step of the search. Run what is [`pending`](Self::pending) and
+/// [`add`](Self::add) it until nothing is, then [`finish`](Self::finish).
+#[derive(Debug, Clone)]
+pub struct Runs {
     plan: Plan,
     split: Split,
     /// What each trace is used for.
     parts: Vec<Part>,
     /// By trace, then by strategy.
-    results: Vec<RunResult>,
+    results: Vec<Vec<RunResult>>,
 }
 
 impl Sweep {
@@ -94,23 +99,20 @@ impl Sweep {
         if is_cut {
             traces = split::cut(&traces[0], &plan)?;
         }
-        let results = compare(&traces, &plan.strategies, &plan.settings, progress)?;
-        Ok(Runs::new(plan, results, is_cut).rank(traces))
-    }
-
-    /// What [`run`](Self::run) gives for two or more traces, from runs that were made elsewhere.
-    /// They are in order of trace, then of [`Plan::strategies`].
-    ///
-    /// # Errors
-    /// If there is not one run of each trace under each strategy.
-    pub fn from_runs(mut results: Vec<RunResult>, plan: Plan) -> Result<Self, LoadError> {
-        let count = plan.strategies.len();
-        if results.len() < 2 * count || !results.len().is_multiple_of(count) {
-            let problem = "expected two or more traces, and a run of each under each strategy";
-            return Err(LoadError::new("sweep", problem));
+        let mut runs = Runs::new(plan, traces.len());
+        if is_cut {
+            (runs.split, runs.parts) = (Split::Time, vec![Part::Tune, Part::Report]);
         }
-        measure_from_hindsight(&mut results, &plan.strategies);
-        Ok(Runs::new(plan, results, false).rank(Vec::new()))
+        while !runs.pending().is_empty() {
+            let so_far = |_| progress(runs.planned() as u64);
+            runs.add(compare(
+                &traces,
+                runs.pending(),
+                &runs.plan.settings,
+                &so_far,
+            )?)?;
+        }
+        Ok(runs.rank(traces))
     }
 
     /// Every run, with its `family` and the `part` of its trace: `tune`, `report` or `both`.
@@ -123,9 +125,9 @@ impl Sweep {
             part: Part,
         }
         let (runs, count) = (&self.runs, self.runs.plan.strategies.len());
-        let rows = runs.results.iter().enumerate();
-        rows.map(move |(at, result)| Row {
-            result,
+        let rows = 0..runs.planned();
+        rows.map(move |at| Row {
+            result: runs.result(at / count, at % count),
             family: family(&runs.plan.strategies[at % count]),
             part: runs.parts[at / count],
         })
@@ -133,24 +135,80 @@ impl Sweep {
 }
 
 fn family(strategy: &Strategy) -> &'static str {
-    match strategy {
-        Strategy::Policy(policy) => policy.name(),
-        Strategy::Hindsight => "hindsight",
-    }
+    strategy
+        .policy()
+        .map_or("hindsight", |policy| policy.name())
 }
 
 impl Runs {
-    fn new(plan: Plan, results: Vec<RunResult>, is_cut: bool) -> Self {
-        let (split, parts) = match is_cut {
-            true => (Split::Time, vec![Part::Tune, Part::Report]),
-            false => split::assign(&results, &plan),
-        };
+    /// A sweep of `plan` over so many traces.
+    ///
+    /// # Panics
+    /// If there are no traces.
+    pub fn new(plan: Plan, traces: usize) -> Self {
+        assert!(traces > 0, "a plan is for at least one trace");
         Self {
             plan,
-            split,
-            parts,
-            results,
+            split: Split::None,
+            parts: Vec::new(),
+            results: vec![Vec::new(); traces],
         }
+    }
+
+    /// The strategies that are to be run next, on every trace.
+    pub fn pending(&self) -> &[Strategy] {
+        &self.plan.strategies[self.results[0].len()..]
+    }
+
+    /// How many runs are made or pending.
+    pub fn planned(&self) -> usize {
+        self.results.len() * self.plan.strategies.len()
+    }
+
+    /// Takes the pending runs, in order of trace and then of strategy, and plans the next round.
+    ///
+    /// # Errors
+    /// If there is not one run of each trace under each pending strategy, or a lone trace is to be
+    /// held out.
+    pub fn add(&mut self, results: Vec<RunResult>) -> Result<(), LoadError> {
+        let (count, traces) = (self.pending().len(), self.results.len());
+        if results.len() != count * traces || (traces == 1 && self.plan.holdout > 0.0) {
+            let problem = "expected two or more traces, and a run of each under each strategy";
+            return Err(LoadError::new("sweep", problem));
+        }
+        let mut results = results.into_iter();
+        for of_trace in &mut self.results {
+            of_trace.extend(results.by_ref().take(count));
+        }
+        if self.parts.is_empty() {
+            (self.split, self.parts) = split::assign(&self.results, &self.plan);
+        }
+        let names = self.plan.strategies.iter().map(ToString::to_string);
+        let costs: HashMap<String, f64> = names.zip(self.tuning_costs()).collect();
+        let mut wanted = Vec::new();
+        for search in &mut self.plan.searches {
+            wanted.extend(search.advance(|policy| costs.get(&policy.to_string()).copied()));
+        }
+        let mut seen: HashSet<String> = costs.into_keys().collect();
+        wanted.retain(|policy| seen.insert(policy.to_string()));
+        if self.planned() + wanted.len() * traces <= MAX_RUNS {
+            (self.plan.strategies).extend(wanted.into_iter().map(Strategy::from));
+        }
+        Ok(())
+    }
+
+    /// What [`Sweep::run`] gives.
+    ///
+    /// # Panics
+    /// If runs are still pending.
+    pub fn finish(self) -> Sweep {
+        self.rank(Vec::new())
+    }
+
+    /// Each strategy's cost on the tuning traces.
+    fn tuning_costs(&self) -> Vec<f64> {
+        let cost = |index| Figures::mean(&self.of(index, Part::Tune)).cost_ms;
+        (0..self.plan.strategies.len()).map(cost).collect()
     }
 
     /// The indices of the traces that play this part.
@@ -159,7 +217,7 @@ impl Runs {
     }
 
     fn result(&self, trace: usize, strategy: usize) -> &RunResult {
-        &self.results[trace * self.plan.strategies.len() + strategy]
+        &self.results[trace][strategy]
     }
 
     fn of(&self, strategy: usize, part: Part) -> Vec<&RunResult> {
@@ -168,9 +226,11 @@ impl Runs {
     }
 
     /// Ranks the strategies by their cost on the tuning traces.
-    fn rank(self, traces: Vec<NamedTrace>) -> Sweep {
-        let tuning = |index| Figures::mean(&self.of(index, Part::Tune)).cost_ms;
-        let costs: Vec<f64> = (0..self.plan.strategies.len()).map(tuning).collect();
+    fn rank(mut self, traces: Vec<NamedTrace>) -> Sweep {
+        for of_trace in &mut self.results {
+            measure_from_hindsight(of_trace, &self.plan.strategies);
+        }
+        let (costs, has_current) = (self.tuning_costs(), self.plan.has_current);
         let (bound, mut ranked): (Vec<_>, Vec<_>) =
             (0..costs.len()).partition(|index| self.plan.strategies[*index] == Strategy::Hindsight);
         ranked.sort_by(|a, b| costs[*a].total_cmp(&costs[*b]));
@@ -179,15 +239,16 @@ impl Runs {
         let is_first = |index: &&usize| seen.insert(family(&self.plan.strategies[**index]));
         let names = |part| self.of(0, part).iter().map(|it| it.trace.clone()).collect();
         // The current policy may be in the grid under another spelling.
-        let others = || ranked.iter().filter(|index| **index != 0);
+        let others = || ranked.iter().filter(|index| !has_current || **index != 0);
         let is_alike = |at: usize| costs[at] == costs[0] && entry(&at).figures == entry(&0).figures;
-        let winner = others().find(|at| !is_alike(**at)).or(others().next());
+        let winner = others().find(|at| !has_current || !is_alike(**at));
+        let winner = winner.or(others().next());
         Sweep {
             split: self.split,
             tuned_on: names(Part::Tune),
             reported_on: names(Part::Report),
             winner: entry(winner.expect("the plan has a policy besides the current one")),
-            current: entry(&0),
+            current: has_current.then(|| entry(&0)),
             hindsight: bound.first().map(entry),
             families: ranked.iter().filter(is_first).map(entry).collect(),
             runs: self,
@@ -204,6 +265,7 @@ impl Runs {
         let interval = |values: &[f64]| resample::interval(&kinds, values, self.plan.seed);
         let summaries = Summary::by_kind(&own);
         let (figures, by_kind) = (summaries[0].figures, summaries[1..].iter());
+        let has_current = self.plan.has_current;
         let by_kind = by_kind.map(|it| (it.kind.clone(), it.figures.cost_ms));
         Entry {
             family: family(&self.plan.strategies[index]).into(),
@@ -211,8 +273,8 @@ impl Runs {
             tuning_cost_ms,
             figures,
             cost_interval_ms: interval(&costs),
-            difference_ms: figures.cost_ms - Figures::mean(&current).cost_ms,
-            difference_interval_ms: interval(&differences.collect::<Vec<_>>()),
+            difference_ms: has_current.then(|| figures.cost_ms - Figures::mean(&current).cost_ms),
+            difference_interval_ms: interval(&Vec::from_iter(differences)).filter(|_| has_current),
             cost_by_kind_ms: by_kind.collect(),
             index,
         }

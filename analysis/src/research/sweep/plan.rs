@@ -4,34 +4,41 @@ use std::collections::HashSet;
 
 use slackline_replay::run::{Settings, Strategy};
 
-use super::grid::{self, MAX_SETTINGS};
+use super::{
+    grid::{self, MAX_SETTINGS},
+    search::Search,
+};
 use crate::research::load::{self, LoadError, Outline};
 
 /// The most runs in one sweep; each result takes about 250 bytes.
-const MAX_RUNS: usize = 5_000_000;
+pub(super) const MAX_RUNS: usize = 5_000_000;
 
 /// A sweep as a user asks for it.
 #[derive(Debug, Clone)]
 pub struct Request {
     /// The settings to try. If there are none, every family's default grid is tried.
     pub grids: Vec<String>,
-    /// The policy that the winner is compared with.
-    pub current: String,
+    /// The policy that the winner is compared with. Without one, no gain is claimed.
+    pub current: Option<String>,
     /// The share of the traces that is held out to report on, from 0 to below 1.
     pub holdout: f64,
     /// Decides the split and the resampling.
     pub seed: u64,
     /// Whether to run hindsight too, and report the distance to it.
     pub hindsight: bool,
+    /// Whether to search on from each grid's best setting.
+    pub refine: bool,
 }
 
 /// A request that has been checked against its traces.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// Each strategy once, the current policy first.
-    pub strategies: Vec<Strategy>,
+    /// Each strategy once. The current policy comes first, if there is one.
+    pub(super) strategies: Vec<Strategy>,
     /// What the user should know before the work starts.
     pub warnings: Vec<String>,
+    pub(super) has_current: bool,
+    pub(super) searches: Vec<Search>,
     pub(super) settings: Settings,
     pub(super) holdout: f64,
     pub(super) seed: u64,
@@ -44,13 +51,19 @@ impl Request {
     /// If a policy is misspelt, there is nothing to compare, or the sweep is past a limit.
     pub fn plan(&self, traces: &[Outline], settings: &Settings) -> Result<Plan, LoadError> {
         let (grids, current, holdout) = (&self.grids, &self.current, self.holdout);
-        let defaults = grid::default_grids(settings.price);
-        let mut all = vec![Strategy::from(load::policy(current)?)];
-        for text in if grids.is_empty() { &defaults } else { grids } {
-            all.extend(grid::expand(text)?);
+        let defaults = grid::default_grids(settings);
+        let (mut all, mut searches, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let has_current = current.is_some();
+        if let Some(current) = current {
+            all.push(settings.as_live(load::policy(current)?).into());
         }
-        let mut warnings = Vec::from_iter(load::price_warning(grids, settings.price));
-        let why = "hindsight is left out: it takes at most 2 hours, and frame pacing";
+        for text in if grids.is_empty() { &defaults } else { grids } {
+            let grid = grid::expand(text)?;
+            let policies = grid.iter().filter_map(Strategy::policy).cloned();
+            searches.extend(Search::new(policies.collect()).filter(|_| self.refine));
+            all.extend(grid);
+        }
+        let why = "hindsight is left out: it takes at most 2 hours";
         match traces.iter().find(|trace| !trace.takes_hindsight) {
             _ if !self.hindsight => {}
             Some(beyond) => warnings.push(format!("{}: {why}", beyond.name)),
@@ -63,7 +76,8 @@ impl Request {
             ("--policy", grid::too_many())
         } else if !(0.0..1.0).contains(&holdout) {
             ("--holdout", format!("{holdout} is not from 0 to below 1"))
-        } else if all[1..].iter().all(|one| *one == Strategy::Hindsight) {
+        } else if (all.iter().skip(usize::from(has_current))).all(|it| *it == Strategy::Hindsight) {
+            let current = current.as_deref().unwrap_or("hindsight");
             ("--policy", format!("name a policy other than {current}"))
         } else if traces.is_empty() {
             ("sweep", "there are no traces".into())
@@ -74,6 +88,8 @@ impl Request {
             return Ok(Plan {
                 strategies: all,
                 warnings,
+                has_current,
+                searches,
                 settings: settings.clone(),
                 holdout,
                 seed: self.seed,

@@ -32,9 +32,9 @@ pub(super) enum Part {
     Both,
 }
 
-/// Gives each whole trace its part, given all runs. Holding some out takes two traces or more.
-pub(super) fn assign(results: &[RunResult], plan: &Plan) -> (Split, Vec<Part>) {
-    let traces = Vec::from_iter(results.iter().step_by(plan.strategies.len()));
+/// Gives each whole trace its part, given its runs. Holding some out takes two traces or more.
+pub(super) fn assign(results: &[Vec<RunResult>], plan: &Plan) -> (Split, Vec<Part>) {
+    let traces = Vec::from_iter(results.iter().map(|runs| &runs[0]));
     if plan.holdout == 0.0 {
         return (Split::None, vec![Part::Both; traces.len()]);
     }

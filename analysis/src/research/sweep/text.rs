@@ -4,6 +4,9 @@ use slackline_throttle::{Pacing, Timing};
 
 use super::{Entry, Split, Sweep, resample::MIN_TRACES};
 
+/// The share of players that a new experiment enrols until it is ramped.
+const FIRST_COVERAGE: &str = "5%";
+
 impl Sweep {
     /// What was tuned and what was held out, in a sentence.
     pub fn method(&self) -> String {
@@ -16,13 +19,20 @@ impl Sweep {
             Split::Time => "on the start of the only trace and reported on its end",
             Split::None => "and reported on the same traces, which flatters the winner",
         };
-        let price = self.runs.plan.settings.price;
-        format!("{settings} settings at price {price}, tuned {how}.")
+        let prices = self.runs.plan.settings.prices_in_words();
+        format!("{settings} settings at {prices}, tuned {how}.")
     }
 
     /// Whether the winner beats the current policy, and how sure that is.
     pub fn verdict(&self) -> String {
-        let (winner, current) = (&self.winner, &self.current);
+        let winner = &self.winner;
+        let Some(current) = &self.current else {
+            return format!(
+                "{} costs {:.1} ms. To learn what that gains, name the policy that you run now \
+                 with --current.",
+                winner.policy, winner.figures.cost_ms
+            );
+        };
         let sureness = match winner.difference_interval_ms {
             None => format!(
                 "An interval needs {MIN_TRACES} held-out traces, so this says little about other links."
@@ -38,7 +48,7 @@ impl Sweep {
             }
         };
         let keep = "Keep the current policy: nothing that was tried beats it.";
-        let best = match winner.difference_ms < 0.0 {
+        let best = match winner.figures.cost_ms < current.figures.cost_ms {
             true => winner.policy.clone(),
             false => format!("{keep} The best other, {},", winner.policy),
         };
@@ -50,13 +60,18 @@ impl Sweep {
 
     /// The header and rows of the table of families, then the current policy and hindsight.
     pub fn table(&self) -> Vec<Vec<String>> {
+        let has_two_prices = self.runs.plan.settings.has_cheap_extrapolation();
         let row = |entry: &Entry| {
-            let (figures, is_other) = (&entry.figures, entry.index != self.current.index);
+            let figures = &entry.figures;
+            let is_other = self
+                .current
+                .as_ref()
+                .is_none_or(|it| it.index != entry.index);
             let ms = |ms: f64| Some(format!("{ms:.1}"));
             let suffix = if is_other { "" } else { " (current)" };
             let own = entry.cost_interval_ms;
             let own = own.map(|[a, b]| format!("{a:.1} to {b:.1}"));
-            let difference = is_other.then(|| format!("{:+.1}", entry.difference_ms));
+            let difference = entry.difference_ms.filter(|_| is_other);
             let against = entry.difference_interval_ms.filter(|_| is_other);
             let against = against.map(|[a, b]| format!("{a:+.1} to {b:+.1}"));
             let percent = |share: f64, digits| Some(format!("{:.digits$}%", 100.0 * share));
@@ -65,11 +80,19 @@ impl Sweep {
                 ("tuning cost", ms(entry.tuning_cost_ms)),
                 ("cost ms", ms(figures.cost_ms)),
                 ("95% interval", own),
-                ("against current", difference),
+                ("dilation", percent(figures.dilation, 1)),
+                ("against current", difference.map(|ms| format!("{ms:+.1}"))),
                 ("95% interval", against),
                 ("starved", percent(figures.starved_share, 2)),
+                (
+                    "predicted",
+                    percent(figures.predicted_share, 2).filter(|_| has_two_prices),
+                ),
                 ("buffering ms", ms(figures.buffering_ms)),
-                ("dilation", percent(figures.dilation, 1)),
+                (
+                    "reversals/s",
+                    Some(format!("{:.1}", figures.reversals_per_second)),
+                ),
                 ("above hindsight", figures.above_hindsight_ms.and_then(ms)),
             ]
         };
@@ -88,17 +111,25 @@ impl Sweep {
     /// then hindsight.
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         let is_new = |entry: &&Entry| self.families.iter().all(|best| best.index != entry.index);
-        let others = [&self.winner, &self.current].into_iter().filter(is_new);
+        let others = [&self.winner]
+            .into_iter()
+            .chain(&self.current)
+            .filter(is_new);
         self.families.iter().chain(others).chain(&self.hindsight)
     }
 
-    /// An experiment file that tries the winner against the current policy on live players. It
-    /// states each setting that was swept with, unless that is the default.
+    /// An experiment file that tries the winner on a few live players, against the current policy
+    /// or else against whatever the servers run. It states each setting that was swept with, unless
+    /// that is the default.
     pub fn experiment(&self) -> String {
         let (settings, default) = (&self.runs.plan.settings, Timing::default());
         let (quantum, tick) = (settings.timing.quantum, settings.timing.tick);
         let (slew, predict_when) = (settings.timing.slew, settings.timing.predict_when);
-        let mut shared = format!("price = {:?}\n", settings.price);
+        let [extrapolation_price, price] = settings.prices();
+        let mut shared = format!("coverage = \"{FIRST_COVERAGE}\"\nprice = {price:?}\n");
+        if settings.has_cheap_extrapolation() {
+            shared += &format!("extrapolation_price = {extrapolation_price:?}\n");
+        }
         if (quantum, tick) != (default.quantum, default.tick) {
             shared += &format!("quantum = {}\ntick = {}\n", quantum.ms(), tick.ms());
         }
@@ -112,20 +143,26 @@ impl Sweep {
         if predict_when != default.predict_when {
             of_arm += &format!("predict_when = \"{predict_when}\"\n");
         }
-        let (winner, current) = (&self.winner, &self.current);
-        let arms = [("current", current), ("winner", winner)].map(|(name, entry)| {
+        let arm = |name: &str, entry: Option<&Entry>| {
+            let policy = entry.and_then(|entry| self.runs.plan.strategies[entry.index].policy());
+            // A live server does not know the prices that scored the policy, so they are spelt out.
+            let policy = policy.map(|policy| settings.priced(policy).to_string());
             // A JSON string is a TOML string too.
-            let policy = serde_json::Value::from(&*entry.policy);
-            format!("\n[[experiment.arm]]\nname = \"{name}\"\npolicy = {policy}\n{of_arm}")
-        });
+            let policy = policy.map(|it| format!("policy = {}\n", serde_json::Value::from(it)));
+            let policy = policy.unwrap_or_default();
+            format!("\n[[experiment.arm]]\nname = \"{name}\"\n{policy}{of_arm}")
+        };
+        let (winner, current) = (&self.winner, self.current.as_ref());
+        let against = |it: &Entry| format!(" and the current policy {:.1} ms", it.figures.cost_ms);
         format!(
             "[[experiment]]\nname = \"{}-against-current\"\n\
-             description = \"In replay the best other policy cost {:.1} ms and the current policy {:.1} ms.\"\n\
-             control = \"current\"\n{shared}{}",
+             description = \"In replay the winner cost {:.1} ms{}.\"\n\
+             control = \"current\"\n{shared}{}{}",
             winner.family,
             winner.figures.cost_ms,
-            current.figures.cost_ms,
-            arms.concat(),
+            current.map(against).unwrap_or_default(),
+            arm("current", current),
+            arm("winner", Some(winner)),
         )
     }
 }

@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     interval: Duration
     decimal: Literal["point", "comma"]
     price: float
+    extrapolation_price: float
     floor: Duration
     fps: float
     frames: str | os.PathLike[str] | ArrayLike

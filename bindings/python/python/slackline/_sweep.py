@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 class Request(NamedTuple):
     grids: list[str]
-    current: str
+    current: str | None
     holdout: float
     seed: int
     hindsight: bool
+    refine: bool
 
 
 class Sweep:
@@ -38,8 +39,8 @@ class Sweep:
         fields = self.to_dict()
         self.winner: dict[str, Any] = fields["winner"]
         """The cheapest setting on the tuning traces, other than the current policy."""
-        self.current: dict[str, Any] = fields["current"]
-        """The policy that the winner has to beat."""
+        self.current: dict[str, Any] | None = fields["current"]
+        """The policy that the winner has to beat, if one was named."""
         self.hindsight: dict[str, Any] | None = fields["hindsight"]
         """The bound on every policy, if it was run."""
         self.families = Table(fields["families"], ("policy", "tuning_cost_ms", *FIGURES))
@@ -88,10 +89,11 @@ def sweep(
     traces: Traces,
     policy: str | Iterable[str] | None = None,
     *,
-    current: str = "fixed:window=400,margin=8",
+    current: str | None = None,
     holdout: float = 0.5,
     seed: int = 1,
     hindsight: bool = True,
+    refine: bool = True,
     ray: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -103,19 +105,21 @@ def sweep(
         traces: As for `replay`.
         policy: One grid or several, such as "fixed:window=48..768x2,margin=0,4,8". By default a
             grid for every family.
-        current: The policy that the winner has to beat.
+        current: The policy that you run now. Without it, no gain is claimed.
         holdout: The share of the traces that is kept out of tuning; 0 uses all for both.
         seed: Decides the split and the resampling.
         hindsight: Whether to run the bound, which takes as long as some fifty settings.
+        refine: Whether to search on from each grid's best setting.
         ray: Run on the Ray cluster that this process is connected to, or else on the one that
             `ray.init()` finds or starts. Every node must see the files under the same paths.
         threads: Without Ray; by default one for each core.
-        progress: Called now and then with the number of runs that are done, and of all.
+        progress: Called now and then with the number of runs that are done, and of all that
+            are planned so far.
         options: See `Options`.
     """
     if not 0 <= operator.index(seed) < 1 << 64:
         raise InputError(f"seed={seed}: expected a whole number from 0 to 2**64 - 1")
-    request = Request(texts(policy), current, float(holdout), seed, bool(hindsight))
+    request = Request(texts(policy), current, float(holdout), seed, bool(hindsight), bool(refine))
     setup, here = Setup(options), workers(threads, progress)
     with setup.working() as model:
         found = sources(traces, options)
@@ -148,16 +152,18 @@ def _on_ray(
         places = [(it.place, outlines[at]) for at, it in enumerate(found)]
         earlier = model.take_warnings()
         sweep_jobs = _native.SweepJobs(model, places, request)
-        traces, jobs, runs = sweep_jobs.counts()
-        if traces == 1:
+        if sweep_jobs.counts()[0] == 1:
             model.take_warnings()
             warn(earlier)
             return None
         warn(earlier + model.take_warnings())
-        work = map(sweep_jobs.job, range(jobs))
-        done = 0
-        for job, result in cluster.each(_run_job, ((shared, handles[at], it) for at, it in work)):
-            done += sweep_jobs.add(job, result)
-            if progress:
-                progress(done, runs)
+        done, has_round = 0, True
+        while has_round:
+            _, jobs, runs = sweep_jobs.counts()
+            work = ((shared, handles[at], it) for at, it in map(sweep_jobs.job, range(jobs)))
+            for job, result in cluster.each(_run_job, work):
+                done += sweep_jobs.add(job, result)
+                if progress:
+                    progress(done, runs)
+            has_round = sweep_jobs.next_round()
     return sweep_jobs.finish(workers(1))

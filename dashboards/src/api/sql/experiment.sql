@@ -13,7 +13,11 @@ WITH cells AS MATERIALIZED (
         sum(extrapolated + predicted)::float8 / nullif(sum(commands), 0) AS starved_share,
         sum(buffering_us)::float8 / 1000 / nullif(sum(commands), 0) AS buffering_ms,
         sum(live_extrapolated + live_predicted)::float8 / nullif(sum(live_commands), 0) AS live_starved_share,
-        sum(live_buffering_us)::float8 / 1000 / nullif(sum(live_commands), 0) AS live_buffering_ms
+        sum(live_buffering_us)::float8 / 1000 / nullif(sum(live_commands), 0) AS live_buffering_ms,
+        (sum(buffering_us)::float8 / 1000 + $13 * sum(extrapolated) + $14 * sum(predicted))
+            / nullif(sum(commands), 0) AS cost_ms,
+        (sum(live_buffering_us)::float8 / 1000 + $13 * sum(live_extrapolated) + $14 * sum(live_predicted))
+            / nullif(sum(live_commands), 0) AS live_cost_ms
     FROM shadow_totals
     WHERE {scope} AND {matches} AND NOT forced AND bucket > $1 - interval '1 hour' AND bucket < $2
     GROUP BY shadow_policy
@@ -24,6 +28,4 @@ SELECT json_build_object(
     'platforms', (SELECT coalesce(json_agg(a ORDER BY platform, arm), '[]') FROM arms a WHERE platform IS NOT NULL),
     'series', (SELECT coalesce(json_agg(s ORDER BY time, arm), '[]') FROM (
         SELECT {time}, arm, {measures} FROM cells GROUP BY step, arm) s),
-    'shadows', (SELECT coalesce(json_agg(s ORDER BY cost_ms), '[]') FROM (
-        SELECT *, buffering_ms + $13 * starved_share AS cost_ms, live_buffering_ms + $13 * live_starved_share AS live_cost_ms
-        FROM shadows) s))
+    'shadows', (SELECT coalesce(json_agg(s ORDER BY cost_ms), '[]') FROM shadows s))
