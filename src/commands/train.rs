@@ -87,7 +87,7 @@ impl Args {
         }
         if let Some(out) = out {
             let bar = self.progress(1);
-            let model = train::train(&traces, options, || bar.inc(1));
+            let model = train::train(&traces, &settings, options, || bar.inc(1));
             drop(bar);
             let model = model.ok_or_else(|| bad_input("there is no trace to train on"))?;
             print::write_bytes(&out, model)?;

@@ -113,3 +113,25 @@ fn no_policy_beats_hindsight_on_any_trace() {
         }
     }
 }
+
+/// The shipped model was trained on these traces, so the margins are those that cross-validation shows.
+#[test]
+fn forecast_beats_its_best_tuned_rivals_with_a_calm_clock() {
+    let Some(sandbox) = Sandbox::with_real_traces() else {
+        return;
+    };
+    let costs = |rows: &[Value]| [0, 1].map(|row| number(&rows[row], "cost_ms"));
+    let rival = "lightyear:gain=0.125,deviations=2.75,ticks=1.25";
+    let rows = overall(&sandbox, &format!("--policy forecast --policy {rival}"));
+    let [ours, theirs] = costs(&rows);
+    assert!(ours < 0.975 * theirs, "{ours} against {theirs}");
+    assert!(
+        number(&rows[0], "reversals_per_second") <= 3.0,
+        "{}",
+        rows[0]
+    );
+
+    let late = "--extrapolation-price 0 --policy forecast --policy crossings:goal=no-prediction";
+    let [ours, theirs] = costs(&overall(&sandbox, late));
+    assert!(ours <= 0.85 * theirs, "{ours} against {theirs}");
+}

@@ -1,6 +1,6 @@
 use super::*;
 
-fn desk_with_links() -> Sandbox {
+fn sandbox_with_links() -> Sandbox {
     let sandbox = Sandbox::new();
     for seed in 1..=2 {
         sandbox.generate(&format!("links/wired-{seed}.csv"), Profile::Wired, seed, 20);
@@ -16,7 +16,7 @@ fn desk_with_links() -> Sandbox {
 
 #[test]
 fn training_lowers_the_cost_on_an_unseen_link_and_a_seed_repeats_it() {
-    let sandbox = desk_with_links();
+    let sandbox = sandbox_with_links();
     sandbox.generate("unseen.csv", Profile::Cellular, 9, 60);
     for (name, flags) in [
         ("a", "--steps 1"),
@@ -36,8 +36,26 @@ fn training_lowers_the_cost_on_an_unseen_link_and_a_seed_repeats_it() {
 }
 
 #[test]
+fn a_model_is_trained_for_the_game_and_the_prices_that_the_flags_give() {
+    let sandbox = sandbox_with_links();
+    let flags = [
+        "",
+        "--quantum 33",
+        "--slew 0.02",
+        "--pacing deadline",
+        "--price 50",
+        "--extrapolation 0",
+    ];
+    let models = flags.map(|flags| {
+        sandbox.text(&format!("train links --steps 1 --out model {flags}"));
+        fs::read(sandbox.path("model")).unwrap()
+    });
+    assert_eq!(std::collections::HashSet::from(models).len(), flags.len());
+}
+
+#[test]
 fn a_held_out_trace_is_scored_by_a_model_that_never_saw_it() {
-    let sandbox = desk_with_links();
+    let sandbox = sandbox_with_links();
     let held_out = sandbox.json("train links --steps 2 --hold-out cell-1");
     sandbox.text("train links/cell-2.csv links/wired-1.csv links/wired-2.csv --steps 2");
     let replayed = sandbox.json("replay links/cell-1.csv --policy forecast:model=forecast.model");
@@ -50,7 +68,7 @@ fn a_held_out_trace_is_scored_by_a_model_that_never_saw_it() {
 
 #[test]
 fn mistakes_are_refused_before_any_training() {
-    let sandbox = desk_with_links();
+    let sandbox = sandbox_with_links();
     sandbox.refuses("train links --hold-out wifi", "no trace's name");
     sandbox.refuses("train links --hold-out csv", "no trace is left");
     sandbox.refuses("train links --folds 2 --prices 1", "price");

@@ -48,6 +48,21 @@ pub enum Reason {
     Priced,
     /// A forecast of the need.
     Forecast,
+    /// The forecast with a margin learned for this client. This and the other experts are followed
+    /// while they cost the client clearly less than the forecast alone.
+    ExpertMargin,
+    /// The smoothed delay, carried on along its trend.
+    ExpertTrend,
+    /// The max need of a window of fixed length.
+    ExpertWindow,
+    /// The max need of one period, as zero crossings give it.
+    ExpertCrossings,
+    /// The same, as the autocorrelation gives it.
+    ExpertAcf,
+    /// The same, as the power spectral density gives it.
+    ExpertPsd,
+    /// The constant offset that would have cost least.
+    ExpertConstant,
     /// A plain rule, because the forecast's model is missing or gave no finite answer.
     Fallback,
 }
@@ -66,6 +81,13 @@ impl Reason {
             Self::Quantile => "quantile",
             Self::Priced => "priced",
             Self::Forecast => "forecast",
+            Self::ExpertMargin => "expert-margin",
+            Self::ExpertTrend => "expert-trend",
+            Self::ExpertWindow => "expert-window",
+            Self::ExpertCrossings => "expert-crossings",
+            Self::ExpertAcf => "expert-acf",
+            Self::ExpertPsd => "expert-psd",
+            Self::ExpertConstant => "expert-constant",
             Self::Fallback => "fallback",
         }
     }

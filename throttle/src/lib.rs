@@ -4,6 +4,7 @@ mod buffer;
 mod command_clock;
 mod decision;
 pub mod forecast;
+mod frame_lock;
 mod frame_pacer;
 mod min_delay;
 pub mod period;

@@ -10,6 +10,14 @@ const NEED_RANGE: Micros = Micros::millis(20_000);
 /// Targets are rounded up to this many microseconds. A finer one would only follow noise.
 const RESOLUTION: i64 = 100;
 
+/// The sender's usual time between packets, and how its frames stand to the quantum.
+#[derive(Clone, Copy)]
+pub(crate) enum Frames {
+    Beating(Micros),
+    /// See [`frame_lock`](crate::frame_lock).
+    InStep(Micros),
+}
+
 /// Runs a policy for one clock.
 ///
 /// The policy gets delays and needs relative to the first delay seen. It therefore cannot depend
@@ -26,8 +34,9 @@ struct LinkState {
     delays: MinDelay,
     /// The min recent delay, counted from `origin`.
     min_delay: Micros,
-    /// The largest need among the packets since the last tick.
+    /// The largest need and the largest delay among the packets since the last tick.
     need: Option<Offset>,
+    delay: Option<Offset>,
     ticks: u64,
 }
 
@@ -67,32 +76,39 @@ impl Steering {
             delays: MinDelay::default(),
             min_delay: Micros::ZERO,
             need: None,
+            delay: None,
             ticks: 0,
         });
         link.min_delay = link.delays.update(at, delay) - link.origin;
         link.need = link.need.max(need);
+        link.delay = link.delay.max(Some(delay));
         self.policy.packet(at, link.relative(delay));
     }
 
     /// Decides; `None` before the first packet. `overdue` is the need of the oldest command that is
-    /// still missing, were it to arrive now. `frame_time` is the sender's usual gap between packets.
+    /// still missing, were it to arrive now.
     pub fn tick(
         &mut self,
         now: Micros,
         overdue: Offset,
         offset: Offset,
-        frame_time: Micros,
+        frames: Frames,
     ) -> Option<Decision> {
         let link = self.link.as_mut()?;
         let need = link.need.take().map_or(overdue, |need| need.max(overdue));
+        let (frame_time, safe_need) = match (frames, link.delay.take()) {
+            (Frames::InStep(frame), Some(delay)) => (frame, need.max(delay + frame)),
+            (Frames::InStep(frame) | Frames::Beating(frame), _) => (frame, need),
+        };
         let min_delay = link.min_delay;
         let choice = self.policy.tick(&Observation {
             now,
             ticks: link.ticks,
-            need: link.relative(need),
+            need: link.relative(safe_need),
             offset: offset - link.origin,
             min_delay,
             frame_time,
+            is_in_step: matches!(frames, Frames::InStep(_)),
         });
         link.ticks += 1;
 

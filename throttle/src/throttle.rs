@@ -1,6 +1,7 @@
 //! The server's half: measuring one client's signal and answering with a target.
 
-use crate::steering::Steering;
+use crate::frame_lock::FrameLock;
+use crate::steering::{Frames, Steering};
 use crate::{
     ClientTime, CommandNumber, Decision, Micros, Offset, PolicySpec, PredictWhen, ServerTime,
     Timing,
@@ -54,7 +55,9 @@ impl<'a> Packet<'a> {
 ///
 /// A larger `made_with` gives an `arrival` that is earlier by as much, so the two cancel. The need
 /// therefore describes the link and the client's frames alone. It does not move when the client
-/// obeys a target, and a policy never chases its own corrections.
+/// obeys a target, and a policy never chases its own corrections. The exception is a client whose
+/// frames keep in step with the quantum, as at 60 frames and 60 ticks a second. That is noticed,
+/// and policies are then given the delay plus a whole frame.
 ///
 /// Of a packet's new commands the oldest has the largest need, so only that one is measured. A
 /// command that is still missing arrives no earlier than now, which gives a lower bound that grows
@@ -77,6 +80,7 @@ struct ClientState {
     /// The client's frame time, as twice the mean wait: commands wait half a frame on average.
     frame_time: Micros,
     wait_samples: i64,
+    lock: FrameLock,
     /// With several ticks to a command, the newest need is repeated until this time. The ticks
     /// between two commands would otherwise pull a mean or a quantile down.
     held: Option<(ServerTime, Offset)>,
@@ -134,11 +138,13 @@ impl Throttle {
             first_missing: packet.first,
             frame_time: self.timing.quantum,
             wait_samples: 8,
+            lock: FrameLock::new(self.timing.quantum),
             held: None,
         });
         if packet.sent >= client.sent {
             (client.sent, client.offset) = (packet.sent, packet.offset);
         }
+        client.lock.packet(packet.sent, packet.offset);
         let oldest_new = client.first_missing.max(packet.first);
         let made_with = packet.made_with.get((oldest_new - packet.first) as usize);
         let need = made_with.map(|&offset| offset + (arrival - self.timing.due(oldest_new)));
@@ -172,8 +178,10 @@ impl Throttle {
             let overdue = client.offset + (now - self.timing.due(client.first_missing));
             let held = client.held.filter(|&(until, _)| now < until);
             let overdue = held.map_or(overdue, |(_, need)| need.max(overdue));
-            let (at, frame_time) = (now - ServerTime::ZERO, client.frame_time);
-            self.last = self.steering.tick(at, overdue, client.offset, frame_time);
+            let frames = client.lock.frame();
+            let frames = frames.map_or(Frames::Beating(client.frame_time), Frames::InStep);
+            let at = now - ServerTime::ZERO;
+            self.last = self.steering.tick(at, overdue, client.offset, frames);
         }
         self.last
     }
@@ -196,9 +204,12 @@ impl PredictWhen {
     /// The rule that applies under `policy`, which is never `Auto`.
     ///
     /// The goals `no-surplus` and `no-prediction` keep nearly every command a little late. Under
-    /// `Run` that is one endless run of starved commands, and nearly all would be predicted.
+    /// `Run` that is one endless run of starved commands, and nearly all would be predicted. The
+    /// same holds for a `forecast` to which an extrapolated command is cheaper than a predicted one.
     pub fn for_policy(self, policy: &PolicySpec) -> Self {
+        let is_cheap = |price| policy.number("extrapolation").is_some_and(|it| it < price);
         match (self, policy.get("goal")) {
+            (Self::Auto, _) if policy.number("price").is_some_and(is_cheap) => Self::Late,
             (Self::Auto, Some("no-surplus" | "no-prediction")) => Self::Late,
             (Self::Auto, _) => Self::Run,
             (chosen, _) => chosen,

@@ -1,6 +1,6 @@
 //! The client's view of the world, which trails the snapshots as closely as they allow.
 
-use crate::steering::Steering;
+use crate::steering::{Frames, Steering};
 use crate::{ClientTime, Decision, Micros, Offset, PolicySpec, ServerTime, Timing};
 
 /// After this long without a frame the clock is set again in one step.
@@ -90,9 +90,12 @@ impl WorldClock {
         while now - state.next_tick >= Micros::ZERO {
             let at = state.next_tick;
             let overdue = lag(at, state.newest);
-            self.decision =
-                self.steering
-                    .tick(at - ClientTime::ZERO, overdue, state.lag, self.interval);
+            self.decision = self.steering.tick(
+                at - ClientTime::ZERO,
+                overdue,
+                state.lag,
+                Frames::Beating(self.interval),
+            );
             state.next_tick += self.timing.tick;
             if state.next_tick == at {
                 break;

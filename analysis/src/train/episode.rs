@@ -6,13 +6,16 @@
 use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use slackline_replay::Trace;
-use slackline_throttle::forecast::training::{DEFAULT_PRICE, PRICES};
-use slackline_throttle::{Micros, Timing};
+use slackline_replay::run::{Frames, Settings};
+use slackline_throttle::forecast::training::{PRICES, STEP, Stakes};
+use slackline_throttle::{Micros, Pacing};
 
 /// The share of episodes that are plain steps, outages and losses, which real traces seldom hold.
 const SYNTHETIC_SHARE: f64 = 0.08;
 /// The share in which two traces' delays are added.
 const SUMMED_SHARE: f64 = 0.4;
+/// The share in which a repeating pattern is added to the trace.
+const PATTERN_SHARE: f64 = 0.15;
 
 /// One packet. Times are milliseconds.
 #[derive(Clone, Copy)]
@@ -24,22 +27,84 @@ pub(super) struct Frame {
     pub effective: f64,
 }
 
-pub(super) struct Episode {
-    pub frames: Vec<Frame>,
-    /// The time between frames.
+/// The game and the prices under which an episode is played.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions {
+    pub stakes: Stakes,
+    /// The time between packets.
     pub gap: f64,
     /// Whether commands are made on their deadlines, so that none waits for a frame.
     pub on_deadlines: bool,
+    /// The time between the server's ticks.
+    pub tick: f64,
+}
+
+impl Conditions {
+    /// Those of a replay with these `settings`.
+    pub fn of(settings: &Settings) -> Self {
+        let (timing, on_deadlines) = (&settings.timing, settings.pacing == Pacing::Deadline);
+        Self {
+            stakes: Stakes::new(settings.price, settings.extrapolation_price, timing),
+            gap: match &settings.frames {
+                _ if on_deadlines => timing.quantum.ms(),
+                Frames::Steady(rate) => 1000.0 / rate,
+                Frames::Lengths(all) => {
+                    all.iter().map(|it| it.ms()).sum::<f64>() / all.len() as f64
+                }
+                Frames::Rows => 1000.0 / 60.0,
+            },
+            on_deadlines,
+            tick: timing.tick.ms(),
+        }
+    }
+
+    /// Changes each part at random now and then, so that a model serves other games too.
+    fn varied(mut self, rng: &mut impl Rng) -> Self {
+        if rng.random_bool(0.35) {
+            self.tick = 1000.0 / log_uniform(20.0, 128.0, rng);
+            self.stakes.allowance = 3.0 * self.tick;
+            self.on_deadlines = rng.random_bool(0.3);
+            let frame = 1000.0 / log_uniform(20.0, 500.0, rng);
+            self.gap = if self.on_deadlines { self.tick } else { frame };
+        }
+        if rng.random_bool(0.15) {
+            self.stakes.slew = log_uniform(0.01, 0.3, rng);
+        }
+        let mut share = self.stakes.extrapolation / self.stakes.price;
+        if rng.random_bool(0.5) {
+            self.stakes.price = log_uniform(*PRICES.start(), *PRICES.end(), rng);
+        }
+        if rng.random_bool(0.25) {
+            share = [0.0, 0.0, log_uniform(0.01, 1.0, rng)][rng.random_range(0..3)];
+        }
+        self.stakes.extrapolation = share * self.stakes.price;
+        self
+    }
+
+    /// How many of the forecast's steps pass between two decisions.
+    pub fn steps_per_tick(&self) -> u32 {
+        (self.tick / STEP.ms()).round().max(1.0) as u32
+    }
+
+    /// The longest that a command waits for its packet.
+    pub fn frame_wait(&self) -> f64 {
+        if self.on_deadlines { 0.0 } else { self.gap }
+    }
+}
+
+pub(super) struct Episode {
+    pub frames: Vec<Frame>,
+    pub conditions: Conditions,
     pub floor: f64,
-    pub price: f64,
 }
 
 /// The delay above the floor of a packet sent at a time.
 type DelayAt<'a> = Box<dyn FnMut(f64) -> Option<f64> + 'a>;
 
 impl Episode {
-    /// `kinds` holds the traces of each kind of link; every kind is as likely.
-    pub fn draw(kinds: &[Vec<&Trace>], rng: &mut impl Rng) -> Self {
+    /// `kinds` holds the traces of each kind of link; every kind is as likely. Most episodes
+    /// are played under the `usual` conditions, or close to them.
+    pub fn draw(kinds: &[Vec<&Trace>], usual: Conditions, rng: &mut impl Rng) -> Self {
         let (mut link, floor) = if rng.random_bool(SYNTHETIC_SHARE) {
             (synthetic(rng), rng.random_range(0.0..120.0))
         } else {
@@ -48,17 +113,15 @@ impl Episode {
                 let (mut second, _) = augmented(kinds, rng);
                 first = Box::new(move |time| Some(first(time)? + second(time)?));
             }
+            if rng.random_bool(PATTERN_SHARE) {
+                let mut pattern = pattern(ChaCha8Rng::from_rng(rng));
+                let rest = rng.random::<f64>();
+                first = Box::new(move |time| Some(rest * first(time)? + pattern(time)));
+            }
             (first, floor.min(150.0) + rng.random_range(0.0..25.0))
         };
-        let (gap, on_deadlines) = match rng.random_range(0..20) {
-            0..2 => (Timing::default().quantum.ms(), true),
-            2..6 => (1000.0 / log_uniform(20.0, 240.0, rng), false),
-            _ => (1000.0 / 60.0, false),
-        };
-        let price = match rng.random_bool(0.4) {
-            true => DEFAULT_PRICE,
-            false => log_uniform(*PRICES.start(), *PRICES.end(), rng),
-        };
+        let conditions = usual.varied(rng);
+        let gap = conditions.gap;
         let length = rng.random_range(20e3..120e3);
         let times = (0..(length / gap) as u32).map(|index| f64::from(index) * gap);
         let mut frames = Vec::from_iter(times.map(|sent| Frame {
@@ -74,16 +137,9 @@ impl Episode {
         }
         Self {
             frames,
-            gap,
-            on_deadlines,
+            conditions,
             floor,
-            price,
         }
-    }
-
-    /// The longest that a command waits for its packet.
-    pub fn frame_wait(&self) -> f64 {
-        if self.on_deadlines { 0.0 } else { self.gap }
     }
 }
 
@@ -128,4 +184,35 @@ fn synthetic(rng: &mut impl Rng) -> DelayAt<'static> {
         let extra = if time < until { passing? } else { 0.0 };
         (!rng.random_bool(loss)).then(|| level + extra + jitter * rng.random::<f64>())
     })
+}
+
+/// A delay that goes through one shape again and again, to the clock or irregularly.
+fn pattern(mut rng: ChaCha8Rng) -> impl FnMut(f64) -> f64 {
+    let (period, height) = (
+        log_uniform(100.0, 10e3, &mut rng),
+        log_uniform(8.0, 250.0, &mut rng),
+    );
+    let (shape, part) = (rng.random_range(0..6), rng.random_range(0.1..0.6));
+    let spread = [1.001, 1.3, 2.5][rng.random_range(0..3)];
+    let (mut start, mut length) = (-rng.random::<f64>() * period, period);
+    move |time| {
+        while time >= start + length {
+            start += length;
+            length = period * log_uniform(1.0 / spread, spread, &mut rng);
+        }
+        let phase = (time - start) / length;
+        match shape {
+            // A queue that a download fills, and that drains when it backs off.
+            0..3 => {
+                height
+                    * (length / period)
+                    * (phase / (1.0 - part / 2.0)).min((1.0 - phase) / (part / 2.0))
+            }
+            // Packets that are held, and released together.
+            3 => (height.min(period) - (time - start)).max(0.0),
+            // A route that flips.
+            4 => height * f64::from(phase < part),
+            _ => height * (phase * std::f64::consts::PI).sin().powi(2),
+        }
+    }
 }

@@ -11,7 +11,7 @@ use slackline_throttle::forecast::training::{
 
 use super::{
     adam::Adam,
-    episode::Episode,
+    episode::{Conditions, Episode},
     network,
     rollout::{Effect, Rollout},
 };
@@ -29,7 +29,13 @@ const RISK_WEIGHT: f32 = 5.0;
 type Outputs = [f32; OUTPUTS];
 
 /// A model file, from the traces of each kind of link. `progress` is called after each step.
-pub(super) fn fit(kinds: &[Vec<&Trace>], seed: u64, steps: u32, progress: impl Fn()) -> Vec<u8> {
+pub(super) fn fit(
+    kinds: &[Vec<&Trace>],
+    usual: Conditions,
+    seed: u64,
+    steps: u32,
+    progress: impl Fn(),
+) -> Vec<u8> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut weights = network::initial(&mut rng);
     let mut average = weights.clone();
@@ -40,7 +46,8 @@ pub(super) fn fit(kinds: &[Vec<&Trace>], seed: u64, steps: u32, progress: impl F
         for _ in 0..BATCH {
             let place = &mut pool[rng.random_range(0..POOL)];
             place.take_if(|rollout| !rollout.has(TICKS));
-            let rollout = place.get_or_insert_with(|| Rollout::new(Episode::draw(kinds, &mut rng)));
+            let rollout =
+                place.get_or_insert_with(|| Rollout::new(Episode::draw(kinds, usual, &mut rng)));
             if rollout.has(TICKS) {
                 learn(rollout, &weights, &mut gradient);
             }

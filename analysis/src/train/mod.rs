@@ -20,7 +20,7 @@ use crate::research::load::{LoadError, NamedTrace};
 pub struct Options {
     /// Seeds every random choice: 1.
     pub seed: u64,
-    /// Steps of gradient descent, each over 49 s of play: 6,000.
+    /// Steps of gradient descent, each over about a minute of play: 10,000.
     pub steps: u32,
 }
 
@@ -28,20 +28,30 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             seed: 1,
-            steps: 6000,
+            steps: 10_000,
         }
     }
 }
 
-/// A model file, or `None` without traces. `progress` is called after each step.
+/// A model file, or `None` without traces. It is trained mostly for the rates, slew, pacing and
+/// prices in `settings`, and less for others. `progress` is called after each step.
 pub fn train<'a>(
     traces: impl IntoIterator<Item = &'a NamedTrace>,
+    settings: &Settings,
     options: Options,
     progress: impl Fn(),
 ) -> Option<Vec<u8>> {
     let traces = traces.into_iter().map(|named| (&named.kind, &named.trace));
     let kinds = Vec::from_iter(grouped(traces).into_values());
-    (!kinds.is_empty()).then(|| fit::fit(&kinds, options.seed, options.steps, progress))
+    (!kinds.is_empty()).then(|| {
+        fit::fit(
+            &kinds,
+            episode::Conditions::of(settings),
+            options.seed,
+            options.steps,
+            progress,
+        )
+    })
 }
 
 /// Splits the traces into `count` folds, in order of kind, so that each fold has some of each.
@@ -55,7 +65,7 @@ pub fn folds(traces: &[NamedTrace], count: usize) -> Vec<Vec<usize>> {
 
 /// For each fold, trains on all the other traces, then replays the fold's own at each price.
 ///
-/// Folds run on all cores. Only the replays follow `settings`; training uses the default model.
+/// Folds run on all cores.
 ///
 /// # Errors
 /// If a price is out of range, a held-out trace is too short, or a fold leaves nothing to train on.
@@ -68,6 +78,7 @@ pub fn validate(
     progress: impl Fn() + Sync,
 ) -> Result<Vec<RunResult>, LoadError> {
     let refuse = |cause: &dyn Display| LoadError::new("validation", cause);
+    // Replay adds the extrapolation price of `settings`.
     let policy = |price| format!("forecast:price={price}").parse::<PolicySpec>();
     let policies: Result<Vec<_>, _> = prices.iter().map(policy).collect();
     let policies = policies.map_err(|cause| refuse(&cause))?;
@@ -75,7 +86,12 @@ pub fn validate(
     held_out.try_for_each(|&index| traces[index].check(settings))?;
     let score = |fold: &Vec<usize>| {
         let others = (0..traces.len()).filter(|index| !fold.contains(index));
-        let model = train(others.map(|index| &traces[index]), options, &progress);
+        let model = train(
+            others.map(|index| &traces[index]),
+            settings,
+            options,
+            &progress,
+        );
         let model = model.ok_or_else(|| refuse(&"no trace is left to train on; add more"))?;
         let mut results = Vec::new();
         for (policy, &price) in policies.iter().zip(prices) {

@@ -71,10 +71,10 @@ impl Rollout {
         arrivals.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (start, delay) = arrivals[arrivals.len() - 1];
         let max_offset = episode.floor + Timing::default().headroom.ms();
-        let offset = (delay + episode.frame_wait() + 8.0).min(max_offset);
+        let offset = (delay + episode.conditions.frame_wait() + 8.0).min(max_offset);
         Self {
-            features: Features::new(episode.price),
-            next_frame: (start / episode.gap) as usize,
+            features: Features::new(&episode.conditions.stakes),
+            next_frame: (start / episode.conditions.gap) as usize,
             episode,
             arrivals,
             min: [delay; 2],
@@ -88,28 +88,29 @@ impl Rollout {
     }
 
     fn time(&self, step: u32) -> f64 {
-        self.start + f64::from(step) * STEP.ms()
+        self.start + f64::from(step * self.episode.conditions.steps_per_tick()) * STEP.ms()
     }
 
     /// Whether the episode lasts for `count` more steps.
     pub fn has(&self, count: usize) -> bool {
-        let end = self.episode.frames.len() as f64 * self.episode.gap;
+        let end = self.episode.frames.len() as f64 * self.episode.conditions.gap;
         self.time(self.steps + count as u32) + 1000.0 < end
     }
 
     /// What the server sees at its next step. No target changes that, as it sees only delays.
     pub fn observe(&mut self) -> View {
         let now = self.time(self.steps);
+        let count = self.episode.conditions.steps_per_tick();
         self.steps += 1;
-        if self.steps.is_multiple_of(MIN_DELAY_SPAN) && self.min[0] < f64::MAX {
+        if self.steps.is_multiple_of(MIN_DELAY_SPAN / count) && self.min[0] < f64::MAX {
             self.min = [f64::MAX, self.min[0]];
         }
         while let Some((at, delay)) = self.arrivals.pop_if(|next| next.0 <= now) {
             self.features.packet(at, delay);
             self.min[0] = self.min[0].min(delay);
         }
-        self.features.step(now, self.min[0].min(self.min[1]), 1);
-        self.features.view(self.episode.frame_wait())
+        self.features.step(now, self.min[0].min(self.min[1]), count);
+        self.features.view(self.episode.conditions.frame_wait())
     }
 
     /// Plays the `targets` that answer the last views, one each.
@@ -123,8 +124,11 @@ impl Rollout {
         let mut effects = vec![Effect::default(); targets.len()];
         let moves = self.play(&mut effects);
 
-        // High prices would otherwise drown out low ones.
-        let weight = (DEFAULT_PRICE / self.episode.price).sqrt() / STEP.ms();
+        // High prices would otherwise drown out low ones, and slow ticks fast ones.
+        let weight = (DEFAULT_PRICE / self.episode.conditions.stakes.price)
+            .sqrt()
+            .min(3.0)
+            / (self.time(1) - self.time(0));
         let mut gradients = vec![0.0; targets.len()];
         // The chain rule, backwards through the frames. A move gives the new offset the share
         // `gain` of a change in its target, and the rest of a change in the offset before it.
@@ -145,13 +149,18 @@ impl Rollout {
 
     fn play(&mut self, effects: &mut [Effect]) -> Vec<Move> {
         let (episode, end) = (&self.episode, self.time(self.steps));
-        let (frame_wait, max_step) = (episode.frame_wait(), Timing::default().slew * episode.gap);
+        let stakes = episode.conditions.stakes;
+        let (frame_wait, max_step) = (
+            episode.conditions.frame_wait(),
+            stakes.slew * episode.conditions.gap,
+        );
+        let is_late = |slack: f64| match slack / EDGE {
+            12.0.. => 0.0,
+            edges => 1.0 / (1.0 + edges.exp()),
+        };
         let cost = |slack: f64| {
-            let late = match slack / EDGE {
-                12.0.. => 0.0,
-                edges => 1.0 / (1.0 + edges.exp()),
-            };
-            slack.max(0.0) + episode.price * late
+            let (starved, predicted) = (is_late(slack), is_late(slack + stakes.allowance));
+            slack.max(0.0) + stakes.extrapolation * (starved - predicted) + stakes.price * predicted
         };
         let (mut moves, mut current) = (Vec::new(), None);
         while episode.frames[self.next_frame].sent < end {
@@ -172,8 +181,8 @@ impl Rollout {
             let change = distance.clamp(-max_step, max_step);
             self.offset += change;
             let slack = self.offset - frame.effective;
-            let gradient = if episode.on_deadlines {
-                (cost(slack + 1.0) - cost(slack - 1.0)) / 2.0 * episode.gap
+            let gradient = if episode.conditions.on_deadlines {
+                (cost(slack + 1.0) - cost(slack - 1.0)) / 2.0 * episode.conditions.gap
             } else {
                 // A higher offset moves one command from the start of the next frame's batch to
                 // the end of this one's.

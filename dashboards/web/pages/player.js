@@ -25,6 +25,13 @@ const REASONS = {
   quantile: "a quantile of recent needs",
   priced: "the least cost over recent needs",
   forecast: "a forecast of the need",
+  "expert-margin": "the forecast, with a margin learned for this player",
+  "expert-trend": "the delay's trend, which beat the forecast for this player",
+  "expert-window": "the extreme of a window, which beat the forecast for this player",
+  "expert-crossings": "the extreme over a period from zero crossings, which beat the forecast",
+  "expert-acf": "the extreme over a period from the autocorrelation, which beat the forecast",
+  "expert-psd": "the extreme over a period from the spectrum, which beat the forecast",
+  "expert-constant": "a constant offset, which beat the forecast for this player",
   fallback: "no usable forecast, so a plain rule",
 };
 

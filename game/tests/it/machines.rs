@@ -325,3 +325,21 @@ fn a_tap_between_two_commands_is_not_lost() {
         .filter(|commit| commit.input.dash && commit.source != Source::Predicted);
     assert_eq!(taps.count(), 17);
 }
+
+#[test]
+fn frames_at_the_tick_rate_starve_nobody_in_any_phase() {
+    for (micros, fps) in [(33_333, 30), (16_667, 60), (15_625, 64), (8_333, 120)] {
+        let mut config = slackline_game::ServerConfig::default();
+        config.timing.quantum = Micros::new(micros);
+        config.timing.tick = config.timing.quantum;
+        let mut game = slackline_game::harness::Harness::new(config, at(0)).unwrap();
+        let delays = (0..8).map(|step| Micros::new(12_000 + 5_300 * step));
+        let players = delays.map(|delay| Player::behind(delay, delay).at_fps(fps));
+        let ids = Vec::from_iter(players.map(|it| game.join(it, &policies("forecast")).unwrap()));
+        game.run_for(ms(21_000));
+        for id in ids {
+            let total = game.log(id).total();
+            assert!(100 * total.starved() < total.commands, "{fps}: {total:?}");
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! The importers, traces and signal classification, through the public interface.
 
+mod forecast;
 mod limits;
 mod logs;
 mod recordings;

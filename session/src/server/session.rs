@@ -117,7 +117,7 @@ impl PreparedPolicies {
         Self {
             policies: policies.clone(),
             world_policy: policies.world.to_string().into(),
-            throttle: Throttle::new(config.timing, &policies.command),
+            throttle: Throttle::new(policies.apply(config.timing), &policies.command),
         }
     }
 }
@@ -206,12 +206,14 @@ impl<C: Command> ServerSession<C> {
         self.meter.slots.settle_now();
         self.close_interval(now);
         self.meter.change_policies();
-        if prepared.policies.command != self.policies.command {
+        let timing = prepared.policies.apply(self.config.timing);
+        // A policy is built for one slew and one prediction rule.
+        if prepared.policies.command != self.policies.command || timing != self.timing {
             self.throttle.swap_policy(&mut prepared.throttle);
         }
         std::mem::swap(&mut self.policies, &mut prepared.policies);
         std::mem::swap(&mut self.world_policy, &mut prepared.world_policy);
-        self.timing = self.policies.apply(self.config.timing);
+        self.timing = timing;
         self.buffer.set_predict_when(self.timing.predict_when);
         self.revision += 1;
         self.is_revision_acked = false;

@@ -5,19 +5,20 @@ use std::ops::RangeInclusive;
 use super::history::History;
 use super::math::{larger, log2, smaller, squash};
 use super::spikes::Spikes;
+use super::stakes::Stakes;
 use super::step_delay::StepDelay;
 use crate::Micros;
 
 /// How often the history advances, whatever the server's tick.
 pub const STEP: Micros = Micros::millis(16);
 /// The number of the network's inputs.
-pub const INPUTS: usize = 64;
+pub const INPUTS: usize = 68;
 /// The number of levels that it chooses among.
 pub const LEVELS: usize = 16;
 /// The price by which the network's input and its bounds are scaled.
 pub const DEFAULT_PRICE: f64 = 500.0;
-/// The prices that it is trained on. Any other is clamped to this range.
-pub const PRICES: RangeInclusive<f64> = 40.0..=6000.0;
+/// The prices that it is trained on. It is shown any other as the nearest of them.
+pub const PRICES: RangeInclusive<f64> = 10.0..=10_000.0;
 /// Delays further above the min than this, in milliseconds, are all an outage.
 const OUTAGE: f64 = 600.0;
 /// No level lies further above the centre: the clock could not get there before it moved.
@@ -28,7 +29,8 @@ pub struct Features {
     packets: StepDelay,
     history: History,
     spikes: [Spikes; 2],
-    price: f32,
+    /// The inputs that describe the stakes.
+    stakes: [f32; 5],
     silence: f64,
     min_delay: f64,
 }
@@ -50,6 +52,16 @@ pub struct View {
     pub(crate) max: f64,
 }
 
+/// The little that the experts need to know of a link.
+pub(crate) struct Outline {
+    /// The delay smoothed over three steps, plus the wait for a frame.
+    pub smoothed: f64,
+    /// How much that rises in a step.
+    pub trend: f64,
+    /// The min delay of the last half second.
+    pub min: f64,
+}
+
 fn max_of(values: &[f64]) -> f64 {
     values.iter().copied().fold(values[0], larger)
 }
@@ -60,13 +72,21 @@ fn min_of(values: &[f64]) -> f64 {
 
 impl Features {
     /// For a client that has sent nothing yet.
-    pub fn new(price: f64) -> Self {
-        let price = price.clamp(*PRICES.start(), *PRICES.end());
+    pub fn new(stakes: &Stakes) -> Self {
+        let price = stakes.price.clamp(*PRICES.start(), *PRICES.end());
+        let discount = (1.0 - stakes.extrapolation / stakes.price).max(0.0) as f32;
         Self {
             packets: StepDelay::new(),
             history: History::new(0.0),
             spikes: [Spikes::new(20.0), Spikes::new(60.0)],
-            price: log2((price / DEFAULT_PRICE) as f32) / 2.0,
+            // All are zero at the defaults.
+            stakes: [
+                log2((price / DEFAULT_PRICE) as f32) / 2.0,
+                discount,
+                discount * (2.0 - squash(stakes.extrapolation.min(500.0) as f32) / 2.0),
+                discount * log2(stakes.allowance.clamp(8.0, 200.0) as f32 / 48.0),
+                log2(stakes.slew.max(0.005) as f32 * 10.0) / 2.0,
+            ],
             silence: 0.0,
             min_delay: 0.0,
         }
@@ -96,6 +116,22 @@ impl Features {
             self.spikes.iter_mut().for_each(|spikes| spikes.push(rise));
         }
         (self.silence, self.min_delay) = (self.packets.silence(now), min_delay);
+    }
+
+    /// The delay of the last step.
+    pub(crate) fn delay(&self) -> f64 {
+        self.history.recent[0]
+    }
+
+    /// The link as it is now, with what changes slowly taken from an earlier view.
+    pub(crate) fn outline(&self, frame_wait: f64, min: f64) -> Outline {
+        let means = self.history.means;
+        Outline {
+            smoothed: means[0] + frame_wait,
+            // On a steady slope, the two means trail the delay by 2 and by 7 steps.
+            trend: (means[0] - means[1]) / 5.0,
+            min,
+        }
     }
 
     /// `frame_time` is the throttle's own estimate. It is noisy, but tells the pacings apart: it is
@@ -146,8 +182,8 @@ impl Features {
             squash(frame_wait.min(100.0) as f32) - 1.5,
             squash(packets.gap.min(100.0) as f32) - 1.5,
             4.0 * (packets.loss as f32).sqrt(),
-            self.price,
         ]);
+        put(&self.stakes);
         debug_assert_eq!(filled, INPUTS);
         View {
             inputs,

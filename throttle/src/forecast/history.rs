@@ -81,7 +81,8 @@ impl History {
         self.follow_quantiles(delay, min_gain);
 
         let min_gain = min_gain as f32;
-        let changes = LAGS.map(|lag| squash((delay - self.recent[lag - 1]).abs() as f32));
+        let change = |at: usize| squash((delay - self.recent[LAGS[at] - 1]).abs() as f32);
+        let changes = [change(0), change(1), change(2)];
         for (averages, gain) in self.roughness.iter_mut().zip(ROUGHNESS_GAINS) {
             blend(averages, changes, larger(gain, min_gain));
         }

@@ -34,6 +34,19 @@ pub(super) fn smaller<T: PartialOrd>(a: T, b: T) -> T {
     if a < b { a } else { b }
 }
 
+/// Where the first of the smallest values is.
+#[inline]
+pub(super) fn index_of_min(values: &[f32]) -> usize {
+    let min = values.iter().copied().fold(f32::MAX, smaller);
+    values.iter().position(|&value| value == min).unwrap_or(0)
+}
+
+/// `from`, moved toward `to` by at most `limit`.
+#[inline]
+pub(super) fn toward(from: f32, to: f32, limit: f32) -> f32 {
+    from + smaller(larger(to - from, -limit), limit)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

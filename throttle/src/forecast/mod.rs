@@ -5,14 +5,22 @@
 //! candidate delays, such as a recent max or a quantile (`features`). The network (`model`) takes
 //! a weighted mean of the levels and adds a margin. It sees only differences between delays, so a
 //! link's floor and the gap between the two clocks mean nothing to it.
+//!
+//! Simple rules compete with it for each client (`experts`), and the cheapest is followed.
 
+mod constant;
+mod experts;
 mod features;
 mod history;
+mod lag;
 mod math;
 mod model;
+mod needs;
 mod spikes;
+mod stakes;
 mod step_delay;
 
+pub(crate) use experts::{Experts, Leader, ROUND, Seen};
 pub(crate) use model::Model;
 pub use model::ModelError;
 
@@ -22,4 +30,5 @@ pub mod training {
     pub use super::features::{DEFAULT_PRICE, Features, INPUTS, PRICES, STEP, View};
     pub use super::model::{Estimate, LAYERS, MARGIN, NEED, OUTPUTS, RISK, WEIGHTS};
     pub use super::model::{decode_outputs, encode, to_ms_slope};
+    pub use super::stakes::Stakes;
 }

@@ -10,7 +10,9 @@ use super::features::{INPUTS, LEVELS, View};
 use super::math::{decay, larger};
 
 const MAGIC: [u8; 4] = *b"SLFC";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// Format 1 lacks the last inputs, which describe the second price and the slew.
+const INPUTS_IN_FORMAT_1: usize = 64;
 const FIRST: usize = 32;
 const SECOND: usize = 24;
 
@@ -36,7 +38,10 @@ impl fmt::Display for ModelError {
             Self::NotForecast => "this policy takes no model; forecast does",
             Self::NotAModel => "this is not a forecast model; `slackline train` writes one",
             Self::Version(version) => {
-                write!(f, "the model has format {version} and this release reads ")?;
+                write!(
+                    f,
+                    "the model has format {version} and this release reads 1 to "
+                )?;
                 return write!(f, "{VERSION}; upgrade, or train it again");
             }
             Self::Damaged => "the model is damaged; copy it again as binary, or train it again",
@@ -109,10 +114,11 @@ struct Layer<const IN: usize, const OUT: usize> {
 }
 
 impl<const IN: usize, const OUT: usize> Layer<IN, OUT> {
-    fn take(weights: &mut impl Iterator<Item = f32>) -> Self {
+    /// Reads a row for each of the first `inputs`. Any further input has no effect.
+    fn take(inputs: usize, weights: &mut impl Iterator<Item = f32>) -> Self {
         let mut row = || std::array::from_fn(|_| weights.next().unwrap_or(0.0));
         Self {
-            rows: std::array::from_fn(|_| row()),
+            rows: std::array::from_fn(|input| if input < inputs { row() } else { [0.0; OUT] }),
             biases: row(),
         }
     }
@@ -160,19 +166,21 @@ impl Model {
         let ([MAGIC, version, weights @ .., hash], rest) = bytes.as_chunks::<4>() else {
             return Err(ModelError::NotAModel);
         };
-        if *version != VERSION.to_le_bytes() {
-            return Err(ModelError::Version(u32::from_le_bytes(*version)));
-        }
-        let is_whole = weights.len() == WEIGHTS && rest.is_empty();
+        let inputs = match u32::from_le_bytes(*version) {
+            1 => INPUTS_IN_FORMAT_1,
+            VERSION => INPUTS,
+            other => return Err(ModelError::Version(other)),
+        };
+        let is_whole = weights.len() == WEIGHTS - (INPUTS - inputs) * FIRST && rest.is_empty();
         let is_intact = is_whole && u32::from_le_bytes(*hash) == fnv(&bytes[..bytes.len() - 4]);
         let mut weights = weights.iter().map(|&word| f32::from_le_bytes(word));
         if !(is_intact && weights.clone().all(f32::is_finite)) {
             return Err(ModelError::Damaged);
         }
         Ok(Self {
-            first: Layer::take(&mut weights),
-            second: Layer::take(&mut weights),
-            last: Layer::take(&mut weights),
+            first: Layer::take(inputs, &mut weights),
+            second: Layer::take(FIRST, &mut weights),
+            last: Layer::take(SECOND, &mut weights),
         })
     }
 

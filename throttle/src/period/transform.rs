@@ -16,6 +16,7 @@ const SILENCE: f32 = 1e-10;
 static PLANNER: LazyLock<Mutex<RealFftPlanner<f32>>> = LazyLock::new(Mutex::default);
 
 /// Transforms signals of up to a given length, padded to twice that so that no lag wraps around.
+#[derive(Clone)]
 pub(crate) struct Transform {
     forward: Arc<dyn RealToComplex<f32>>,
     inverse: Arc<dyn ComplexToReal<f32>>,

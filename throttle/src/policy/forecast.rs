@@ -1,12 +1,12 @@
-//! The `forecast` policy: the answer of [the network](crate::forecast), kept within bounds.
+//! The `forecast` policy: [the network or a simple expert](crate::forecast), within bounds and calm.
 
 use std::sync::Arc;
 
 use super::interface::{Choice, Kind, Observation, Policy};
 use super::keys::{Key, Range};
 use crate::forecast::{
-    Model,
-    training::{DEFAULT_PRICE, Features, STEP, View},
+    Experts, Leader, Model, ROUND, Seen,
+    training::{DEFAULT_PRICE, Features, STEP, Stakes, View},
 };
 use crate::{Micros, Reason};
 
@@ -16,16 +16,29 @@ pub(super) const FORECAST: Kind = Kind {
     keys: &[
         Key::new("price", Range::Number(10.0, 100_000.0), "500")
             .about("milliseconds of buffering that a starved command is worth"),
+        Key::new("extrapolation", Range::Number(0.0, 100_000.0), "")
+            .about("the same for one that is only extrapolated; by default the price"),
         Key::new("model", Range::Path, "")
             .about("a file from `slackline train`, in place of the shipped model"),
     ],
     build: |params, timing| {
         let shipped = params.text("model").is_none().then(Model::shipped);
+        let stakes = Stakes::new(
+            params.number("price"),
+            params.optional("extrapolation"),
+            timing,
+        );
         Box::new(Forecast {
             model: params.model.clone().or(shipped),
-            price: params.number("price"),
+            stakes,
             tick: timing.tick,
-            features: Features::new(params.number("price")),
+            features: Features::new(&stakes),
+            experts: Experts::new(stakes),
+            round: Default::default(),
+            network: None,
+            leader: None,
+            target: None,
+            need: None,
             clock: None,
             choice: None,
         })
@@ -36,40 +49,136 @@ pub(super) const FORECAST: Kind = Kind {
 const SETTLING: u64 = 32;
 /// How far above the worst recent delay the network may go at price 500, in milliseconds.
 const CEILING: f64 = 12.0;
+/// How far the network's target is raised toward the worst recent delay for a client whose frames
+/// keep in step. Such a client loses every command, and not just a few, to a small shortfall.
+const IN_STEP_MARGIN: f64 = 3.0;
+/// The target stays put while it is within this of the wanted one: so far below, so far above. The
+/// clock then turns round only for a swing of 3 ms. An expert's target is an edge that starves, so
+/// its band lies higher.
+const NETWORK_BAND: [f64; 2] = [1.5, 1.5];
+const EXPERT_BAND: [f64; 2] = [0.5, 2.5];
+/// On a link whose delay varies by less than this, the band narrows in proportion, down to 30%.
+const CALM: f64 = 4.0;
 
+/// What the network last said, and of what link.
+#[derive(Clone, Copy)]
+struct Advice {
+    /// With no margin yet.
+    choice: Choice,
+    target: f64,
+    frame_wait: f64,
+    /// The min delay of the last half second, and how far the max of the last 4 s lies above it.
+    min: f64,
+    spread: f64,
+}
+
+/// Plain numbers are milliseconds.
 struct Forecast {
     /// `None` if the policy names a file that was not loaded.
     model: Option<Arc<Model>>,
-    price: f64,
+    stakes: Stakes,
     tick: Micros,
-    features: Features,
     /// The last tick, and when the next step is due.
     clock: Option<(Micros, Micros)>,
+    /// The max need since the last step.
+    need: Option<Micros>,
+    /// The needs of the experts' round so far, and how many there are.
+    round: ([f32; ROUND as usize], usize),
+    network: Option<Advice>,
+    leader: Option<Leader>,
+    target: Option<f64>,
     choice: Option<Choice>,
+    features: Features,
+    experts: Experts,
 }
 
 impl Forecast {
-    fn choose(&self, view: &View) -> Choice {
-        let room = CEILING * (self.price / DEFAULT_PRICE).sqrt();
+    fn choose(&mut self, seen: &Observation, steps: u32) -> Choice {
+        // The network is asked on the steps on which the experts rest, and at once if the delay
+        // has outgrown its last answer.
+        let holds = |last: &Advice| self.features.delay() + last.frame_wait <= last.target;
+        let ends_round = steps == 1 && self.round.1 + 1 == ROUND as usize;
+        let kept = self.network.filter(|last| ends_round && holds(last));
+        let network = kept.unwrap_or_else(|| self.ask_network(seen));
+        self.network = Some(network);
+
+        let need = self.need.take().unwrap_or(seen.need).ms() as f32;
+        for _ in 0..steps {
+            let (needs, count) = &mut self.round;
+            needs[*count] = need;
+            *count = (*count + 1) % needs.len();
+            if *count == 0 {
+                self.leader = self.experts.round(&Seen {
+                    needs: *needs,
+                    link: self.features.outline(network.frame_wait, network.min),
+                    min_delay: seen.min_delay.ms() as f32,
+                    offset: seen.offset.ms() as f32,
+                    last_target: self.target.unwrap_or(network.target) as f32,
+                    network: network.target as f32,
+                });
+            }
+        }
+
+        let (mut choice, mut wanted, mut band) = (network.choice, network.target, NETWORK_BAND);
+        if let Some(leader) = self.leader {
+            (choice.window, choice.reason, choice.risk) = (leader.window, leader.reason, None);
+            (wanted, band) = (leader.target, EXPERT_BAND);
+        }
+        let [below, above] = band.map(|it| it * (network.spread / CALM).clamp(0.3, 1.0));
+        let last = self.target.unwrap_or(wanted);
+        let target = last.min(wanted + above).max(wanted - below);
+        choice.margin = Micros::from_ms(*self.target.insert(target)) - choice.need;
+        choice
+    }
+
+    fn ask_network(&self, seen: &Observation) -> Advice {
+        let view = &self.features.view(seen.frame_time.ms());
+        let (choice, delay) = self.bounded_estimate(view, seen.is_in_step);
+        Advice {
+            choice,
+            target: delay + view.frame_wait,
+            frame_wait: view.frame_wait,
+            min: view.min,
+            spread: view.max - view.min,
+        }
+    }
+
+    /// The network's choice, and the delay that it wants covered.
+    fn bounded_estimate(&self, view: &View, is_in_step: bool) -> (Choice, f64) {
+        let Stakes {
+            price,
+            extrapolation,
+            ..
+        } = self.stakes;
+        let room = CEILING * (price / DEFAULT_PRICE).sqrt();
+        let choice = |delay, reason| {
+            Choice::new(
+                Micros::from_ms(delay + view.frame_wait),
+                Micros::ZERO,
+                reason,
+            )
+        };
         let model = self.model.as_ref().filter(|_| view.steps >= SETTLING);
         let Some(estimate) = model.and_then(|model| model.estimate(view)) else {
-            let need = Micros::from_ms(view.recent_max + view.frame_wait);
-            return Choice::new(need, Micros::from_ms(room), Reason::Fallback);
+            let target = view.recent_max + room;
+            return (choice(view.recent_max, Reason::Fallback), target);
         };
-        let level = |above: f32| view.centre + view.frame_wait + f64::from(above);
-        let wanted = level(estimate.target);
-        let capped = wanted.min(view.max + view.frame_wait + room);
-        let target = capped.max(view.min + view.frame_wait);
-        let need = Micros::from_ms(level(estimate.need));
-        let margin = Micros::from_ms(target) - need;
+        let [need, wanted] = [estimate.need, estimate.target].map(|it| view.centre + f64::from(it));
+        // No command is worth more buffering than it costs to extrapolate it.
+        let lowest = view.min - (view.frame_wait - extrapolation).max(0.0);
+        let mut delay = wanted.min(view.max + room).max(lowest);
         // Within a millisecond of a bound the network's answer, and its risk, still stand.
-        if (target - wanted).abs() > 1.0 {
-            return Choice::new(need, margin, Reason::Fallback);
+        let choice = match (delay - wanted).abs() > 1.0 {
+            true => choice(need, Reason::Fallback),
+            false => Choice {
+                risk: Some(estimate.risk),
+                ..choice(need, Reason::Forecast)
+            },
+        };
+        if is_in_step && extrapolation >= price {
+            delay = delay.max(view.max.min(delay + IN_STEP_MARGIN));
         }
-        Choice {
-            risk: Some(estimate.risk),
-            ..Choice::new(need, margin, Reason::Forecast)
-        }
+        (choice, delay)
     }
 }
 
@@ -80,6 +189,7 @@ impl Policy for Forecast {
 
     fn tick(&mut self, seen: &Observation) -> Choice {
         let now = seen.now;
+        self.need = self.need.max(Some(seen.need));
         let (last, mut due) = self.clock.unwrap_or((now, now));
         if now - last > self.tick * 3 {
             // The server stalled, and the gap in its packets is no fault of the link.
@@ -94,12 +204,15 @@ impl Policy for Forecast {
         }
         let (min_delay, steps) = (seen.min_delay.ms(), steps.max(1) as u32);
         self.features.step(now.ms(), min_delay, steps);
-        let choice = self.choose(&self.features.view(seen.frame_time.ms()));
+        let choice = self.choose(seen, steps);
         *self.choice.insert(choice)
     }
 
     fn reset(&mut self) {
-        self.features = Features::new(self.price);
+        self.features = Features::new(&self.stakes);
+        self.experts.reset();
+        (self.need, self.network, self.leader, self.target) = (None, None, None, None);
+        self.round = Default::default();
         (self.clock, self.choice) = (None, None);
     }
 }

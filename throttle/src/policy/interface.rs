@@ -37,6 +37,9 @@ pub(crate) struct Observation {
     /// The sender's usual time between packets. A command waits up to this long for its packet,
     /// which adds a sawtooth of this height to the need: the frame beat.
     pub frame_time: Micros,
+    /// Whether frames keep in step with the quantum. There is then no beat, and `need` holds the
+    /// wait of a whole frame.
+    pub is_in_step: bool,
 }
 
 /// A policy's answer: the target is `need + margin`. The fields are those of a

@@ -109,7 +109,9 @@ impl Policy for Window {
             Some(tracker) => tracker.push(seen).unwrap_or((self.ticks, Reason::NoPeriod)),
         };
         let max = self.max_need.as_mut().map(|it| it.push(seen.need, ticks));
-        let min = self.min_need.as_mut().map(|it| -it.push(-seen.need, ticks));
+        // The goals that buffer nothing want the need of a command that did not wait for its frame.
+        let unwaited = seen.need - seen.frame_time * seen.is_in_step.into();
+        let min = self.min_need.as_mut().map(|it| -it.push(-unwaited, ticks));
         let need = min.max(max.map(|max| max - self.extrapolated));
         let need = need.expect("every goal keeps one extreme or both");
         let mut target = need + self.margin;

@@ -91,6 +91,29 @@ fn a_model_is_loaded_from_its_path_and_makes_the_policy_another() {
 }
 
 #[test]
+fn a_model_of_format_1_is_the_same_network_without_the_last_four_inputs() {
+    let mut weights = Vec::from_iter((0..WEIGHTS).map(|index| (index as f32).sin()));
+    // The first layer has a row of 32 weights for each input.
+    let added = 64 * 32..68 * 32;
+    weights[added.clone()].fill(0.0);
+    let mut old = b"SLFC\x01\0\0\0".to_vec();
+    let kept = weights[..added.start].iter().chain(&weights[added.end..]);
+    old.extend(kept.flat_map(|weight| weight.to_le_bytes()));
+    let fnv = |hash: u32, &byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619);
+    old.extend(old.iter().fold(2_166_136_261, fnv).to_le_bytes());
+
+    let [old, new] = [old, encode(&weights)].map(|bytes| {
+        let (spec, mut link) = (
+            "forecast".parse::<PolicySpec>().unwrap(),
+            Link::new("none", Micros::ZERO),
+        );
+        link.throttle.set_policy(&spec.with_model(&bytes).unwrap());
+        link.play(100, |frame| 30.0 + (frame % 7) as f64)
+    });
+    assert_eq!(old, new);
+}
+
+#[test]
 fn a_damaged_or_newer_model_is_refused() {
     let load = |bytes: &[u8]| {
         let spec: PolicySpec = "forecast".parse().unwrap();
@@ -106,7 +129,7 @@ fn a_damaged_or_newer_model_is_refused() {
     for (bytes, cause) in [
         (Vec::new(), "not a forecast model"),
         (changed(0), "not a forecast model"),
-        (changed(4), "format 3"),
+        (changed(5), "format 514"),
         (changed(1000), "damaged"),
         (good[..good.len() - 1].to_vec(), "damaged"),
         (encode(&[f32::NAN; WEIGHTS]), "damaged"),
