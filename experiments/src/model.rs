@@ -261,6 +261,18 @@ impl Experiment {
                 .is_none_or(|tick| tick == timing.tick)
     }
 
+    /// Says why it does not [run at](Self::runs_at) `timing`, in words that follow its name.
+    pub fn rates_mismatch(&self, timing: &Timing) -> String {
+        let quantum = self.quantum.unwrap_or(timing.quantum).ms();
+        let tick = self.tick_or_quantum().unwrap_or(timing.tick).ms();
+        format!(
+            "is for a quantum of {quantum} ms and a tick of {tick} ms, and the server has {} and {}; \
+             start it with --quantum {quantum} --tick {tick}, or change the experiment",
+            timing.quantum.ms(),
+            timing.tick.ms()
+        )
+    }
+
     /// Each arm's share of the enrolled units.
     pub fn weights(&self) -> Vec<f64> {
         let equal = 1.0 / self.arms.len() as f64;

@@ -37,12 +37,12 @@ impl ServerInfo {
     }
 
     /// Why this server can run no arm of `experiment`, if it cannot.
-    fn obstacle(&self, experiment: &Experiment) -> Option<&'static str> {
+    fn obstacle(&self, experiment: &Experiment) -> Option<String> {
         let sets_world = |arm: &Arm| arm.settings.world_policy.is_some();
         if !experiment.runs_at(&self.timing) {
-            Some("it is for another tick or quantum than this server's")
+            Some(format!("it {}", experiment.rates_mismatch(&self.timing)))
         } else if !self.has_world_clock && experiment.arms.iter().any(sets_world) {
-            Some("it sets world_policy, and this server's clients have no world clock")
+            Some("it sets world_policy, and this server's clients have no world clock".into())
         } else {
             None
         }

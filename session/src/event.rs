@@ -63,4 +63,10 @@ pub enum Warning {
          hides it from the rows; read the socket between ticks, or use its own timestamps"
     )]
     StampedOnTick,
+    /// Steps were dropped because nobody took them.
+    #[error("a player's steps are lost; call poll_step after every tick until it returns None")]
+    StepsNotPolled,
+    /// The client has been sent nothing for two seconds.
+    #[error("a client gets no feedback; call poll_transmit after every tick until it returns None")]
+    FeedbackNotPolled,
 }

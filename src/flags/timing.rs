@@ -6,7 +6,7 @@ use slackline_throttle::{Micros, PredictWhen, Timing};
 use crate::{
     exit::bad_input,
     experiments,
-    flags::values::{duration, share},
+    flags::values::{duration, slew},
 };
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct TimingArgs {
     #[arg(long, value_name = "MS", value_parser = duration)]
     tick: Option<Micros>,
     /// The share by which a client's clock may run fast or slow
-    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.1")]
+    #[arg(long, value_name = "SHARE", value_parser = slew, default_value = "0.1")]
     slew: f64,
     /// When a missing command is predicted. run: after 3 starved commands in a row. late: when
     /// over 3 are missing at once. auto: late for the goals no-surplus and no-prediction, else run
@@ -44,11 +44,9 @@ impl TimingArgs {
         match running().find(|it| !it.runs_at(&timing)) {
             None => Ok(timing),
             Some(other) => Err(bad_input(format!(
-                "experiment.{} is not for a quantum of {} ms and a tick of {} ms; give one pair of \
-                 rates, in the file or with --quantum and --tick",
+                "experiment.{} {}",
                 other.name,
-                timing.quantum.ms(),
-                timing.tick.ms()
+                other.rates_mismatch(&timing)
             ))),
         }
     }

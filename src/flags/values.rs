@@ -125,6 +125,13 @@ pub fn share(text: &str) -> Result<f64, String> {
     share.ok_or_else(|| "expected a share from 0 to 1, such as 0.25 or 25%".to_owned())
 }
 
+pub fn slew(text: &str) -> Result<f64, &'static str> {
+    let slew = share(text)
+        .ok()
+        .filter(|it| slackline_throttle::Timing::SLEW_RANGE.contains(it));
+    slew.ok_or("expected a share from 0 to 0.5, such as 0.1 or 10%")
+}
+
 /// A share that a confidence or a power can be.
 pub fn probability(text: &str) -> Result<f64, &'static str> {
     let share = share(text).ok().filter(|share| (0.5..1.0).contains(share));

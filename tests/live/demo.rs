@@ -186,7 +186,7 @@ fn a_demo_runs_at_the_rates_and_rule_that_its_file_and_flags_give() {
     let line = format!("{SMALL} --listen 0 --profile wired --experiments e.toml");
     let mut refused = Process::start(folder.path(), &format!("{line} --quantum 16"));
     refused.ends_with(2);
-    assert!(refused.stderr().contains("is not for a quantum of 16 ms"));
+    assert!(refused.stderr().contains("is for a quantum of 20 ms"));
 
     let mut demo = Process::start(folder.path(), &line);
     let server = demo.url("Metrics");

@@ -133,7 +133,7 @@ impl Connection {
     pub fn receive_bytes(&mut self, arrival: ServerTime, bytes: &[u8]) -> CallResult {
         let size = self.shared.command_bytes;
         let packet = InputPacket::decode(bytes, &mut self.received, |previous, input| {
-            let Some(command) = codec::decode(size, input)? else {
+            let Some(command) = codec::decode(size, previous.is_none(), input)? else {
                 return previous.copied().ok_or(DecodeError::OutOfRange("flags"));
             };
             let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(command);
@@ -147,6 +147,12 @@ impl Connection {
                 start: command.as_ptr().addr() - bytes.as_ptr().addr(),
             })
         });
+        if matches!(packet, Err(codec::WRONG_SIZE)) {
+            return Err(failure!(
+                Refused,
+                "the packet's commands are not of {size} bytes; encode them with the server's command_bytes"
+            ));
+        }
         let empty = match packet.map_err(Rejected::from)? {
             InputPacket::Probe(probe) => InputPacket::Probe(probe),
             InputPacket::Commands(header, _) => InputPacket::Commands(header, &[]),

@@ -164,11 +164,8 @@ impl<C: Command> ServerSession<C> {
         let tick = self.timing.tick;
         let is_on_tick =
             arrival >= self.ticks.next_tick() || arrival <= self.last_tick_ran + tick / 16;
-        if self.guard.is_some()
-            && !in_hitch
-            && self.stamps.packet(is_on_tick, arrival - header.sent, tick)
-        {
-            self.emit(Event::Warning(Warning::StampedOnTick));
+        if !in_hitch && self.stamps.packet(is_on_tick, arrival - header.sent, tick) {
+            self.warn(Warning::StampedOnTick);
         }
         if let Some(recorder) = &mut self.recorder {
             recorder.packet(RecordedPacket {

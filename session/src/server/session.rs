@@ -13,7 +13,7 @@ use super::{
 use crate::codec::Writer;
 use crate::{
     ClientSession, Command, Config, Event, Feedback, MAX_CATCH_UP, MAX_COMMANDS, Policies,
-    Settings, Stamped, Start, Step, TickClock, UnitCheck, Update,
+    Settings, Stamped, Start, Step, TickClock, UnitCheck, Update, Warning,
 };
 
 /// How long probes are gathered, so that one slow packet does not set the clock.
@@ -75,6 +75,9 @@ pub struct ServerSession<C> {
     pub(super) guard: Option<Guard>,
     pub(super) units: UnitCheck,
     pub(super) stamps: StampCheck,
+    /// When a tick last found that the game had polled the feedback of the tick before.
+    pub(super) last_polled: ServerTime,
+    warned: Vec<Warning>,
 
     pub(super) steps: VecDeque<(CommandNumber, Step<C>)>,
     pub(super) fates: Vec<(CommandNumber, Fate)>,
@@ -160,6 +163,8 @@ impl<C: Command> ServerSession<C> {
             guard: Some(Guard::new(now)),
             units: UnitCheck::default(),
             stamps: StampCheck::default(),
+            last_polled: now,
+            warned: Vec::with_capacity(3),
             steps: VecDeque::with_capacity(max_steps),
             fates: Vec::with_capacity(max_steps),
             events: VecDeque::with_capacity(MAX_EVENTS),
@@ -247,6 +252,14 @@ impl<C: Command> ServerSession<C> {
             self.events.pop_front();
         }
         self.events.push_back(event);
+    }
+
+    /// Reports each kind once. A replay polls only what it needs, and is not warned.
+    pub(super) fn warn(&mut self, warning: Warning) {
+        if self.guard.is_some() && !self.warned.contains(&warning) {
+            self.warned.push(warning);
+            self.emit(Event::Warning(warning));
+        }
     }
 
     /// The next event. Poll after every tick: only the newest 16 are kept.

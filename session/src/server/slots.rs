@@ -5,7 +5,10 @@ use slackline_throttle::{CommandNumber, Fate, Micros, ServerTime, Step as Buffer
 
 use super::hitch::Hitch;
 use super::session::{Phase, ServerSession};
-use crate::{Command, Event, Step, Tick};
+use crate::{Command, Event, Step, Tick, Warning};
+
+/// Feedback may wait through a catch-up, but not for this long.
+const MAX_UNPOLLED: Micros = Micros::millis(2000);
 
 impl<C: Command> ServerSession<C> {
     /// Runs a tick. Give the session the packets that have arrived first.
@@ -15,10 +18,15 @@ impl<C: Command> ServerSession<C> {
         self.detect_hitch(tick.now);
         self.last_tick_ran = tick.now;
         self.fates.clear();
+        if self.owes_reply.is_none() {
+            self.last_polled = tick.now;
+        } else if tick.now - self.last_polled > MAX_UNPOLLED {
+            self.warn(Warning::FeedbackNotPolled);
+        }
         // This runs more than once only if the session was not given an earlier tick.
         while let Some(Tick { number, time, .. }) = self.ticks.poll(tick.time) {
-            if self.config.one_step_per_tick {
-                self.steps.clear();
+            if self.config.one_step_per_tick && self.steps.pop_front().is_some() {
+                self.warn(Warning::StepsNotPolled);
             }
             let starved = self.run_due_slots(time);
             self.decide(time);
@@ -114,6 +122,7 @@ impl<C: Command> ServerSession<C> {
             };
             if self.steps.len() == self.steps.capacity() {
                 self.steps.pop_front();
+                self.warn(Warning::StepsNotPolled);
             }
             self.steps.push_back((number, step));
         }

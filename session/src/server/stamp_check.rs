@@ -15,24 +15,18 @@ pub(super) struct StampCheck {
     packets_on_tick: u32,
     last_delay: Option<Offset>,
     has_jumped: bool,
-    has_warned: bool,
 }
 
 impl StampCheck {
-    /// Takes a packet, and returns true the first time that there is proof.
+    /// Takes a packet, and says whether there is proof.
     pub fn packet(&mut self, is_on_tick: bool, delay: Offset, tick: Micros) -> bool {
         if !is_on_tick {
-            *self = Self {
-                has_warned: self.has_warned,
-                ..Self::default()
-            };
+            *self = Self::default();
             return false;
         }
         self.packets_on_tick = self.packets_on_tick.saturating_add(1);
         let last = self.last_delay.replace(delay).unwrap_or(delay);
         self.has_jumped |= (delay - last).abs() >= tick / 4;
-        self.has_jumped
-            && self.packets_on_tick >= PACKETS_TO_PROVE
-            && !std::mem::replace(&mut self.has_warned, true)
+        self.has_jumped && self.packets_on_tick >= PACKETS_TO_PROVE
     }
 }

@@ -86,6 +86,19 @@ fn a_backlog_that_arrives_at_once_is_not_taken_for_another_unit() {
 }
 
 #[test]
+fn forgetting_to_poll_is_named_once() {
+    let (config, mut warnings) = (Config::default(), Vec::new());
+    let mut ticks = TickClock::new(&config, ServerTime::ZERO);
+    let mut server = ServerSession::<()>::new(&config, &policy("fixed"), ServerTime::ZERO);
+    for _ in 0..500 {
+        server.handle_tick(ticks.poll(ticks.next_tick()).unwrap());
+        warnings.extend(server.poll_event());
+    }
+    let expected = [Warning::StepsNotPolled, Warning::FeedbackNotPolled];
+    assert_eq!(warnings, expected.map(Event::Warning));
+}
+
+#[test]
 fn stamping_packets_on_the_tick_is_named_once() {
     for frame_ms in [5, 7, 16, 17, 33] {
         let warnings = |stamps_on_ticks| {

@@ -133,6 +133,19 @@ impl Sweep {
         if (quantum, tick) != (default.quantum, default.tick) {
             shared += &format!("quantum = {}\ntick = {}\n", quantum.ms(), tick.ms());
         }
+        let Timing {
+            extrapolate,
+            headroom,
+            ..
+        } = settings.timing;
+        if (extrapolate, headroom) != (default.extrapolate, default.headroom) {
+            let swept = format!(
+                "extrapolate = {extrapolate} and a headroom of {} ms",
+                headroom.ms()
+            );
+            shared +=
+                &format!("# Run it on servers with {swept}, as swept. No file can set those.\n");
+        }
         let mut of_arm = String::new();
         if settings.pacing != Pacing::default() {
             of_arm += &format!("pacing = \"{}\"\n", settings.pacing);

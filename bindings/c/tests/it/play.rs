@@ -121,6 +121,26 @@ fn encoded_packets_keep_to_their_limit_and_carry_every_command() {
 }
 
 #[test]
+fn encoded_commands_of_another_size_are_refused() {
+    let server = Server::with_policy(timing(16_000, 16_000), "fixed");
+    let mut player = server.join(&info(c"ada")).unwrap();
+    player.play(1_000_000);
+    let (client, now) = (&mut *player.client, player.now + CLIENT_ZERO + 16_000);
+    attempt(|out, error| slackline_client_advance(Some(client), now, out, error)).unwrap();
+    let (commands, mut bytes) = ([0u8; 12 * 255], [0; 1200]);
+    let (commands, bytes) = (commands.as_ptr().cast(), bytes.as_mut_ptr());
+    let length = attempt(|out, error| unsafe {
+        slackline_client_encode(Some(client), commands, 12, bytes, 1200, out, error)
+    });
+    let (handle, now) = (player.handle.as_deref_mut(), player.now);
+    let (_, message) = attempt::<()>(|_, error| unsafe {
+        slackline_player_receive_bytes(handle, now, bytes, length.unwrap(), error)
+    })
+    .unwrap_err();
+    assert!(message.contains("not of 8 bytes"), "{message}");
+}
+
+#[test]
 fn commands_with_no_probe_before_them_are_refused() {
     let server = Server::with_policy(timing(16_000, 16_000), "fixed");
     let mut player = server.join(&info(c"ada")).unwrap();
