@@ -45,7 +45,8 @@ impl Health {
             .push(tick.lateness.get().clamp(0, u32::MAX.into()) as u32);
         self.hitches += u32::from(tick.hitch);
         self.matches = tick.matches;
-        self.last_tick = tick.at;
+        // Ticks that several threads report may come out of order.
+        self.last_tick = self.last_tick.max(tick.at);
         tick.at - self.since >= INTERVAL
     }
 

@@ -2,6 +2,10 @@
 
 use slackline_throttle::{Micros, OutOfRange, Pacing, PolicySpec, PredictWhen, Timing};
 
+/// After a longer stall the missed ticks are skipped: their input is stale, and running them all
+/// would only cause the next stall.
+pub const MAX_CATCH_UP: Micros = Micros::millis(1000);
+
 /// A server's settings, validated once. Clients learn what they need of them from the server.
 ///
 /// # Example
@@ -126,6 +130,13 @@ impl Config {
     /// The rates and limits.
     pub fn timing(&self) -> Timing {
         self.timing
+    }
+
+    /// The most steps that the ticks of one catch-up give a player, with the slots that were
+    /// being waited for.
+    pub fn max_steps(&self) -> usize {
+        let slots = (MAX_CATCH_UP + self.timing.tick * 2).get() / self.timing.quantum.get();
+        slots as usize + self.timing.extrapolate as usize + 2
     }
 
     /// Whether a tick that runs this late is a hitch.

@@ -15,7 +15,7 @@ mod tick;
 pub use client::{Advance, ClientSession};
 pub use clock_unit::UnitCheck;
 pub use command::{Command, Stamped, Step};
-pub use config::{Config, ConfigError, Policies};
+pub use config::{Config, ConfigError, MAX_CATCH_UP, Policies};
 pub use event::{Cheat, Event, Interval, Warning};
 pub use message::{
     Feedback, Header, InputPacket, MAX_COMMANDS, Probe, Settings, Start, Update, WorldTotals,
@@ -26,4 +26,4 @@ pub use signal_kind::is_steady;
 pub use slackline_throttle::{
     ClientTime, CommandNumber, Micros, Offset, Pacing, PredictWhen, ServerTime, Timing,
 };
-pub use tick::{MAX_CATCH_UP, Tick, TickClock};
+pub use tick::{Tick, TickClock};

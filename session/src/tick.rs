@@ -1,12 +1,8 @@
 //! The server's tick schedule.
 
-use slackline_throttle::{Micros, ServerTime, Timing};
+use slackline_throttle::{ServerTime, Timing};
 
-use crate::Config;
-
-/// After a longer stall the missed ticks are skipped: their input is stale, and running them all
-/// would only cause the next stall.
-pub const MAX_CATCH_UP: Micros = Micros::millis(1000);
+use crate::{Config, MAX_CATCH_UP};
 
 /// One tick of the server, from a [`TickClock`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,7 +24,7 @@ use crate::{
     error::{CallResult, failure},
     reporting::{Change, Note, PlayerReporter},
     shared::Shared,
-    store::{Store, max_steps},
+    store::Store,
 };
 
 /// Rows leave this many places in the ring free, so that no exposure or change of arm is ever lost.
@@ -79,7 +79,6 @@ impl Connection {
     pub fn new(shared: Arc<Shared>, identity: Identity, now: ServerTime) -> (Self, PlayerReporter) {
         let (reporter, notes, changes) = PlayerReporter::new(identity, shared.assigner(), now);
         let (policies, subject) = reporter.assignment();
-        let timing = shared.config.timing();
         let connection = Self {
             session: ServerSession::new(&shared.config, policies, now),
             ticks: TickClock::new(&shared.config, now),
@@ -87,9 +86,9 @@ impl Connection {
             joined: (now, Instant::now()),
             units: UnitCheck::default(),
             misuses: 0,
-            store: Store::new(&timing, shared.command_bytes),
+            store: Store::new(&shared.config, shared.command_bytes),
             received: Vec::with_capacity(MAX_COMMANDS),
-            steps: Vec::with_capacity(max_steps(&timing)),
+            steps: Vec::with_capacity(shared.config.max_steps()),
             labels: Labels::new(policies, subject),
             changes,
             notes,

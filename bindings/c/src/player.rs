@@ -2,13 +2,16 @@
 
 use std::{ffi::c_void, mem::MaybeUninit};
 
+use slackline_session::codec::MAX_PACKET;
+
 use crate::{
     SlacklineAssignment, SlacklineMessage, SlacklinePacket, SlacklinePlayerInfo, SlacklineServer,
     SlacklineStamp, SlacklineStatus, SlacklineTick,
-    arguments::{array, cleared, non_null, server_time, sized},
+    arguments::{array, cleared, non_null, server_time, sized, within},
     assignment::Identity,
     connection::Connection,
     error::{Poisonable, guard},
+    packet::refused,
 };
 
 /// One client on the server: its input buffer, its throttle and its rows.
@@ -75,6 +78,7 @@ pub unsafe extern "C" fn slackline_player_receive_bytes(
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
     guard(error, || {
+        within("length", length, 0..=MAX_PACKET).map_err(refused)?;
         // SAFETY: the caller gives that many bytes.
         let bytes = unsafe { array("bytes", bytes, length) }?;
         let arrival = server_time("arrival_us", arrival_us)?;

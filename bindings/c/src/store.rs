@@ -2,13 +2,7 @@
 
 use std::{ffi::c_void, mem::MaybeUninit};
 
-use slackline_session::{CommandNumber, MAX_CATCH_UP, Timing};
-
-/// The most steps in one call: a whole catch-up, and the slots that were being waited for.
-pub(crate) fn max_steps(timing: &Timing) -> usize {
-    let catch_up = (MAX_CATCH_UP + timing.tick * 2).get() / timing.quantum.get();
-    catch_up as usize + timing.extrapolate as usize + 2
-}
+use slackline_session::{CommandNumber, Config};
 
 /// The alignment of the strictest type that a command may hold.
 #[derive(Clone, Copy)]
@@ -23,9 +17,10 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn new(timing: &Timing, command_bytes: usize) -> Self {
+    pub fn new(config: &Config, command_bytes: usize) -> Self {
+        let timing = config.timing();
         let span = timing.stand_still_after + timing.max_lead;
-        let slots = (span.get() / timing.quantum.get()) as usize + max_steps(timing) + 3;
+        let slots = (span.get() / timing.quantum.get()) as usize + config.max_steps() + 3;
         let blocks = (slots * command_bytes).div_ceil(size_of::<Block>());
         Self {
             blocks: vec![Block(MaybeUninit::zeroed()); blocks].into(),

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::codec::Writer;
 use crate::{
-    ClientSession, Command, Config, Event, Feedback, MAX_CATCH_UP, MAX_COMMANDS, Policies,
-    Settings, Stamped, Start, Step, TickClock, UnitCheck, Update, Warning,
+    ClientSession, Command, Config, Event, Feedback, MAX_COMMANDS, Policies, Settings, Stamped,
+    Start, Step, TickClock, UnitCheck, Update, Warning,
 };
 
 /// How long probes are gathered, so that one slow packet does not set the clock.
@@ -135,9 +135,7 @@ impl<C: Command> ServerSession<C> {
             throttle,
         } = PreparedPolicies::new(config, policies);
         let next_due = timing.command_at(now) + 1;
-        // The most that one tick can give: a whole catch-up, and the slots that were waited for.
-        let max_steps = (MAX_CATCH_UP + timing.tick * 2).get() / timing.quantum.get();
-        let max_steps = max_steps as usize + timing.extrapolate as usize + 2;
+        let max_steps = config.max_steps();
         Self {
             config: *config,
             timing,
