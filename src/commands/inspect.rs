@@ -6,8 +6,8 @@ use std::{
 };
 
 use rayon::prelude::*;
-use slackline_analysis::research::{inspect::Inspection, load};
-use slackline_replay::{import::Measure, run::Settings, shape::Period};
+use slackline_analysis::research::{inspect::Inspection, load, warnings};
+use slackline_replay::{run::Settings, shape::Period};
 
 use crate::{
     exit::bad_input,
@@ -64,8 +64,8 @@ impl Args {
                 Err(cause) => refusals.push(load::LoadError::to_string(&cause)),
             }
         }
-        for one in &all {
-            print::warn(&one.file, &one.warnings);
+        for line in warnings::lines(all.iter().map(|it| (&*it.file, &*it.warnings))) {
+            print::warn_if(Some(line));
         }
         if !all.is_empty() {
             self.write(&all, &settings)?;
@@ -121,7 +121,12 @@ fn is_svg(path: &Path) -> bool {
 
 /// A recording is named after its player, who chooses that name; so no separator survives.
 fn plot_name(capture: &str, taken: &mut HashSet<String>) -> String {
-    let stem = capture.rsplit_once('.').map_or(capture, |(stem, _)| stem);
+    let (file, link) = capture.split_at(capture.find('#').unwrap_or(capture.len()));
+    let stem = file
+        .rsplit_once('.')
+        .map_or(file, |(stem, _)| stem)
+        .to_owned()
+        + link;
     let stem = stem.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
     let numbered = (2..).map(|number| format!("{stem}-{number}.svg"));
     let mut names = std::iter::once(format!("{stem}.svg")).chain(numbered);
@@ -141,10 +146,6 @@ fn ms(value: Option<f64>) -> String {
 
 fn in_full(one: &Inspection) -> Vec<Vec<String>> {
     let facts = &one.facts;
-    let format = match facts.measure {
-        Measure::RoundTrip => format!("{:?}, round trip", facts.format),
-        Measure::OneWay => format!("{:?}, one way", facts.format),
-    };
     let lost_share = percent(facts.lost as f64 / (facts.samples + facts.lost) as f64, 2);
     let percentiles = [one.p50_ms, one.p90_ms, one.p95_ms, one.p99_ms, one.p999_ms].map(ms);
     let period = one.period.map_or("none".into(), |period| {
@@ -152,11 +153,10 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
         let sigmas = period.sigmas;
         format!("{length:.0} ms: {share} of the variance repeats, {sigmas:.1} sigmas above chance")
     });
-    let (seconds, interval) = (facts.duration_ms / 1e3, facts.interval_ms);
-    let length = format!("{seconds:.1} s, a packet every {interval:.1} ms");
+    let length = format!("{:.1} s", facts.duration_ms / 1e3);
     let mut rows = vec![
         ("file", one.file.clone()),
-        ("format", format.to_lowercase()),
+        ("read as", one.read_as.clone()),
         ("length", length),
         ("samples", facts.samples.to_string()),
         ("lost", format!("{} ({lost_share})", facts.lost)),

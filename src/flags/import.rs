@@ -32,6 +32,10 @@ pub struct ReadingArgs {
     /// The decimal mark, where 1,234 could mean two things: point or comma
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
+    /// Of a file with several links, read only this player, host or flow; * stands for any text.
+    /// May be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
 }
 
 impl ReadingArgs {
@@ -44,6 +48,7 @@ impl ReadingArgs {
             delay_unit: self.delay_unit,
             interval_ms: self.interval.map(Micros::ms),
             decimal: self.decimal,
+            only: self.only.clone(),
             ..Options::default()
         }
     }

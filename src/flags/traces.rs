@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use slackline_analysis::research::load::{self, NamedTrace};
+use slackline_analysis::research::{
+    load::{self, NamedTrace},
+    warnings,
+};
 use slackline_replay::run::Settings;
 
 use crate::{
@@ -39,8 +42,10 @@ impl SourceArgs {
         let settings = self.model.settings(&options)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
+        for line in warnings::lines(traces.iter().map(|it| (&*it.name, &*it.warnings))) {
+            print::warn_if(Some(line));
+        }
         for named in &mut traces {
-            print::warn(&named.name, &named.warnings);
             self.model.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&settings);

@@ -12,3 +12,4 @@ pub mod results;
 pub mod series;
 pub mod sweep;
 pub mod timeline;
+pub mod warnings;

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use serde::{Deserialize, Serialize};
 use slackline_replay::{
     ReadError, Trace,
-    import::Capture,
+    import::{Capture, WHOLE_FILE},
     run::{Frames, HINDSIGHT_LIMIT, RunError, Settings},
 };
 use slackline_rows::Subject;
@@ -16,10 +16,13 @@ use super::error::LoadError;
 /// A trace, and where it came from.
 #[derive(Debug, Clone)]
 pub struct NamedTrace {
-    /// The file's name, without its folder. A recording is named after its player and session.
+    /// The file's name, without its folder, and then `#` and the link's if the file names one.
+    /// A recording is named after its player and session.
     pub name: String,
-    /// The kind of link: the name up to its first `-`.
+    /// The kind of link: the file's name up to its first `-`.
     pub kind: String,
+    /// Whether it is a recorded session or another named link, of which a file may hold many.
+    pub is_one_of_many: bool,
     /// The link.
     pub trace: Trace,
     /// What was assumed in reading it.
@@ -43,11 +46,11 @@ pub struct Outline {
     pub length_ms: f64,
     /// Why it cannot be scored, if it cannot.
     pub refusal: Option<String>,
-    is_recording: bool,
+    is_one_of_many: bool,
     pub(super) takes_hindsight: bool,
 }
 
-/// Leaves out recorded sessions that are too short to score, unless nothing else would be left,
+/// Leaves out recorded sessions and named links that are too short to score, unless nothing else would be left,
 /// and gives a warning if it did. A player who left at once should not keep the others from being replayed.
 pub fn drop_short_sessions<T>(
     traces: &mut Vec<T>,
@@ -55,12 +58,12 @@ pub fn drop_short_sessions<T>(
 ) -> Option<String> {
     let is_kept = |trace: &T| {
         let outline = outline(trace);
-        !outline.is_recording || outline.refusal.is_none()
+        !outline.is_one_of_many || outline.refusal.is_none()
     };
     let short = traces.iter().filter(|trace| !is_kept(trace)).count();
     (1..traces.len()).contains(&short).then(|| {
         traces.retain(is_kept);
-        format!("recorded sessions that are too short to score are left out: {short}")
+        format!("sessions or links that are too short to score are left out: {short}")
     })
 }
 
@@ -72,6 +75,7 @@ impl NamedTrace {
     pub fn new(file_name: &str, mut capture: Capture) -> Result<Self, LoadError> {
         let name = name_of(file_name, &capture);
         let subject = capture.subject.take();
+        let is_one_of_many = subject.is_some() || capture.link.is_some();
         let warnings = std::mem::take(&mut capture.warnings);
         let refused = |cause| LoadError::Read(name.clone(), ReadError::Trace(cause));
         let trace = capture.into_trace().map_err(refused)?;
@@ -82,7 +86,8 @@ impl NamedTrace {
             Some(_) => (Some(Frames::Rows), None),
         };
         Ok(Self {
-            kind: kind_of(&name),
+            kind: kind_of(if subject.is_some() { &name } else { file_name }),
+            is_one_of_many,
             name,
             trace,
             warnings,
@@ -92,10 +97,27 @@ impl NamedTrace {
         })
     }
 
-    /// As [`new`](Self::new), for all the captures of one file.
+    /// As [`new`](Self::new), for all the captures of one file. A link that lost every packet is
+    /// left out with a warning, if another did not.
     pub fn all(file_name: &str, captures: Vec<Capture>) -> Result<Vec<Self>, LoadError> {
         let named = |capture| Self::new(file_name, capture);
-        captures.into_iter().map(named).collect()
+        let (heard, silent): (Vec<_>, Vec<_>) =
+            captures.into_iter().partition(|it| it.facts.samples > 0);
+        if heard.is_empty() {
+            return silent.into_iter().map(named).collect();
+        }
+        let mut all: Vec<Self> = heard.into_iter().map(named).collect::<Result<_, _>>()?;
+        for capture in silent {
+            let link = capture.link.unwrap_or_default();
+            let of_the_file = |text: &String| text.starts_with(WHOLE_FILE);
+            all[0]
+                .warnings
+                .extend(capture.warnings.into_iter().filter(of_the_file));
+            all[0].warnings.push(format!(
+                "{WHOLE_FILE}{link:?} is left out, since all its packets were lost"
+            ));
+        }
+        Ok(all)
     }
 
     /// `settings`, with a recorded client's own frames and pacing.
@@ -135,7 +157,7 @@ impl NamedTrace {
             kind: self.kind.clone(),
             length_ms: self.trace.end().ms(),
             refusal: self.refusal(settings).map(|cause| cause.to_string()),
-            is_recording: self.subject.is_some(),
+            is_one_of_many: self.is_one_of_many,
             takes_hindsight: self.trace.end() <= HINDSIGHT_LIMIT && pacing == Pacing::Frame,
         }
     }
@@ -145,6 +167,7 @@ impl NamedTrace {
         Some(Self {
             name,
             kind: self.kind.clone(),
+            is_one_of_many: self.is_one_of_many,
             trace: self.trace.cut(from, to).ok()?,
             warnings: Vec::new(),
             subject: self.subject.clone(),
@@ -157,7 +180,8 @@ impl NamedTrace {
 /// What to call a capture from the file `file_name`.
 pub(super) fn name_of(file_name: &str, capture: &Capture) -> String {
     let Some(subject) = &capture.subject else {
-        return file_name.into();
+        let link = capture.link.as_ref();
+        return link.map_or(file_name.into(), |link| format!("{file_name}#{link}"));
     };
     let kind = subject.connection.replace('-', "");
     let kind = if kind.is_empty() { "recording" } else { &kind };

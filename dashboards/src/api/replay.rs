@@ -152,8 +152,8 @@ fn import_options(params: &Params) -> Result<Options, Problem> {
         delay_unit: parsed(params, "delay-unit")?,
         interval_ms: parsed(params, "interval")?,
         decimal: parsed(params, "decimal")?,
-        process: None,
         max_bytes: MAX_UNPACKED,
+        ..Options::default()
     })
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use slackline_rows::Subject;
 use slackline_throttle::Micros;
 
-use super::Measure;
+use super::options::Measure;
 use crate::{
     ReadError,
     trace::{Row, Trace, TraceError},
@@ -14,6 +14,9 @@ use crate::{
 
 /// Above this median interval, a capture misses most of what a 16 ms throttle reacts to.
 const COARSE_MS: f64 = 64.0;
+/// In a capture that is longer than this, a gap of over [`BREAK_MS`] is a break in the measuring.
+const LONG_MS: f64 = 3_600e3;
+const BREAK_MS: f64 = 60e3;
 /// Times beyond this many milliseconds from any epoch would overflow as microseconds.
 const MAX_TIME_MS: f64 = 4e15;
 
@@ -35,6 +38,21 @@ pub enum Format {
     Flent,
     /// A live server's recording of a player.
     Recording,
+}
+
+impl Format {
+    /// What a message calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Parquet => "Parquet",
+            Self::Ping => "ping",
+            Self::Irtt => "irtt",
+            Self::Mahimahi => "mahimahi",
+            Self::Flent => "flent",
+            Self::Recording => "recording",
+        }
+    }
 }
 
 /// The counts and extremes of the values as they stand in a file.
@@ -60,7 +78,7 @@ pub struct Facts {
     pub interval_ms: f64,
     /// The longest time between packets. For mahimahi, between opportunities.
     pub longest_gap_ms: f64,
-    /// How much slower a recorded client's clock ran than the server's; it has been taken out.
+    /// How much slower the sender's clock ran than the receiver's; it has been taken out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift_ppm: Option<f64>,
 }
@@ -70,6 +88,10 @@ pub struct Facts {
 pub struct Capture {
     /// Counts and extremes.
     pub facts: Facts,
+    /// The player, host or flow, if the file names one.
+    pub link: Option<String>,
+    /// Which columns or fields were read, and in which units. See [`reading`](Self::reading).
+    pub read_as: String,
     /// What was assumed, and what makes the capture less trustworthy.
     pub warnings: Vec<String>,
     /// Who was recorded, if this is a recording. Its rows are then the client's frames too.
@@ -78,6 +100,18 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// One line on how the file was read: format, columns, units and interval.
+    pub fn reading(&self) -> String {
+        let (format, interval) = (self.facts.format.name(), self.facts.interval_ms);
+        let colon = if self.read_as.is_empty() { "" } else { ": " };
+        let measure = match self.facts.measure {
+            Measure::OneWay => "one way",
+            Measure::RoundTrip => "round trip",
+        };
+        let fields = &self.read_as;
+        format!("{format}{colon}{fields}; {measure}; a packet every {interval:.1} ms")
+    }
+
     /// For each share from 0 to 1, the smallest delay in milliseconds that at least that share
     /// of the delivered packets do not exceed. `None` if none was delivered.
     pub fn percentiles<const N: usize>(&self, shares: [f64; N]) -> Option<[f64; N]> {
@@ -177,6 +211,24 @@ impl Builder {
         }
     }
 
+    /// Shortens each break to one interval, or a second at most. Otherwise one row would stand for
+    /// days, which would decide the score and take long to replay.
+    fn cut_breaks(&mut self, interval_ms: f64) {
+        let kept = Micros::from_ms(interval_ms.min(1e3)).get();
+        let (mut cut, mut previous) = (0, 0);
+        for row in &mut self.rows {
+            let gap = row.time - std::mem::replace(&mut previous, row.time);
+            if gap as f64 > BREAK_MS * 1e3 {
+                cut += gap - kept;
+            }
+            row.time -= cut;
+        }
+        self.warn(format!(
+            "there are no rows for {:.0} s, in gaps of over a minute; those are cut out",
+            cut as f64 / 1e6
+        ));
+    }
+
     pub(crate) fn finish(mut self, format: Format, measure: Measure) -> Result<Capture, ReadError> {
         if matches!(format, Format::Table | Format::Parquet) {
             if measure == Measure::RoundTrip {
@@ -196,7 +248,10 @@ impl Builder {
                  `irtt client -i 10ms -d 5m -o capture HOST` (any system)"
             ));
         }
-        if longest_gap_ms > (20.0 * interval_ms).max(10e3) {
+        let duration_ms = self.rows.last().map_or(0.0, |row| row.time as f64 / 1e3);
+        if duration_ms > LONG_MS && longest_gap_ms > BREAK_MS {
+            self.cut_breaks(interval_ms);
+        } else if longest_gap_ms > (20.0 * interval_ms).max(10e3) {
             self.warn(format!(
                 "there are no rows for {:.0} s; the row before that gap stands for all of it",
                 longest_gap_ms / 1e3
@@ -212,13 +267,15 @@ impl Builder {
             duplicates: self.duplicates,
             min_ms,
             max_ms,
-            duration_ms: self.rows.last().map_or(0.0, |row| row.time as f64 / 1e3),
+            duration_ms,
             interval_ms,
             longest_gap_ms,
             drift_ppm: None,
         };
         Ok(Capture {
             facts,
+            link: None,
+            read_as: String::new(),
             warnings: self.warnings,
             subject: None,
             rows: self.rows,

@@ -4,11 +4,10 @@ use super::{
     Capture, Format, Options,
     capture::Builder,
     columns::{self, Columns},
-    stamp::Timestamps,
 };
 use crate::{
     ReadError,
-    table::{Row, Table, Unit},
+    table::{Row, Table, Timestamps, Unit},
     text::Text,
 };
 

@@ -19,17 +19,21 @@ mod frames;
 mod irtt;
 mod json;
 mod json_stream;
+#[allow(dead_code)]
+mod links;
 mod mahimahi;
 mod options;
+#[allow(dead_code)]
+mod packets;
 mod ping;
 mod recording;
 mod sequence;
-mod stamp;
 
 use std::io::Read;
 
 pub use capture::{Capture, Facts, Format};
 pub use frames::{FrameTimes, read_frames};
+pub use links::WHOLE_FILE;
 pub use options::{Measure, Options};
 pub use recording::from_recording;
 
@@ -39,17 +43,18 @@ use crate::{ReadError, text::Text};
 /// Reads a capture, telling its format from its content. It may be gzipped.
 ///
 /// # Errors
-/// As [`read_all`], and if the file holds several recorded sessions.
+/// As [`read_all`], and if the file holds several links.
 pub fn read(reader: impl Read, options: &Options) -> Result<Capture, ReadError> {
     let mut all = read_all(reader, options)?;
     if let count @ 2.. = all.len() {
-        let problem = format!("the file holds {count} recorded sessions; export one");
+        let problem = format!("the file holds {count} links; pick one with --only");
         return Err(ReadError::new(problem));
     }
     Ok(all.remove(0))
 }
 
-/// As [`read`], but a file of recordings gives a capture for each session. There is at least one.
+/// As [`read`], but gives a capture for each link in the file: each player, host, flow or
+/// recorded session. There is at least one.
 ///
 /// # Errors
 /// If the file is damaged, past a limit or in no known format, or if it leaves open something that

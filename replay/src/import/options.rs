@@ -51,6 +51,8 @@ pub struct Options {
     pub decimal: Option<Decimal>,
     /// `--process`: whose frames to take from a PresentMon file.
     pub process: Option<String>,
+    /// `--only`: the links to read, by name, where `*` stands for any text. Empty for all.
+    pub only: Vec<String>,
     /// The most bytes to read, after decompression.
     pub max_bytes: u64,
 }
@@ -66,7 +68,27 @@ impl Default for Options {
             interval_ms: None,
             decimal: None,
             process: None,
+            only: Vec::new(),
             max_bytes: MAX_BYTES,
         }
     }
+}
+
+impl Options {
+    /// Whether `--only` picks the link of this name, in any letter case.
+    pub(super) fn picks(&self, name: &str) -> bool {
+        let fits = |pattern: &String| matches(&pattern.to_lowercase(), &name.to_lowercase());
+        self.only.is_empty() || self.only.iter().any(fits)
+    }
+}
+
+/// Whether all of `name` fits `pattern`, in which `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let rest = pieces.next().and_then(|start| name.strip_prefix(start));
+    let Some(end) = pieces.next_back() else {
+        return rest == Some("");
+    };
+    let rest = pieces.fold(rest, |rest, piece| Some(rest?.split_once(piece)?.1));
+    rest.is_some_and(|rest| rest.ends_with(end))
 }

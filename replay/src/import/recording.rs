@@ -90,7 +90,7 @@ impl Chunks {
         let transits = || self.packets().filter_map(|(_, packet)| transit(packet));
         let none = || ReadError::new("no packet arrived in this recording");
         let (origin, first_transit) = transits().next().ok_or_else(none)?;
-        let drift = drift::estimate(transits());
+        let drift = drift::estimate([transits()]);
         let undrifted_ms = |(sent, transit): (i64, i64)| {
             let drifted = drift * sent.saturating_sub(origin) as f64;
             (transit.saturating_sub(first_transit) as f64 - drifted) / 1e3
@@ -125,6 +125,7 @@ impl Chunks {
         }
         let mut capture = capture.finish(Format::Recording, Measure::OneWay)?;
         capture.facts.drift_ppm = Some(drift * 1e6);
+        capture.read_as = "send times on the client's clock, arrivals on the server's".into();
         capture.subject = self.chunks.into_values().next().map(|(subject, _)| subject);
         Ok(capture)
     }

@@ -18,6 +18,7 @@
 mod fields;
 mod layout;
 mod number;
+mod timestamp;
 mod to_csv;
 mod unit;
 
@@ -28,6 +29,7 @@ use layout::Layout;
 pub use number::Decimal;
 use number::Readings;
 use number::is_missing;
+pub(crate) use timestamp::Timestamps;
 pub use to_csv::to_csv;
 pub(crate) use unit::words;
 pub use unit::{Unit, same_name};

@@ -24,8 +24,13 @@ const ESTIMATORS: [&str; 3] = ["crossings", "acf", "psd"];
 /// One capture, described.
 #[derive(Debug, Clone, Serialize)]
 pub struct Inspection {
-    /// The file's name, or the recording's.
+    /// The file's name, with `#` and the link's if it names one; or the recording's.
     pub file: String,
+    /// The player, host or flow, if the file names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// How the file was read: format, columns, units and interval.
+    pub read_as: String,
     /// Counts and extremes of the values as they stand in the file.
     #[serde(flatten)]
     pub facts: Facts,
@@ -75,6 +80,7 @@ impl Inspection {
             percentiles.map_or([None; 5], |all| all.map(Some));
         let (facts, warnings) = (capture.facts.clone(), capture.warnings.clone());
         let file = name_of(file_name, &capture);
+        let (link, read_as) = (capture.link.clone(), capture.reading());
         let named = percentiles.map(|_| NamedTrace::new(file_name, capture));
         let named = named.transpose()?;
         let shape = named.as_ref().map(|named| Shape::of(&named.trace));
@@ -84,6 +90,8 @@ impl Inspection {
         Ok(Self {
             estimators: estimators.map_err(|cause| LoadError::Run(file.clone(), cause))?,
             file,
+            link,
+            read_as,
             facts,
             p50_ms,
             p90_ms,

@@ -5,7 +5,8 @@ use super::line::{
 };
 use crate::{
     ReadError,
-    import::{capture::Builder, sequence::Requests, stamp::Timestamps},
+    import::{capture::Builder, sequence::Requests},
+    table::Timestamps,
     text::Text,
     trace::TraceError,
 };

@@ -7,7 +7,7 @@ const DAY_MS: f64 = 86_400e3;
 /// Reads one column's timestamps. Only their differences matter, which settles `01/02/2024`:
 /// of the two readings, the one nearer to the first row is right.
 #[derive(Debug, Default)]
-pub(super) struct Timestamps {
+pub(crate) struct Timestamps {
     first_date: Option<[Option<NaiveDate>; 2]>,
     /// The last date's text, and its days from the first.
     last_date: (String, i64),

@@ -1,0 +1,107 @@
+//! From times on two clocks to delays: steps, drift and offset are taken out.
+
+use super::packet::Packet;
+use crate::import::drift;
+
+/// A change of route moves the delay by less than this many microseconds.
+const MIN_STEP: f64 = 500e3;
+/// The same, where the send times show the step against the sequence numbers.
+const MIN_SENDER_STEP: f64 = 50e3;
+/// No packet is under way for this long, so such a jump is always a clock's.
+const CERTAIN_STEP: f64 = 60e6;
+/// A queue drains, and a clock's step stays. This is how long a jump must last to be a step.
+const MIN_STAY: f64 = 5e6;
+/// Bounds the work for each jump.
+const MAX_STAY_PACKETS: f64 = 5_000.0;
+
+/// Finds where either clock was set or restarted, and makes the send times run on across those
+/// places. Gives the index at which each stretch of undisturbed clocks starts, the first being 0.
+pub(super) fn join_steps(packets: &mut [Packet], pace: f64) -> Vec<usize> {
+    let mut starts = vec![0];
+    let mut shift = 0.0;
+    let mut previous: Option<usize> = None;
+    for index in 0..packets.len() {
+        packets[index].sent += shift;
+        let packet = packets[index];
+        if !packet.has_arrived() {
+            continue;
+        }
+        let Some(before) = previous.replace(index) else {
+            continue;
+        };
+        let last = packets[before];
+        let stretch = &packets[starts[starts.len() - 1]..=before];
+        if !is_step(stretch, &packets[index..], pace) {
+            continue;
+        }
+        // One clock jumped; the other tells how much time passed.
+        let on_sender = packet.sent - last.sent;
+        let on_receiver = packet.arrival() - last.arrival();
+        let forward = [on_sender, on_receiver].into_iter().filter(|it| *it >= 0.0);
+        let elapsed = forward.reduce(f64::min).unwrap_or(pace);
+        shift += elapsed - on_sender;
+        let each = elapsed / (index - before) as f64;
+        for (count, between) in packets[before..=index].iter_mut().enumerate() {
+            between.sent = last.sent + count as f64 * each;
+        }
+        starts.push(index);
+    }
+    starts
+}
+
+/// Whether the transit jumps between these two stretches, and its higher side stays high.
+fn is_step(before: &[Packet], after: &[Packet], pace: f64) -> bool {
+    let (last, next) = (before[before.len() - 1], after[0]);
+    let jump = next.transit - last.transit;
+    let steps = next.number.wrapping_sub(last.number);
+    let late = next.sent - last.sent - pace;
+    let is_senders = steps == 1 && (late + jump).abs() < jump.abs() / 4.0;
+    if jump.abs()
+        < if is_senders {
+            MIN_SENDER_STEP
+        } else {
+            MIN_STEP
+        }
+    {
+        return false;
+    }
+    let count = (jump.abs().max(MIN_STAY) / pace).clamp(2.0, MAX_STAY_PACKETS) as usize;
+    let is_high = |packet: &&Packet| packet.transit > last.transit + jump / 2.0;
+    let (high, side) = match jump > 0.0 {
+        true => (after.iter().take(count).take_while(is_high).count(), after),
+        false => {
+            let latest = before.iter().rev().take(count);
+            (latest.take_while(is_high).count(), before)
+        }
+    };
+    // Near an end of the capture, less must do. A queue would have drained by half in this time.
+    let stays_to_the_end = high == side.len() && high as f64 * pace > jump.abs();
+    jump.abs() > CERTAIN_STEP || high == count || stays_to_the_end
+}
+
+/// Turns transits into delays and puts the send times on the receiver's clock. The offset cannot
+/// be told from the delay, so the fastest packet of each stretch is given `floor`. Returns the drift.
+pub(super) fn align(packets: &mut [Packet], starts: &[usize], floor: f64) -> f64 {
+    let ends = starts[1..].iter().copied().chain([packets.len()]);
+    let stretches = Vec::from_iter(starts.iter().zip(ends).map(|(&start, end)| start..end));
+    let drift = drift::estimate(stretches.iter().map(|stretch| {
+        let arrived = packets[stretch.clone()]
+            .iter()
+            .filter(|it| it.has_arrived());
+        arrived.map(|packet| (packet.sent as i64, packet.transit as i64))
+    }));
+    let origin = packets.first().map_or(0.0, |first| first.sent);
+    for stretch in stretches {
+        let mut min = f64::MAX;
+        for packet in &mut packets[stretch.clone()] {
+            let drifted = drift * (packet.sent - origin);
+            packet.sent += drifted;
+            packet.transit -= drifted;
+            min = min.min(packet.transit);
+        }
+        for packet in &mut packets[stretch] {
+            packet.transit = packet.transit - min + floor;
+        }
+    }
+    drift
+}

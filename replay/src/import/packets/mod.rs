@@ -1,0 +1,180 @@
+//! One link's packets as their receiver logged them: perhaps numbered, perhaps stamped by the
+//! sender's own clock, and with no row for most of those that were lost.
+
+mod clocks;
+mod numbering;
+mod packet;
+
+use packet::Packet;
+
+use super::{
+    capture::{Builder, Capture, Format},
+    options::Measure,
+};
+use crate::{
+    ReadError,
+    trace::{MAX_ROWS, TraceError},
+};
+
+/// The delay that the fastest packet is given, in microseconds.
+const ASSUMED_FLOOR: f64 = 20_000.0;
+
+/// Collects packets in the order of their file.
+#[derive(Debug, Default)]
+pub(super) struct Packets {
+    packets: Vec<Packet>,
+    is_numbered: bool,
+    is_stamped: bool,
+}
+
+impl Packets {
+    /// Adds a packet. `sequence` may wrap at any width. Without send times, packets are taken to
+    /// have left at a steady pace, by their sequence. Without an arrival, the packet was lost.
+    pub fn push(
+        &mut self,
+        sequence: Option<i64>,
+        sent_us: Option<i64>,
+        arrival_us: Option<i64>,
+    ) -> Result<(), TraceError> {
+        let Some(sent) = sent_us.or(arrival_us) else {
+            // The gap that it leaves in the sequence shows the loss.
+            return Ok(());
+        };
+        if self.len() >= MAX_ROWS {
+            return Err(TraceError::TooManyRows);
+        }
+        // Doubling would reserve far more than a thousand long links need.
+        if self.len() == self.packets.capacity() {
+            self.packets.reserve_exact(self.len() / 4 + 16);
+        }
+        self.is_numbered |= sequence.is_some();
+        self.is_stamped |= sent_us.is_some();
+        self.packets.push(Packet {
+            number: sequence.unwrap_or(self.len() as i64) as i32,
+            sent: sent as f64,
+            transit: arrival_us.map_or(f64::INFINITY, |it| it.saturating_sub(sent) as f64),
+        });
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.packets.len()
+    }
+
+    /// The one-way capture, where send and arrival times are on different clocks.
+    pub fn into_capture(mut self, format: Format) -> Result<Capture, ReadError> {
+        let mut capture = Builder::default();
+        capture.warn("the offset between two clocks hides the floor, so it is taken to be 20 ms");
+        self.sort_if_shuffled();
+        if !self.is_stamped {
+            self.number_and_cut(&mut capture)?;
+            self.stamp_steadily();
+            capture.warn("there are no send times, so packets are taken to leave at a steady pace");
+        }
+        let pace = packet::pace(&self.packets);
+        let starts = clocks::join_steps(&mut self.packets, pace);
+        if starts.len() > 1 {
+            capture.warn("a clock was set or restarted; the jump is taken out of the delay");
+        }
+        let drift = clocks::align(&mut self.packets, &starts, ASSUMED_FLOOR);
+        if self.is_stamped {
+            self.number_and_cut(&mut capture)?;
+        }
+        self.write(&mut capture)?;
+        let mut capture = capture.finish(format, Measure::OneWay)?;
+        capture.facts.drift_ppm = Some(drift * 1e6);
+        Ok(capture)
+    }
+
+    /// A log is in order of time, but for clocks that are set back; a query's result may be in any
+    /// order.
+    fn sort_if_shuffled(&mut self) {
+        let is_back = |pair: &[Packet], by: f64| {
+            pair[1].sent < pair[0].sent - by && pair[1].arrival() < pair[0].arrival() - by
+        };
+        let pairs = || self.packets.windows(2);
+        let is_reversed = pairs().filter(|pair| is_back(pair, 0.0)).count() > self.len() / 4;
+        // Both clocks are not set back at once.
+        let has_leapt_back = self.is_stamped && pairs().any(|pair| is_back(pair, 1e6));
+        if is_reversed || has_leapt_back {
+            let has_losses = !self.packets.iter().all(|packet| packet.has_arrived());
+            let time = |it: &Packet| if has_losses { it.sent } else { it.arrival() };
+            let key = |it: &Packet| (time(it) as i64, it.sent as i64, it.number);
+            self.packets.sort_unstable_by_key(key);
+            if !self.is_numbered {
+                (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
+            }
+        }
+    }
+
+    /// Turns sequence numbers into places in the stream, and gives the indices of restarts.
+    fn number(&mut self, capture: &mut Builder) -> Result<Vec<usize>, TraceError> {
+        let stride = numbering::stride(&self.packets);
+        match stride {
+            Some(1) => {}
+            Some(stride) => capture.warn(format!(
+                "the sequence rises in steps of {stride}, so each such step is taken for one packet"
+            )),
+            None => capture.warn("the sequence does not count packets, so losses do not show"),
+        }
+        let Some(stride) = stride.filter(|_| self.is_numbered) else {
+            (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
+            return Ok(Vec::new());
+        };
+        let pace = packet::pace(&self.packets);
+        numbering::unwrap(&mut self.packets, pace, stride)
+    }
+
+    /// As [`number`](Self::number), and cuts out the time for which the sender was away before
+    /// each restart.
+    fn number_and_cut(&mut self, capture: &mut Builder) -> Result<(), TraceError> {
+        let mut restarts = self.number(capture)?.into_iter().peekable();
+        if restarts.peek().is_some() {
+            capture.warn("the sequence restarts, as on a reconnect; the time between is cut out");
+        }
+        let pace = packet::pace(&self.packets);
+        let (mut cut, mut newest) = (0.0, f64::MIN);
+        for (index, packet) in self.packets.iter_mut().enumerate() {
+            if restarts.next_if_eq(&index).is_some() {
+                cut += (packet.sent - cut - newest - pace).max(0.0);
+            }
+            packet.sent -= cut;
+            newest = newest.max(packet.sent);
+        }
+        Ok(())
+    }
+
+    /// Until now, `sent` has held the arrival.
+    fn stamp_steadily(&mut self) {
+        let pace = packet::pace(&self.packets);
+        for packet in &mut self.packets {
+            let sent = f64::from(packet.number) * pace;
+            (packet.sent, packet.transit) = (sent, packet.sent - sent);
+        }
+    }
+
+    /// Gives `capture` a row for each place in the stream. Lost packets are spread evenly over
+    /// their gap, and of several copies of a packet the first to arrive counts.
+    fn write(mut self, capture: &mut Builder) -> Result<(), TraceError> {
+        let key = |it: &Packet| (it.number, it.arrival() as i64);
+        self.packets.sort_unstable_by_key(key);
+        let mut previous: Option<Packet> = None;
+        for &packet in &self.packets {
+            if let Some(last) = previous {
+                let (steps, elapsed) = (packet.number - last.number, packet.sent - last.sent);
+                if steps == 0 && elapsed.abs() < 1e3 {
+                    capture.duplicates += 1;
+                    continue;
+                }
+                for step in 1..steps {
+                    let sent = last.sent + elapsed * f64::from(step) / f64::from(steps);
+                    capture.push(sent / 1e3, None)?;
+                }
+            }
+            previous = Some(packet);
+            let delay_ms = packet.has_arrived().then_some(packet.transit / 1e3);
+            capture.push(packet.sent / 1e3, delay_ms)?;
+        }
+        Ok(())
+    }
+}
