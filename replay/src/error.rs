@@ -35,18 +35,6 @@ impl ReadError {
         let problem = problem.to_string();
         Self::Line { line, problem }
     }
-
-    /// For text from [`to_csv`](crate::table::to_csv), whose lines the user has never seen: names
-    /// the place as `word` and the row's number, where the row below the header is `first`.
-    pub fn by_row(self, word: &str, first: u64) -> Self {
-        match self {
-            Self::Line { line: 1, problem } => Self::File(format!("the header: {problem}")),
-            Self::Line { line, problem } => {
-                Self::File(format!("{word} {}: {problem}", line + first - 2))
-            }
-            other => other,
-        }
-    }
 }
 
 impl From<std::io::Error> for ReadError {

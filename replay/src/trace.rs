@@ -65,7 +65,7 @@ impl Row {
             return Err(TraceError::TooManyRows);
         }
         if rows.len() == rows.capacity() {
-            rows.reserve_exact(rows.len() / 4 + 1024);
+            rows.reserve_exact(rows.len() / 4 + 16);
         }
         rows.push(self);
         Ok(())

@@ -16,6 +16,9 @@ use crate::{
     print::{self, percent},
 };
 
+/// Of a file with more links than this, the table shows only so many.
+const MAX_LINKS_SHOWN: usize = 20;
+
 #[derive(clap::Args)]
 #[group(id = "inspect")]
 pub struct Args {
@@ -47,23 +50,28 @@ impl Args {
             let files = self.files.iter().map(PathBuf::as_path);
             print::protect(output, files.chain(self.model.files()))?;
         }
-        let inspect = |path: &PathBuf| {
-            let name = load::file_name(path);
-            let captures = load::captures_in(path, &options)?.into_iter();
-            let inspect = |capture| Inspection::of(&name, capture, &settings);
-            captures.map(inspect).collect()
-        };
         let files = load::files(&self.files).map_err(bad_input)?;
+        let inspect = |path: &PathBuf| {
+            let (name, captures) = (load::file_name(path), load::captures_in(path, &options)?);
+            let is_table = matches!(self.format, Format::Table) && self.plot.is_none();
+            let is_brief = is_table && captures.len() > 1;
+            let inspect = |capture| match is_brief {
+                true => Inspection::without_estimates(&name, capture),
+                false => Inspection::of(&name, capture, &settings),
+            };
+            captures.into_par_iter().map(inspect).collect()
+        };
         let found: Vec<Result<Vec<_>, _>> = files.par_iter().with_max_len(1).map(inspect).collect();
 
         // One bad file should not hide what the others hold.
-        let (mut all, mut refusals) = (Vec::new(), Vec::new());
-        for result in found {
+        let (mut by_file, mut refusals) = (Vec::new(), Vec::new());
+        for (path, result) in files.iter().zip(found) {
             match result {
-                Ok(inspections) => all.extend(inspections),
+                Ok(inspections) => by_file.push((load::file_name(path), inspections)),
                 Err(cause) => refusals.push(load::LoadError::to_string(&cause)),
             }
         }
+        let all = Vec::from_iter(by_file.iter().flat_map(|file| &file.1));
         for line in warnings::lines(all.iter().map(|it| (&*it.file, &*it.warnings))) {
             print::warn_if(Some(line));
         }
@@ -72,14 +80,14 @@ impl Args {
             match (self.format, &all[..]) {
                 (Format::Json, _) => print::json(&all)?,
                 (Format::Table, [only]) => print::table(&in_full(only), 2)?,
-                (Format::Table, _) => print::records(all.iter().map(in_brief).collect(), 2)?,
+                (Format::Table, _) => print_in_brief(&by_file)?,
             }
         }
         anyhow::ensure!(refusals.is_empty(), bad_input(refusals.join("\nerror: ")));
         Ok(())
     }
 
-    fn write(&self, all: &[Inspection], settings: &Settings) -> anyhow::Result<()> {
+    fn write(&self, all: &[&Inspection], settings: &Settings) -> anyhow::Result<()> {
         if let Some(path) = &self.write_trace {
             let trace = all[0].trace().filter(|_| all.len() == 1);
             let refusal = "--write-trace takes one capture, in which a packet arrived";
@@ -182,6 +190,34 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
         ));
     }
     rows.into_iter().map(|it| vec![it.0.into(), it.1]).collect()
+}
+
+/// A row for each link, and below them a line on how each file was read.
+fn print_in_brief(by_file: &[(String, Vec<Inspection>)]) -> std::io::Result<()> {
+    let (mut rows, mut notes) = (Vec::new(), Vec::new());
+    for (name, all) in by_file {
+        let mut shown = Vec::from_iter(all);
+        notes.push(format!("{name}: read as {}", all[0].read_as));
+        if all.len() > MAX_LINKS_SHOWN {
+            let spread =
+                |it: &Inspection| it.p99_ms.zip(it.p50_ms).map_or(f64::MAX, |(a, b)| a - b);
+            shown.sort_by(|a, b| spread(b).total_cmp(&spread(a)));
+            shown.truncate(MAX_LINKS_SHOWN);
+            let samples: u64 = all.iter().map(|it| it.facts.samples).sum();
+            let lost: u64 = all.iter().map(|it| it.facts.lost).sum();
+            notes.push(format!(
+                "{name}: {} links, {samples} samples, {lost} lost. Shown are the {MAX_LINKS_SHOWN} \
+                 with p99 furthest above p50; --only picks others, and --format json gives all",
+                all.len()
+            ));
+        }
+        rows.extend(shown.into_iter().map(in_brief));
+    }
+    print::records(rows, 2)?;
+    print::line("")?;
+    notes
+        .iter()
+        .try_for_each(|note| print::line(&print::printable(note)))
 }
 
 fn in_brief(one: &Inspection) -> Vec<(&str, String)> {

@@ -20,6 +20,15 @@ pub struct ReadingArgs {
     /// The column of delays; or a flent series; or irtt's rtt, send or receive
     #[arg(long, value_name = "NAME")]
     delay_column: Option<String>,
+    /// In a server's log, the column of arrival times on its own clock
+    #[arg(long, value_name = "NAME")]
+    arrival_column: Option<String>,
+    /// The column of sequence numbers, in which a gap is a loss; or none
+    #[arg(long, value_name = "NAME")]
+    sequence_column: Option<String>,
+    /// The column that names each row's player or host; or none, to read all rows as one link
+    #[arg(long, value_name = "NAME")]
+    link_column: Option<String>,
     /// For a time column that states no unit: s, ms, us or ns
     #[arg(long, value_name = "UNIT")]
     time_unit: Option<Unit>,
@@ -44,6 +53,9 @@ impl ReadingArgs {
             measure: self.measure,
             time_column: self.time_column.clone(),
             delay_column: self.delay_column.clone(),
+            arrival_column: self.arrival_column.clone(),
+            sequence_column: self.sequence_column.clone(),
+            link_column: self.link_column.clone(),
             time_unit: self.time_unit,
             delay_unit: self.delay_unit,
             interval_ms: self.interval.map(Micros::ms),

@@ -16,8 +16,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// A capture, a folder of them, or - for standard input: CSV, TSV, Parquet, a ping log, irtt
-    /// JSON, a flent file, a mahimahi trace or a recording, gzipped or not
+    /// A capture, a folder of them, or - for standard input: a table or a server's log (CSV, TSV,
+    /// Parquet), a packet capture, a ping log, irtt JSON, a flent file, a mahimahi trace or a recording, gzipped or not
     #[arg(value_name = "TRACE", required_unless_present = "stored")]
     traces: Vec<PathBuf>,
     /// How many threads to use [default: one for each core]

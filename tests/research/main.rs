@@ -3,6 +3,7 @@
 mod baselines;
 mod inspect;
 mod lab;
+mod links;
 mod pace;
 mod recompute;
 mod recordings;

@@ -2,12 +2,13 @@
 
 mod cells;
 mod phases;
+pub(crate) mod portable;
 
 use std::io::Write;
 
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use polars::prelude::{DataFrame, ParquetWriter, PolarsError};
+use polars::prelude::{DataFrame, PolarsError};
 use slackline_telemetry::query::stored_names;
 use sqlx::{AssertSqlSafe, Column, Executor, PgPool, SqlSafeStr, Statement};
 
@@ -112,7 +113,8 @@ impl Export {
                 .map(|(column, cells)| cells.take(column.name()));
             DataFrame::new_infer_height(columns.collect())
         };
-        let mut writer = ParquetWriter::new(file).batched(take_group(&mut columns)?.schema())?;
+        let schema = take_group(&mut columns)?.schema().clone();
+        let mut writer = portable::writer(file, &schema).batched(&schema)?;
 
         let query = statement.query().bind(self.since).bind(self.until);
         let mut rows = query

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use polars::prelude::{Column, DataFrame, ParquetWriter};
+use polars::prelude::{Column, DataFrame};
 use slackline_telemetry::control::Store;
 use sqlx::PgPool;
 
@@ -45,6 +45,7 @@ pub(super) async fn write(
         Column::new("state".into(), states),
         Column::new("definition".into(), definitions.collect::<Vec<_>>()),
     ];
-    ParquetWriter::new(file).finish(&mut DataFrame::new(phases.len(), columns)?)?;
+    let mut frame = DataFrame::new(phases.len(), columns)?;
+    super::portable::writer(file, frame.schema()).finish(&mut frame)?;
     Ok(phases.len() as u64)
 }

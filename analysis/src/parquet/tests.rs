@@ -1,6 +1,6 @@
 use std::{io::Cursor, sync::Arc};
 
-use polars::prelude::{ChunkAgg, ParquetReader, SerReader};
+use polars::prelude::{ArrowDataType, ChunkAgg, ParquetReader, SerReader};
 use slackline_rows::{Counters, Enrollment, Subject, Window};
 use slackline_telemetry::Database;
 
@@ -11,6 +11,8 @@ const NOON_US: i64 = 1_772_366_400_000_000;
 async fn read(database: &Database, export: &Export) -> DataFrame {
     let mut file = Vec::new();
     let count = export.write(database.pool(), &mut file).await.unwrap();
+    let types = portable::stated_types(&file);
+    assert!(types.contains(&ArrowDataType::LargeUtf8) && !types.contains(&ArrowDataType::Utf8View));
     let frame = ParquetReader::new(Cursor::new(file)).finish().unwrap();
     assert_eq!(frame.height() as u64, count);
     frame

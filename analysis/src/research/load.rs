@@ -129,7 +129,10 @@ pub fn disambiguate<'a>(names: impl IntoIterator<Item = (&'a Path, &'a mut Strin
 
 /// The one trace, or the like, that the file or option `place` must hold.
 pub fn only<T>(place: &str, all: Vec<T>) -> Result<T, LoadError> {
-    let problem = format!("this takes one trace, and there are {}", all.len());
+    let problem = format!(
+        "this takes one trace, and there are {}; --only picks a link",
+        all.len()
+    );
     let [one] = all.try_into().map_err(|_| LoadError::new(place, problem))?;
     Ok(one)
 }
@@ -149,7 +152,7 @@ pub fn captures(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
     let whole = io::Cursor::new(magic).chain(bytes);
     if is_parquet {
         #[cfg(feature = "full")]
-        return Ok(vec![super::parquet::read(whole, options)?]);
+        return super::parquet::read(whole, options);
         #[cfg(not(feature = "full"))]
         Err(ReadError::new(
             "this build cannot read Parquet from here; save it as CSV",
@@ -231,7 +234,16 @@ fn open(path: &Path, options: &Options) -> Result<Box<dyn Read>, ReadError> {
         return Ok(Box::new(io::stdin().lock()));
     }
     let file = File::open(path)?;
-    if file.metadata()?.len() > options.max_bytes {
+    let length = file.metadata()?.len();
+    #[cfg(feature = "full")]
+    if length > super::parquet::MAX_FILE_BYTES {
+        let mut magic = [0; 4];
+        File::open(path)?.read_exact(&mut magic)?;
+        if &magic == b"PAR1" {
+            return Err(super::parquet::too_large());
+        }
+    }
+    if length > options.max_bytes {
         let limit = options.max_bytes >> 20;
         let message = format!("the file holds more than {limit} MiB, which is the limit; split it");
         return Err(ReadError::new(message));

@@ -60,7 +60,9 @@ pub fn write_parquet(
     rows: impl ExactSizeIterator<Item: Serialize> + Clone,
     out: impl Write,
 ) -> io::Result<()> {
-    use polars::prelude::{Column, DataFrame, ParquetWriter};
+    use polars::prelude::{Column, DataFrame};
+
+    use crate::parquet::portable;
 
     let column = |name: &str| {
         let cells = rows.clone().map(|row| json!(row)[name].take());
@@ -75,6 +77,7 @@ pub fn write_parquet(
     };
     let columns = columns(labels).into_iter().map(column).collect();
     let frame = DataFrame::new(rows.len(), columns);
-    let written = frame.and_then(|mut frame| ParquetWriter::new(out).finish(&mut frame));
+    let written =
+        frame.and_then(|mut frame| portable::writer(out, frame.schema()).finish(&mut frame));
     written.map(drop).map_err(io::Error::other)
 }

@@ -1,18 +1,14 @@
-//! A file, or columns from Python. Columns go to the table importer as text, a row at a time,
-//! so that arrays and files are read by the same rules.
+//! A file, or columns from Python. Columns go to the table importer with their types, so that
+//! arrays and files are read by the same rules.
 
-use std::{
-    io::Read,
-    iter,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use pyo3::{prelude::*, pybacked::PyBackedBytes};
 use slackline_analysis::research::load::{self, LoadError};
 use slackline_replay::{
     ReadError,
     import::{self, Capture, Format, FrameTimes, Options},
-    table::{Decimal, to_csv},
+    table::{Cell, Rows, Table, Unit},
 };
 
 #[derive(FromPyObject)]
@@ -27,15 +23,14 @@ pub struct Source {
 struct Column {
     name: String,
     cells: Cells,
-    /// Written after each number.
-    unit: String,
-    /// Whether the numbers had single precision, and so are written with its few digits.
-    is_single: bool,
+    /// For numbers, NumPy's code for their type: `d` for doubles, `f` for singles held in doubles,
+    /// `q` and `Q` for signed and unsigned integers, and `m` for nanoseconds held in doubles.
+    code: char,
 }
 
 #[derive(FromPyObject)]
 enum Cells {
-    /// Doubles in the machine's byte order; NaN is an empty cell.
+    /// Eight bytes each, in the machine's order; NaN is a missing value.
     Numbers(PyBackedBytes),
     Texts(Vec<String>),
 }
@@ -52,46 +47,38 @@ impl Source {
     }
 
     pub fn captures(&self, options: &Options) -> Result<Vec<Capture>, LoadError> {
-        let Some(columns) = &self.columns else {
-            return load::captures_in(&self.place, options);
+        let format = if self.is_parquet {
+            Format::Parquet
+        } else {
+            Format::Table
         };
-        let mut capture = self.read(columns, options, import::read)?;
-        if self.is_parquet {
-            capture.facts.format = Format::Parquet;
+        match self.table() {
+            None => load::captures_in(&self.place, options),
+            Some(table) => import::read_table(table, format, options).map_err(|it| self.refuse(it)),
         }
-        Ok(vec![capture])
     }
 
     pub fn frames(&self, options: &Options) -> Result<FrameTimes, LoadError> {
-        match &self.columns {
+        match self.table() {
             None => load::frames(&self.place, options),
-            Some(columns) => self.read(columns, options, import::read_frames),
+            Some(table) => import::read_frame_table(table, options).map_err(|it| self.refuse(it)),
         }
     }
 
-    fn read<'a, T>(
-        &self,
-        columns: &'a [Column],
-        options: &Options,
-        read: impl FnOnce(Box<dyn Read + 'a>, &Options) -> Result<T, ReadError>,
-    ) -> Result<T, LoadError> {
-        let mut options = options.clone();
-        options.decimal = Some(Decimal::Point);
-        let header = columns.iter().map(|column| column.name.clone()).collect();
-        let row = |index| match Vec::from_iter(columns.iter().map(|it| it.cell(index))) {
-            // An empty line would be skipped, and every later packet sent an interval too early.
-            cells if cells == [""] => vec!["lost".to_owned()],
-            cells => cells,
+    fn table(&self) -> Option<Table<'_>> {
+        let columns = self.columns.as_ref()?;
+        let rows = Cursor {
+            columns,
+            length: columns.iter().map(Column::len).min().unwrap_or(0),
+            passed: 0,
+            is_parquet: self.is_parquet,
         };
-        let rows = (0..columns.iter().map(Column::len).min().unwrap_or(0)).map(row);
-        let text = to_csv(iter::once(header).chain(rows).map(Ok));
-        read(Box::new(text), &options).map_err(|cause| {
-            let cause = match self.is_parquet {
-                true => cause.by_row("row", 1),
-                false => cause.by_row("index", 0),
-            };
-            LoadError::Read(self.place.display().to_string(), cause)
-        })
+        let names = columns.iter().map(|column| column.name.clone()).collect();
+        Some(Table::typed(names, rows))
+    }
+
+    fn refuse(&self, cause: ReadError) -> LoadError {
+        LoadError::Read(self.place.display().to_string(), cause)
     }
 }
 
@@ -103,14 +90,44 @@ impl Column {
         }
     }
 
-    fn cell(&self, row: usize) -> String {
-        match &self.cells {
-            Cells::Texts(texts) => texts[row].clone(),
-            Cells::Numbers(bytes) => match f64::from_ne_bytes(bytes.as_chunks().0[row]) {
-                value if value.is_nan() => String::new(),
-                value if self.is_single => format!("{}{}", value as f32, self.unit),
-                value => format!("{value}{}", self.unit),
-            },
+    fn cell(&self, row: usize) -> Cell<'_> {
+        let bytes = match &self.cells {
+            Cells::Texts(texts) => return Cell::Text(texts[row].trim()),
+            Cells::Numbers(bytes) => bytes.as_chunks().0[row],
+        };
+        match self.code {
+            'q' => Cell::Integer(i64::from_ne_bytes(bytes).into()),
+            'Q' => Cell::Integer(u64::from_ne_bytes(bytes).into()),
+            'm' => Cell::Time(f64::from_ne_bytes(bytes), Unit::Nanoseconds),
+            'f' => Cell::single(f64::from_ne_bytes(bytes) as f32),
+            _ => Cell::Number(f64::from_ne_bytes(bytes)),
         }
+    }
+}
+
+struct Cursor<'a> {
+    columns: &'a [Column],
+    length: usize,
+    /// The rows up to and including the current one.
+    passed: usize,
+    is_parquet: bool,
+}
+
+impl Rows for Cursor<'_> {
+    fn advance(&mut self) -> Result<bool, ReadError> {
+        self.passed += 1;
+        Ok(self.passed <= self.length)
+    }
+
+    fn cell(&self, column: usize) -> Cell<'_> {
+        let column = self.columns.get(column);
+        column.map_or(Cell::EMPTY, |it| it.cell(self.passed - 1))
+    }
+
+    fn blame(&self, problem: String) -> ReadError {
+        ReadError::new(match self.is_parquet {
+            true => format!("row {}: {problem}", self.passed),
+            false => format!("index {}: {problem}", self.passed - 1),
+        })
     }
 }

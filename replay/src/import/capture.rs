@@ -112,6 +112,29 @@ impl Capture {
         format!("{format}{colon}{fields}; {measure}; a packet every {interval:.1} ms")
     }
 
+    /// A receiver's log has no row for a lost packet. Without sequence numbers, all that shows of
+    /// it is a gap where a regular stream should have had a row.
+    pub(super) fn warn_of_gaps(&mut self) {
+        let interval = self.facts.interval_ms * 1e3;
+        let gaps = self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
+        let (mut regular, mut holes, mut missing) = (0, 0, 0.0);
+        for slots in gaps.map(|gap| gap as f64 / interval) {
+            regular += usize::from((slots - 1.0).abs() < 0.25);
+            if slots > 1.75 {
+                (holes, missing) = (holes + 1, missing + slots.round() - 1.0);
+            }
+        }
+        let (rows, is_whole) = (self.rows.len(), self.facts.lost == 0);
+        let is_regular = regular >= 20 && regular + holes >= rows * 9 / 10;
+        if is_whole && is_regular && missing >= (rows as f64 / 1e3).max(2.0) {
+            self.warnings.push(format!(
+                "the rows are regular but for gaps with room for {missing:.0} more, which may be \
+                 lost packets and are not counted as such; add a sequence column, or a row with \
+                 an empty delay for each loss"
+            ));
+        }
+    }
+
     /// For each share from 0 to 1, the smallest delay in milliseconds that at least that share
     /// of the delivered packets do not exceed. `None` if none was delivered.
     pub fn percentiles<const N: usize>(&self, shares: [f64; N]) -> Option<[f64; N]> {

@@ -1,106 +1,217 @@
-//! Which of a table's columns hold the time and the delay, and what they mean.
+//! Which of a table's columns hold what.
 
-use super::{Measure, Options};
+use super::{
+    names::{self, ONE_WAY, RECEIVED, ROUND_TRIP, SENT, has, is_delay, is_sequence, is_time},
+    options::{Measure, Options},
+};
 use crate::{
     ReadError,
     error::quoted,
-    table::{Table, Unit, same_name, words},
+    table::{Table, same_name},
 };
 
-// Each of these is a list of the words that give a column's name this meaning.
-const ROUND_TRIP: &str = "rtt ping roundtrip response";
-const ONE_WAY: &str = "owd oneway uplink downlink";
-const EITHER_WAY: &str = "latency lag latenz latence latencia";
-const TIME: &str = "time timestamp datetime t ts elapsed epoch zeit sent send";
-const SENT: &str = "sent send tx";
-const RECEIVED: &str = "recv receive received rx arrival arrived reply";
-/// These make `ping_id` or `delay_jitter_ms` something else than a delay.
-const NOT_A_DELAY: &str = "id seq count number jitter std stddev var loss status host";
-
-/// Whether a name has one of the `wanted` words, also when written as two (`round trip`).
-fn has(name: &str, wanted: &str) -> bool {
-    let mut words = words(name);
-    words.extend(Vec::from_iter(words.windows(2).map(<[String]>::concat)));
-    wanted.split(' ').any(|it| words.contains(&it.into()))
-}
-
-fn is_delay(name: &str) -> bool {
-    let kinds = [ROUND_TRIP, ONE_WAY, EITHER_WAY, "delay"];
-    kinds.iter().any(|kind| has(name, kind)) && !has(name, NOT_A_DELAY)
-}
-
-fn is_time(name: &str) -> bool {
-    (has(name, TIME) || has(name, RECEIVED) || name.parse::<Unit>().is_ok())
-        && !is_delay(name)
-        && !has(name, "bytes packets zone")
-}
-
 pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
-    let has = |named: &Option<String>, guess: fn(&str) -> bool| match named {
-        Some(name) => cells.iter().any(|cell| same_name(cell, name)),
-        None => cells.iter().any(|cell| guess(cell)),
+    let count = |named: &Option<String>, guess: fn(&str) -> bool| match named {
+        Some(name) => cells.iter().filter(|cell| same_name(cell, name)).count(),
+        None => cells.iter().filter(|cell| guess(cell)).count(),
     };
-    let has_times = options.interval_ms.is_some() || has(&options.time_column, is_time);
-    has_times && has(&options.delay_column, is_delay)
+    let times = count(&options.time_column, is_time);
+    let has_delay = count(&options.delay_column, is_delay) > 0;
+    let has_arrival = count(&options.arrival_column, is_arrival) > 0;
+    let has_sequence = count(&options.sequence_column, is_sequence) > 0;
+    // So that the refusal can say what such a file is.
+    let has_frames = cells.iter().any(|it| names::frame_time_rank(it).is_some());
+    (has_frames && cells.len() > 1)
+        || (has_delay && (times > 0 || options.interval_ms.is_some()))
+        || (has_arrival && (times > 1 || has_sequence || options.arrival_column.is_some()))
+}
+
+fn is_arrival(name: &str) -> bool {
+    is_time(name) && has(name, RECEIVED)
+}
+
+/// The columns that say when a packet left and how long it took.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Timing {
+    Delay {
+        /// `None` when rows are `--interval` apart.
+        time: Option<usize>,
+        /// Whether the time is that of the arrival, not of the sending.
+        time_is_arrival: bool,
+        delay: usize,
+        measure: Measure,
+    },
+    /// A server's log. Without send times there is a sequence.
+    Clocks { sent: Option<usize>, arrival: usize },
 }
 
 #[derive(Debug)]
 pub(super) struct Columns {
-    /// `None` when rows are `--interval` apart.
-    pub(super) time: Option<usize>,
-    /// Whether the time is that of the arrival, not of the sending.
-    pub(super) time_is_arrival: bool,
-    pub(super) delay: usize,
-    pub(super) measure: Measure,
+    pub timing: Timing,
+    /// Those that together name the link: none, one, or one for each end.
+    pub link: Vec<usize>,
+    pub sequence: Option<usize>,
     /// A column that says outright that a packet was lost.
-    pub(super) lost: Option<usize>,
+    pub lost: Option<usize>,
 }
 
 impl Columns {
-    pub(super) fn find(table: &Table, options: &Options) -> Result<Self, ReadError> {
+    pub fn find(table: &Table, options: &Options) -> Result<Self, ReadError> {
         let names = table.columns();
-        let delay = match (&options.delay_column, names.len()) {
-            (Some(name), _) => table.column(name)?,
-            (None, 1) if options.interval_ms.is_some() => 0,
-            (None, _) => pick(table, "delay", is_delay, &[|it| same_name(it, "delay_ms")])?,
+        let sequence = match options.sequence_column.as_deref() {
+            Some(name) => unless_none(table, name)?,
+            None => names.iter().position(|name| is_sequence(name)),
         };
-        let time = match (&options.time_column, options.interval_ms) {
-            (_, Some(_)) => None,
-            (Some(name), _) => Some(table.column(name)?),
-            (None, _) => {
-                let is_dated = |name: &str| is_time(name) || has(name, "date");
-                let preferred =
-                    [|it| same_name(it, "time_ms"), |it| has(it, SENT), is_time] as [Test; 3];
-                Some(pick(table, "time", is_dated, &preferred)?)
-            }
+        let link = match options.link_column.as_deref() {
+            Some(name) => Vec::from_iter(unless_none(table, name)?),
+            None => Vec::from_iter(names::ENDS.into_iter().filter_map(|end| {
+                let find = |word| names.iter().position(|it| names::identifies(it, word));
+                end.split(' ').find_map(find)
+            })),
         };
-        let name = &names[delay];
-        let measure = match options.measure {
-            Some(measure) => measure,
-            None if has(name, ONE_WAY) => Measure::OneWay,
-            None if has(name, ROUND_TRIP) => Measure::RoundTrip,
-            None if has(name, "delay") => Measure::OneWay,
-            None => {
-                return Err(ReadError::new(format!(
-                    "column {} may be one way or a round trip; pass --measure one-way or \
-                     --measure round-trip{}",
-                    quoted(name),
-                    match table.unit(delay).or(options.delay_unit) {
-                        Some(_) => "",
-                        None => ", and its unit with --delay-unit",
-                    }
-                )));
-            }
+        let timing = match clocks(table, options, sequence.is_some())? {
+            Some(clocks) => clocks,
+            None => delay(table, options).map_err(|cause| or_frames(names, cause))?,
         };
         let says_lost = |name: &String| ["lost", "is_lost"].iter().any(|n| same_name(name, n));
-        Ok(Self {
-            time,
-            time_is_arrival: time.is_some_and(|time| has(&names[time], RECEIVED)),
-            delay,
-            measure,
+        let mut columns = Self {
+            timing,
+            link: Vec::new(),
+            sequence,
             lost: names.iter().position(says_lost),
-        })
+        };
+        // A column of delays may be named after its host.
+        let taken = columns.all();
+        columns
+            .link
+            .extend(link.iter().filter(|it| !taken.contains(it)));
+        Ok(columns)
     }
+
+    /// Every column that is read.
+    pub fn all(&self) -> Vec<usize> {
+        let (first, second) = match self.timing {
+            Timing::Delay { time, delay, .. } => (time, delay),
+            Timing::Clocks { sent, arrival } => (sent, arrival),
+        };
+        let others = [first, Some(second), self.sequence, self.lost].into_iter();
+        others.flatten().chain(self.link.iter().copied()).collect()
+    }
+}
+
+/// The column that a flag names; `none` turns off the guess.
+fn unless_none(table: &Table, name: &str) -> Result<Option<usize>, ReadError> {
+    match table.column(name) {
+        Err(_) if name.eq_ignore_ascii_case("none") => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+fn or_frames(names: &[String], cause: ReadError) -> ReadError {
+    match names.iter().any(|it| names::frame_time_rank(it).is_some()) {
+        true => ReadError::new(format!(
+            "this looks like a log of frame times, which --frames and `pace` take. As a capture: \
+             {cause}"
+        )),
+        false => cause,
+    }
+}
+
+/// The send and arrival times, if this is a server's log.
+fn clocks(
+    table: &Table,
+    options: &Options,
+    is_numbered: bool,
+) -> Result<Option<Timing>, ReadError> {
+    let names = table.columns();
+    // The first time column, other than `taken`, that passes the first test that any passes.
+    let find = |tests: &[Test], taken: Option<usize>| {
+        let times = || (0..names.len()).filter(|&at| is_time(&names[at]) && Some(at) != taken);
+        (tests.iter()).find_map(|test| times().find(|&at| test(&names[at])))
+    };
+    let named = |name: &Option<String>| name.as_ref().map(|it| table.column(it)).transpose();
+    let plain: Test = |it| !has(it, SENT) && !has(it, RECEIVED);
+    let sent_tests: [Test; 3] = [
+        |it| has(it, SENT) && !has(it, "server"),
+        |it| has(it, "client clienttime") && !has(it, RECEIVED),
+        |it| has(it, SENT),
+    ];
+    let arrival_tests: [Test; 3] = [
+        |it| has(it, RECEIVED) && !has(it, "client"),
+        |it| has(it, "server servertime") && !has(it, SENT),
+        |it| has(it, RECEIVED),
+    ];
+    let told = named(&options.arrival_column)?;
+    if told.is_none() && options.delay_column.is_some() {
+        return Ok(None);
+    }
+    let sent = named(&options.time_column)?.or_else(|| find(&sent_tests, told));
+    let arrival = told.or_else(|| find(&arrival_tests, sent));
+    // Beside one time that says what it is, a plain `timestamp` is the other.
+    let (sent, arrival) = match (sent, arrival) {
+        (None, Some(_)) => (find(&[plain], arrival), arrival),
+        (Some(_), None) => (sent, find(&[plain], sent)),
+        both => both,
+    };
+    let Some(arrival) = arrival else {
+        return Ok(None);
+    };
+    if sent.is_none() && !is_numbered {
+        let problem = "arrivals alone do not show delay; name the send times with --time-column, \
+                       or the sequence numbers with --sequence-column";
+        return told.map_or(Ok(None), |_| Err(ReadError::new(problem)));
+    }
+    // A server often logs its smoothed ping too, which says less than the packets' own times.
+    let is_servers = sent.is_some() && has(&names[arrival], "arrival arrived server servertime")
+        || sent.is_some() && names.iter().any(|it| names::identifies(it, "player"));
+    let outranks = |name: &String| {
+        is_delay(name) && (!is_servers || has(name, ONE_WAY) || same_name(name, "delay_ms"))
+    };
+    let is_taken = told.is_some() || !names.iter().any(outranks);
+    Ok(is_taken.then_some(Timing::Clocks { sent, arrival }))
+}
+
+fn delay(table: &Table, options: &Options) -> Result<Timing, ReadError> {
+    let names = table.columns();
+    let delay = match (&options.delay_column, names.len()) {
+        (Some(name), _) => table.column(name)?,
+        (None, 1) if options.interval_ms.is_some() => 0,
+        (None, _) => pick(table, "delay", is_delay, &[|it| same_name(it, "delay_ms")])?,
+    };
+    let time = match (&options.time_column, options.interval_ms) {
+        (_, Some(_)) => None,
+        (Some(name), _) => Some(table.column(name)?),
+        (None, _) => {
+            let is_dated = |name: &str| is_time(name) || has(name, "date");
+            let preferred =
+                [|it| same_name(it, "time_ms"), |it| has(it, SENT), is_time] as [Test; 3];
+            Some(pick(table, "time", is_dated, &preferred)?)
+        }
+    };
+    let name = &names[delay];
+    let measure = match options.measure {
+        Some(measure) => measure,
+        None if has(name, ONE_WAY) => Measure::OneWay,
+        None if has(name, ROUND_TRIP) => Measure::RoundTrip,
+        None if has(name, "delay") => Measure::OneWay,
+        None => {
+            return Err(ReadError::new(format!(
+                "column {} may be one way or a round trip; pass --measure one-way or \
+                     --measure round-trip{}",
+                quoted(name),
+                match table.unit(delay).or(options.delay_unit) {
+                    Some(_) => "",
+                    None => ", and its unit with --delay-unit",
+                }
+            )));
+        }
+    };
+    Ok(Timing::Delay {
+        time,
+        time_is_arrival: time.is_some_and(|time| has(&names[time], RECEIVED)),
+        delay,
+        measure,
+    })
 }
 
 /// A test of a column's name.
@@ -132,7 +243,10 @@ fn pick(table: &Table, what: &str, fits: Test, preferences: &[Test]) -> Result<u
         let list = table.list(0..names.len());
         let otherwise = match what {
             "time" => "or space the rows evenly with --interval MS",
-            _ => "or give a ping log, irtt JSON, a flent file, a mahimahi trace or a recording",
+            _ => {
+                "or, in a server's log, name the send and arrival times with --time-column and \
+                  --arrival-column"
+            }
         };
         format!("no {what} column among {list}; name it with --{what}-column, {otherwise}")
     }))

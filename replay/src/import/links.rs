@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{capture::Capture, options::Options};
+use super::{capture::Capture, link_names::JOINER, options::Options};
 use crate::{
     ReadError,
     error::quoted,
@@ -56,14 +56,25 @@ impl<'o, T: Default> Links<'o, T> {
                 quoted(name)
             )));
         }
-        let index = self.options.picks(name).then_some(self.picked.len());
+        let mut names = name.split(JOINER).chain([name]);
+        let is_picked = names.any(|it| self.options.picks(it));
+        let index = is_picked.then_some(self.picked.len());
         self.picked
             .extend(index.map(|_| (name.into(), T::default())));
         self.seen.insert(name.into(), index);
         Ok(index)
     }
 
-    /// Makes a capture of each link, and passes them to [`gather`].
+    pub fn is_empty(&self) -> bool {
+        self.seen.is_empty()
+    }
+
+    /// Whether the file holds one link, picked or not.
+    pub fn is_single(&self) -> bool {
+        self.seen.len() == 1
+    }
+
+    /// Makes a capture of each link, and passes them to [`gather`]. A file's only link needs no name.
     pub fn finish(
         self,
         mut finish: impl FnMut(T) -> Result<Capture, ReadError>,
@@ -80,8 +91,9 @@ impl<'o, T: Default> Links<'o, T> {
                 ),
             }));
         }
-        let links = self.picked.into_iter();
-        gather(links.map(|(name, it)| (name, finish(it))), file_warnings)
+        let is_named = !self.is_single();
+        let named = |(name, it)| (if is_named { name } else { String::new() }, finish(it));
+        gather(self.picked.into_iter().map(named), file_warnings)
     }
 }
 

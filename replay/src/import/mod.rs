@@ -11,31 +11,34 @@
 //! ```
 
 mod capture;
+mod cells;
 mod columns;
-mod delimited;
 mod drift;
 mod flent;
 mod frames;
 mod irtt;
 mod json;
 mod json_stream;
-#[allow(dead_code)]
+mod link_names;
 mod links;
 mod mahimahi;
+mod names;
 mod options;
-#[allow(dead_code)]
 mod packets;
 mod ping;
+mod pingplotter;
 mod recording;
 mod sequence;
+mod tabular;
 
 use std::io::Read;
 
 pub use capture::{Capture, Facts, Format};
-pub use frames::{FrameTimes, read_frames};
+pub use frames::{FrameTimes, read_frame_table, read_frames};
 pub use links::WHOLE_FILE;
 pub use options::{Measure, Options};
 pub use recording::from_recording;
+pub use tabular::read_table;
 
 pub use crate::text::{MAX_BYTES, unpack};
 use crate::{ReadError, text::Text};
@@ -60,17 +63,18 @@ pub fn read(reader: impl Read, options: &Options) -> Result<Capture, ReadError> 
 /// If the file is damaged, past a limit or in no known format, or if it leaves open something that
 /// `options` do not settle. The message then names the flag that would.
 pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, ReadError> {
-    if let Some(ms) = options
-        .interval_ms
-        .filter(|ms| !(1e-3..=3.6e6).contains(ms))
-    {
-        let message = format!("--interval {ms} is not between 0.001 ms and an hour");
-        return Err(ReadError::new(message));
-    }
+    options.check()?;
     let text = Text::open(reader, options.max_bytes)?;
     let lines = text.head_lines(200);
     if recording::detect(text.head()) {
         return recording::read(text);
+    }
+    if frames::capframex::detect(text.head()) {
+        let problem = "this is CapFrameX's log of frame times, which --frames and `pace` take";
+        return Err(ReadError::new(problem));
+    }
+    if pingplotter::detect(&lines) {
+        return Ok(vec![pingplotter::read(text, options)?]);
     }
     let capture = if json::detect(text.head()) {
         json::read(text, options)
@@ -79,7 +83,7 @@ pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
     } else if options.interval_ms.is_none() && mahimahi::detect(&lines) {
         mahimahi::read(text)
     } else {
-        delimited::read(text, options)
+        return tabular::read_text(text, options);
     };
     Ok(vec![capture?])
 }

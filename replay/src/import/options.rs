@@ -41,6 +41,12 @@ pub struct Options {
     pub time_column: Option<String>,
     /// `--delay-column`: a table's column, a flent series, or irtt's `rtt`, `send` or `receive`.
     pub delay_column: Option<String>,
+    /// `--arrival-column`: in a server's log, the times of arrival on its own clock.
+    pub arrival_column: Option<String>,
+    /// `--sequence-column`: the packets' numbers, or `none`.
+    pub sequence_column: Option<String>,
+    /// `--link-column`: the player or host that each row is of, or `none`.
+    pub link_column: Option<String>,
     /// `--time-unit`, for a column that states none.
     pub time_unit: Option<Unit>,
     /// `--delay-unit`, for a column that states none.
@@ -63,6 +69,9 @@ impl Default for Options {
             measure: None,
             time_column: None,
             delay_column: None,
+            arrival_column: None,
+            sequence_column: None,
+            link_column: None,
             time_unit: None,
             delay_unit: None,
             interval_ms: None,
@@ -75,6 +84,15 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(super) fn check(&self) -> Result<(), ReadError> {
+        match self.interval_ms.filter(|ms| !(1e-3..=3.6e6).contains(ms)) {
+            Some(ms) => Err(ReadError::new(format!(
+                "--interval {ms} is not between 0.001 ms and an hour"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// Whether `--only` picks the link of this name, in any letter case.
     pub(super) fn picks(&self, name: &str) -> bool {
         let fits = |pattern: &String| matches(&pattern.to_lowercase(), &name.to_lowercase());

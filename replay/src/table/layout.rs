@@ -3,7 +3,7 @@
 use super::{
     fields::{Fields, Splitter},
     number::{Decimal, Readings, is_missing},
-    unit::Unit,
+    unit::{Unit, same_name},
 };
 
 /// In order of preference when several fit equally well. A semicolon comes first so that a
@@ -12,7 +12,7 @@ const SEPARATORS: [char; 5] = [';', '\t', ',', '|', ' '];
 /// How far down the header may be.
 const MAX_TITLE_LINES: usize = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Layout {
     pub(super) separator: char,
     /// Lines before the first row of data.
@@ -23,6 +23,10 @@ pub(super) struct Layout {
     pub(super) units: Vec<String>,
     /// For each column, how to read `1,234` and `1.234`, if its first rows settle that.
     pub(super) decimals: Vec<Option<Decimal>>,
+    /// Whether an empty line follows every row, as when line ends were converted twice.
+    pub(super) is_double_spaced: bool,
+    /// Unreal's csvprofile adds columns as it runs, and names them only at the end of the file.
+    pub(super) has_growing_rows: bool,
 }
 
 /// A line's index, and its cells.
@@ -35,6 +39,20 @@ pub(super) fn is_decoration(line: &str) -> bool {
 }
 
 impl Layout {
+    /// For columns that come with their names.
+    pub(super) fn of_names(names: Vec<String>) -> Self {
+        Self {
+            separator: ',',
+            skip: 0,
+            has_header: true,
+            units: Vec::new(),
+            decimals: vec![Some(Decimal::Point); names.len()],
+            is_double_spaced: false,
+            has_growing_rows: false,
+            names,
+        }
+    }
+
     /// Of the separators under which some line `is_header`, takes the one that gives most rows the
     /// header's width. With no such line, the header is the last row of words above the numbers.
     pub(super) fn detect(lines: &[&str], is_header: &dyn Fn(&[&str]) -> bool) -> Option<Self> {
@@ -81,9 +99,16 @@ impl Layout {
             Some((_, fields)) => (0..fields.len()).map(|at| fields.get(at).into()).collect(),
             None => (1..=width.unwrap_or(0)).map(|at| at.to_string()).collect(),
         };
+        let has = |name| names.iter().any(|it| same_name(it, name));
+        let lines = || header.into_iter().chain(data).map(|record| record.0);
+        let mut gaps = lines()
+            .zip(lines().skip(1))
+            .map(|(above, below)| below - above);
         Self {
             separator,
             skip,
+            is_double_spaced: data.len() > 1 && gaps.all(|gap| gap % 2 == 0),
+            has_growing_rows: has("EVENTS") && has("FrameTime"),
             decimals: decimals(data, names.len(), separator),
             names,
             has_header: header.is_some(),

@@ -1,6 +1,6 @@
-//! Delimited text as people really save it, read a row at a time.
+//! Tables, read a row at a time: typed columns, or delimited text as people really save it.
 //!
-//! It may be gzipped; in UTF-8, UTF-16 or a Windows code page; separated by commas,
+//! Text may be gzipped; in UTF-8, UTF-16 or a Windows code page; separated by commas,
 //! semicolons, tabs, bars or spaces; with decimal commas, a title above the header, a row of
 //! units below it, and empty rows.
 //!
@@ -15,29 +15,30 @@
 //! # Ok::<(), slackline_replay::ReadError>(())
 //! ```
 
+mod delimited;
 mod fields;
 mod layout;
 mod number;
+mod row;
+mod rows;
 mod timestamp;
-mod to_csv;
 mod unit;
 
 use std::io::Read;
 
-use fields::{Fields, Splitter};
+use delimited::Delimited;
 use layout::Layout;
 pub use number::Decimal;
-use number::Readings;
-use number::is_missing;
+pub use row::Row;
+pub use rows::{Cell, Rows};
 pub(crate) use timestamp::Timestamps;
-pub use to_csv::to_csv;
 pub(crate) use unit::words;
 pub use unit::{Unit, same_name};
 
 use crate::{
     ReadError,
     error::quoted,
-    text::{MAX_BYTES, MAX_LINE, Text},
+    text::{MAX_BYTES, Text},
 };
 
 /// How many lines decide the layout.
@@ -45,11 +46,8 @@ const SAMPLE_LINES: usize = 400;
 
 /// An open table.
 pub struct Table<'a> {
-    text: Text<'a>,
     layout: Layout,
-    splitter: Splitter,
-    fields: Fields,
-    line: String,
+    rows: Box<dyn Rows + 'a>,
     /// Columns of ids or names, in which two values that differ must not be read as one.
     keys: Vec<usize>,
 }
@@ -69,23 +67,31 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn from_text(
-        mut text: Text<'a>,
+        text: Text<'a>,
         is_header: &dyn Fn(&[&str]) -> bool,
     ) -> Result<Self, ReadError> {
         let layout = Layout::detect(&text.head_lines(SAMPLE_LINES), is_header);
         let layout = layout.ok_or(ReadError::new("there is no table in the first lines"))?;
-        let mut line = String::new();
-        for _ in 0..layout.skip {
-            text.read_line(&mut line)?;
-        }
         Ok(Self {
-            text,
-            splitter: Splitter::new(layout.separator),
+            rows: Box::new(Delimited::new(text, layout.clone())?),
             layout,
-            fields: Fields::default(),
-            line,
             keys: Vec::new(),
         })
+    }
+
+    /// A table of columns that have types, such as Parquet's or a data frame's. Its columns are
+    /// found, and its text is read, by the same rules as a file's.
+    pub fn typed(names: Vec<String>, rows: impl Rows + 'a) -> Self {
+        Self {
+            layout: Layout::of_names(names),
+            rows: Box::new(rows),
+            keys: Vec::new(),
+        }
+    }
+
+    /// Promises to ask only for these columns, so that the others need not be decoded.
+    pub fn select(&mut self, columns: &[usize]) {
+        self.rows.select(columns);
     }
 
     /// Settles what `1,234` means, which is otherwise taken from the other numbers in the file.
@@ -139,116 +145,15 @@ impl<'a> Table<'a> {
     /// If the row has too many cells or an unclosed quote, if one of its `wanted` cells is in a
     /// Windows code page and not ASCII, or if the file is past a size limit.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, ReadError> {
-        while self.text.read_line(&mut self.line)? {
-            let line = self.text.line;
-            if layout::is_decoration(&self.line) && !self.line.contains(self.layout.separator) {
-                continue;
-            }
-            self.split(line)?;
-            let (names, width) = (&self.layout.names, self.fields.width());
-            let is_repeat =
-                self.has_header() && self.fields.iter().eq(names.iter().take(width.max(2)));
-            if width == 0 || is_repeat {
-                continue;
-            }
-            if width > names.len() {
-                let message = format!(
-                    "{} has {width} cells, but the table has {} columns; if its numbers have \
-                     commas, save it with semicolons or put them in quotes",
-                    quoted(&self.line),
-                    names.len()
-                );
-                return Err(ReadError::at(line, message));
-            }
-            let (layout, fields) = (&self.layout, &self.fields);
-            let row = Row {
-                layout,
-                fields,
-                line,
-            };
-            return match self
-                .keys
-                .iter()
-                .find(|&&at| row.text(at).contains('\u{fffd}'))
-            {
-                Some(&at) => Err(row.error(at, "is not UTF-8; save the file as CSV UTF-8")),
-                None => Ok(Some(row)),
-            };
-        }
-        Ok(None)
-    }
-
-    /// Splits the line, reading on while a quoted cell is open.
-    fn split(&mut self, line: u64) -> Result<(), ReadError> {
-        let mut more = String::new();
-        while !self.splitter.split(&self.line, &mut self.fields) {
-            let is_too_long = self.line.len() > MAX_LINE || self.text.line > line + 200;
-            if is_too_long || !self.text.read_line(&mut more)? {
-                return Err(ReadError::at(line, "a quote is opened and never closed"));
-            }
-            self.line.extend(["\n", &more]);
-        }
-        Ok(())
-    }
-}
-
-/// One row of a [`Table`].
-pub struct Row<'t> {
-    layout: &'t Layout,
-    fields: &'t Fields,
-    /// The line on which the row starts, from 1.
-    pub(crate) line: u64,
-}
-
-impl Row<'_> {
-    /// A cell, without its quotes and the spaces around it. Empty if the row is too short.
-    pub fn text(&self, column: usize) -> &str {
-        self.fields.get(column)
-    }
-
-    /// A cell's finite number, or `None` if it is empty or says so (`NA`, `NaN`, `null`, `-`).
-    ///
-    /// # Errors
-    /// If the cell is not a number, has a unit, or could be two numbers, as `1,234` can.
-    pub fn number(&self, column: usize) -> Result<Option<f64>, ReadError> {
-        match self.quantity(column)? {
-            Some((_, Some(_))) => Err(self.error(column, "is not a bare number; remove the unit")),
-            other => Ok(other.map(|(value, _)| value)),
-        }
-    }
-
-    /// As [`number`](Self::number), with the unit of time that may follow it in the cell.
-    pub(crate) fn quantity(&self, column: usize) -> Result<Option<(f64, Option<Unit>)>, ReadError> {
-        let cell = self.text(column);
-        let decimal = self.layout.decimals.get(column).copied().flatten();
-        if (decimal == Some(Decimal::Point) || !cell.contains('.'))
-            && let Ok(value) = cell.parse::<f64>()
-            && value.is_finite()
-        {
-            return Ok(Some((value, None)));
-        }
-        if is_missing(cell) {
+        if !self.rows.advance()? {
             return Ok(None);
         }
-        let not_a_number = || self.error(column, "is not a number; correct it or remove the row");
-        let readings = Readings::of(cell);
-        let suffix = readings.suffix;
-        let unit = (!suffix.is_empty()).then(|| suffix.parse().map_err(|_| not_a_number()));
-        let value = match (readings.point, readings.comma, decimal) {
-            (Some(point), Some(comma), None) if point != comma => {
-                let choice = "pass --decimal point or --decimal comma";
-                return Err(self.error(column, &format!("may be {point} or {comma}; {choice}")));
-            }
-            (_, Some(comma), Some(Decimal::Comma)) => comma,
-            (point, comma, _) => point.or(comma).ok_or_else(not_a_number)?,
-        };
-        Ok(Some((value, unit.transpose()?)))
-    }
-
-    /// An error that names this row's line, the cell and its column, followed by `problem`.
-    pub(crate) fn error(&self, column: usize, problem: &str) -> ReadError {
-        let name = self.layout.names.get(column).map_or("", String::as_str);
-        let (cell, name) = (quoted(self.text(column)), quoted(name));
-        ReadError::at(self.line, format!("{cell} in column {name} {problem}"))
+        let (layout, rows) = (&self.layout, &*self.rows);
+        let row = Row { layout, rows };
+        let is_garbled = |at: &&usize| row.text(**at).contains('\u{fffd}');
+        match self.keys.iter().find(is_garbled) {
+            Some(&at) => Err(row.error(at, "is not UTF-8; save the file as CSV UTF-8")),
+            None => Ok(Some(row)),
+        }
     }
 }

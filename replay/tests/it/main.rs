@@ -1,9 +1,11 @@
 //! The importers, traces and signal classification, through the public interface.
 
+mod frames;
 mod limits;
 mod logs;
 mod recordings;
 mod samples;
+mod server_logs;
 mod shapes;
 #[path = "../../../tests/support/shared.rs"]
 mod shared;

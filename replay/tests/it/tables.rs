@@ -234,3 +234,106 @@ fn frame_times_come_from_the_game_and_not_from_the_compositor() {
             .contains("frame_s")
     );
 }
+
+#[test]
+fn the_half_of_the_day_is_read_wherever_it_stands_and_an_unknown_word_is_named() {
+    for spelling in [
+        "2025/3/1 下午 {}",
+        "2025/3/1 下午{}",
+        "2025. 3. 1. 오후 {}",
+        "午後{}",
+        "PM {}",
+        "1/3/2025 {} p. m.",
+        "3/1/2025 {}\u{202f}PM",
+        "1/3/2025 {} μ.μ.",
+        "Sa 01.03.2025 {}",
+        "2025-03-01 {}",
+        "{}",
+    ] {
+        let [first, second] = ["12:59:59", "01:00:01"].map(|it| spelling.replace("{}", it));
+        let found = rows(read(format!("time;delay_ms\n{first};20\n{second};21\n")));
+        assert_eq!(found, [(0.0, Some(20.0)), (2e3, Some(21.0))], "{spelling}");
+    }
+    let noon = read("time;delay_ms\n2025/3/1 上午 11:59:59;20\n2025/3/1 下午 12:00:01;21\n");
+    assert_eq!(noon.facts.duration_ms, 2e3);
+    for (cell, word) in [
+        ("2025/3/1 晚上 11:59:59", "晚上"),
+        ("1.3.2025 1:00:00 ip.", "ip"),
+    ] {
+        let message = refusal(format!("time;delay_ms\n{cell};20\n"));
+        assert!(
+            message.contains(&format!("the word \"{word}\"")),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_blank_in_a_single_column_is_a_loss_but_double_spacing_is_not() {
+    let options = Options {
+        interval_ms: Some(10.0),
+        ..Options::default()
+    };
+    for file in [
+        "delay_ms\n20.5\n\n1234.5\n21\n\n",
+        "delay_ms\n20.5\n\"\"\n1234.5\n21\n",
+    ] {
+        for (how, bytes) in resavings(file) {
+            let found = import::read(&bytes[..], &options).map(rows);
+            assert_eq!(found, Ok(ROWS.to_vec()), "{file:?} with {how}");
+        }
+    }
+}
+
+#[test]
+fn missing_rows_are_losses_by_the_sequence_or_else_a_warning() {
+    let table = |header: &str, is_kept: fn(&i32) -> bool| {
+        let row = |index| format!("{},{},20\n", index % 256, index * 10);
+        format!("{header}\n") + &String::from_iter((0..1000).filter(is_kept).map(row))
+    };
+    let lossy: fn(&i32) -> bool = |index| !(5..8).contains(&(index % 50));
+    let numbered = table("seq,time_ms,delay_ms", lossy);
+    let row = |index| (f64::from(index) * 10.0, lossy(&index).then_some(20.0));
+    let wanted = Vec::from_iter((0..1000).map(row));
+    assert_eq!(rows(read(&numbered)), wanted);
+    let options = Options {
+        interval_ms: Some(10.0),
+        ..Options::default()
+    };
+    let spaced = import::read(numbered.as_bytes(), &options).unwrap();
+    assert_eq!((spaced.facts.lost, spaced.facts.interval_ms), (60, 10.0));
+
+    let warnings = read(table("note,time_ms,delay_ms", lossy)).warnings;
+    assert!(warnings[0].contains("room for 60 more"), "{warnings:?}");
+    assert_eq!(
+        read(table("note,time_ms,delay_ms", |_| true)).warnings,
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_break_of_days_is_cut_out() {
+    let capture = read("time_s,delay_ms\n0,20\n0.01,21\n2500000,22\n");
+    assert!(capture.warnings.iter().any(|it| it.contains("cut out")));
+    assert_eq!(capture.facts.duration_ms, 2.5e9);
+    assert_eq!(rows(capture)[2], (1010.0, Some(22.0)));
+}
+
+#[test]
+fn pingplotter_s_samples_give_the_last_hop() {
+    let file = "Host Information\n1,,-\n2,gate,10.0.0.1\n3,game.example,10.0.0.9\nSample Information\n\
+                2025-03-01 18:00:00Z,*,1.21,40.00\n2025-03-01 18:00:01Z,*,1.5,*\n\
+                2025-03-01 18:00:02Z,*,N/A,N/A\n2025-03-01 18:00:03Z,*,1.4,46.50\n";
+    let wanted = [(0.0, Some(20.0)), (1e3, None), (3e3, Some(26.5))];
+    for file in [file, &file.replace(',', ";").replace('.', ",")] {
+        for (how, bytes) in resavings(file) {
+            assert_eq!(rows(read(bytes)), wanted, "{how}");
+        }
+    }
+    let options = Options {
+        delay_column: Some("2".into()),
+        ..Options::default()
+    };
+    let gate = import::read(file.as_bytes(), &options).unwrap();
+    assert_eq!(gate.facts.max_ms, Some(1.5));
+}

@@ -75,6 +75,20 @@ impl Inspection {
     /// # Errors
     /// If a setting is out of range.
     pub fn of(file_name: &str, capture: Capture, settings: &Settings) -> Result<Self, LoadError> {
+        let mut one = Self::without_estimates(file_name, capture)?;
+        if let Some(named) = &one.named {
+            let refused = |cause| LoadError::Run(one.file.clone(), cause);
+            one.estimators = estimates(named, settings).map_err(refused)?;
+        }
+        Ok(one)
+    }
+
+    /// As [`of`](Self::of), without the replays that find what the estimators pick, which take
+    /// most of the time.
+    ///
+    /// # Errors
+    /// If the capture's rows make no trace.
+    pub fn without_estimates(file_name: &str, capture: Capture) -> Result<Self, LoadError> {
         let percentiles = capture.percentiles([0.5, 0.9, 0.95, 0.99, 0.999]);
         let [p50_ms, p90_ms, p95_ms, p99_ms, p999_ms] =
             percentiles.map_or([None; 5], |all| all.map(Some));
@@ -84,11 +98,8 @@ impl Inspection {
         let named = percentiles.map(|_| NamedTrace::new(file_name, capture));
         let named = named.transpose()?;
         let shape = named.as_ref().map(|named| Shape::of(&named.trace));
-        let estimators = named
-            .as_ref()
-            .map_or(Ok(vec![]), |it| estimates(it, settings));
         Ok(Self {
-            estimators: estimators.map_err(|cause| LoadError::Run(file.clone(), cause))?,
+            estimators: Vec::new(),
             file,
             link,
             read_as,

@@ -19,8 +19,8 @@ _MAX_UNPACKED_BYTES = 4 << 30
 class Column:
     name: str
     cells: bytes | list[str]
-    unit: str = ""
-    is_single: bool = False
+    # How the bytes are read; see `Column` in source.rs.
+    code: str = "d"
 
 
 def as_array(values: Any, place: str) -> NDArray[Any]:
@@ -46,9 +46,12 @@ def as_array(values: Any, place: str) -> NDArray[Any]:
 def numbers(name: str, array: NDArray[Any]) -> Column:
     if array.dtype.kind in "mM":
         ticks = array.astype(f"{array.dtype.kind}8[ns]").astype(np.int64)
-        return Column(name, np.where(np.isnat(array), np.nan, ticks).tobytes(), " ns")
+        return Column(name, np.where(np.isnat(array), np.nan, ticks).tobytes(), "m")
+    # Ids may have more digits than a double holds.
+    if code := {"i": "q", "u": "Q"}.get(array.dtype.kind):
+        return Column(name, array.astype(code).tobytes(), code)
     is_single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return Column(name, array.astype(np.float64).tobytes(), is_single=is_single)
+    return Column(name, array.astype(np.float64).tobytes(), "f" if is_single else "d")
 
 
 def is_frame(value: object) -> bool:
@@ -66,13 +69,28 @@ def of_frame(frame: Any, place: str) -> list[Column]:
     return [_column(str(name), frame[name]) for name in names]
 
 
+def _texts(name: str, cells: list[Any]) -> Column:
+    def text(cell: Any) -> str:
+        if isinstance(cell, bytes):
+            return cell.hex()
+        is_missing = cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "<NA>"))
+        # No name, date or number is longer.
+        return "" if is_missing else str(cell)[:128]
+
+    return Column(name, [text(cell) for cell in cells])
+
+
 def _column(name: str, values: Any) -> Column:
+    def cells() -> list[Any]:
+        return list(np.asarray(values, dtype=object).tolist())
+
     try:
         array = as_array(values, name)
     except InputError:
-        cells = np.asarray(values, dtype=object).tolist()
-        # No name, date or number is longer.
-        return Column(name, ["" if cell is None else str(cell)[:80] for cell in cells])
+        return _texts(name, cells())
+    # Names made of digits stay text, since "007" is not "7".
+    if len(array) and isinstance(next(iter(np.asarray(values).flat)), str):
+        return _texts(name, cells())
     if array.ndim != 1:
         raise InputError(f"column {name!r} is not one column; give each a name of its own")
     return numbers(name, array)

@@ -3,7 +3,7 @@
 import errno
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Number
@@ -22,7 +22,7 @@ Duration: TypeAlias = float | str
 Progress: TypeAlias = Callable[[int, int], object]
 
 _MAX_THREADS = 1024
-_DELAYS = {"delay", "delay_ms", "rtt", "rtt_ms"}
+_DELAYS = {"delay", "delay_ms", "rtt", "rtt_ms", "arrival_ms"}
 
 
 class Options(TypedDict, total=False):
@@ -34,6 +34,10 @@ class Options(TypedDict, total=False):
     measure: Literal["one-way", "round-trip"]
     time_column: str | int
     delay_column: str | int
+    arrival_column: str | int
+    sequence_column: str | int
+    link_column: str | int
+    only: str | int | Sequence[str | int]
     time_unit: Literal["s", "ms", "us", "ns"]
     delay_unit: Literal["s", "ms", "us", "ns"]
     interval: Duration
@@ -99,10 +103,15 @@ def _is_column(value: Any) -> bool:
     return hasattr(value, "__array__") and not is_frame(value) and np.ndim(value) == 1
 
 
+def _is_names(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(cell, str) for cell in value)
+
+
 def _is_table(value: Any) -> bool:
     """Whether `value` holds one trace's columns, by name."""
     if isinstance(value, Mapping):
-        return not _DELAYS.isdisjoint(value) and all(map(_is_column, value.values()))
+        is_flat = (_is_column(it) or _is_names(it) for it in value.values())
+        return not _DELAYS.isdisjoint(value) and all(is_flat)
     return is_frame(value)
 
 
@@ -205,6 +214,8 @@ class Setup:
             raise TypeError(f"unknown option {unknown[0]!r}; expected one of {', '.join(known)}")
         given: dict[str, Any] = {key: it for key, it in options.items() if it is not None}
         frames, downlink = given.pop("frames", None), given.pop("downlink", None)
+        if isinstance(given.get("only"), list | tuple):
+            given["only"] = "\n".join(map(str, given["only"]))
         self._values = {key: str(value) for key, value in given.items()}
         self._downlink = None if downlink is None else source(downlink, options)
         self._frames = None

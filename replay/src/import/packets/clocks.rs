@@ -1,7 +1,7 @@
 //! From times on two clocks to delays: steps, drift and offset are taken out.
 
 use super::packet::Packet;
-use crate::import::drift;
+use crate::{ReadError, import::drift};
 
 /// A change of route moves the delay by less than this many microseconds.
 const MIN_STEP: f64 = 500e3;
@@ -13,6 +13,28 @@ const CERTAIN_STEP: f64 = 60e6;
 const MIN_STAY: f64 = 5e6;
 /// Bounds the work for each jump.
 const MAX_STAY_PACKETS: f64 = 5_000.0;
+
+/// Refuses clocks that run at plainly different rates, both over seconds and over much of the
+/// capture. That is a wrong unit, which would otherwise pass for a growing delay.
+pub(super) fn check_rates(packets: &[Packet]) -> Result<(), ReadError> {
+    let wrong_ratio = |lag: usize| {
+        let pairs = packets.iter().zip(packets.iter().skip(lag));
+        let spans = pairs.map(|(a, b)| (b.sent - a.sent, b.arrival() - a.arrival()));
+        let some = spans.step_by((packets.len() / 1_000) | 1);
+        let long = some.filter(|it| it.1.is_finite() && it.0.max(it.1) > 250e3);
+        let mut ratios = Vec::from_iter(long.map(|(sender, receiver)| sender / receiver));
+        ratios.sort_unstable_by(f64::total_cmp);
+        let median = ratios.get(ratios.len() / 2).copied();
+        median.filter(|it| ratios.len() >= 20 && !(0.9..1.1).contains(it))
+    };
+    let lag = packets.len() / 4;
+    match wrong_ratio(lag).and(wrong_ratio(lag.min(512))) {
+        Some(ratio) => Err(ReadError::new(format!(
+            "the send times advance {ratio:.3} times as fast as the arrivals; check their units"
+        ))),
+        None => Ok(()),
+    }
+}
 
 /// Finds where either clock was set or restarted, and makes the send times run on across those
 /// places. Gives the index at which each stretch of undisturbed clocks starts, the first being 0.

@@ -71,6 +71,7 @@ impl Packets {
             self.stamp_steadily();
             capture.warn("there are no send times, so packets are taken to leave at a steady pace");
         }
+        clocks::check_rates(&self.packets)?;
         let pace = packet::pace(&self.packets);
         let starts = clocks::join_steps(&mut self.packets, pace);
         if starts.len() > 1 {
@@ -84,6 +85,21 @@ impl Packets {
         let mut capture = capture.finish(format, Measure::OneWay)?;
         capture.facts.drift_ppm = Some(drift * 1e6);
         Ok(capture)
+    }
+
+    /// Adds the rows to `capture`, where sending and arrival are on one clock.
+    pub fn write_to(mut self, capture: &mut Builder) -> Result<(), TraceError> {
+        self.sort_if_shuffled();
+        if !self.number(capture)?.is_empty() {
+            capture.warn("the sequence restarts; packets lost around that do not show");
+        }
+        self.write(capture)
+    }
+
+    /// Takes the packets as unnumbered after all.
+    pub fn forget_sequence(&mut self) {
+        self.is_numbered = false;
+        (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
     }
 
     /// A log is in order of time, but for clocks that are set back; a query's result may be in any
@@ -102,7 +118,7 @@ impl Packets {
             let key = |it: &Packet| (time(it) as i64, it.sent as i64, it.number);
             self.packets.sort_unstable_by_key(key);
             if !self.is_numbered {
-                (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
+                self.forget_sequence();
             }
         }
     }
@@ -118,7 +134,7 @@ impl Packets {
             None => capture.warn("the sequence does not count packets, so losses do not show"),
         }
         let Some(stride) = stride.filter(|_| self.is_numbered) else {
-            (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
+            self.forget_sequence();
             return Ok(Vec::new());
         };
         let pace = packet::pace(&self.packets);

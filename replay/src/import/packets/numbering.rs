@@ -64,9 +64,9 @@ pub(super) fn unwrap(
 
 /// What the numbers show of the counter that made them.
 struct Counter {
-    /// Where it may wrap: the powers of two and of ten above the highest number.
-    moduli: [f64; 2],
-    /// Whether it is seen to wrap at the power of two.
+    /// Where it wraps.
+    modulus: f64,
+    /// Whether it is seen to wrap there, and not only taken to have 8, 16 or 32 bits.
     has_wrapped: bool,
 }
 
@@ -74,34 +74,34 @@ impl Counter {
     fn of(packets: &[Packet]) -> Self {
         let numbers = || packets.iter().map(|packet| f64::from(packet.number));
         let span = numbers().fold(0.0, f64::max) - numbers().fold(0.0, f64::min) + 1.0;
-        let binary = span.log2().ceil().max(8.0).exp2();
-        let mut falls = numbers().zip(numbers().skip(1)).map(|(a, b)| a - b);
+        let falls = numbers().zip(numbers().skip(1)).map(|(a, b)| a - b);
+        let deepest_fall = falls.fold(0.0, f64::max);
+        let bits = span.log2().ceil().max(8.0);
+        let mut moduli = [bits.exp2(), 10_f64.powf(span.log10().ceil().max(2.0))].into_iter();
+        let seen = moduli.find(|modulus| deepest_fall > modulus - SLACK);
         Self {
-            moduli: [binary, 10_f64.powf(span.log10().ceil().max(2.0))],
-            has_wrapped: falls.any(|fall| fall > binary - SLACK),
+            modulus: seen.unwrap_or(f64::from((bits as u32).next_power_of_two()).exp2()),
+            has_wrapped: seen.is_some(),
         }
     }
 
     /// How far the counter moved, given the `rise` of its number and the count that the send
     /// times lead one to expect. `None` if it was restarted.
     fn advance(&self, rise: f64, expected: f64, goes_on: impl Fn() -> bool) -> Option<f64> {
-        let is_expected =
-            |count: f64, share: f64| (count - expected).abs() <= SLACK + share * expected.abs();
-        let wrapped = |modulus: f64| rise + ((expected - rise) / modulus).round() * modulus;
-        if is_expected(rise, 0.1) && (rise >= 0.0 || expected <= 0.0) {
-            return Some(rise);
-        }
+        let turns = ((expected - rise) / self.modulus).round();
+        let count = rise + turns * self.modulus;
+        let is_within = |share: f64| (count - expected).abs() <= SLACK + share * expected.abs();
         // A long pause must not pass for whole turns of the counter, so that fit has to be close.
-        let fits = |count: &f64| match rise >= 0.0 && *count > rise {
-            true => self.has_wrapped && is_expected(*count, 0.02),
-            false => *count != rise && is_expected(*count, 0.1),
+        let has_turned = match count.abs() < self.modulus {
+            true => is_within(0.1),
+            false => self.has_wrapped && is_within(0.02),
         };
-        if let Some(count) = self.moduli.map(wrapped).into_iter().find(fits) {
+        if turns != 0.0 && has_turned {
             return Some(count);
         }
         let is_believed = match rise >= 0.0 {
             true => rise <= NEAR + 2.0 * expected.max(0.0),
-            false => -rise <= NEAR + 2.0 * -expected.min(0.0) && (expected <= 0.0 || goes_on()),
+            false => -rise <= NEAR - 2.0 * expected.min(0.0) && (expected <= 0.0 || goes_on()),
         };
         is_believed.then_some(rise)
     }

@@ -1,0 +1,406 @@
+//! Servers' logs and other tables of several links. All of them are generated.
+
+use std::fmt::Write;
+
+use slackline_replay::{
+    Profile, Trace,
+    import::{self, Capture, Measure, Options},
+};
+use slackline_throttle::Micros;
+
+use crate::{read, refusal, resavings, rows};
+
+const HEADER: &str = "player,sequence,send_ms,arrival_ms\n";
+
+#[derive(Debug, Clone, Copy)]
+struct Packet {
+    sequence: i64,
+    sent: f64,
+    arrival: f64,
+}
+
+/// The delay of packet `index` of [`stream`]: 20 to 26 ms.
+fn delay(index: i64) -> f64 {
+    20.0 + (index * 5 % 7) as f64
+}
+
+/// Packets 10 ms apart, on two clocks that are far apart, without those that are lost.
+fn stream(count: i64, is_lost: impl Fn(i64) -> bool) -> Vec<Packet> {
+    let packet = |index| Packet {
+        sequence: index,
+        sent: 5e5 + 10.0 * index as f64,
+        arrival: 9e6 + 10.0 * index as f64 + delay(index),
+    };
+    (0..count).filter(|it| !is_lost(*it)).map(packet).collect()
+}
+
+/// What [`stream`] should be read as.
+fn truth(count: i64, is_lost: impl Fn(i64) -> bool) -> Vec<(f64, Option<f64>)> {
+    let row = |index| (10.0 * index as f64, (!is_lost(index)).then(|| delay(index)));
+    (0..count).map(row).collect()
+}
+
+fn lines(player: &str, packets: &[Packet]) -> String {
+    let line = |it: &Packet| {
+        format!(
+            "{player},{},{:.3},{:.3}\n",
+            it.sequence, it.sent, it.arrival
+        )
+    };
+    packets.iter().map(line).collect()
+}
+
+fn log(packets: &[Packet]) -> String {
+    HEADER.to_owned() + &lines("ann", packets)
+}
+
+#[track_caller]
+fn read_all(file: &str, options: &Options) -> Vec<Capture> {
+    import::read_all(file.as_bytes(), options).unwrap()
+}
+
+fn links(captures: &[Capture]) -> Vec<&str> {
+    captures.iter().flat_map(|it| it.link.as_deref()).collect()
+}
+
+#[track_caller]
+fn assert_close(capture: Capture, wanted: &[(f64, Option<f64>)], ms: f64) {
+    let found = rows(capture);
+    assert_eq!(found.len(), wanted.len());
+    for (a, b) in found.iter().zip(wanted) {
+        let delays = [a.1, b.1].map(|it| it.unwrap_or(-1e3));
+        let is_close = (a.0 - b.0).abs() < 10.0 && (delays[0] - delays[1]).abs() <= ms;
+        assert!(is_close, "{a:?} for {b:?}");
+    }
+}
+
+fn has_warning(capture: &Capture, part: &str) -> bool {
+    capture.warnings.iter().any(|it| it.contains(part))
+}
+
+#[test]
+fn interleaved_players_come_back_whatever_their_clocks() {
+    let link = |profile: Profile| profile.generate(3, Micros::millis(120_000));
+    let players = [
+        ("ann", link(Profile::Wired), 1e9, 2e-4),
+        ("bob", link(Profile::Wifi), -7e4, -9e-5),
+    ];
+    let mut all = Vec::new();
+    for (name, link, offset, drift) in &players {
+        for ((time, delay), index) in link.rows().zip(60_000..) {
+            let (sequence, sent) = (index % 65_536, offset + time.ms() * (1.0 + drift));
+            let packet = |delay: Micros| Packet {
+                sequence,
+                sent,
+                arrival: (time + delay).ms(),
+            };
+            all.extend(delay.map(packet).map(|it| (it.arrival, lines(name, &[it]))));
+        }
+    }
+    all.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let file = HEADER.to_owned() + &String::from_iter(all.into_iter().map(|it| it.1));
+    let mut captures = read_all(&file, &Options::default());
+    captures.sort_by_key(|it| it.link.clone());
+    assert_eq!(links(&captures), ["ann", "bob"]);
+    for (capture, (_, link, _, drift)) in captures.into_iter().zip(&players) {
+        assert!((capture.facts.drift_ppm.unwrap() + drift * 1e6).abs() < 5.0);
+        let above_floor = |link: &Trace, delay: Micros| (delay - link.floor()).ms() + 20.0;
+        let row =
+            |(time, delay): (Micros, Option<_>)| (time.ms(), delay.map(|it| above_floor(link, it)));
+        assert_close(capture, &Vec::from_iter(link.rows().map(row)), 0.5);
+    }
+}
+
+#[test]
+fn a_sequence_may_wrap_at_any_usual_width_even_in_an_outage() {
+    let scattered: fn(i64) -> bool = |index| index % 17 == 5;
+    let outage: fn(i64) -> bool = |index| (1400..2300).contains(&index);
+    type Counter = fn(i64) -> i64;
+    let counters: [Counter; 7] = [
+        |index| index % 256,
+        |index| index % 1024,
+        |index| index % 1000,
+        |index| (index + 64_000) % 65_536,
+        |index| ((index + 31_000) as i16).into(),
+        |index| (index + (1 << 32) - 1500) % (1 << 32),
+        |index| index + (1 << 40),
+    ];
+    for (which, counter) in counters.into_iter().enumerate() {
+        for is_lost in [scattered, outage] {
+            let mut packets = stream(4000, is_lost);
+            packets
+                .iter_mut()
+                .for_each(|it| it.sequence = counter(it.sequence));
+            assert!(
+                rows(read(log(&packets))) == truth(4000, is_lost),
+                "counter {which}"
+            );
+        }
+    }
+}
+
+#[test]
+fn copies_count_once_and_rows_may_be_in_any_order() {
+    let mut packets = stream(600, |index| index == 77);
+    packets.iter_mut().for_each(|it| it.sequence %= 256);
+    // This one is overtaken across the wrap.
+    packets[253].arrival += 300.0;
+    let copy = |it: &Packet| Packet {
+        arrival: it.arrival + 45.0,
+        ..*it
+    };
+    let copies = Vec::from_iter(packets.iter().step_by(50).map(copy));
+    packets.extend(copies);
+    let mut wanted = truth(600, |index| index == 77);
+    wanted[254].1 = Some(delay(254) + 300.0);
+    type Order = fn(&Packet) -> i64;
+    let orders: [Order; 4] = [
+        |it| it.arrival as i64,
+        |it| -it.arrival as i64,
+        |it| it.sequence,
+        |it| it.arrival as i64 * 7919 % 1009,
+    ];
+    for order in orders {
+        packets.sort_by_key(order);
+        let capture = read(log(&packets));
+        assert_eq!(capture.facts.duplicates, 12);
+        assert_eq!(rows(capture), wanted);
+    }
+}
+
+#[test]
+fn a_reconnect_is_neither_loss_nor_delay() {
+    for (first, new_clock, away) in [
+        (0, true, 30e3),
+        (0, false, 30e3),
+        (1, false, 0.0),
+        (51_234, true, 4e3),
+    ] {
+        let mut packets = stream(2800, |_| false);
+        for packet in &mut packets[1400..] {
+            packet.sequence += first - 1400;
+            packet.sent += if new_clock { -514_000.0 } else { away };
+            packet.arrival += away;
+        }
+        let capture = read(log(&packets));
+        assert!(has_warning(&capture, "restarts"), "{:?}", capture.warnings);
+        assert_close(capture, &truth(2800, |_| false), 0.01);
+    }
+}
+
+#[test]
+fn a_pause_is_not_taken_for_losses() {
+    let mut packets = stream(1000, |_| false);
+    for packet in &mut packets[500..] {
+        (packet.sent, packet.arrival) = (packet.sent + 10_240.0, packet.arrival + 10_240.0);
+    }
+    let facts = read(log(&packets)).facts;
+    assert_eq!((facts.lost, facts.longest_gap_ms), (0, 10_250.0));
+}
+
+#[test]
+fn a_step_of_either_clock_is_taken_out() {
+    for (sender, receiver) in [
+        (2e3, 0.0),
+        (-2e3, 0.0),
+        (0.0, 1e3),
+        (0.0, -3.6e6),
+        (-150.0, 0.0),
+        (150.0, 0.0),
+    ] {
+        let mut packets = stream(3000, |index| index % 100 == 9);
+        for packet in &mut packets[1500..] {
+            (packet.sent, packet.arrival) = (packet.sent + sender, packet.arrival + receiver);
+        }
+        let capture = read(log(&packets));
+        assert!(
+            has_warning(&capture, "a clock was set"),
+            "{sender} {receiver}"
+        );
+        assert_close(capture, &truth(3000, |index| index % 100 == 9), 0.01);
+    }
+}
+
+#[test]
+fn a_stall_and_a_change_of_route_are_not_taken_for_a_clock_s_step() {
+    let (mut packets, mut wanted) = (stream(6000, |_| false), truth(6000, |_| false));
+    for (index, (packet, row)) in packets.iter_mut().zip(&mut wanted).enumerate() {
+        let extra = match index {
+            1000..1400 => 10.0 * (1400 - index) as f64,
+            3000.. => 120.0,
+            _ => 0.0,
+        };
+        packet.arrival += extra;
+        row.1 = row.1.map(|delay| delay + extra);
+    }
+    assert_close(read(log(&packets)), &wanted, 0.01);
+}
+
+#[test]
+fn columns_are_found_under_their_usual_names_and_units() {
+    let is_lost = |index| index % 50 == 7;
+    let packets = stream(700, is_lost);
+    for (header, scales) in [
+        ("PlayerId,Seq,SentMs,ReceivedMs", [1.0, 1.0]),
+        ("client,seq_no,client_time_us,server_time_ns", [1e3, 1e6]),
+        ("user,packet_id,tx (s),rx (s)", [1e-3, 1e-3]),
+        ("conn_id,sequence,time_ms,recv_us", [1.0, 1e3]),
+        ("PLAYER,SEQUENCE,SEND_MS,TIMESTAMP_MS", [1.0, 1.0]),
+        ("player,sequence,client_ms,server_ms", [1.0, 1.0]),
+    ] {
+        let mut file = format!("Match 7\n{header},rtt_ms,bytes_received,ack_seq\n");
+        if !header.to_lowercase().contains("player") {
+            file = file.replace("rtt_ms", "note");
+        }
+        for it in &packets {
+            let (sent, arrival) = (it.sent * scales[0], it.arrival * scales[1]);
+            writeln!(file, "ann,{},{sent},{arrival},41,90,3", it.sequence).unwrap();
+        }
+        for (how, bytes) in resavings(&file.replace(',', ";").replace('.', ",")) {
+            assert!(
+                rows(read(bytes)) == truth(700, is_lost),
+                "{header} with {how}"
+            );
+        }
+    }
+    assert_eq!(
+        read(log(&packets)).reading(),
+        "table: sent \"send_ms\" in ms, arrival \"arrival_ms\" in ms, sequence \"sequence\"; \
+         one way; a packet every 10.0 ms"
+    );
+
+    let odd = log(&packets).replace(HEADER, "who,n,a_ms,b_ms\n");
+    assert!(refusal(&odd).contains("--arrival-column"));
+    let options = Options {
+        time_column: Some("a_ms".into()),
+        arrival_column: Some("b_ms".into()),
+        sequence_column: Some("n".into()),
+        ..Options::default()
+    };
+    assert_eq!(
+        rows(read_all(&odd, &options).remove(0)),
+        truth(700, is_lost)
+    );
+    let wrong_unit = log(&packets).replace("send_ms", "send_us");
+    assert!(refusal(wrong_unit).contains("check their units"));
+}
+
+#[test]
+fn a_log_may_lack_send_times_or_sequence_numbers() {
+    let is_lost = |index| index % 50 == 7;
+    let packets = stream(3000, is_lost);
+    let unstamped = read(log(&packets).replace("send_ms", "note"));
+    assert!(has_warning(&unstamped, "steady pace"));
+    assert_close(unstamped, &truth(3000, is_lost), 1.0);
+
+    let unnumbered = read(log(&packets).replace("sequence", "note"));
+    assert!(has_warning(&unnumbered, "room for 60 more"));
+    assert_eq!(
+        (unnumbered.facts.lost, unnumbered.facts.max_ms),
+        (0, Some(26.0))
+    );
+
+    let options = Options {
+        measure: Some(Measure::RoundTrip),
+        ..Options::default()
+    };
+    let echoes = "seq,sent_ms,received_ms\n1,0,40\n2,10,\n4,30,76\n";
+    let facts = read_all(echoes, &options).remove(0).facts;
+    assert_eq!(
+        (facts.lost, facts.min_ms, facts.max_ms),
+        (2, Some(40.0), Some(46.0))
+    );
+}
+
+#[test]
+fn a_number_that_does_not_count_a_link_s_packets_makes_no_losses() {
+    let packets = stream(900, |_| false);
+    let mut file = HEADER.to_owned();
+    for packet in &packets {
+        file += &lines(
+            if packet.sequence % 3 == 0 {
+                "ann"
+            } else {
+                "bob"
+            },
+            &[*packet],
+        );
+    }
+    let captures = read_all(&file, &Options::default());
+    assert_eq!(
+        Vec::from_iter(captures.iter().map(|it| it.facts.lost)),
+        [0, 0]
+    );
+
+    let mut ticks = stream(900, |index| index == 300);
+    ticks.iter_mut().for_each(|it| it.sequence *= 2);
+    assert_eq!(rows(read(log(&ticks))), truth(900, |index| index == 300));
+}
+
+#[test]
+fn a_broken_player_is_named_and_hides_no_other() {
+    let packets = stream(50, |_| false);
+    let broken = lines("bob", &packets).replace("500100.000", "soon");
+    let file = log(&packets) + &broken + &lines("cy", &packets[..1]) + "ann,50,5005x";
+    let captures = read_all(&file, &Options::default());
+    assert_eq!(links(&captures), ["ann", "cy"]);
+    assert_eq!(captures[0].facts.samples, 50);
+    assert!(has_warning(&captures[0], "\"bob\" (line 62: \"soon\""));
+    assert!(has_warning(
+        &captures[0],
+        "the last row is left out: line 103"
+    ));
+    assert!(refusal(HEADER.to_owned() + &broken).starts_with("line 12: "));
+}
+
+#[test]
+fn each_host_is_a_link_and_links_can_be_picked() {
+    let table = |column: &str| {
+        let pair = |row| format!("{0}0,me,eu.example,34\n{0}1,me,us.example,153\n", row + 1);
+        format!("time_ms,client,{column},rtt_ms\n") + &String::from_iter((0..50).map(pair))
+    };
+    for column in ["host", "Target", "hostname", "dst_ip", "server"] {
+        let captures = read_all(&table(column), &Options::default());
+        assert_eq!(links(&captures), ["eu.example", "us.example"], "{column}");
+        let facts = &captures[1].facts;
+        assert_eq!(
+            (facts.samples, facts.min_ms, facts.interval_ms),
+            (50, Some(153.0), 10.0)
+        );
+    }
+    let only = |name: &str| Options {
+        only: vec![name.into()],
+        ..Options::default()
+    };
+    for pattern in ["US.example", "us*", "*s.e*e"] {
+        assert_eq!(
+            links(&read_all(&table("host"), &only(pattern))),
+            ["us.example"]
+        );
+    }
+    let error = import::read_all(table("host").as_bytes(), &only("us")).unwrap_err();
+    assert!(error.to_string().contains("eu.example"), "{error}");
+
+    let by = |name: &str| Options {
+        link_column: Some(name.into()),
+        ..Options::default()
+    };
+    assert_eq!(read_all(&table("where"), &by("where")).len(), 2);
+    assert_eq!(read_all(&table("host"), &by("none")).len(), 1);
+
+    let mesh = "time_ms,src,dst,rtt_ms\n0,a,x,9\n0,b,x,9\n0,a,y,9\n";
+    assert_eq!(
+        links(&read_all(mesh, &Options::default())),
+        ["a/x", "b/x", "a/y"]
+    );
+    let one = read("time_ms,host,rtt_ms\n0,a,9\n10,,timeout\n20,a,9\n");
+    assert_eq!((one.link, one.facts.lost), (None, 1));
+}
+
+#[test]
+fn a_few_rows_cannot_stand_for_more_than_the_limit() {
+    let links = String::from_iter((0..=100_000).map(|link| format!("{link},1,0,0\n")));
+    assert!(refusal(HEADER.to_owned() + &links).contains("100000 links, which is the limit"));
+    let gap = "ann,0,0,0\nann,1,1,1\nann,2,2,2\nann,900000000,900000000,900000000\n";
+    assert!(refusal(HEADER.to_owned() + gap).contains("rows, which is the limit"));
+}
