@@ -30,7 +30,9 @@ pub enum Format {
     Parquet,
     /// The output of `ping`.
     Ping,
-    /// irtt's JSON.
+    /// The output of `fping`.
+    Fping,
+    /// irtt's JSON, or its console output.
     Irtt,
     /// A mahimahi link trace.
     Mahimahi,
@@ -47,6 +49,7 @@ impl Format {
             Self::Table => "table",
             Self::Parquet => "Parquet",
             Self::Ping => "ping",
+            Self::Fping => "fping",
             Self::Irtt => "irtt",
             Self::Mahimahi => "mahimahi",
             Self::Flent => "flent",

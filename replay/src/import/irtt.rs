@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{Capture, Format, Measure, Options, capture::Builder};
+use super::{
+    capture::{Builder, Capture, Format},
+    options::{Measure, Options},
+};
 use crate::{ReadError, error::quoted};
 
 #[derive(Deserialize)]
@@ -38,11 +41,41 @@ struct Delay {
     receive: Option<f64>,
 }
 
+/// The part of the round trip that is read.
 #[derive(Clone, Copy, PartialEq)]
-enum Leg {
+pub(super) enum Leg {
     Both,
     Up,
     Down,
+}
+
+impl Leg {
+    pub(super) fn of(options: &Options) -> Result<Self, ReadError> {
+        match (options.delay_column.as_deref(), options.measure) {
+            (Some("send"), _) | (None, Some(Measure::OneWay)) => Ok(Self::Up),
+            (Some("rtt") | None, _) => Ok(Self::Both),
+            (Some("receive"), _) => Ok(Self::Down),
+            (Some(other), _) => Err(ReadError::new(format!(
+                "irtt has no delay named {}; --delay-column takes rtt, send or receive",
+                quoted(other)
+            ))),
+        }
+    }
+
+    pub(super) fn measure(self) -> Measure {
+        match self {
+            Self::Both => Measure::RoundTrip,
+            Self::Up | Self::Down => Measure::OneWay,
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Both => "`rtt`",
+            Self::Up => "the send delay",
+            Self::Down => "the receive delay",
+        }
+    }
 }
 
 pub(super) struct Packets {
@@ -53,16 +86,7 @@ pub(super) struct Packets {
 
 impl Packets {
     pub(super) fn new(options: &Options) -> Self {
-        let leg = match (options.delay_column.as_deref(), options.measure) {
-            (Some("send"), _) | (None, Some(Measure::OneWay)) => Ok(Leg::Up),
-            (Some("rtt") | None, _) => Ok(Leg::Both),
-            (Some("receive"), _) => Ok(Leg::Down),
-            (Some(other), _) => Err(ReadError::new(format!(
-                "irtt has no delay named {}; --delay-column takes rtt, send or receive",
-                quoted(other)
-            ))),
-        };
-        let capture = Builder::default();
+        let (leg, capture) = (Leg::of(options), Builder::default());
         Self { leg, capture }
     }
 
@@ -99,10 +123,11 @@ impl Packets {
 
     /// `None` if the file was not irtt's.
     pub(super) fn finish(self) -> Option<Result<Capture, ReadError>> {
-        let measure = match self.leg.ok()? {
-            Leg::Both => Measure::RoundTrip,
-            Leg::Up | Leg::Down => Measure::OneWay,
-        };
-        (!self.capture.rows.is_empty()).then(|| self.capture.finish(Format::Irtt, measure))
+        let leg = self.leg.ok().filter(|_| !self.capture.rows.is_empty())?;
+        let capture = self.capture.finish(Format::Irtt, leg.measure());
+        Some(capture.map(|mut capture| {
+            capture.read_as = format!("JSON, {} in ns, times from the client's clock", leg.name());
+            capture
+        }))
     }
 }

@@ -3,14 +3,16 @@
 use std::fmt;
 
 use serde::{
-    Deserializer,
+    Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::error::Category;
 
 use super::{
-    Capture, Options, flent, irtt,
+    capture::Capture,
+    flent, irtt,
     json_stream::{each, parser},
+    options::Options,
 };
 use crate::{ReadError, text::Text};
 
@@ -51,6 +53,35 @@ pub(super) fn read(mut text: Text, options: &Options) -> Result<Capture, ReadErr
 /// Which of the two formats a file is in shows only once its keys are read.
 struct Document<'o>(irtt::Packets, flent::Series<'o>);
 
+/// flent's is a number, and irtt's an object.
+struct Version(Option<f64>);
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_any(Self(None))
+    }
+}
+
+impl<'de> Visitor<'de> for Version {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the version of irtt or flent; save other data as CSV")
+    }
+
+    fn visit_u64<E>(self, version: u64) -> Result<Self, E> {
+        Ok(Self(Some(version as f64)))
+    }
+
+    fn visit_str<E>(self, version: &str) -> Result<Self, E> {
+        Ok(Self(version.parse().ok()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_map(map).map(|_| self)
+    }
+}
+
 impl<'de> Visitor<'de> for Document<'_> {
     type Value = Self;
 
@@ -63,6 +94,7 @@ impl<'de> Visitor<'de> for Document<'_> {
             match key.as_str() {
                 "round_trips" => map.next_value_seed(each(|trip| self.0.add(trip)))?,
                 "raw_values" => map.next_value_seed(&mut self.1)?,
+                "version" => self.1.version = map.next_value::<Version>()?.0,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }

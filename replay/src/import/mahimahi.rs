@@ -1,12 +1,24 @@
 //! Mahimahi link traces: each line is a millisecond at which the link could deliver a packet.
 
-use super::{Capture, Format, Measure, capture::Builder};
-use crate::{ReadError, error::quoted, text::Text, trace::MAX_LENGTH};
+use super::{
+    capture::{Builder, Capture, Format},
+    options::Measure,
+};
+use crate::{
+    ReadError,
+    error::quoted,
+    text::Text,
+    trace::{MAX_LENGTH, TraceError},
+};
 
 /// The file holds no delays, so a packet is sent this often and waits for the next delivery.
 const INTERVAL_MS: u64 = 10;
 /// The path's own delay, which the file does not hold either.
 const BASE_MS: u64 = 20;
+/// Mahimahi plays a trace in a loop. One that is shorter than this is repeated for [`REPEATED_MS`],
+/// since little of it would be left after a replay's warm-up.
+const SHORT_MS: u64 = 10_000;
+const REPEATED_MS: u64 = 60_000;
 
 pub(super) fn detect(lines: &[&str]) -> bool {
     let cells = lines.iter().map(|it| it.trim()).filter(|it| !is_filler(it));
@@ -15,7 +27,7 @@ pub(super) fn detect(lines: &[&str]) -> bool {
 }
 
 fn is_filler(line: &str) -> bool {
-    line.is_empty() || line.starts_with("```")
+    line.is_empty() || line.starts_with("```") || line.starts_with('#')
 }
 
 pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
@@ -23,7 +35,8 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
     let mut line = String::new();
     let (mut count, mut longest_gap) = (0, 0);
     let mut span: Option<(u64, u64)> = None;
-    let mut next_packet = 0;
+    // The distinct times of a trace that is short so far.
+    let mut start = Vec::new();
     while text.read_line(&mut line)? {
         let cell = line.trim();
         if is_filler(cell) {
@@ -42,11 +55,19 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
         span = Some((first, time));
         longest_gap = longest_gap.max(time - last);
         count += 1;
-        while first + next_packet <= time {
-            let delay = time - first - next_packet + BASE_MS;
-            capture.push(next_packet as f64, Some(delay as f64))?;
-            next_packet += INTERVAL_MS;
+        if time < SHORT_MS && start.last() != Some(&time) {
+            start.push(time);
         }
+        deliver(&mut capture, time - first)?;
+    }
+    let mut read_as = String::from("delivery times in ms");
+    if let Some((first, period @ 1..SHORT_MS)) = span {
+        for round in 1..REPEATED_MS.div_ceil(period) {
+            for time in &start {
+                deliver(&mut capture, round * period + time - first)?;
+            }
+        }
+        read_as += &format!(", repeated every {period} ms for a minute, as mahimahi repeats them");
     }
     capture.warn(format!(
         "read as a mahimahi trace, which holds delivery times and no delays: a packet sent every \
@@ -54,10 +75,18 @@ pub(super) fn read(mut text: Text) -> Result<Capture, ReadError> {
          are the first and last delivery time"
     ));
     let mut capture = capture.finish(Format::Mahimahi, Measure::OneWay)?;
+    capture.read_as = read_as;
     let facts = &mut capture.facts;
     facts.samples = count;
     facts.longest_gap_ms = longest_gap as f64;
     facts.min_ms = span.map(|(first, _)| first as f64);
     facts.max_ms = span.map(|(_, last)| last as f64);
     Ok(capture)
+}
+
+/// Delivers every packet that has been sent by `time`.
+fn deliver(capture: &mut Builder, time: u64) -> Result<(), TraceError> {
+    let next = capture.rows.len() as u64 * INTERVAL_MS;
+    let mut waiting = (next..=time).step_by(INTERVAL_MS as usize);
+    waiting.try_for_each(|sent| capture.push(sent as f64, Some((time - sent + BASE_MS) as f64)))
 }

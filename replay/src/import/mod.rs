@@ -21,15 +21,18 @@ mod json;
 mod json_stream;
 mod link_names;
 mod links;
+mod log;
 mod mahimahi;
 mod names;
 mod options;
 mod packets;
-mod ping;
 mod pingplotter;
 mod recording;
+mod requests;
 mod sequence;
 mod tabular;
+mod summaries;
+mod timing;
 
 use std::io::Read;
 
@@ -76,14 +79,15 @@ pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, Re
     if pingplotter::detect(&lines) {
         return Ok(vec![pingplotter::read(text, options)?]);
     }
-    let capture = if json::detect(text.head()) {
-        json::read(text, options)
-    } else if let Some(dialect) = ping::detect(&lines) {
-        ping::read(text, dialect, options)
+    let summary_only = summaries::refusal(&lines);
+    let captures = if json::detect(text.head()) {
+        json::read(text, options).map(|capture| vec![capture])
+    } else if let Some(dialect) = log::detect(&lines) {
+        return log::read(text, dialect, options);
     } else if options.interval_ms.is_none() && mahimahi::detect(&lines) {
-        mahimahi::read(text)
+        mahimahi::read(text).map(|capture| vec![capture])
     } else {
-        return tabular::read_text(text, options);
+        tabular::read_text(text, options)
     };
-    Ok(vec![capture?])
+    captures.map_err(|cause| summary_only.unwrap_or(cause))
 }

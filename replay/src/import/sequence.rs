@@ -1,118 +1,143 @@
-//! Requests that are known by their sequence numbers, so that a gap in the numbers is a loss.
+//! Which request a sequence number stands for. Numbers wrap, come late, repeat and start again.
 
-use std::ops::Range;
+use super::timing::{COARSE, SILENT, UNTIMED};
+use crate::trace::Row;
 
-use super::capture::Builder;
-use crate::trace::{Row, TraceError};
-
-/// The time of a row that is yet to be worked out.
-const UNTIMED: i64 = i64::MIN;
-const UNANSWERED: Row = Row {
-    time: UNTIMED,
-    delay: Row::LOST,
-};
 /// ICMP's sequence numbers have 16 bits.
 const WRAP: i64 = 1 << 16;
-/// A number this little behind the highest is a late reply; further behind, it has wrapped.
+/// A number this near to the highest needs no other evidence to be next, or late.
+const NEAR: i64 = 1_000;
+/// No reply is overtaken by more requests than this.
 const LATE: i64 = 8_192;
+/// A run that starts again is noticed within this many requests, even if its first are lost.
+const START: i64 = 10;
 
-/// A capture made of one or more runs of a measuring tool, each numbered afresh.
+/// The numbering of one run of a tool.
 #[derive(Debug, Default)]
-pub(super) struct Requests {
-    pub capture: Builder,
-    /// The row at which the current run starts.
-    start: usize,
-    /// The number of that run's first request, once it is known.
+pub(super) struct Sequence {
+    /// The number of the run's first request, once it is known.
     pub first: Option<i64>,
-    /// How many of its requests were answered.
-    pub replies: usize,
+    /// Whether a line announced the run. Another run would then have been announced too.
+    pub is_announced: bool,
+    /// The earliest and the latest of the run's rows that have a time.
+    pub stamped: Option<(usize, usize)>,
 }
 
-impl Requests {
-    /// How many requests the current run is known to have sent.
-    pub fn sent(&self) -> usize {
-        self.capture.rows.len() - self.start
-    }
+/// A numbered line.
+pub(super) struct Numbered {
+    pub number: i64,
+    /// Its delay and its time, either of which may be unknown.
+    pub row: Row,
+    /// The resolution of that time, in microseconds.
+    pub resolution: f64,
+}
 
-    /// Adds losses until the run has this many requests.
-    pub fn grow(&mut self, sent: usize) -> Result<(), TraceError> {
-        (self.sent()..sent).try_for_each(|_| UNANSWERED.push_onto(&mut self.capture.rows))
-    }
+/// Where a numbered line belongs.
+pub(super) enum Place {
+    /// At this index of the run's rows, which may be past their end.
+    At(usize),
+    /// The same, if the numbers went all the way round, which no stamp confirms.
+    Wrapped(usize),
+    /// In a new run, whose first request had this number.
+    Restart(i64),
+    /// Before the log begins, or nowhere that the line can prove.
+    Nowhere,
+}
 
-    /// Records a request, which follows the last if it has no `number`. If this is its reply, it
-    /// has a round trip and perhaps a time of arrival. Only the first reply counts.
-    pub fn add(
-        &mut self,
-        number: Option<i64>,
-        rtt_ms: Option<f64>,
-        received_ms: Option<f64>,
-    ) -> Result<(), TraceError> {
-        let count = self.sent() as i64;
-        let position = number.map_or(count, |number| {
-            let first = self.first.get_or_insert(number);
-            // Some systems count from 0 although their first line looks like Linux's.
-            if count == 0 && number == 0 {
-                *first = 0;
-            }
-            let ahead = number.wrapping_sub(*first).wrapping_sub(count);
-            count + (ahead.wrapping_add(LATE)).rem_euclid(WRAP) - LATE
-        });
-        // A late reply to a request from before the excerpt began.
-        let Ok(position) = usize::try_from(position) else {
-            return Ok(());
-        };
-        self.grow(position + 1)?;
-        let (capture, index) = (&mut self.capture, self.start + position);
-        match rtt_ms {
-            Some(_) if capture.rows[index].delay != Row::LOST => capture.duplicates += 1,
-            Some(rtt_ms) => {
-                let sent_ms = received_ms.map(|received| received - rtt_ms);
-                let row = capture.row(sent_ms.unwrap_or(0.0), Some(rtt_ms))?;
-                let time = sent_ms.map_or(UNTIMED, |_| row.time);
-                capture.rows[index] = Row { time, ..row };
-                self.replies += 1;
-            }
-            None => {}
+impl Sequence {
+    /// Places a line among the `rows` that the run has so far.
+    pub fn place(&mut self, rows: &[Row], line: &Numbered) -> Place {
+        let Numbered { number, row, .. } = *line;
+        // Some systems count from 0 although their first line looks like Linux's.
+        if self.first.is_none() || (rows.is_empty() && number == 0) {
+            self.first = Some(number);
         }
-        Ok(())
-    }
+        let first = self.first.unwrap_or(number);
+        let last = rows.len() as i64 - 1;
+        let origin = first.min(number).min(1);
+        let is_start = number - origin <= START;
+        let restart = Place::Restart(if is_start { origin } else { number });
+        let ahead = match number - first - last {
+            ahead @ 1.. => ahead,
+            behind => behind.rem_euclid(WRAP),
+        };
+        let forward = |count: i64| (last + count) as usize;
 
-    /// Ends the run, and gives each of its rows a time: evenly between those that have one, or else
-    /// `interval_ms` apart, after the run before. Returns whether the run had times of its own.
-    pub fn end_run(&mut self, interval_ms: f64) -> bool {
-        let start = std::mem::replace(&mut self.start, self.capture.rows.len());
-        (self.first, self.replies) = (None, 0);
-        let (before, rows) = self.capture.rows.split_at_mut(start);
-        let is_timed = |row: &Row| row.time != UNTIMED;
-        let ends = rows
-            .iter()
-            .position(is_timed)
-            .zip(rows.iter().rposition(is_timed));
-        let Some((first, last)) = ends.filter(|(first, last)| first < last) else {
-            let step = interval_ms * 1e3;
-            let origin = before.last().map_or(0.0, |row| row.time as f64 + step);
-            for (index, row) in rows.iter_mut().enumerate() {
-                row.time = (origin + index as f64 * step).round() as i64;
-            }
-            return false;
-        };
-        // Counts from the row `known`, at the pace between the rows `from` and `to`.
-        let fill = |rows: &mut [Row], gap: Range<usize>, known: usize, [from, to]: [usize; 2]| {
-            let step = (rows[to].time - rows[from].time) as f64 / (to - from) as f64;
-            for index in gap {
-                let distance = ((index as f64 - known as f64) * step) as i64;
-                rows[index].time = { rows[known].time }.saturating_add(distance);
-            }
-        };
-        fill(rows, 0..first, first, [first, last]);
-        fill(rows, last + 1..rows.len(), last, [first, last]);
-        let mut known = first;
-        for index in first + 1..=last {
-            if is_timed(&rows[index]) {
-                fill(rows, known + 1..index, known, [known, index]);
-                known = index;
+        let by_clock = self.ahead_by_clock(rows, line);
+        // An outage may outlast the numbers. Only the stamps tell how often they went round.
+        if let Some(by_clock) = by_clock.filter(|&count| count > WRAP / 2) {
+            let count = ahead + ((by_clock - ahead + WRAP / 2) / WRAP).max(0) * WRAP;
+            let fits = (count - by_clock).abs() < (by_clock / 50).min(2_000);
+            // Numbers that go on without a gap mean a machine that slept.
+            if (ahead > NEAR || (fits && ahead != 1)) && (self.is_announced || !is_start) {
+                return Place::At(forward(count));
             }
         }
-        true
+        if number - first > last || (1..=NEAR).contains(&ahead) {
+            let is_too_soon = by_clock.is_some_and(|count| (0..ahead / 10).contains(&count));
+            return match ahead > NEAR && is_too_soon {
+                true => restart,
+                false => Place::At(forward(ahead)),
+            };
+        }
+
+        let behind = (WRAP - ahead) % WRAP;
+        let at = usize::try_from(last - behind).ok();
+        let is_nearer_start = number - origin <= behind;
+        if self.is_earlier_request(rows, at, behind, is_nearer_start, line) {
+            at.map_or(Place::Nowhere, Place::At)
+        } else if row.delay >= SILENT {
+            match row.delay == Row::LOST && number == origin {
+                true => restart,
+                false => Place::Nowhere,
+            }
+        } else if is_start || by_clock.is_some() || (is_nearer_start && !self.is_announced) {
+            restart
+        } else {
+            Place::Wrapped(forward(ahead))
+        }
+    }
+
+    /// How many requests after the last row the stamps put this line.
+    fn ahead_by_clock(&self, rows: &[Row], line: &Numbered) -> Option<i64> {
+        let (from, to) = self.stamped.filter(|_| line.row.time != UNTIMED)?;
+        let span = rows[to].time as f64 - rows[from].time as f64;
+        let elapsed = line.row.time as f64 - rows[to].time as f64;
+        let count = (elapsed / span * (to - from) as f64).clamp(-1e12, 1e12);
+        (span > 2.0 * line.resolution).then(|| count as i64 - (rows.len() - 1 - to) as i64)
+    }
+
+    /// Whether a number that is `behind` the highest is about the request at `at`, and not about a
+    /// new one with the same number.
+    fn is_earlier_request(
+        &self,
+        rows: &[Row],
+        at: Option<usize>,
+        behind: i64,
+        is_nearer_start: bool,
+        line: &Numbered,
+    ) -> bool {
+        let Numbered { row, .. } = *line;
+        let is_exact = row.time != UNTIMED && line.resolution < COARSE;
+        let latest = self.stamped.filter(|_| is_exact).map(|(_, to)| rows[to]);
+        let was_sent_before = latest.map(|latest| { row.time } <= { latest.time });
+        let known = at.map(|at| rows[at]).filter(|known| known.delay != SILENT);
+        match known {
+            Some(known) if is_exact && known.time != UNTIMED => {
+                let tolerance = 2e3 + line.resolution;
+                (row.time.abs_diff(known.time) as f64) < tolerance
+                    || (behind <= START && !is_nearer_start && self.is_announced)
+            }
+            Some(_) => behind <= NEAR && (!is_nearer_start || (self.is_announced && behind <= 3)),
+            None => {
+                // A reply that others overtook took longer than they did, by 2 ms each or more.
+                let extra = i64::from(row.delay) - rows.last().map_or(0, |it| i64::from(it.delay));
+                let is_slow = extra > 2_000 * behind;
+                behind < LATE
+                    && was_sent_before.unwrap_or(
+                        row.delay >= SILENT || behind <= 3 || is_slow || !is_nearer_start,
+                    )
+            }
+        }
     }
 }
