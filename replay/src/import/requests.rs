@@ -75,6 +75,7 @@ pub(super) struct Requests {
     unmeasured: BTreeMap<&'static str, usize>,
 }
 
+const TOO_SLOW: &str = "have a time of over 30 minutes, as when the clock steps forward";
 const CLOCK_JUMP: &str = "the stamps jump where the order of the requests does not: the clock was \
                           set, or the machine slept. The jumps are taken out, with the round trips \
                           that were under way";
@@ -133,15 +134,16 @@ impl Requests {
             .try_for_each(|_| untimed(SILENT).push_onto(&mut self.capture.rows))
     }
 
-    /// Puts a loss before each of these rows of the run, whose indices are in order.
-    pub fn insert_losses(&mut self, indices: &[usize]) -> Result<(), TraceError> {
+    /// Puts a row with this `delay` and no time before each of these rows of the run, whose
+    /// indices are in order.
+    pub fn insert(&mut self, indices: &[usize], delay: i32) -> Result<(), TraceError> {
         let mut end = self.rows().len();
         self.grow(end + indices.len())?;
         let rows = &mut self.capture.rows[self.run.start..];
         for (earlier, &index) in indices.iter().enumerate().rev() {
             let index = index.min(end);
             rows.copy_within(index..end, index + earlier + 1);
-            rows[index + earlier] = untimed(Row::LOST);
+            rows[index + earlier] = untimed(delay);
             end = index;
         }
         Ok(())
@@ -165,6 +167,10 @@ impl Requests {
         stamp: Option<Stamp>,
         interval: Interval,
     ) -> Result<(), TraceError> {
+        let fate = match fate {
+            Fate::Reply(ms) if ms > MAX_DELAY.ms() => Fate::Unmeasured(TOO_SLOW),
+            fate => fate,
+        };
         let delay = match fate {
             Fate::Reply(ms) => micros(ms)?,
             Fate::Below(ms) => {
@@ -188,7 +194,7 @@ impl Requests {
         let (time, is_new) = self.send_time(stamp, delay)?;
         let row = Row { time, delay };
         let at = match number {
-            Some(number) => self.place(number.into(), row, interval),
+            Some(number) => self.place(number.into(), row, interval)?,
             None => Some(self.rows().len()),
         };
         let Some(at) = at else {
@@ -235,31 +241,41 @@ impl Requests {
         self.stamp.map_or(0.0, |stamp| stamp.resolution_ms * 1e3)
     }
 
-    fn place(&mut self, number: i64, row: Row, interval: Interval) -> Option<usize> {
+    /// The index in the run for a numbered line, which may start a new run.
+    fn place(
+        &mut self,
+        number: i64,
+        row: Row,
+        interval: Interval,
+    ) -> Result<Option<usize>, TraceError> {
         let line = Numbered {
             number,
             row,
             resolution: self.resolution(),
         };
         let rows = &self.capture.rows[self.run.start..];
-        match self.run.sequence.place(rows, &line) {
-            Place::At(at) => Some(at),
-            Place::Nowhere => None,
+        Ok(Some(match self.run.sequence.place(rows, &line) {
+            Place::At(at) => at,
+            Place::Nowhere => return Ok(None),
+            Place::Before(count) => {
+                self.insert(&vec![0; count], SILENT)?;
+                0
+            }
             Place::Wrapped(at) => {
                 self.capture.warn(
                     "the sequence jumps back, which is read as an outage in which it wrapped; \
                      stamps, as from `ping -D`, would settle it",
                 );
-                Some(at)
+                at
             }
             Place::Restart(first) => {
                 let warning = "the sequence starts again, which is read as a new run of the tool";
                 self.capture.warn(warning);
                 self.end_run(interval);
                 self.run.sequence.first = Some(first);
-                Some((number - first) as usize)
+                (number - first) as usize
             }
-        }
+        }))
     }
 
     /// Ends the run, and gives its rows their times.

@@ -38,6 +38,8 @@ pub(super) enum Place {
     At(usize),
     /// The same, if the numbers went all the way round, which no stamp confirms.
     Wrapped(usize),
+    /// This many requests before the first row: the run's first lines came out of order.
+    Before(usize),
     /// In a new run, whose first request had this number.
     Restart(i64),
     /// Before the log begins, or nowhere that the line can prove.
@@ -85,7 +87,16 @@ impl Sequence {
         let at = usize::try_from(last - behind).ok();
         let is_nearer_start = number - origin <= behind;
         if self.is_earlier_request(rows, at, behind, is_nearer_start, line) {
-            at.map_or(Place::Nowhere, Place::At)
+            match at {
+                Some(at) => Place::At(at),
+                None if is_start && behind - last <= START && number < first => {
+                    let count = (behind - last) as usize;
+                    self.first = Some(number);
+                    self.stamped = self.stamped.map(|(from, to)| (from + count, to + count));
+                    Place::Before(count)
+                }
+                None => Place::Nowhere,
+            }
         } else if row.delay >= SILENT {
             match row.delay == Row::LOST && number == origin {
                 true => restart,

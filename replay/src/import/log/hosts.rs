@@ -12,6 +12,8 @@ pub struct Host {
     /// Empty until a line names it.
     pub name: String,
     pub requests: Requests,
+    /// The address that its run was announced with, until a reply comes from there.
+    pub awaited: Option<String>,
     /// The requests and replies that summaries have counted since a run was last announced.
     pub counted: (usize, usize),
 }
@@ -67,18 +69,18 @@ impl Hosts {
         known.map(|at| self.switch(at)).is_some()
     }
 
-    /// Selects the host that a reply comes from. An announced host may answer from another
-    /// address than was asked, and a broadcast is answered from many.
+    /// Selects the host that a reply comes from. While the announced address itself is silent,
+    /// others answer for it, as they do for a broadcast.
     pub fn select_sender(&mut self, name: &str, is_duplicate: bool) -> Result<(), ReadError> {
         let before = self.current;
         if !self.select_known(name) {
-            let requests = &self.current().requests;
-            let is_open = requests.replies() == 0 || requests.capture.duplicates > 0;
-            match is_duplicate || (requests.is_announced() && is_open) {
+            let host = self.current();
+            match is_duplicate || (host.requests.is_announced() && host.awaited.is_some()) {
                 true => self.alias(name)?,
                 false => self.select(name)?,
             }
         }
+        self.current().awaited.take_if(|address| address == name);
         self.is_interleaved |= self.current != before;
         Ok(())
     }

@@ -12,7 +12,7 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
-    /// The stamp that `line` starts with, and the rest. Of two stamps it gives the finer.
+    /// The stamp that a `line` in lower case starts with, and the rest. Of two stamps it gives the finer.
     pub fn split<'a>(&mut self, line: &'a str) -> (Option<Stamp>, &'a str) {
         let (mut best, mut rest) = (None::<Stamp>, line);
         for _ in 0..2 {
@@ -36,10 +36,10 @@ impl Prefixes {
             return None;
         }
         let parts = pattern!(
-            r"(?i)^[\[(]? *(?<date>(?:[^ =:\[\]]{1,16} +){0,6}?(?:[0-9./-]{8,10}[t_-])?)",
+            r"^[\[(]? *(?<date>(?:[^ =:\[\]]{1,16} +){0,6}?(?:[0-9./-]{8,10}[t_-])?)",
             r"(?<clock>[0-9]{1,2}:[0-9]{2}(?<seconds>:[0-9]{2}(?:[.,](?<fraction>[0-9]+))?)?",
             r"(?: ?[ap]\.?m\.?)?)(?<zone> ?(?:z|[+-][0-9]{2}:?[0-9]{2}))?",
-            r"(?: (?:utc|msk|[a-z]{1,3}[sdem]t|[+-][0-9]{2}))?(?<year> [12][0-9]{3})?",
+            r"(?: (?:utc|msk|[a-z]{1,3}[sdem]t|[+-][0-9]{2}))?(?<year> (?:19|20)[0-9]{2})?",
             r"(?:[\])|,;>]|:? |:?$)",
         );
         let parts = parts.captures(line)?;
@@ -50,19 +50,23 @@ impl Prefixes {
         if !(is_date || date.is_empty()) || date.split(' ').any(|it| it.matches('.').count() > 2) {
             return None;
         }
+        // Only `date` puts the year last, after a weekday, a month and a day. Any other number
+        // there belongs to the tool's line.
+        let lacks_year =
+            date.split_whitespace().count() == 3 && date.matches(char::is_numeric).count() <= 2;
+        let (year, end) = match parts.name("year") {
+            Some(number) if !lacks_year => ("", number.start()),
+            _ => (part("year"), parts.get(0)?.end()),
+        };
         let clock = [part("clock"), part("zone")].concat().to_uppercase();
-        let date = format!(
-            "{}{}",
-            date.trim_end_matches([' ', 't', 'T', '_', '-']),
-            part("year")
-        );
+        let date = [date.trim_end_matches([' ', 't', '_', '-']), year].concat();
         let dated = self.dates.read(format!("{date} {clock}").trim_start());
         let ms = dated.or_else(|| self.clocks.read(&clock))?;
         let stamp = match part("seconds") {
             "" => arrival(ms, 60e3),
             _ => arrival(ms, resolution_ms(part("fraction"))),
         };
-        Some((stamp, &line[parts.get(0)?.end()..]))
+        Some((stamp, &line[end..]))
     }
 }
 

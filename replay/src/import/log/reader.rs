@@ -96,6 +96,7 @@ impl Reader {
                 let host = self.hosts.current();
                 host.requests.announce(first, interval);
                 host.counted = (0, 0);
+                host.awaited = Some(address.unwrap_or_default().into());
                 stamp.into_iter().for_each(|stamp| self.on_date(stamp));
             }
             Event::Request { host, number, fate } => self.on_request(host, number, fate, stamp)?,

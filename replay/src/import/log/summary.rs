@@ -3,7 +3,7 @@
 use super::{event::Summary, strays::Strays};
 use crate::{
     import::{requests::Requests, timing::SILENT},
-    trace::TraceError,
+    trace::{Row, TraceError},
 };
 
 const UNPRINTED: &str = "are counted by the summary but have no line: part of the log is missing, \
@@ -20,7 +20,7 @@ pub fn check_counts(
     if !is_numbered {
         let missing = sent.saturating_sub(requests.rows().len());
         if (1..=lost).contains(&missing) {
-            requests.insert_losses(&strays.take_losses(missing))?;
+            requests.insert(&strays.take_losses(missing), Row::LOST)?;
         }
         // Windows counts a router's "unreachable" as received, so only its other count is exact.
         if requests.rows().len() == sent {

@@ -66,7 +66,11 @@ fn parse(line: &str) -> Option<Event<'_>> {
         fate,
     };
     let host = addresses(line).next();
-    let reply = round_trip(line).filter(|_| host.is_some() || line.contains("ttl="));
+    // tracert prints `<1 ms` too, but before the address.
+    let after_host = host.and_then(|host| Some(line.split_once(host)?.1));
+    let reply = after_host
+        .or(line.contains("ttl=").then_some(line))
+        .and_then(round_trip);
     if let Some(fate) = reply.filter(|_| !line.contains("no response")) {
         Some(request(host, fate))
     } else if line.contains("(warmup") {

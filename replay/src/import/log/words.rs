@@ -80,11 +80,12 @@ pub fn command(line: &str) -> Option<&str> {
     line[name.find(line)?.end() - 1..].split(['|', ';']).next()
 }
 
-/// Whether a line that no tool printed is plainly no measurement: a rule, a comment, a code fence
-/// or a prompt.
+/// Whether a line that no tool printed is plainly no measurement: a rule, a comment, a code fence,
+/// a date or a prompt.
 pub fn is_filler(line: &str) -> bool {
     let filler = pattern!(
         r"^(?:[[:punct:] ]*$|#|```|script (?:started|done)|exit$|",
+        r"(?:\pL+\.?,? )?[0-9]{1,4}[./-][0-9]{1,2}[./-][0-9]{1,4}$|",
         r"(?:ps )?[a-z]:\\[^>]*$|\S*@\S.*[$#%]$)",
     );
     filler.is_match(line)

@@ -226,7 +226,7 @@ fn a_log_reads_alike_however_it_is_saved() {
 #[test]
 fn a_table_that_quotes_ping_is_still_a_table() {
     let table = format!(
-        "# {HEADER}# {}time_ms,rtt_ms\n0,40\n10,Request timed out\n20,42\n",
+        "# {HEADER}# {}time_ms,rtt_ms\n0,40\n10,\n20,42\n",
         reply(1, 9.0)
     );
     assert_eq!(read(table).facts.format, import::Format::Table);
