@@ -5,7 +5,7 @@ use crate::ReadError;
 const BY_HOP: &str = "keeps only a few figures for each hop";
 
 /// A tool's name, what is wrong with its output, and marks. A mark is words that share a line.
-const TOOLS: [(&str, &str, &[&[&str]]); 9] = [
+const TOOLS: [(&str, &str, &[&[&str]]); 8] = [
     ("WinMTR", BY_HOP, &[&["winmtr"], &["avrg", "wrst"]]),
     (
         "mtr",
@@ -36,7 +36,7 @@ const TOOLS: [(&str, &str, &[&[&str]]); 9] = [
             &["tracing route to"],
             &["tracert"],
             &["routenverfolgung"],
-            &[" ms ", " ms ", " ms "],
+            &[" <1 ms ", " ms ", " ms "],
             &["pmtu "],
         ],
     ),
@@ -51,18 +51,9 @@ const TOOLS: [(&str, &str, &[&[&str]]); 9] = [
         ],
     ),
     (
-        "a speed test",
-        "keeps only one latency for each test",
-        &[&["speedtest"], &["download", "upload", "server"]],
-    ),
-    (
         "ping's summary",
         "has no line for any reply",
-        &[
-            &["packets transmitted"],
-            &["min/avg/max"],
-            &["success rate is"],
-        ],
+        &[&["packets transmitted"], &["success rate is"]],
     ),
     (
         "netperf",

@@ -25,6 +25,11 @@ impl Prefixes {
                 .filter(|it| it.resolution_ms < stamp.resolution_ms)
                 .or(Some(stamp));
         }
+        // syslog and the journal add the machine and the program.
+        if best.is_some() && rest.contains("]:") {
+            let tag = pattern!(r"^\S+ \S+\[[0-9]+\]: *").find(rest);
+            rest = &rest[tag.map_or(0, |tag| tag.end())..];
+        }
         (best, rest)
     }
 
