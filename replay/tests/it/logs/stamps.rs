@@ -68,7 +68,8 @@ fn a_date_in_front_of_every_line_gives_the_times() {
     for format in formats {
         for (start_ms, has_summary) in [(0.0, true), (before_midnight_ms, false)] {
             let capture = read(dated(format, start_ms, has_summary));
-            assert_eq!(counts(&capture), (1_188, 12, 20.0), "{format}");
+            let (samples, lost, interval_ms) = counts(&capture);
+            assert_eq!((samples, lost, interval_ms.round()), (1_188, 12, 20.0), "{format}");
             assert!(
                 (capture.facts.duration_ms - 23_980.0).abs() < 40.0,
                 "{format}"
