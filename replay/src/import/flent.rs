@@ -11,7 +11,8 @@ use super::{
     capture::{Capture, Format},
     json_stream::each,
     options::{Measure, Options},
-    requests::{Fate, Interval, Requests, Stamp},
+    requests::{Fate, Requests},
+    timeline::{Interval, Stamp},
     timing::{SILENT, UNMEASURED},
 };
 use crate::{ReadError, error::quoted, table::same_name, trace::TraceError};

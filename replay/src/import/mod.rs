@@ -30,8 +30,9 @@ mod pingplotter;
 mod recording;
 mod requests;
 mod sequence;
-mod tabular;
 mod summaries;
+mod tabular;
+mod timeline;
 mod timing;
 
 use std::io::Read;

@@ -1,6 +1,6 @@
 //! One link's requests, from one or more runs of a measuring tool.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 use slackline_throttle::Micros;
 
@@ -8,7 +8,8 @@ use super::{
     capture::{Builder, Capture, Format},
     options::Measure,
     sequence::{Numbered, Place, Sequence},
-    timing::{self, SILENT, Schedule, UNMEASURED, UNTIMED},
+    timeline::{Interval, Stamp, Timeline},
+    timing::{SILENT, UNMEASURED, UNTIMED},
 };
 use crate::{
     ReadError,
@@ -32,23 +33,6 @@ pub(super) enum Fate {
     Lost,
 }
 
-/// A time that a log gives for a request.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Stamp {
-    pub ms: f64,
-    pub resolution_ms: f64,
-    /// Whether it is the time of the reply. Otherwise it is that of the request.
-    pub is_arrival: bool,
-}
-
-/// The time between requests, for where stamps do not give it.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Interval {
-    pub ms: f64,
-    /// Completes "times from …". `None` if it is only the tool's default.
-    pub source: Option<&'static str>,
-}
-
 /// The counts of the run that is being read.
 #[derive(Debug, Default)]
 struct Run {
@@ -63,22 +47,12 @@ struct Run {
 pub(super) struct Requests {
     pub capture: Builder,
     run: Run,
-    /// Rows before this one have their final times.
-    timed: usize,
-    /// The last stamp, with the finest resolution of any.
-    stamp: Option<Stamp>,
-    /// What is added to the stamps to keep the runs in order, in microseconds.
-    shift: Option<f64>,
-    /// Where the times came from.
-    sources: Vec<&'static str>,
+    timeline: Timeline,
     /// How many replies have no usable time, by cause.
     unmeasured: BTreeMap<&'static str, usize>,
 }
 
 const TOO_SLOW: &str = "have a time of over 30 minutes, as when the clock steps forward";
-const CLOCK_JUMP: &str = "the stamps jump where the order of the requests does not: the clock was \
-                          set, or the machine slept. The jumps are taken out, with the round trips \
-                          that were under way";
 
 impl Requests {
     /// The current run's rows: one for each request that it is known to have sent.
@@ -191,13 +165,17 @@ impl Requests {
         };
         // A numbered loss is reported long after its request left.
         let stamp = stamp.filter(|it| delay < SILENT || number.is_none() || !it.is_arrival);
-        let (time, is_new) = self.send_time(stamp, delay)?;
+        let (time, is_new) = self.timeline.send_time(stamp, delay)?;
         let row = Row { time, delay };
         let at = match number {
             Some(number) => self.place(number.into(), row, interval)?,
             None => Some(self.rows().len()),
         };
         let Some(at) = at else {
+            if delay < SILENT {
+                let warning = "a late reply to a request from before the log begins is left out";
+                self.capture.warn(warning);
+            }
             return Ok(());
         };
         self.grow(at + 1)?;
@@ -216,31 +194,6 @@ impl Requests {
         Ok(())
     }
 
-    /// When the request left, and whether the stamp says more than the one before did.
-    fn send_time(&mut self, stamp: Option<Stamp>, delay: i32) -> Result<(i64, bool), TraceError> {
-        let Some(stamp) = stamp else {
-            return Ok((UNTIMED, false));
-        };
-        let last = self.stamp.unwrap_or(stamp);
-        let resolution_ms = stamp.resolution_ms.min(last.resolution_ms);
-        let is_exact = stamp.is_arrival && resolution_ms * 1e3 < timing::COARSE;
-        let is_new = is_exact || self.stamp.is_none() || stamp.ms != last.ms;
-        self.stamp = Some(Stamp {
-            resolution_ms,
-            ..stamp
-        });
-        let time = self.capture.row(stamp.ms, None)?.time;
-        Ok(match stamp.is_arrival {
-            true if delay < SILENT => (time - i64::from(delay), is_new),
-            _ if is_new => (time, true),
-            _ => (UNTIMED, false),
-        })
-    }
-
-    fn resolution(&self) -> f64 {
-        self.stamp.map_or(0.0, |stamp| stamp.resolution_ms * 1e3)
-    }
-
     /// The index in the run for a numbered line, which may start a new run.
     fn place(
         &mut self,
@@ -251,7 +204,7 @@ impl Requests {
         let line = Numbered {
             number,
             row,
-            resolution: self.resolution(),
+            resolution: self.timeline.resolution(),
         };
         let rows = &self.capture.rows[self.run.start..];
         Ok(Some(match self.run.sequence.place(rows, &line) {
@@ -283,63 +236,16 @@ impl Requests {
         let (start, end) = (self.run.start, self.capture.rows.len());
         // Runs of one request come from a loop. They are timed together, once the loop is over.
         if end - start > 1 {
-            self.time(self.timed..start, false, interval);
-            self.time(start..end, self.is_numbered(), interval);
+            let is_steady = self.is_numbered();
+            self.timeline
+                .extend(&mut self.capture, start, false, interval);
+            self.timeline
+                .extend(&mut self.capture, end, is_steady, interval);
         }
         self.run = Run {
             start: end,
             ..Run::default()
         };
-    }
-
-    /// Times these rows, and puts them after those before.
-    fn time(&mut self, range: Range<usize>, is_steady: bool, interval: Interval) {
-        if range.is_empty() {
-            return;
-        }
-        self.timed = range.end;
-        let schedule = Schedule {
-            interval: interval.ms * 1e3,
-            resolution: self.resolution(),
-            is_steady,
-        };
-        let found = timing::fill(&mut self.capture.rows[range.clone()], &schedule);
-        let (before, rows) = self.capture.rows[..range.end].split_at_mut(range.start);
-        let (end, start) = (before.last().map(|it| it.time as f64), rows[0].time as f64);
-        let following = end.map_or(0.0, |end| end + found.pace) - start;
-        let (mut shift, mut has_jump) = (following, found.jumps > 0);
-        if found.is_stamped {
-            let usual = self.shift.get_or_insert(following);
-            let overlap = end.map_or(-1.0, |end| end - start - *usual);
-            if overlap > schedule.resolution + 1e6 {
-                (*usual, has_jump) = (following, true);
-            } else if overlap < 0.0 {
-                shift = *usual;
-            }
-        }
-        (rows.iter_mut()).for_each(|row| row.time = (row.time as f64 + shift).round() as i64);
-
-        let source = found.is_paced.then_some("stamps").or(interval.source);
-        if source.is_none() {
-            self.capture.warn(format!(
-                "the log has no times, so requests are taken to be {} s apart; if they were not, \
-                 pass --interval MS",
-                interval.ms / 1e3
-            ));
-        }
-        let source = source.unwrap_or("the tool's default interval");
-        if !self.sources.contains(&source) {
-            self.sources.push(source);
-        }
-        if has_jump {
-            self.capture.warn(CLOCK_JUMP);
-        }
-        if found.is_batched {
-            self.capture.warn(
-                "many lines share almost one stamp, as behind a buffered pipe; the requests are \
-                 spaced evenly between the stamps that can be right",
-            );
-        }
     }
 
     /// Ends the last run. `read_as` says which fields were read.
@@ -351,8 +257,8 @@ impl Requests {
         read_as: &str,
     ) -> Result<Capture, ReadError> {
         self.end_run(interval);
-        self.time(self.timed..self.capture.rows.len(), false, interval);
-        let mut capture = self.capture;
+        let (end, mut capture) = (self.capture.rows.len(), self.capture);
+        self.timeline.extend(&mut capture, end, false, interval);
         capture.rows.retain(|row| row.delay != UNMEASURED);
         let silent = capture.rows.iter_mut().filter(|row| row.delay == SILENT);
         silent.for_each(|row| row.delay = Row::LOST);
@@ -374,7 +280,7 @@ impl Requests {
             capture.warn(warning);
         }
         let mut capture = capture.finish(format, measure)?;
-        capture.read_as = format!("{read_as}, times from {}", self.sources.join(" and "));
+        capture.read_as = format!("{read_as}, times from {}", self.timeline.sources());
         Ok(capture)
     }
 }

@@ -67,9 +67,9 @@ impl Sequence {
 
         let by_clock = self.ahead_by_clock(rows, line);
         // An outage may outlast the numbers. Only the stamps tell how often they went round.
-        if let Some(by_clock) = by_clock.filter(|&count| count > WRAP / 2) {
+        if let Some(by_clock) = by_clock.filter(|&count| count > ahead.max(NEAR) / 2) {
             let count = ahead + ((by_clock - ahead + WRAP / 2) / WRAP).max(0) * WRAP;
-            let fits = (count - by_clock).abs() < (by_clock / 50).min(2_000);
+            let fits = count > ahead && (count - by_clock).abs() < (by_clock / 50).min(2_000);
             // Numbers that go on without a gap mean a machine that slept.
             if (ahead > NEAR || (fits && ahead != 1)) && (self.is_announced || !is_start) {
                 return Place::At(forward(count));
@@ -102,7 +102,10 @@ impl Sequence {
                 true => restart,
                 false => Place::Nowhere,
             }
-        } else if is_start || by_clock.is_some() || (is_nearer_start && !self.is_announced) {
+        } else if is_start
+            || by_clock.is_some()
+            || (is_nearer_start && behind < ahead && !self.is_announced)
+        {
             restart
         } else {
             Place::Wrapped(forward(ahead))

@@ -51,7 +51,8 @@ type Anchor = (usize, f64);
 /// Gives every row a time. Replies that were in flight while the clock jumped become [`UNMEASURED`].
 pub(super) fn fill(rows: &mut [Row], schedule: &Schedule) -> Timing {
     let stamped = rows.iter().enumerate().filter(|it| it.1.time != UNTIMED);
-    let mut anchors: Vec<Anchor> = stamped.map(|(at, row)| (at, row.time as f64)).collect();
+    let mut anchors = Vec::with_capacity(stamped.clone().count());
+    anchors.extend(stamped.map(|(at, row)| (at, row.time as f64)));
     let is_stamped = !anchors.is_empty();
     let is_batched = keep_ends_of_batches(&mut anchors);
     let is_coarse = schedule.resolution >= COARSE;

@@ -1,7 +1,7 @@
 //! The date or time that a tool, a script or a logger puts in front of a line.
 
 use super::words::{decimal, pattern};
-use crate::{import::requests::Stamp, table::Timestamps};
+use crate::{import::timeline::Stamp, table::Timestamps};
 
 /// Reads the stamps of one log.
 #[derive(Default)]

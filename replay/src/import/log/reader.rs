@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     ReadError,
-    import::requests::{Fate, Interval, Stamp},
+    import::{
+        requests::Fate,
+        timeline::{Interval, Stamp},
+    },
     trace::{MAX_ROWS, TraceError},
 };
 
@@ -169,7 +172,8 @@ impl Reader {
             std::mem::replace(&mut host.counted, (summary.sent, summary.received));
         let requests = &mut host.requests;
         // On Windows, Ctrl-Break prints a summary and the counts then go on.
-        if !requests.is_numbered() && summary.sent >= sent + requests.rows().len() {
+        let since = requests.rows().len();
+        if !requests.is_numbered() && since > 0 && summary.sent >= sent + since {
             summary.sent -= sent;
             summary.received = summary.received.saturating_sub(received);
         }

@@ -77,7 +77,7 @@ fn start(line: &str) -> Option<Event<'_>> {
 fn summary(line: &str) -> Option<Event<'_>> {
     let counts = pattern!(
         r"(?:([0-9]+) packets transmitted|^[^0-9=]*([0-9]+) ?[^0-9=:/]+)[,，、]",
-        r"[^0-9=:/]*([0-9]+)[^=/]*[,，、][^=/]*[0-9] ?[%％]",
+        r"[^0-9=:/]*([0-9]+)[^0-9.=/][^=/]*[,，、][^=/]*[0-9] ?[%％]",
     );
     let counts = counts.captures(line)?;
     let total = pattern!(r"[%％][^0-9]*([0-9]+) ?(?:ms|[^ -~]{1,6})$").captures(line);

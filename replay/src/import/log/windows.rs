@@ -65,6 +65,10 @@ fn parse(line: &str) -> Option<Event<'_>> {
         number: None,
         fate,
     };
+    // A Unix reply has the same shape, and its number must not be passed over.
+    if line.contains("seq=") || line.contains("_req=") {
+        return None;
+    }
     let host = addresses(line).next();
     // tracert prints `<1 ms` too, but before the address.
     let after_host = host.and_then(|host| Some(line.split_once(host)?.1));

@@ -69,7 +69,11 @@ fn a_date_in_front_of_every_line_gives_the_times() {
         for (start_ms, has_summary) in [(0.0, true), (before_midnight_ms, false)] {
             let capture = read(dated(format, start_ms, has_summary));
             let (samples, lost, interval_ms) = counts(&capture);
-            assert_eq!((samples, lost, interval_ms.round()), (1_188, 12, 20.0), "{format}");
+            assert_eq!(
+                (samples, lost, interval_ms.round()),
+                (1_188, 12, 20.0),
+                "{format}"
+            );
             assert!(
                 (capture.facts.duration_ms - 23_980.0).abs() < 40.0,
                 "{format}"
@@ -144,6 +148,7 @@ fn an_outage_is_counted_however_often_the_sequence_wraps_in_it() {
     for (before, lost) in [
         (100, 60_000),
         (7_000, 60_000),
+        (60_000, 10_000),
         (100, 65_600),
         (100, 190_000),
     ] {

@@ -101,6 +101,9 @@ fn a_long_outage_without_stamps_is_found_from_the_numbers() {
     let facts = read(replies((1..=100).chain(60_101..=60_200))).facts;
     assert_eq!((facts.samples, facts.lost), (200, 60_000));
 
+    let facts = read(replies((60_000..60_100).chain(70_100..70_200))).facts;
+    assert_eq!((facts.samples, facts.lost), (200, 10_000));
+
     let log = [HEADER, &replies((1..=7_000).chain(67_001..=67_100))].concat();
     let capture = read(log);
     assert_eq!((capture.facts.samples, capture.facts.lost), (7_100, 60_000));
@@ -137,6 +140,31 @@ fn a_line_that_is_not_understood_is_reported_and_no_loss() {
         &capture,
         &["2 lines are not understood, and are left out; the first is line 5: \"Switched"],
     );
+}
+
+#[test]
+fn a_damaged_number_does_not_hide_the_others() {
+    let damaged = reply(2, 30.0).replace("=2", "=?");
+    let capture = read([every_10_ms([1]), damaged, every_10_ms([3, 7])].concat());
+    assert_eq!(counts(&capture), (3, 4, 10.0));
+    assert_warns(&capture, &["line 2 is not understood"]);
+}
+
+#[test]
+fn a_loop_of_single_requests_counts_those_that_only_a_summary_shows() {
+    let (answered, lost) = (reply(1, 30.0) + &summary(1, 1, 0), summary(1, 0, 0));
+    for header in [HEADER, ""] {
+        let log = [&answered, &lost, &lost, &answered].map(|run| format!("{header}{run}"));
+        assert_eq!(counts(&read(log.concat())), (2, 2, 1e3));
+    }
+}
+
+#[test]
+fn a_broadcast_is_one_link() {
+    let from = |host: &str| replies([1]).replace("0.2.1:", host);
+    let log = [HEADER, &from("0.2.7:"), &from("0.2.8:"), &from("0.2.9:")];
+    let facts = read(log.concat()).facts;
+    assert_eq!((facts.samples, facts.duplicates), (1, 2));
 }
 
 #[test]
