@@ -195,13 +195,14 @@ fn binary_format(start: &[u8]) -> Option<&'static str> {
     Some(match start.get(..4)? {
         b"PK\x03\x04" => "a zip archive or a workbook; unpack it, or save the sheet as CSV",
         b"\xd0\xcf\x11\xe0" => "an Excel workbook; save the sheet as CSV",
-        b"BZh9" => "packed with bzip2; unpack it first, or use gzip",
+        [b'B', b'Z', b'h', b'1'..=b'9'] => "packed with bzip2; unpack it first, or use gzip",
         b"\xfd7zX" => "packed with xz; unpack it first, or use gzip",
         b"\x28\xb5\x2f\xfd" => "packed with zstd; unpack it first, or use gzip",
+        b"\x04\x22\x4d\x18" => "packed with lz4; unpack it first, or use gzip",
         [0x1f, 0x8b, ..] => "gzipped twice; unpack it once",
         b"PAR1" => "Parquet; only text is read here, so save it as CSV",
         magic if magic == b"\xd4\xc3\xb2\xa1" || start.starts_with(b"\x0a\x0d\x0d\x0a\x1c") => {
-            "a packet capture; export times and delays as CSV"
+            "a packet capture, which holds no frame times"
         }
         _ => return None,
     })

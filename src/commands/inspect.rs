@@ -43,8 +43,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let options = self.reading.options();
-        let settings = self.model.settings(&options)?;
+        let (options, settings) = self.reading.with_model(&self.model)?;
         let plot_file = self.plot.iter().filter(|path| is_svg(path));
         for output in self.write_trace.iter().chain(plot_file) {
             let files = self.files.iter().map(PathBuf::as_path);

@@ -2,11 +2,12 @@
 
 use slackline_replay::{
     import::{Measure, Options},
+    run::Settings,
     table::{Decimal, Unit},
 };
 use slackline_throttle::Micros;
 
-use crate::flags::values::duration;
+use crate::flags::{replay_model::ModelArgs, values::duration};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading captures")]
@@ -63,5 +64,15 @@ impl ReadingArgs {
             only: self.only.clone(),
             ..Options::default()
         }
+    }
+
+    /// The options, and the settings of the model that the captures are played in.
+    pub fn with_model(&self, model: &ModelArgs) -> anyhow::Result<(Options, Settings)> {
+        let settings = model.settings(&self.options())?;
+        let options = Options {
+            floor_ms: settings.floor.map(Micros::ms),
+            ..self.options()
+        };
+        Ok((options, settings))
     }
 }

@@ -38,8 +38,7 @@ impl SourceArgs {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
             pool.build_global()?;
         }
-        let options = self.reading.options();
-        let settings = self.model.settings(&options)?;
+        let (options, settings) = self.reading.with_model(&self.model)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
         for line in warnings::lines(traces.iter().map(|it| (&*it.name, &*it.warnings))) {

@@ -43,15 +43,19 @@ fn real_traces_in_one_server_log_replay_as_they_do_alone() {
         "log.csv",
         format!("player,sequence,send_ms,arrival_ms\n{rows}"),
     );
-    let policies = "--policy fixed:window=400 --policy acf --policy forecast";
     for (player, file, ..) in players {
-        let alone = sandbox.json(&format!("replay {file} {policies}"));
-        let logged = sandbox.json(&format!("replay log.csv --only {player} {policies}"));
-        assert_eq!(items(&logged).len(), 3);
-        for (alone, logged) in items(&alone).iter().zip(items(&logged)) {
-            assert_eq!(logged["trace"], format!("log.csv#{player}"));
-            let error = number(alone, "cost_ms") - number(logged, "cost_ms");
-            assert!(error.abs() < 1.5, "{alone} against {logged}");
+        let floor = number(&sandbox.json(&format!("inspect {file}"))[0], "min_ms");
+        // The offset hides the floor. A windowed policy's cost moves by a few ms with that.
+        let with_floor = format!("--policy fixed --policy acf --policy forecast --floor {floor}");
+        for flags in ["--policy forecast", &with_floor] {
+            let alone = sandbox.json(&format!("replay {file} {flags}"));
+            let logged = sandbox.json(&format!("replay log.csv --only {player} {flags}"));
+            assert_eq!(items(&logged).len(), flags.matches("--policy").count());
+            for (alone, logged) in items(&alone).iter().zip(items(&logged)) {
+                assert_eq!(logged["trace"], format!("log.csv#{player}"));
+                let error = number(alone, "cost_ms") - number(logged, "cost_ms");
+                assert!(error.abs() < 1.5, "{alone} against {logged}");
+            }
         }
     }
 }

@@ -46,6 +46,7 @@ impl Model {
                 return Err(PyTypeError::new_err(format!("unknown option {key:?}")));
             }
         }
+        model.options.floor_ms = model.settings.floor.map(|floor| floor.ms());
         if !values.contains_key("tick") {
             model.settings.timing.tick = model.settings.timing.quantum;
         }

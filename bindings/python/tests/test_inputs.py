@@ -148,3 +148,21 @@ def test_results_show_and_convert():
     assert "&lt;b&gt;-0" in result._repr_html_() and "<b>" not in result._repr_html_()
     pd.testing.assert_frame_equal(result.to_pandas(), pd.DataFrame(result))
     assert pickle.loads(pickle.dumps(result)).summary == result.summary
+
+
+def test_a_server_log_in_memory_gives_a_link_for_each_player() -> None:
+    numbers = np.delete(np.arange(100), 7)
+    first = 76_561_198_000_000_001
+    for players in ([first, first + 1], ["007", "7"]):
+        log = {
+            "player": [player for player in players for _ in numbers],
+            "sequence": np.tile(numbers, 2).astype(np.uint8),
+            "send_ms": np.tile(numbers * 10, 2),
+            "arrival_ms": np.tile(numbers * 10 + 9_000, 2).astype("timedelta64[ms]"),
+        }
+        found = slackline.inspect(log, floor=5)
+        assert [(row["link"], row["lost"], row["min_ms"]) for row in found] == [
+            (str(player), 1, 5.0) for player in players
+        ]
+        (picked,) = slackline.inspect(log, floor=5, only=players[1:])
+        assert picked["link"] == str(players[1])

@@ -11,16 +11,22 @@ use crate::{
 };
 
 pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
+    // Most lines that are tried are rows of numbers, which need no closer look.
+    let names = || {
+        cells
+            .iter()
+            .filter(|cell| cell.contains(char::is_alphabetic))
+    };
     let count = |named: &Option<String>, guess: fn(&str) -> bool| match named {
         Some(name) => cells.iter().filter(|cell| same_name(cell, name)).count(),
-        None => cells.iter().filter(|cell| guess(cell)).count(),
+        None => names().filter(|cell| guess(cell)).count(),
     };
     let times = count(&options.time_column, is_time);
     let has_delay = count(&options.delay_column, is_delay) > 0;
     let has_arrival = count(&options.arrival_column, is_arrival) > 0;
     let has_sequence = count(&options.sequence_column, is_sequence) > 0;
     // So that the refusal can say what such a file is.
-    let has_frames = cells.iter().any(|it| names::frame_time_rank(it).is_some());
+    let has_frames = names().any(|it| names::frame_time_rank(it).is_some());
     (has_frames && cells.len() > 1)
         || (has_delay && (times > 0 || options.interval_ms.is_some()))
         || (has_arrival && (times > 1 || has_sequence || options.arrival_column.is_some()))

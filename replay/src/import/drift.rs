@@ -6,6 +6,12 @@ const BLOCK: i64 = 1_000_000;
 const MAX_DRIFT: f64 = 0.02;
 /// The share of slopes that must agree in sign before a trend is believed.
 const AGREEMENT: f64 = 0.8;
+/// Two points alone are believed only for what a quartz clock does, and over this many microseconds.
+const MAX_QUARTZ_DRIFT: f64 = 250e-6;
+const MIN_EDGE: f64 = 30e6;
+
+/// A packet's `sent`, and its `arrival − sent`.
+type Point = (i64, i64);
 
 /// How much `arrival − sent` grows per unit of `sent`, given those two for each packet in order,
 /// in stretches during which neither clock was set.
@@ -15,40 +21,63 @@ const AGREEMENT: f64 = 0.8;
 ///
 /// This is the median slope between the fastest packets of blocks an eighth of the recording
 /// apart. A line under all the points would take a change of route for drift; here a step spoils
-/// only the pairs that straddle it. Zero unless the slopes agree.
-pub(super) fn estimate(
-    stretches: impl IntoIterator<Item = impl Iterator<Item = (i64, i64)>>,
-) -> f64 {
-    let mut slopes: Vec<f64> = stretches.into_iter().flat_map(slopes).collect();
+/// only the pairs that straddle it. On a link whose queue is seldom empty the slopes disagree, and
+/// that line is all there is; it is taken if it lies among the slopes. Otherwise this gives zero.
+pub(super) fn estimate(stretches: impl IntoIterator<Item = impl Iterator<Item = Point>>) -> f64 {
+    let stretches = Vec::from_iter(stretches.into_iter().map(fastest));
+    let mut slopes = Vec::new();
+    for points in &stretches {
+        let lag = (points.len() / 8).max(2);
+        let pairs = points.iter().zip(points.iter().skip(lag));
+        slopes.extend(pairs.map(|(a, b)| slope(*a, *b)));
+    }
     if slopes.len() < 5 {
         return 0.0;
     }
     slopes.sort_unstable_by(f64::total_cmp);
-    let median = slopes[slopes.len() / 2];
+    let [low, median, high] = [1, 2, 3].map(|quarter| slopes[slopes.len() * quarter / 4]);
     let agreeing = slopes.iter().filter(|slope| **slope * median > 0.0).count();
-    let is_believed = agreeing as f64 >= AGREEMENT * slopes.len() as f64;
-    if is_believed && median.abs() <= MAX_DRIFT {
-        median
-    } else {
-        0.0
+    if agreeing as f64 >= AGREEMENT * slopes.len() as f64 && median.abs() <= MAX_DRIFT {
+        return median;
     }
+    let longest = stretches.iter().max_by_key(|points| points.len());
+    let under = longest.and_then(|points| slope_under(points));
+    let is_believed = |it: &f64| it.abs() <= MAX_QUARTZ_DRIFT && (low..=high).contains(it);
+    under.filter(is_believed).unwrap_or(0.0)
 }
 
-fn slopes(packets: impl Iterator<Item = (i64, i64)>) -> Vec<f64> {
-    let mut fastest: Vec<(i64, i64)> = Vec::new();
+fn slope(a: Point, b: Point) -> f64 {
+    (b.1 as f64 - a.1 as f64) / (b.0 as f64 - a.0 as f64)
+}
+
+/// The fastest packet of each block.
+fn fastest(packets: impl Iterator<Item = Point>) -> Vec<Point> {
+    let mut fastest: Vec<Point> = Vec::new();
     for (sent, transit) in packets {
         // A packet that was overtaken counts with the block of those that overtook it.
-        let is_in_block =
-            |last: &&mut (i64, i64)| last.0.div_euclid(BLOCK) >= sent.div_euclid(BLOCK);
+        let is_in_block = |last: &&mut Point| last.0.div_euclid(BLOCK) >= sent.div_euclid(BLOCK);
         match fastest.last_mut().filter(is_in_block) {
             Some(last) if transit < last.1 => *last = (sent.max(last.0), transit),
             Some(_) => {}
             None => fastest.push((sent, transit)),
         }
     }
-    let lag = (fastest.len() / 8).max(2);
-    let pairs = fastest.iter().zip(fastest.iter().skip(lag));
-    pairs
-        .map(|(a, b)| (b.1 as f64 - a.1 as f64) / (b.0 as f64 - a.0 as f64))
-        .collect()
+    fastest
+}
+
+/// The slope of an edge of the points' lower convex hull that spans three quarters of their time.
+fn slope_under(points: &[Point]) -> Option<f64> {
+    let mut hull: Vec<Point> = Vec::new();
+    for &point in points {
+        while matches!(hull[..], [.., a, b] if slope(a, b) >= slope(b, point)) {
+            hull.pop();
+        }
+        hull.push(point);
+    }
+    let span = |a: &Point, b: &Point| b.0 as f64 - a.0 as f64;
+    let min = (span(points.first()?, points.last()?) * 0.75).max(MIN_EDGE);
+    let edge = hull
+        .windows(2)
+        .find(|edge| span(&edge[0], &edge[1]) > min)?;
+    Some(slope(edge[0], edge[1]))
 }

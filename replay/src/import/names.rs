@@ -22,9 +22,11 @@ pub(super) const ENDS: [&str; 2] = [
 
 /// Whether a name has one of the `wanted` words, also when written as two (`round trip`).
 pub(super) fn has(name: &str, wanted: &str) -> bool {
-    let mut words = words(name);
-    words.extend(Vec::from_iter(words.windows(2).map(<[String]>::concat)));
-    wanted.split(' ').any(|it| words.contains(&it.into()))
+    let words = words(name);
+    let is_pair = |it: &str, pair: &[String]| it.strip_prefix(&pair[0]) == Some(&pair[1]);
+    let is_there =
+        |it| words.iter().any(|word| word == it) || words.windows(2).any(|pair| is_pair(it, pair));
+    wanted.split(' ').any(is_there)
 }
 
 pub(super) fn is_delay(name: &str) -> bool {

@@ -53,6 +53,8 @@ pub struct Options {
     pub delay_unit: Option<Unit>,
     /// `--interval`: milliseconds between packets, in place of a table's or a ping log's times.
     pub interval_ms: Option<f64>,
+    /// `--floor`: the least one-way delay in milliseconds, for a file whose two clocks hide it.
+    pub floor_ms: Option<f64>,
     /// `--decimal`
     pub decimal: Option<Decimal>,
     /// `--process`: whose frames to take from a PresentMon file.
@@ -75,6 +77,7 @@ impl Default for Options {
             time_unit: None,
             delay_unit: None,
             interval_ms: None,
+            floor_ms: None,
             decimal: None,
             process: None,
             only: Vec::new(),

@@ -287,7 +287,7 @@ impl<'a> Reader<'a> {
                 link.packets.write_to(&mut link.delays)?;
                 link.delays.finish(format, Measure::RoundTrip)?
             }
-            Timing::Clocks { .. } => link.packets.into_capture(format)?,
+            Timing::Clocks { .. } => link.packets.into_capture(format, self.options)?,
         };
         if link.rows > 2 && capture.facts.interval_ms == 0.0 {
             return Err(ReadError::new(

@@ -196,6 +196,10 @@ fn a_pause_is_not_taken_for_losses() {
     }
     let facts = read(log(&packets)).facts;
     assert_eq!((facts.lost, facts.longest_gap_ms), (0, 10_250.0));
+
+    // Nor does one loss beside it stand for half of it.
+    packets.remove(500);
+    assert_eq!(rows(read(log(&packets)))[500], (15_230.0, None));
 }
 
 #[test]
@@ -234,6 +238,21 @@ fn a_stall_and_a_change_of_route_are_not_taken_for_a_clock_s_step() {
         row.1 = row.1.map(|delay| delay + extra);
     }
     assert_close(read(log(&packets)), &wanted, 0.01);
+}
+
+#[test]
+fn drift_is_found_on_a_link_whose_queue_is_empty_only_at_its_ends() {
+    let mut packets = stream(7000, |_| false);
+    for (packet, index) in packets.iter_mut().zip(0..) {
+        let is_loaded = (500..6500).contains(&index);
+        let queue = if is_loaded {
+            80.0 + 40.0 * (f64::from(index) / 210.0).sin()
+        } else {
+            0.0
+        };
+        packet.arrival += queue + f64::from(index) * 10.0 * 150e-6;
+    }
+    assert!((read(log(&packets)).facts.drift_ppm.unwrap() - 150.0).abs() < 1.0);
 }
 
 #[test]
@@ -281,6 +300,12 @@ fn columns_are_found_under_their_usual_names_and_units() {
         rows(read_all(&odd, &options).remove(0)),
         truth(700, is_lost)
     );
+    let options = Options {
+        floor_ms: Some(4.5),
+        ..Options::default()
+    };
+    let known = read_all(&log(&packets), &options).remove(0);
+    assert_eq!((known.facts.min_ms, known.warnings.len()), (Some(4.5), 0));
     let wrong_unit = log(&packets).replace("send_ms", "send_us");
     assert!(refusal(wrong_unit).contains("check their units"));
 }

@@ -14,10 +14,13 @@ use polars_arrow::{
     types::{NativeType, i256},
 };
 use polars_buffer::Buffer;
+use polars_parquet::parquet::page::CompressedPage;
 use polars_parquet::read::{
     BasicDecompressor, Filter, PageReader, RowGroupMetadata, column_iter_to_arrays,
 };
 use slackline_replay::table::{Cell, Unit};
+
+const MAX_PAGE_BYTES: usize = 256 << 20;
 
 pub(super) enum Column {
     Texts(Utf8ViewArray),
@@ -36,6 +39,7 @@ impl Column {
         let kind = match field.dtype.to_storage() {
             ArrowDataType::Dictionary(_, values, _) => (**values).clone(),
             ArrowDataType::LargeBinary => ArrowDataType::BinaryView,
+            ArrowDataType::Interval(_) => ArrowDataType::FixedSizeBinary(12),
             kind => kind.clone(),
         };
         polars_ensure!(!kind.is_nested(), ComputeError: "it holds lists or records");
@@ -48,9 +52,16 @@ impl Column {
         let Range { start, end } = chunk.byte_range();
         polars_ensure!(start <= end && end <= file.len() as u64, ComputeError: "it is cut short");
         let bytes = file.clone().sliced(start as usize..end as usize);
-        let pages = PageReader::new(Cursor::new(bytes), chunk, Vec::new(), file.len());
+        let pages = || PageReader::new(Cursor::new(bytes.clone()), chunk, Vec::new(), file.len());
+        // polars allocates what a page's header asks for, and a failure of that cannot be caught.
+        for page in pages() {
+            if let CompressedPage::Data(page) = page? {
+                polars_ensure!(page.num_values() <= group.num_rows(), ComputeError: "it is damaged");
+                polars_ensure!(page.uncompressed_size() <= MAX_PAGE_BYTES, ComputeError: "a page is over 256 MiB, which is the limit");
+            }
+        }
         let (arrays, _) = column_iter_to_arrays(
-            vec![BasicDecompressor::new(pages, Vec::new())],
+            vec![BasicDecompressor::new(pages(), Vec::new())],
             vec![&chunk.descriptor().descriptor.primitive_type],
             ArrowField::new(field.name.clone(), kind.clone(), field.is_nullable),
             Some(Filter::Range(rows.clone())),
@@ -58,7 +69,7 @@ impl Column {
         let arrays = Vec::from_iter(arrays.iter().map(|it| &**it));
         let array = polars_arrow::compute::concatenate::concatenate(&arrays)?;
         polars_ensure!(array.len() == rows.len(), ComputeError: "it has too few rows");
-        match Self::of(&*array, &kind) {
+        match Self::of(&*array, field.dtype.to_storage()).or_else(|| Self::of(&*array, &kind)) {
             Some(column) => Ok(column),
             None => {
                 polars_bail!(ComputeError: "its type, {kind:?}, is neither text, a number nor a time")
@@ -102,6 +113,11 @@ impl Column {
                 time(f64::from(it) * 86_400.0, TimeUnit::Second)
             }),
             Type::Date64 => values(array, |it: i64| time(it as f64, TimeUnit::Millisecond)),
+            Type::Interval(_) => {
+                let cells = any.downcast_ref::<FixedSizeBinaryArray>()?.iter();
+                let all = Vec::from_iter(cells.map(|it| it.map_or(Cell::EMPTY, interval)));
+                Some(Self::Values(Box::new(move |row| all[row])))
+            }
             Type::Utf8View => any.downcast_ref().cloned().map(Self::Texts),
             Type::BinaryView => Some(spelled(any.downcast_ref::<BinaryViewArray>()?.iter())),
             Type::FixedSizeBinary(_) => {
@@ -147,6 +163,20 @@ fn time(count: f64, unit: TimeUnit) -> Cell<'static> {
         TimeUnit::Nanosecond => Unit::Nanoseconds,
     };
     Cell::Time(count, unit)
+}
+
+/// DuckDB's durations: counts of months, days and milliseconds.
+fn interval(bytes: &[u8]) -> Cell<'static> {
+    let counts = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|it| f64::from(u32::from_le_bytes(*it)));
+    let parts = counts.zip([30.0 * 86_400e3, 86_400e3, 1.0]);
+    Cell::Time(
+        parts.map(|(count, ms)| count * ms).sum(),
+        Unit::Milliseconds,
+    )
 }
 
 fn spelled<'a>(cells: impl Iterator<Item = Option<&'a [u8]>>) -> Column {

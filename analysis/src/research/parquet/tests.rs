@@ -174,3 +174,18 @@ fn a_null_in_a_single_column_is_a_loss_in_whichever_slice() {
         (last * 10.0, Some(last / 1e3))
     );
 }
+
+#[test]
+fn a_page_that_claims_a_negative_count_is_refused_and_not_allocated() {
+    let column = || array([20.0, 30.0, 50.0], ArrowDataType::Float64);
+    let mut bytes = typed_file(vec![("time_ms", column()), ("delay_ms", column())]);
+    // In Thrift's compact form: the data page's own header, then its count of 3, in zigzag.
+    let count = bytes
+        .windows(3)
+        .position(|it| it == [0x2c, 0x15, 6])
+        .unwrap()
+        + 2;
+    bytes[count] = 127;
+    let error = load::captures(&bytes[..], &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("damaged"), "{error}");
+}

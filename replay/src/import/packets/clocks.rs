@@ -96,8 +96,8 @@ fn is_step(before: &[Packet], after: &[Packet], pace: f64) -> bool {
             (latest.take_while(is_high).count(), before)
         }
     };
-    // Near an end of the capture, less must do. A queue would have drained by half in this time.
-    let stays_to_the_end = high == side.len() && high as f64 * pace > jump.abs();
+    // Near an end of the capture, less must do. A queue would have drained in half of this time.
+    let stays_to_the_end = high == side.len() && high as f64 * pace > 2.0 * jump.abs();
     jump.abs() > CERTAIN_STEP || high == count || stays_to_the_end
 }
 

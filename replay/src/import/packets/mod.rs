@@ -9,15 +9,15 @@ use packet::Packet;
 
 use super::{
     capture::{Builder, Capture, Format},
-    options::Measure,
+    options::{Measure, Options},
 };
 use crate::{
     ReadError,
     trace::{MAX_ROWS, TraceError},
 };
 
-/// The delay that the fastest packet is given, in microseconds.
-const ASSUMED_FLOOR: f64 = 20_000.0;
+/// The delay that the fastest packet is given, unless the user knows better.
+const ASSUMED_FLOOR_MS: f64 = 20.0;
 
 /// Collects packets in the order of their file.
 #[derive(Debug, Default)]
@@ -62,9 +62,15 @@ impl Packets {
     }
 
     /// The one-way capture, where send and arrival times are on different clocks.
-    pub fn into_capture(mut self, format: Format) -> Result<Capture, ReadError> {
+    pub fn into_capture(mut self, format: Format, options: &Options) -> Result<Capture, ReadError> {
         let mut capture = Builder::default();
-        capture.warn("the offset between two clocks hides the floor, so it is taken to be 20 ms");
+        if options.floor_ms.is_none() {
+            capture.warn(
+                "the offset between two clocks hides the least delay, so it is taken to be 20 ms; \
+                 if you know the ping, pass half of it as --floor",
+            );
+        }
+        let floor = options.floor_ms.unwrap_or(ASSUMED_FLOOR_MS) * 1e3;
         self.sort_if_shuffled();
         if !self.is_stamped {
             self.number_and_cut(&mut capture)?;
@@ -77,7 +83,7 @@ impl Packets {
         if starts.len() > 1 {
             capture.warn("a clock was set or restarted; the jump is taken out of the delay");
         }
-        let drift = clocks::align(&mut self.packets, &starts, ASSUMED_FLOOR);
+        let drift = clocks::align(&mut self.packets, &starts, floor);
         if self.is_stamped {
             self.number_and_cut(&mut capture)?;
         }
@@ -174,6 +180,7 @@ impl Packets {
     fn write(mut self, capture: &mut Builder) -> Result<(), TraceError> {
         let key = |it: &Packet| (it.number, it.arrival() as i64);
         self.packets.sort_unstable_by_key(key);
+        let pace = packet::pace(&self.packets);
         let mut previous: Option<Packet> = None;
         for &packet in &self.packets {
             if let Some(last) = previous {
@@ -182,9 +189,10 @@ impl Packets {
                     capture.duplicates += 1;
                     continue;
                 }
-                for step in 1..steps {
-                    let sent = last.sent + elapsed * f64::from(step) / f64::from(steps);
-                    capture.push(sent / 1e3, None)?;
+                // If the sender was silent for part of the gap, that part is no outage.
+                let each = (elapsed / f64::from(steps)).min(2.0 * pace);
+                for before in (1..steps).rev() {
+                    capture.push((packet.sent - f64::from(before) * each) / 1e3, None)?;
                 }
             }
             previous = Some(packet);
