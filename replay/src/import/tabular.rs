@@ -106,6 +106,8 @@ struct Reader<'a> {
     /// The delay, or the arrival.
     outcome: Column,
     rows: usize,
+    /// Whether the table has one named column, so that an empty row is a missing value.
+    is_one_column: bool,
     blanks: u64,
     unnumbered: u64,
     last_sequence: Option<i64>,
@@ -131,6 +133,7 @@ impl<'a> Reader<'a> {
             time: time.map(times),
             outcome,
             rows: 0,
+            is_one_column: table.columns().iter().filter(|it| !it.is_empty()).count() == 1,
             blanks: 0,
             unnumbered: 0,
             last_sequence: None,
@@ -199,7 +202,7 @@ impl<'a> Reader<'a> {
         sequence
     }
 
-    /// The time of a row that has none. Blank cells above it become lost packets.
+    /// The time of a row that has none. Missing values above it become lost packets.
     fn next_slot(
         &mut self,
         row: &Row,
@@ -207,8 +210,9 @@ impl<'a> Reader<'a> {
         sequence: Option<i64>,
     ) -> Result<f64, ReadError> {
         let interval = self.options.interval_ms.unwrap_or_default();
-        for _ in 0..row.blanks_before() {
-            (self.blanks, link.slot) = (self.blanks + 1, link.slot + 1);
+        self.blanks += row.blanks_before();
+        for _ in (0..row.blanks_before()).filter(|_| self.is_one_column) {
+            link.slot += 1;
             link.delays.push(link.slot as f64 * interval, None)?;
         }
         let rise = sequence
@@ -224,10 +228,11 @@ impl<'a> Reader<'a> {
         let mut warnings = Vec::from_iter(columns.flat_map(|it| it.warnings.clone()));
         warnings.dedup();
         if self.blanks > 0 {
-            warnings.push(format!(
-                "{} empty lines are read as lost packets",
-                self.blanks
-            ));
+            let fate = match self.is_one_column {
+                true => "read as lost packets",
+                false => "passed over; if they are lost packets, write `lost` as their delay",
+            };
+            warnings.push(format!("{} empty rows are {fate}", self.blanks));
         }
         if self.unnumbered > 0 {
             let count = self.unnumbered;

@@ -67,7 +67,7 @@ impl Rows for Delimited<'_> {
             // This is how pandas writes the missing value of a single column.
             let is_quoted_blank = names.len() == 1 && self.line.contains('"');
             if width == 0 && !is_quoted_blank {
-                self.blanks += u64::from(names.len() == 1);
+                self.blanks += 1;
                 continue;
             }
             if self.layout.has_header && self.fields.iter().eq(names.iter().take(width.max(2))) {

@@ -87,7 +87,7 @@ impl Row<'_> {
         Ok(Some((value, unit.transpose()?)))
     }
 
-    /// In text of one column, the empty lines above this row, which may be missing values.
+    /// The empty rows above this one. In a table of one column they are missing values.
     pub(crate) fn blanks_before(&self) -> u64 {
         self.rows.blanks_before()
     }

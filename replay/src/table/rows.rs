@@ -46,7 +46,7 @@ pub trait Rows {
     /// Called before the first row with the only columns that will be asked for.
     fn select(&mut self, _columns: &[usize]) {}
 
-    /// In text of one column, the empty lines that were passed over to reach the current row.
+    /// The empty rows of text that were passed over to reach the current row.
     fn blanks_before(&self) -> u64 {
         0
     }

@@ -318,6 +318,17 @@ fn a_log_may_lack_send_times_or_sequence_numbers() {
     assert!(has_warning(&unstamped, "steady pace"));
     assert_close(unstamped, &truth(3000, is_lost), 1.0);
 
+    // Every tenth packet overtakes the three before it.
+    let mut overtaken = stream(3000, |_| false);
+    let is_slow = |it: &&mut Packet| (6..9).contains(&(it.sequence % 10));
+    overtaken
+        .iter_mut()
+        .filter(is_slow)
+        .for_each(|it| it.arrival += 36.0);
+    overtaken.sort_by(|a, b| a.arrival.total_cmp(&b.arrival));
+    let reordered = read(log(&overtaken).replace("send_ms", "note"));
+    assert!(!has_warning(&reordered, "restarts") && reordered.facts.lost == 0);
+
     let unnumbered = read(log(&packets).replace("sequence", "note"));
     assert!(has_warning(&unnumbered, "room for 60 more"));
     assert_eq!(
@@ -360,6 +371,22 @@ fn a_number_that_does_not_count_a_link_s_packets_makes_no_losses() {
     let mut ticks = stream(900, |index| index == 300);
     ticks.iter_mut().for_each(|it| it.sequence *= 2);
     assert_eq!(rows(read(log(&ticks))), truth(900, |index| index == 300));
+}
+
+#[test]
+fn players_in_a_column_of_an_unknown_name_are_not_silently_one_link() {
+    let mixed = |offset: f64| {
+        let other = |it: &Packet| Packet {
+            sent: it.sent + offset,
+            ..*it
+        };
+        let pairs = stream(200, |_| false)
+            .into_iter()
+            .flat_map(|it| [it, other(&it)]);
+        log(&Vec::from_iter(pairs)).replace("player", "who")
+    };
+    assert!(refusal(mixed(7e4)).contains("--link-column"));
+    assert!(has_warning(&read(mixed(4.0)), "--link-column"));
 }
 
 #[test]

@@ -276,6 +276,7 @@ fn a_blank_in_a_single_column_is_a_loss_but_double_spacing_is_not() {
     };
     for file in [
         "delay_ms\n20.5\n\n1234.5\n21\n\n",
+        "delay_ms,\n20.5,\n,\n1234.5,\n21,\n",
         "delay_ms\n20.5\n\"\"\n1234.5\n21\n",
     ] {
         for (how, bytes) in resavings(file) {

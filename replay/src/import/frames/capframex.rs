@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::stream::Stream;
-use crate::{ReadError, import::json_stream, text::Text};
+use crate::{ReadError, import::json_stream::parser, text::Text};
 
 /// An hour at 240 frames a second, with all of CapFrameX's series.
 const MAX_BYTES: usize = 128 << 20;
@@ -34,7 +34,7 @@ pub(in crate::import) fn detect(head: &str) -> bool {
 
 /// The frames of all runs, one after the other.
 pub(super) fn read(text: Text) -> Result<Stream, ReadError> {
-    let session = Session::deserialize(&mut json_stream::parser(text, MAX_BYTES));
+    let session = Session::deserialize(&mut parser(text, MAX_BYTES));
     let damaged = |cause| ReadError::new(format!("CapFrameX's JSON cannot be read: {cause}"));
     let mut stream = Stream::default();
     for Run {

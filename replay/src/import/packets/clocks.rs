@@ -36,6 +36,19 @@ pub(super) fn check_rates(packets: &[Packet]) -> Result<(), ReadError> {
     }
 }
 
+/// Refuses rows that keep leaping between clocks, as those of several senders do.
+pub(super) fn check_one_sender(packets: &[Packet]) -> Result<(), ReadError> {
+    let jumps = packets.windows(2).map(|it| it[1].transit - it[0].transit);
+    let leaps = jumps.filter(|it| it.is_finite() && it.abs() > MIN_STEP);
+    match leaps.count() > (packets.len() / 4).max(10) {
+        true => Err(ReadError::new(
+            "the send times leap back and forth against the arrivals, as if from several senders; \
+             name the column of players with --link-column",
+        )),
+        false => Ok(()),
+    }
+}
+
 /// Finds where either clock was set or restarted, and makes the send times run on across those
 /// places. Gives the index at which each stretch of undisturbed clocks starts, the first being 0.
 pub(super) fn join_steps(packets: &mut [Packet], pace: f64) -> Vec<usize> {

@@ -77,6 +77,7 @@ impl Packets {
             self.stamp_steadily();
             capture.warn("there are no send times, so packets are taken to leave at a steady pace");
         }
+        clocks::check_one_sender(&self.packets)?;
         clocks::check_rates(&self.packets)?;
         let pace = packet::pace(&self.packets);
         let starts = clocks::join_steps(&mut self.packets, pace);
@@ -182,6 +183,7 @@ impl Packets {
         self.packets.sort_unstable_by_key(key);
         let pace = packet::pace(&self.packets);
         let mut previous: Option<Packet> = None;
+        let mut repeats = 0;
         for &packet in &self.packets {
             if let Some(last) = previous {
                 let (steps, elapsed) = (packet.number - last.number, packet.sent - last.sent);
@@ -189,6 +191,7 @@ impl Packets {
                     capture.duplicates += 1;
                     continue;
                 }
+                repeats += usize::from(steps == 0);
                 // If the sender was silent for part of the gap, that part is no outage.
                 let each = (elapsed / f64::from(steps)).min(2.0 * pace);
                 for before in (1..steps).rev() {
@@ -198,6 +201,12 @@ impl Packets {
             previous = Some(packet);
             let delay_ms = packet.has_arrived().then_some(packet.transit / 1e3);
             capture.push(packet.sent / 1e3, delay_ms)?;
+        }
+        if repeats > (self.len() / 4).max(10) {
+            capture.warn(
+                "many packets share a sequence number, so losses may not show; if they are of \
+                 several links, name that column with --link-column",
+            );
         }
         Ok(())
     }

@@ -44,8 +44,14 @@ pub(super) fn unwrap(
         let packet = packets[index];
         let rise = |to: &Packet| f64::from(to.number.wrapping_sub(newest.number));
         let expected = (packet.sent - newest.sent) / pace;
-        // After one stray packet the old numbering goes on; after a restart it does not.
-        let goes_on = || packets.get(index + 1).is_some_and(|it| rise(it) > 0.0);
+        // After packets that were overtaken the old numbering goes on; after a restart it does not.
+        let is_ahead = |it| (1.0..NEAR).contains(&rise(it).rem_euclid(counter.modulus));
+        let goes_on = || {
+            packets[index + 1..]
+                .iter()
+                .take(SLACK as usize)
+                .any(is_ahead)
+        };
         let advance = counter.advance(rise(&packet), expected, goes_on);
         if advance.is_none() {
             restarts.push(index);
