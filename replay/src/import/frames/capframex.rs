@@ -28,7 +28,7 @@ struct Series {
     time_in_seconds: Vec<f32>,
 }
 
-pub(in crate::import) fn detect(head: &str) -> bool {
+pub(crate) fn detect(head: &str) -> bool {
     head.trim_start().starts_with('{') && head.contains("\"CaptureData\"")
 }
 
