@@ -33,7 +33,7 @@ pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
 }
 
 fn is_arrival(name: &str) -> bool {
-    is_time(name) && has(name, RECEIVED)
+    has(name, RECEIVED) && is_time(name)
 }
 
 /// The columns that say when a packet left and how long it took.

@@ -22,24 +22,28 @@ pub(super) const ENDS: [&str; 2] = [
 
 /// Whether a name has one of the `wanted` words, also when written as two (`round trip`).
 pub(super) fn has(name: &str, wanted: &str) -> bool {
-    let words = words(name);
+    is_among(&words(name), wanted)
+}
+
+fn is_among(words: &[String], wanted: &str) -> bool {
     let is_pair = |it: &str, pair: &[String]| it.strip_prefix(&pair[0]) == Some(&pair[1]);
-    let is_there =
-        |it| words.iter().any(|word| word == it) || words.windows(2).any(|pair| is_pair(it, pair));
-    wanted.split(' ').any(is_there)
+    wanted.split(' ').any(|it| {
+        words.iter().any(|word| word == it) || words.windows(2).any(|pair| is_pair(it, pair))
+    })
 }
 
 pub(super) fn is_delay(name: &str) -> bool {
-    let kinds = [ROUND_TRIP, ONE_WAY, EITHER_WAY, "delay"];
-    kinds.iter().any(|kind| has(name, kind)) && !has(name, NOT_A_DELAY)
+    let (words, kinds) = (words(name), [ROUND_TRIP, ONE_WAY, EITHER_WAY, "delay"]);
+    kinds.iter().any(|kind| is_among(&words, kind)) && !is_among(&words, NOT_A_DELAY)
 }
 
 pub(super) fn is_time(name: &str) -> bool {
-    let is_of_an_end = has(name, "client server") && Unit::in_name(name).is_some();
-    let kinds = [TIME, SENT, RECEIVED];
-    (kinds.iter().any(|kind| has(name, kind)) || name.parse::<Unit>().is_ok() || is_of_an_end)
+    let (words, kinds) = (words(name), [TIME, SENT, RECEIVED]);
+    let is_of_an_end = is_among(&words, "client server") && Unit::in_name(name).is_some();
+    let is_named = kinds.iter().any(|kind| is_among(&words, kind));
+    (is_named || is_of_an_end || name.parse::<Unit>().is_ok())
         && !is_delay(name)
-        && !has(name, NOT_A_TIME)
+        && !is_among(&words, NOT_A_TIME)
 }
 
 pub(super) fn is_sequence(name: &str) -> bool {
