@@ -125,6 +125,7 @@ impl Column {
             ));
         };
         self.reading = match unit {
+            _ if stated.is_some() && row.text(self.index).is_empty() => "in its type's unit",
             Unit::Seconds => "in s",
             Unit::Milliseconds => "in ms",
             Unit::Microseconds => "in us",
