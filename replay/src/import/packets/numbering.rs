@@ -46,12 +46,9 @@ pub(super) fn unwrap(
         let expected = (packet.sent - newest.sent) / pace;
         // After packets that were overtaken the old numbering goes on; after a restart it does not.
         let is_ahead = |it| (1.0..NEAR).contains(&rise(it).rem_euclid(counter.modulus));
-        let goes_on = || {
-            packets[index + 1..]
-                .iter()
-                .take(SLACK as usize)
-                .any(is_ahead)
-        };
+        let next = packets[index + 1..].get(..SLACK as usize);
+        // Too near the end to tell, they are taken to be overtaken, which is more common.
+        let goes_on = || next.is_none_or(|next| next.iter().any(is_ahead));
         let advance = counter.advance(rise(&packet), expected, goes_on);
         if advance.is_none() {
             restarts.push(index);
