@@ -1,58 +1,21 @@
 //! How `slackline replay` and `sweep` scale, measured on the built command from outside:
 //! `cargo bench --bench replay`. The links are generated.
 
+mod support;
+
 use std::{
     fs::{self, File},
     io::{BufWriter, Write},
     path::Path,
-    process::{Command, ExitCode, Stdio},
-    thread::sleep,
-    time::{Duration, Instant},
+    process::ExitCode,
 };
 
 use flate2::{Compression, write::GzEncoder};
 use slackline_replay::Profile;
 use slackline_throttle::Micros;
+use support::{measure, report};
 
 const HOUR: i64 = 3_600;
-
-struct Measured {
-    seconds: f64,
-    /// `None` on a system without /proc.
-    peak_mb: Option<f64>,
-}
-
-/// Runs the command in `folder`, and expects this exit code.
-fn measure(folder: &Path, line: &str, code: i32) -> Measured {
-    let began = Instant::now();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_slackline"));
-    command.args(line.split(' ')).current_dir(folder);
-    let mut child = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut peak_mb = None;
-    while child.try_wait().unwrap().is_none() {
-        peak_mb = high_water_mb(child.id()).or(peak_mb);
-        sleep(Duration::from_millis(5));
-    }
-    let seconds = began.elapsed().as_secs_f64();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!(
-        output.status.code(),
-        Some(code),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Measured { seconds, peak_mb }
-}
-
-fn high_water_mb(process: u32) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let (_, rest) = status.split_once("VmHWM:")?;
-    Some(rest.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
-}
 
 /// Each line's least time in three rounds, taken in turn so that a busy spell hits both.
 fn fastest(folder: &Path, lines: [&str; 2]) -> [f64; 2] {
@@ -69,14 +32,6 @@ fn generate(path: &Path, profile: Profile, seed: u64, seconds: i64) {
         .write_csv(&mut file)
         .and_then(|()| file.flush())
         .unwrap();
-}
-
-fn report(what: &str, found: String, goal: &str, is_met: bool) -> bool {
-    println!(
-        "{what:<46}{found:<34}{goal}: {}",
-        if is_met { "met" } else { "MISSED" }
-    );
-    is_met
 }
 
 fn threads(folder: &Path) -> bool {

@@ -1,7 +1,7 @@
 //! Flags that answer what a capture leaves open.
 
 use slackline_replay::{
-    import::{Measure, Options},
+    import::{Field, Measure, Options, TimeField},
     run::Settings,
     table::{Decimal, Unit},
 };
@@ -46,6 +46,12 @@ pub struct ReadingArgs {
     /// May be repeated
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
+    /// In a packet capture, where the UDP payload holds its sequence number, such as 4:u16be
+    #[arg(long, value_name = "OFFSET:TYPE")]
+    sequence_field: Option<Field>,
+    /// Where it holds its send time or tick, such as 8:u32le:ms or 8:u32le:60hz
+    #[arg(long, value_name = "OFFSET:TYPE:UNIT")]
+    time_field: Option<TimeField>,
 }
 
 impl ReadingArgs {
@@ -62,6 +68,8 @@ impl ReadingArgs {
             interval_ms: self.interval.map(Micros::ms),
             decimal: self.decimal,
             only: self.only.clone(),
+            sequence_field: self.sequence_field,
+            time_field: self.time_field,
             ..Options::default()
         }
     }

@@ -5,6 +5,7 @@ mod inspect;
 mod lab;
 mod links;
 mod pace;
+mod pcap;
 mod recompute;
 mod recordings;
 mod replay;

@@ -78,6 +78,8 @@ impl Model {
             "delay_unit" => options.delay_unit = Some(parse(text)?),
             "interval" => options.interval_ms = Some(duration(text)?.ms()),
             "decimal" => options.decimal = Some(parse(text)?),
+            "sequence_field" => options.sequence_field = Some(parse(text)?),
+            "time_field" => options.time_field = Some(parse(text)?),
             "process" => options.process = Some(text.into()),
             "price" => settings.price = number(text)?,
             "floor" => settings.floor = Some(duration(text)?),

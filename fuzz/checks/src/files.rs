@@ -8,7 +8,7 @@ use slackline_replay::trace::{MAX_DELAY, MAX_LENGTH};
 use slackline_throttle::Micros;
 
 /// Gives a few bytes at a time, as a pipe may.
-struct Trickle<'a>(&'a [u8]);
+pub struct Trickle<'a>(pub &'a [u8]);
 
 impl Read for Trickle<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
@@ -44,7 +44,7 @@ pub fn capture(bytes: &[u8]) -> bool {
     understood
 }
 
-fn check(capture: Capture) {
+pub fn check(capture: Capture) {
     let facts = capture.facts.clone();
     let spans = [facts.duration_ms, facts.interval_ms, facts.longest_gap_ms];
     let is_sound = |ms| (0.0..f64::INFINITY).contains(ms);

@@ -10,11 +10,13 @@
 )]
 
 mod files;
+mod packets;
 mod play;
 mod records;
 mod texts;
 
 pub use files::capture;
+pub use packets::pcap;
 pub use play::{client, server};
 pub use records::rows;
 pub use texts::{experiment, policy, token};

@@ -18,6 +18,8 @@ mod capture;
 mod client;
 #[path = "../../fuzz_targets/experiment.rs"]
 mod experiment;
+#[path = "../../fuzz_targets/pcap.rs"]
+mod pcap;
 #[path = "../../fuzz_targets/policy.rs"]
 mod policy;
 #[path = "../../fuzz_targets/rows.rs"]
@@ -52,4 +54,4 @@ macro_rules! tests {
         }
     )*};
 }
-tests!(server client policy experiment token capture rows);
+tests!(server client policy experiment token capture pcap rows);

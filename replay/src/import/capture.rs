@@ -40,6 +40,8 @@ pub enum Format {
     Flent,
     /// A live server's recording of a player.
     Recording,
+    /// A packet capture: pcap or pcapng.
+    Pcap,
 }
 
 impl Format {
@@ -54,6 +56,7 @@ impl Format {
             Self::Mahimahi => "mahimahi",
             Self::Flent => "flent",
             Self::Recording => "recording",
+            Self::Pcap => "packet capture",
         }
     }
 }

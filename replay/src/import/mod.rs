@@ -26,6 +26,7 @@ mod mahimahi;
 mod names;
 mod options;
 mod packets;
+mod pcap;
 mod pingplotter;
 mod recording;
 mod requests;
@@ -41,6 +42,7 @@ pub use capture::{Capture, Facts, Format};
 pub use frames::{FrameTimes, read_frame_table, read_frames};
 pub use links::WHOLE_FILE;
 pub use options::{Measure, Options};
+pub use pcap::field::{Field, TimeField};
 pub use recording::from_recording;
 pub use tabular::read_table;
 
@@ -68,7 +70,13 @@ pub fn read(reader: impl Read, options: &Options) -> Result<Capture, ReadError> 
 /// `options` do not settle. The message then names the flag that would.
 pub fn read_all(reader: impl Read, options: &Options) -> Result<Vec<Capture>, ReadError> {
     options.check()?;
-    let text = Text::open(reader, options.max_bytes)?;
+    let (mut bytes, mut start) = (unpack(reader, options.max_bytes)?, Vec::new());
+    bytes.by_ref().take(12).read_to_end(&mut start)?;
+    let whole = start.as_slice().chain(bytes);
+    if pcap::detect(&start) {
+        return pcap::read(whole, options);
+    }
+    let text = Text::open(whole, options.max_bytes)?;
     let lines = text.head_lines(200);
     if recording::detect(text.head()) {
         return recording::read(text);

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
+use super::pcap::field::{Field, TimeField};
 use crate::{
     ReadError,
     table::{Decimal, Unit},
@@ -61,6 +62,10 @@ pub struct Options {
     pub process: Option<String>,
     /// `--only`: the links to read, by name, where `*` stands for any text. Empty for all.
     pub only: Vec<String>,
+    /// `--sequence-field`: where a packet capture's payloads hold their sequence number.
+    pub sequence_field: Option<Field>,
+    /// `--time-field`: where they hold their send time or tick.
+    pub time_field: Option<TimeField>,
     /// The most bytes to read, after decompression.
     pub max_bytes: u64,
 }
@@ -81,6 +86,8 @@ impl Default for Options {
             decimal: None,
             process: None,
             only: Vec::new(),
+            sequence_field: None,
+            time_field: None,
             max_bytes: MAX_BYTES,
         }
     }

@@ -3,6 +3,7 @@
 mod frames;
 mod limits;
 mod logs;
+mod pcap;
 mod recordings;
 mod samples;
 mod server_logs;

@@ -12,6 +12,7 @@ from ._native import Refusal
 
 _FLAG = re.compile(
     r"(?<![\w/\"'-])--(measure|(?:time|delay)-(?:column|unit)|interval|decimal|process"
+    r"|(?:sequence|time)-field"
     r"|policy|holdout|as-recorded)\b(?: (?:(\d+|MS)|(one-way|round-trip|point|comma|s|us))\b)?"
 )
 

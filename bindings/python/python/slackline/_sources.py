@@ -38,6 +38,8 @@ class Options(TypedDict, total=False):
     sequence_column: str | int
     link_column: str | int
     only: str | int | Sequence[str | int]
+    sequence_field: str
+    time_field: str
     time_unit: Literal["s", "ms", "us", "ns"]
     delay_unit: Literal["s", "ms", "us", "ns"]
     interval: Duration
