@@ -6,8 +6,8 @@ use std::{
 };
 
 use rayon::prelude::*;
-use slackline_analysis::research::{inspect::Inspection, load};
-use slackline_replay::{import::Measure, run::Settings, shape::Period};
+use slackline_analysis::research::{inspect::Inspection, load, warnings};
+use slackline_replay::{run::Settings, shape::Period};
 
 use crate::{
     exit::bad_input,
@@ -15,6 +15,9 @@ use crate::{
     format::Format,
     print::{self, percent},
 };
+
+/// Of a file with more links than this, the table shows only so many.
+const MAX_LINKS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 #[group(id = "inspect")]
@@ -40,46 +43,50 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let options = self.reading.options();
-        let settings = self.model.settings(&options)?;
+        let (options, settings) = self.reading.with_model(&self.model)?;
         let plot_file = self.plot.iter().filter(|path| is_svg(path));
         for output in self.write_trace.iter().chain(plot_file) {
             let files = self.files.iter().map(PathBuf::as_path);
             print::protect(output, files.chain(self.model.files()))?;
         }
-        let inspect = |path: &PathBuf| {
-            let name = load::file_name(path);
-            let captures = load::captures_in(path, &options)?.into_iter();
-            let inspect = |capture| Inspection::of(&name, capture, &settings);
-            captures.map(inspect).collect()
-        };
         let files = load::files(&self.files).map_err(bad_input)?;
+        let inspect = |path: &PathBuf| {
+            let (name, captures) = (load::file_name(path), load::captures_in(path, &options)?);
+            let is_table = matches!(self.format, Format::Table) && self.plot.is_none();
+            let is_brief = is_table && captures.len() > 1;
+            let inspect = |capture| match is_brief {
+                true => Inspection::without_estimates(&name, capture),
+                false => Inspection::of(&name, capture, &settings),
+            };
+            captures.into_par_iter().map(inspect).collect()
+        };
         let found: Vec<Result<Vec<_>, _>> = files.par_iter().with_max_len(1).map(inspect).collect();
 
         // One bad file should not hide what the others hold.
-        let (mut all, mut refusals) = (Vec::new(), Vec::new());
-        for result in found {
+        let (mut by_file, mut refusals) = (Vec::new(), Vec::new());
+        for (path, result) in files.iter().zip(found) {
             match result {
-                Ok(inspections) => all.extend(inspections),
+                Ok(inspections) => by_file.push((load::file_name(path), inspections)),
                 Err(cause) => refusals.push(load::LoadError::to_string(&cause)),
             }
         }
-        for one in &all {
-            print::warn(&one.file, &one.warnings);
+        let all = Vec::from_iter(by_file.iter().flat_map(|file| &file.1));
+        for line in warnings::lines(all.iter().map(|it| (&*it.file, &*it.warnings))) {
+            print::warn_if(Some(line));
         }
         if !all.is_empty() {
             self.write(&all, &settings)?;
             match (self.format, &all[..]) {
                 (Format::Json, _) => print::json(&all)?,
                 (Format::Table, [only]) => print::table(&in_full(only), 2)?,
-                (Format::Table, _) => print::records(all.iter().map(in_brief).collect(), 2)?,
+                (Format::Table, _) => print_in_brief(&by_file)?,
             }
         }
         anyhow::ensure!(refusals.is_empty(), bad_input(refusals.join("\nerror: ")));
         Ok(())
     }
 
-    fn write(&self, all: &[Inspection], settings: &Settings) -> anyhow::Result<()> {
+    fn write(&self, all: &[&Inspection], settings: &Settings) -> anyhow::Result<()> {
         if let Some(path) = &self.write_trace {
             let trace = all[0].trace().filter(|_| all.len() == 1);
             let refusal = "--write-trace takes one capture, in which a packet arrived";
@@ -121,7 +128,12 @@ fn is_svg(path: &Path) -> bool {
 
 /// A recording is named after its player, who chooses that name; so no separator survives.
 fn plot_name(capture: &str, taken: &mut HashSet<String>) -> String {
-    let stem = capture.rsplit_once('.').map_or(capture, |(stem, _)| stem);
+    let (file, link) = capture.split_at(capture.find('#').unwrap_or(capture.len()));
+    let stem = file
+        .rsplit_once('.')
+        .map_or(file, |(stem, _)| stem)
+        .to_owned()
+        + link;
     let stem = stem.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
     let numbered = (2..).map(|number| format!("{stem}-{number}.svg"));
     let mut names = std::iter::once(format!("{stem}.svg")).chain(numbered);
@@ -141,10 +153,6 @@ fn ms(value: Option<f64>) -> String {
 
 fn in_full(one: &Inspection) -> Vec<Vec<String>> {
     let facts = &one.facts;
-    let format = match facts.measure {
-        Measure::RoundTrip => format!("{:?}, round trip", facts.format),
-        Measure::OneWay => format!("{:?}, one way", facts.format),
-    };
     let lost_share = percent(facts.lost as f64 / (facts.samples + facts.lost) as f64, 2);
     let percentiles = [one.p50_ms, one.p90_ms, one.p95_ms, one.p99_ms, one.p999_ms].map(ms);
     let period = one.period.map_or("none".into(), |period| {
@@ -152,11 +160,10 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
         let sigmas = period.sigmas;
         format!("{length:.0} ms: {share} of the variance repeats, {sigmas:.1} sigmas above chance")
     });
-    let (seconds, interval) = (facts.duration_ms / 1e3, facts.interval_ms);
-    let length = format!("{seconds:.1} s, a packet every {interval:.1} ms");
+    let length = format!("{:.1} s", facts.duration_ms / 1e3);
     let mut rows = vec![
         ("file", one.file.clone()),
-        ("format", format.to_lowercase()),
+        ("read as", one.read_as.clone()),
         ("length", length),
         ("samples", facts.samples.to_string()),
         ("lost", format!("{} ({lost_share})", facts.lost)),
@@ -182,6 +189,34 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
         ));
     }
     rows.into_iter().map(|it| vec![it.0.into(), it.1]).collect()
+}
+
+/// A row for each link, and below them a line on how each file was read.
+fn print_in_brief(by_file: &[(String, Vec<Inspection>)]) -> std::io::Result<()> {
+    let (mut rows, mut notes) = (Vec::new(), Vec::new());
+    for (name, all) in by_file {
+        let mut shown = Vec::from_iter(all);
+        notes.push(format!("{name}: read as {}", all[0].read_as));
+        if all.len() > MAX_LINKS_SHOWN {
+            let spread =
+                |it: &Inspection| it.p99_ms.zip(it.p50_ms).map_or(f64::MAX, |(a, b)| a - b);
+            shown.sort_by(|a, b| spread(b).total_cmp(&spread(a)));
+            shown.truncate(MAX_LINKS_SHOWN);
+            let samples: u64 = all.iter().map(|it| it.facts.samples).sum();
+            let lost: u64 = all.iter().map(|it| it.facts.lost).sum();
+            notes.push(format!(
+                "{name}: {} links, {samples} samples, {lost} lost. Shown are the {MAX_LINKS_SHOWN} \
+                 with p99 furthest above p50; --only picks others, and --format json gives all",
+                all.len()
+            ));
+        }
+        rows.extend(shown.into_iter().map(in_brief));
+    }
+    print::records(rows, 2)?;
+    print::line("")?;
+    notes
+        .iter()
+        .try_for_each(|note| print::line(&print::printable(note)))
 }
 
 fn in_brief(one: &Inspection) -> Vec<(&str, String)> {

@@ -1,12 +1,13 @@
 //! Flags that answer what a capture leaves open.
 
 use slackline_replay::{
-    import::{Measure, Options},
+    import::{Field, Measure, Options, TimeField},
+    run::Settings,
     table::{Decimal, Unit},
 };
 use slackline_throttle::Micros;
 
-use crate::flags::values::duration;
+use crate::flags::{replay_model::ModelArgs, values::duration};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading captures")]
@@ -20,6 +21,15 @@ pub struct ReadingArgs {
     /// The column of delays; or a flent series; or irtt's rtt, send or receive
     #[arg(long, value_name = "NAME")]
     delay_column: Option<String>,
+    /// In a server's log, the column of arrival times on its own clock
+    #[arg(long, value_name = "NAME")]
+    arrival_column: Option<String>,
+    /// The column of sequence numbers, in which a gap is a loss; or none
+    #[arg(long, value_name = "NAME")]
+    sequence_column: Option<String>,
+    /// The column that names each row's player or host; or none, to read all rows as one link
+    #[arg(long, value_name = "NAME")]
+    link_column: Option<String>,
     /// For a time column that states no unit: s, ms, us or ns
     #[arg(long, value_name = "UNIT")]
     time_unit: Option<Unit>,
@@ -32,6 +42,16 @@ pub struct ReadingArgs {
     /// The decimal mark, where 1,234 could mean two things: point or comma
     #[arg(long, value_name = "MARK")]
     decimal: Option<Decimal>,
+    /// Of a file with several links, read only this player, host or flow; * stands for any text.
+    /// May be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// In a packet capture, where the UDP payload holds its sequence number, such as 4:u16be
+    #[arg(long, value_name = "OFFSET:TYPE")]
+    sequence_field: Option<Field>,
+    /// Where it holds its send time or tick, such as 8:u32le:ms or 8:u32le:60hz
+    #[arg(long, value_name = "OFFSET:TYPE:UNIT")]
+    time_field: Option<TimeField>,
 }
 
 impl ReadingArgs {
@@ -40,11 +60,27 @@ impl ReadingArgs {
             measure: self.measure,
             time_column: self.time_column.clone(),
             delay_column: self.delay_column.clone(),
+            arrival_column: self.arrival_column.clone(),
+            sequence_column: self.sequence_column.clone(),
+            link_column: self.link_column.clone(),
             time_unit: self.time_unit,
             delay_unit: self.delay_unit,
             interval_ms: self.interval.map(Micros::ms),
             decimal: self.decimal,
+            only: self.only.clone(),
+            sequence_field: self.sequence_field,
+            time_field: self.time_field,
             ..Options::default()
         }
+    }
+
+    /// The options, and the settings of the model that the captures are played in.
+    pub fn with_model(&self, model: &ModelArgs) -> anyhow::Result<(Options, Settings)> {
+        let settings = model.settings(&self.options())?;
+        let options = Options {
+            floor_ms: settings.floor.map(Micros::ms),
+            ..self.options()
+        };
+        Ok((options, settings))
     }
 }

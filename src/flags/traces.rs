@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use slackline_analysis::research::load::{self, NamedTrace};
+use slackline_analysis::research::{
+    load::{self, NamedTrace},
+    warnings,
+};
 use slackline_replay::run::Settings;
 
 use crate::{
@@ -13,8 +16,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// A capture, a folder of them, or - for standard input: CSV, TSV, Parquet, a ping log, irtt
-    /// JSON, a flent file, a mahimahi trace or a recording, gzipped or not
+    /// A capture, a folder of them, or - for standard input: a table or a server's log (CSV, TSV,
+    /// Parquet), a packet capture, a ping log, irtt JSON, a flent file, a mahimahi trace or a recording, gzipped or not
     #[arg(value_name = "TRACE", required_unless_present = "stored")]
     traces: Vec<PathBuf>,
     /// How many threads to use [default: one for each core]
@@ -35,12 +38,18 @@ impl SourceArgs {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
             pool.build_global()?;
         }
-        let options = self.reading.options();
-        let settings = self.model.settings(&options)?;
+        let (options, settings) = self.reading.with_model(&self.model)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
+        let warned = Vec::from_iter(
+            traces
+                .iter()
+                .map(|it| (&*it.name, it.warnings_under(&settings))),
+        );
+        for line in warnings::lines(warned.iter().map(|(name, all)| (*name, &all[..]))) {
+            print::warn_if(Some(line));
+        }
         for named in &mut traces {
-            print::warn(&named.name, &named.warnings_under(&settings));
             self.model.apply_to(named);
         }
         let outline = |named: &NamedTrace| named.outline(&settings);

@@ -3,7 +3,9 @@
 mod baselines;
 mod inspect;
 mod lab;
+mod links;
 mod pace;
+mod pcap;
 mod recompute;
 mod recordings;
 mod replay;

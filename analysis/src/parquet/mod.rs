@@ -1,12 +1,13 @@
 //! Exports the database's tables and views as Parquet, a row group at a time.
 
 mod cells;
+pub(crate) mod portable;
 
 use std::io::Write;
 
 use chrono::{DateTime, Utc};
 use futures_util::TryStreamExt;
-use polars::prelude::{Column, DataFrame, ParquetWriter, PolarsError};
+use polars::prelude::{Column, DataFrame, PolarsError};
 use slackline_telemetry::{control::Store, query::stored_names};
 use sqlx::{AssertSqlSafe, Executor, PgPool, SqlSafeStr, Statement};
 
@@ -104,7 +105,8 @@ impl Export {
         let take_group = |columns: &mut [Box<dyn Cells>]| {
             DataFrame::new_infer_height(columns.iter_mut().map(|cells| cells.take()).collect())
         };
-        let mut writer = ParquetWriter::new(file).batched(take_group(&mut columns)?.schema())?;
+        let schema = take_group(&mut columns)?.schema().clone();
+        let mut writer = portable::writer(file, &schema).batched(&schema)?;
 
         let query = statement.query().bind(self.since).bind(self.until);
         let query = query.bind(&self.experiment).bind(players);
@@ -142,7 +144,7 @@ impl Export {
             Column::new("state".into(), states),
             Column::new("definition".into(), files),
         ])?;
-        ParquetWriter::new(file).finish(&mut frame)?;
+        portable::writer(file, frame.schema()).finish(&mut frame)?;
         Ok(frame.height() as u64)
     }
 

@@ -44,6 +44,7 @@ impl Model {
             let set = model.set(key, text);
             set.map_err(|cause| refuse(format!("{key}={text}: {cause}")))?;
         }
+        model.options.floor_ms = model.settings.floor.map(|floor| floor.ms());
         if !values.contains_key("tick") {
             model.settings.timing.tick = model.settings.timing.quantum;
         }
@@ -81,10 +82,16 @@ impl Model {
             "measure" => options.measure = Some(parse(text)?),
             "time_column" => options.time_column = Some(text.into()),
             "delay_column" => options.delay_column = Some(text.into()),
+            "arrival_column" => options.arrival_column = Some(text.into()),
+            "sequence_column" => options.sequence_column = Some(text.into()),
+            "link_column" => options.link_column = Some(text.into()),
+            "only" => options.only = text.lines().map(String::from).collect(),
             "time_unit" => options.time_unit = Some(parse(text)?),
             "delay_unit" => options.delay_unit = Some(parse(text)?),
             "interval" => options.interval_ms = Some(duration(text)?.ms()),
             "decimal" => options.decimal = Some(parse(text)?),
+            "sequence_field" => options.sequence_field = Some(parse(text)?),
+            "time_field" => options.time_field = Some(parse(text)?),
             "process" => options.process = Some(text.into()),
             "price" => settings.price = number(text)?,
             "extrapolation_price" => settings.extrapolation_price = Some(number(text)?),

@@ -1,10 +1,13 @@
 //! The importers, traces and signal classification, through the public interface.
 
 mod forecast;
+mod frames;
 mod limits;
 mod logs;
+mod pcap;
 mod recordings;
 mod samples;
+mod server_logs;
 mod shapes;
 #[path = "../../../tests/support/shared.rs"]
 mod shared;

@@ -24,8 +24,13 @@ const ESTIMATORS: [&str; 3] = ["crossings", "acf", "psd"];
 /// One capture, described.
 #[derive(Debug, Clone, Serialize)]
 pub struct Inspection {
-    /// The file's name, or the recording's.
+    /// The file's name, with `#` and the link's if it names one; or the recording's.
     pub file: String,
+    /// The player, host or flow, if the file names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
+    /// How the file was read: format, columns, units and interval.
+    pub read_as: String,
     /// Counts and extremes of the values as they stand in the file.
     #[serde(flatten)]
     pub facts: Facts,
@@ -70,21 +75,35 @@ impl Inspection {
     /// # Errors
     /// If a setting is out of range.
     pub fn of(file_name: &str, capture: Capture, settings: &Settings) -> Result<Self, LoadError> {
+        let mut one = Self::without_estimates(file_name, capture)?;
+        if let Some(named) = &one.named {
+            let refused = |cause| LoadError::Run(one.file.clone(), cause);
+            one.estimators = estimates(named, one.period, settings).map_err(refused)?;
+        }
+        Ok(one)
+    }
+
+    /// As [`of`](Self::of), without the replays that find what the estimators pick, which take
+    /// most of the time.
+    ///
+    /// # Errors
+    /// If the capture's rows make no trace.
+    pub fn without_estimates(file_name: &str, capture: Capture) -> Result<Self, LoadError> {
         let percentiles = capture.percentiles([0.5, 0.9, 0.95, 0.99, 0.999]);
         let [p50_ms, p90_ms, p95_ms, p99_ms, p999_ms] =
             percentiles.map_or([None; 5], |all| all.map(Some));
         let (facts, warnings) = (capture.facts.clone(), capture.warnings.clone());
         let file = name_of(file_name, &capture);
+        let (link, read_as) = (capture.link.clone(), capture.reading());
         let named = percentiles.map(|_| NamedTrace::new(file_name, capture));
         let named = named.transpose()?;
         let shape = named.as_ref().map(|named| Shape::of(&named.trace));
         let period = shape.and_then(|shape| shape.period);
-        let estimators = named
-            .as_ref()
-            .map_or(Ok(vec![]), |it| estimates(it, period, settings));
         Ok(Self {
-            estimators: estimators.map_err(|cause| LoadError::Run(file.clone(), cause))?,
+            estimators: Vec::new(),
             file,
+            link,
+            read_as,
             facts,
             p50_ms,
             p90_ms,
