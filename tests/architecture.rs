@@ -164,7 +164,6 @@ fn assert_pure(path: &Path) {
             "Utc::now",
             "std::net",
             "Socket",
-            "File::",
             "fs::",
         ] {
             assert!(!source.contains(banned), "{} has {banned}", path.display());

@@ -111,7 +111,9 @@ impl ModelFiles {
         let (sender, receiver) = mpsc::channel();
         let read = thread::Builder::new().spawn(move || drop(sender.send(policy.load_model(open))));
         let read = read.map_err(|cause| format!("model {path}: {cause}"))?;
-        match receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+        // A healthy file still gets a moment after a hung one has used up the time.
+        let left = deadline.saturating_duration_since(Instant::now());
+        match receiver.recv_timeout(left.max(READ_TIMEOUT / 20)) {
             Ok(loaded) => loaded.map_err(|why| why.to_string()),
             Err(_) => {
                 self.hung.insert(path.to_owned(), read);

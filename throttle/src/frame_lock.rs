@@ -20,8 +20,8 @@ use crate::{ClientTime, Micros, Offset};
 
 /// Packets between verdicts. Each verdict looks at the last two such spans.
 const SPAN: u32 = 32;
-/// By how many of the 64 phases one clock must be tighter than the other to count as proof.
-const PROOF: u32 = 3;
+/// The min difference in occupied phases that shows which clock the packets follow.
+const MIN_DIFFERENCE: u32 = 3;
 
 pub(crate) struct FrameLock {
     quantum: Micros,
@@ -84,9 +84,12 @@ impl FrameLock {
         });
         self.packets = 0;
         // When the offset moves, the phases stay together only on the clock that packets follow.
-        if wall.count_ones().abs_diff(command.count_ones()) >= PROOF {
-            self.follows_wall_clock = wall.count_ones() < command.count_ones();
+        // Timer jitter alone may make a small difference, so it must also be a quarter of the larger.
+        let counts = [wall, command].map(u64::count_ones);
+        if counts[0].abs_diff(counts[1]) >= MIN_DIFFERENCE.max(counts[0].max(counts[1]) / 4) {
+            self.follows_wall_clock = counts[0] < counts[1];
         }
+        // In step if no packet leaves in a part of the quantum that is over a fifth of a frame long.
         let unseen = self.quantum * longest_gap(wall) / 64;
         self.is_locked = self.follows_wall_clock && unseen > self.frame.min(self.quantum) / 5;
     }

@@ -34,9 +34,11 @@ struct LinkState {
     delays: MinDelay,
     /// The min recent delay, counted from `origin`.
     min_delay: Micros,
-    /// The largest need and the largest delay among the packets since the last tick.
+    /// The largest need and the largest delay among the packets with new commands since the last tick.
     need: Option<Offset>,
     delay: Option<Offset>,
+    /// That delay on the last tick that had one.
+    last_delay: Offset,
     ticks: u64,
 }
 
@@ -77,11 +79,12 @@ impl Steering {
             min_delay: Micros::ZERO,
             need: None,
             delay: None,
+            last_delay: delay,
             ticks: 0,
         });
         link.min_delay = link.delays.update(at, delay) - link.origin;
         link.need = link.need.max(need);
-        link.delay = link.delay.max(Some(delay));
+        link.delay = link.delay.max(need.and(Some(delay)));
         self.policy.packet(at, link.relative(delay));
     }
 
@@ -96,9 +99,10 @@ impl Steering {
     ) -> Option<Decision> {
         let link = self.link.as_mut()?;
         let need = link.need.take().map_or(overdue, |need| need.max(overdue));
-        let (frame_time, safe_need) = match (frames, link.delay.take()) {
-            (Frames::InStep(frame), Some(delay)) => (frame, need.max(delay + frame)),
-            (Frames::InStep(frame) | Frames::Beating(frame), _) => (frame, need),
+        link.last_delay = link.delay.take().unwrap_or(link.last_delay);
+        let (frame_time, safe_need) = match frames {
+            Frames::InStep(frame) => (frame, need.max(link.last_delay + frame)),
+            Frames::Beating(frame) => (frame, need),
         };
         let min_delay = link.min_delay;
         let choice = self.policy.tick(&Observation {

@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use slackline_replay::Trace;
 use slackline_replay::run::{Frames, Settings};
-use slackline_throttle::forecast::training::{PRICES, STEP, Stakes};
+use slackline_throttle::forecast::training::{CostModel, PRICES, STEP};
 use slackline_throttle::{Micros, Pacing};
 
 /// The share of episodes that are plain steps, outages and losses, which real traces seldom hold.
@@ -30,7 +30,7 @@ pub(super) struct Frame {
 /// The game and the prices under which an episode is played.
 #[derive(Clone, Copy)]
 pub(super) struct Conditions {
-    pub stakes: Stakes,
+    pub cost_model: CostModel,
     /// The time between packets.
     pub gap: f64,
     /// Whether commands are made on their deadlines, so that none waits for a frame.
@@ -43,8 +43,12 @@ impl Conditions {
     /// Those of a replay with these `settings`.
     pub fn of(settings: &Settings) -> Self {
         let (timing, on_deadlines) = (&settings.timing, settings.pacing == Pacing::Deadline);
+        let price = settings.price.clamp(*PRICES.start(), *PRICES.end());
+        let mut cost_model = CostModel::new(price, settings.extrapolation_price, timing);
+        // A clock that cannot move gives no gradient.
+        cost_model.slew = cost_model.slew.max(0.001);
         Self {
-            stakes: Stakes::new(settings.price, settings.extrapolation_price, timing),
+            cost_model,
             gap: match &settings.frames {
                 _ if on_deadlines => timing.quantum.ms(),
                 Frames::Steady(rate) => 1000.0 / rate,
@@ -62,22 +66,22 @@ impl Conditions {
     fn varied(mut self, rng: &mut impl Rng) -> Self {
         if rng.random_bool(0.35) {
             self.tick = 1000.0 / log_uniform(20.0, 128.0, rng);
-            self.stakes.allowance = 3.0 * self.tick;
+            self.cost_model.allowance = 3.0 * self.tick;
             self.on_deadlines = rng.random_bool(0.3);
             let frame = 1000.0 / log_uniform(20.0, 500.0, rng);
             self.gap = if self.on_deadlines { self.tick } else { frame };
         }
         if rng.random_bool(0.15) {
-            self.stakes.slew = log_uniform(0.01, 0.3, rng);
+            self.cost_model.slew = log_uniform(0.01, 0.3, rng);
         }
-        let mut share = self.stakes.extrapolation / self.stakes.price;
+        let mut share = self.cost_model.extrapolation / self.cost_model.price;
         if rng.random_bool(0.5) {
-            self.stakes.price = log_uniform(*PRICES.start(), *PRICES.end(), rng);
+            self.cost_model.price = log_uniform(*PRICES.start(), *PRICES.end(), rng);
         }
         if rng.random_bool(0.25) {
             share = [0.0, 0.0, log_uniform(0.01, 1.0, rng)][rng.random_range(0..3)];
         }
-        self.stakes.extrapolation = share * self.stakes.price;
+        self.cost_model.extrapolation = share * self.cost_model.price;
         self
     }
 
@@ -122,7 +126,7 @@ impl Episode {
         };
         let conditions = usual.varied(rng);
         let gap = conditions.gap;
-        let length = rng.random_range(20e3..120e3);
+        let length = rng.random_range(20e3..120e3) * (conditions.tick / 50.0).max(1.0);
         let times = (0..(length / gap) as u32).map(|index| f64::from(index) * gap);
         let mut frames = Vec::from_iter(times.map(|sent| Frame {
             sent,

@@ -30,9 +30,9 @@ pub(super) struct Rollout {
     arrivals: Vec<(f64, f64)>,
     /// The min delay in the current span and in the one before.
     min: [f64; 2],
-    /// The time of the first step, and the number of steps taken.
+    /// The time of the first tick, and the number of ticks taken.
     start: f64,
-    steps: u32,
+    ticks: u32,
     next_frame: usize,
     offset: f64,
     max_offset: f64,
@@ -73,13 +73,13 @@ impl Rollout {
         let max_offset = episode.floor + Timing::default().headroom.ms();
         let offset = (delay + episode.conditions.frame_wait() + 8.0).min(max_offset);
         Self {
-            features: Features::new(&episode.conditions.stakes),
+            features: Features::new(&episode.conditions.cost_model),
             next_frame: (start / episode.conditions.gap) as usize,
             episode,
             arrivals,
             min: [delay; 2],
             start,
-            steps: 0,
+            ticks: 0,
             offset,
             max_offset,
             target: offset,
@@ -91,18 +91,18 @@ impl Rollout {
         self.start + f64::from(step * self.episode.conditions.steps_per_tick()) * STEP.ms()
     }
 
-    /// Whether the episode lasts for `count` more steps.
+    /// Whether the episode lasts for `count` more ticks.
     pub fn has(&self, count: usize) -> bool {
         let end = self.episode.frames.len() as f64 * self.episode.conditions.gap;
-        self.time(self.steps + count as u32) + 1000.0 < end
+        self.time(self.ticks + count as u32) + 1000.0 < end
     }
 
-    /// What the server sees at its next step. No target changes that, as it sees only delays.
+    /// What the server sees at its next tick. No target changes that, as it sees only delays.
     pub fn observe(&mut self) -> View {
-        let now = self.time(self.steps);
+        let now = self.time(self.ticks);
         let count = self.episode.conditions.steps_per_tick();
-        self.steps += 1;
-        if self.steps.is_multiple_of(MIN_DELAY_SPAN / count) && self.min[0] < f64::MAX {
+        self.ticks += 1;
+        if self.ticks.is_multiple_of(MIN_DELAY_SPAN / count) && self.min[0] < f64::MAX {
             self.min = [f64::MAX, self.min[0]];
         }
         while let Some((at, delay)) = self.arrivals.pop_if(|next| next.0 <= now) {
@@ -116,7 +116,7 @@ impl Rollout {
     /// Plays the `targets` that answer the last views, one each.
     pub fn evaluate(&mut self, targets: &[f64]) -> Vec<Effect> {
         self.downlink.iter_mut().for_each(|sent| sent.2 = None);
-        let first = self.steps - targets.len() as u32;
+        let first = self.ticks - targets.len() as u32;
         for (index, &target) in targets.iter().enumerate() {
             let arrival = self.time(first + index as u32) + self.episode.floor;
             self.downlink.push_back((arrival, target, Some(index)));
@@ -125,7 +125,7 @@ impl Rollout {
         let moves = self.play(&mut effects);
 
         // High prices would otherwise drown out low ones, and slow ticks fast ones.
-        let weight = (DEFAULT_PRICE / self.episode.conditions.stakes.price)
+        let weight = (DEFAULT_PRICE / self.episode.conditions.cost_model.price)
             .sqrt()
             .min(3.0)
             / (self.time(1) - self.time(0));
@@ -148,19 +148,21 @@ impl Rollout {
     }
 
     fn play(&mut self, effects: &mut [Effect]) -> Vec<Move> {
-        let (episode, end) = (&self.episode, self.time(self.steps));
-        let stakes = episode.conditions.stakes;
+        let (episode, end) = (&self.episode, self.time(self.ticks));
+        let cost_model = episode.conditions.cost_model;
         let (frame_wait, max_step) = (
             episode.conditions.frame_wait(),
-            stakes.slew * episode.conditions.gap,
+            cost_model.slew * episode.conditions.gap,
         );
         let is_late = |slack: f64| match slack / EDGE {
             12.0.. => 0.0,
             edges => 1.0 / (1.0 + edges.exp()),
         };
         let cost = |slack: f64| {
-            let (starved, predicted) = (is_late(slack), is_late(slack + stakes.allowance));
-            slack.max(0.0) + stakes.extrapolation * (starved - predicted) + stakes.price * predicted
+            let (starved, predicted) = (is_late(slack), is_late(slack + cost_model.allowance));
+            slack.max(0.0)
+                + cost_model.extrapolation * (starved - predicted)
+                + cost_model.price * predicted
         };
         let (mut moves, mut current) = (Vec::new(), None);
         while episode.frames[self.next_frame].sent < end {

@@ -56,6 +56,18 @@ fn frames_in_step_with_ticks_starve_no_policy_in_any_phase() {
 }
 
 #[test]
+fn in_step_the_goal_no_surplus_is_late_by_less_than_a_frame() {
+    for step in 0..10 {
+        let trace = link(15, 1.0, |_| 12.0 + 4.2 * f64::from(step));
+        let score = play(&trace, "fixed:goal=no-surplus", &at_rates(60.0, 30.0));
+        assert!(
+            score.predicted == 0 && score.buffering_ms() < 1.0,
+            "{score:?}"
+        );
+    }
+}
+
+#[test]
 fn deadline_pacing_is_not_charged_for_a_frame() {
     let settings = Settings {
         pacing: Pacing::Deadline,

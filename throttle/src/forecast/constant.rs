@@ -1,11 +1,11 @@
 //! The constant offset that would have cost least lately, from a histogram of needs.
 
+use super::cost_model::CostModel;
 use super::math::{log2, smaller};
-use super::stakes::Stakes;
 use crate::period::sum;
 
 const BINS: usize = 64;
-/// Bins for each doubling of `SCALE` plus the need. The first is 0.4 ms wide, and
+/// Bins for each doubling of `SCALE` plus the need. The first is 0.5 ms wide, and
 /// the last ends at 1 s.
 const PER_OCTAVE: f32 = 8.0;
 const SCALE: f32 = 4.0;
@@ -44,14 +44,15 @@ impl Histogram {
 
     /// The offset of least cost. The cost falls only where a bin's commands become on time, or
     /// escape being predicted, so those are the candidates.
-    pub fn cheapest(&self, stakes: &Stakes) -> f32 {
+    pub fn cheapest(&self, cost_model: &CostModel) -> f32 {
         let cost = |offset: f32| -> f32 {
-            let terms: [f32; BINS] =
-                std::array::from_fn(|bin| self.weights[bin] * stakes.cost(offset - self.tops[bin]));
+            let terms: [f32; BINS] = std::array::from_fn(|bin| {
+                self.weights[bin] * cost_model.cost(offset - self.tops[bin])
+            });
             sum(&terms, |term| term)
         };
-        let shifts = [0.0, stakes.allowance as f32];
-        let shifts = &shifts[..1 + usize::from(stakes.extrapolation < stakes.price)];
+        let shifts = [0.0, cost_model.allowance as f32];
+        let shifts = &shifts[..1 + usize::from(cost_model.extrapolation < cost_model.price)];
         let mut best = (f32::MAX, 0.0);
         for (&weight, &top) in self.weights.iter().zip(&self.tops) {
             for shift in shifts.iter().filter(|_| weight > 0.0) {

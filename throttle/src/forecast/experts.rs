@@ -6,11 +6,11 @@
 //! The network leads unless another has been clearly cheaper.
 
 use super::constant::Histogram;
-use super::features::{Outline, STEP};
+use super::cost_model::CostModel;
+use super::features::{DelayTrend, STEP};
 use super::lag::{Lag, MAX_LAG};
 use super::math::{index_of_min, larger, smaller, toward};
 use super::needs::{MAX_WINDOW, Needs};
-use super::stakes::Stakes;
 use crate::period::Estimator;
 use crate::{Micros, Reason};
 
@@ -31,7 +31,8 @@ enum Rule {
 }
 
 const COUNT: usize = 12;
-/// Each expert's rule, and its margin in milliseconds. The first is the network itself.
+/// Each expert's rule, and its margin in milliseconds. The first is the network itself, and the
+/// second the network with a learned margin.
 const RULES: [(Rule, f32); COUNT] = [
     (Rule::Network, 0.0),
     (Rule::Network, 0.0),
@@ -74,10 +75,10 @@ const CHOOSE_EVERY: usize = 48;
 const FADE: f32 = 0.904;
 
 /// What the experts are told in a round, in milliseconds.
-pub(crate) struct Seen {
+pub(crate) struct RoundInput {
     /// The need of each of its steps.
     pub needs: [f32; ROUND as usize],
-    pub link: Outline,
+    pub link: DelayTrend,
     pub min_delay: f32,
     /// The offset that the client reports, and the target that it was last sent.
     pub offset: f32,
@@ -97,7 +98,7 @@ pub(crate) struct Leader {
 
 /// All times are milliseconds.
 pub(crate) struct Experts {
-    stakes: Stakes,
+    cost_model: CostModel,
     rounds: usize,
     /// Each expert's offset over the last rounds, in a ring, had its targets arrived at once.
     clocks: [[f32; COUNT]; MAX_LAG],
@@ -115,13 +116,13 @@ pub(crate) struct Experts {
 }
 
 impl Experts {
-    pub fn new(stakes: Stakes) -> Self {
-        Self::with(stakes, Needs::new())
+    pub fn new(cost_model: CostModel) -> Self {
+        Self::with(cost_model, Needs::new())
     }
 
-    fn with(stakes: Stakes, needs: Needs) -> Self {
+    fn with(cost_model: CostModel, needs: Needs) -> Self {
         Self {
-            stakes,
+            cost_model,
             rounds: 0,
             clocks: [[0.0; COUNT]; MAX_LAG],
             margins: RULES.map(|(_, margin)| margin),
@@ -137,13 +138,13 @@ impl Experts {
 
     /// Forgets the past without allocating.
     pub fn reset(&mut self) {
-        *self = Self::with(self.stakes, self.needs.emptied());
+        *self = Self::with(self.cost_model, self.needs.emptied());
     }
 
     /// Plays a round, and says who leads if the network does not.
-    pub fn round(&mut self, seen: &Seen) -> Option<Leader> {
+    pub fn round(&mut self, seen: &RoundInput) -> Option<Leader> {
         let length = STEP * ROUND.into();
-        let max_move = (self.stakes.slew * length.ms()) as f32;
+        let max_move = (self.cost_model.slew * length.ms()) as f32;
         let lag = self.lag.update(seen.last_target, seen.offset, max_move);
         if self.rounds >= WARM_UP {
             self.score(seen.needs, lag);
@@ -179,13 +180,13 @@ impl Experts {
         })
     }
 
-    fn targets(&self, seen: &Seen, lag: usize) -> [f32; COUNT] {
-        let Stakes {
+    fn targets(&self, seen: &RoundInput, lag: usize) -> [f32; COUNT] {
+        let CostModel {
             price,
             extrapolation,
             allowance,
             ..
-        } = self.stakes;
+        } = self.cost_model;
         // Where extrapolating is cheaper than buffering, a command only has to escape prediction.
         let (spare, lowest) = match extrapolation < smaller(allowance, price) {
             true => (allowance as f32, seen.link.min as f32),
@@ -210,19 +211,21 @@ impl Experts {
 
     /// Charges each expert for `needs`, and moves the learners' margins down the cost's slope.
     fn score(&mut self, needs: [f32; ROUND as usize], lag: usize) {
-        let (offsets, stakes) = (
+        let (offsets, cost_model) = (
             self.clocks[(self.rounds + MAX_LAG - lag) % MAX_LAG],
-            self.stakes,
+            self.cost_model,
         );
         // With a gain of 1/n, a new average is the plain mean of its first n samples.
         let gain = 1.0 / smaller((self.rounds - WARM_UP + 1) as f32, MEMORY);
         for (mean, offset) in self.costs.iter_mut().zip(offsets) {
-            let cost = (stakes.cost(offset - needs[0]) + stakes.cost(offset - needs[1])) / 2.0;
+            let cost =
+                (cost_model.cost(offset - needs[0]) + cost_model.cost(offset - needs[1])) / 2.0;
             // The nanosecond keeps a cost of zero from decaying into slow subnormals.
             *mean += gain * (cost + 1e-6 - *mean);
         }
         for (margin, offset) in self.margins[LEARNERS].iter_mut().zip(&offsets[LEARNERS]) {
-            let slope = (stakes.slope(offset - needs[0]) + stakes.slope(offset - needs[1])) / 2.0;
+            let slope =
+                (cost_model.slope(offset - needs[0]) + cost_model.slope(offset - needs[1])) / 2.0;
             *margin = smaller(
                 larger(*margin + smaller(-LEARNING_RATE * slope, 4.0), -10.0),
                 30.0,
@@ -231,14 +234,14 @@ impl Experts {
     }
 
     /// Keeps the need, and now and then works out the answers that take longer.
-    fn remember(&mut self, seen: &Seen) {
+    fn remember(&mut self, seen: &RoundInput) {
         self.needs.push(larger(seen.needs[0], seen.needs[1]));
         for need in seen.needs {
             self.histogram.push(need - seen.min_delay);
         }
         // Rounds count from each client's first packet, which spreads this work over the ticks.
         if self.rounds.is_multiple_of(CHOOSE_EVERY) {
-            self.constant = self.histogram.cheapest(&self.stakes);
+            self.constant = self.histogram.cheapest(&self.cost_model);
             self.histogram.fade(FADE);
         }
         if self.rounds % SEARCH_EVERY == SEARCH_EVERY - 1 {

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use super::cost_model::CostModel;
 use super::history::History;
 use super::math::{larger, log2, smaller, squash};
 use super::spikes::Spikes;
-use super::stakes::Stakes;
 use super::step_delay::StepDelay;
 use crate::Micros;
 
@@ -29,8 +29,8 @@ pub struct Features {
     packets: StepDelay,
     history: History,
     spikes: [Spikes; 2],
-    /// The inputs that describe the stakes.
-    stakes: [f32; 5],
+    /// The inputs that describe the prices and the slew.
+    cost_model: [f32; 5],
     silence: f64,
     min_delay: f64,
 }
@@ -53,7 +53,7 @@ pub struct View {
 }
 
 /// The little that the experts need to know of a link.
-pub(crate) struct Outline {
+pub(crate) struct DelayTrend {
     /// The delay smoothed over three steps, plus the wait for a frame.
     pub smoothed: f64,
     /// How much that rises in a step.
@@ -72,20 +72,20 @@ fn min_of(values: &[f64]) -> f64 {
 
 impl Features {
     /// For a client that has sent nothing yet.
-    pub fn new(stakes: &Stakes) -> Self {
-        let price = stakes.price.clamp(*PRICES.start(), *PRICES.end());
-        let discount = (1.0 - stakes.extrapolation / stakes.price).max(0.0) as f32;
+    pub fn new(cost_model: &CostModel) -> Self {
+        let price = cost_model.price.clamp(*PRICES.start(), *PRICES.end());
+        let discount = (1.0 - cost_model.extrapolation / cost_model.price).max(0.0) as f32;
         Self {
             packets: StepDelay::new(),
             history: History::new(0.0),
             spikes: [Spikes::new(20.0), Spikes::new(60.0)],
             // All are zero at the defaults.
-            stakes: [
+            cost_model: [
                 log2((price / DEFAULT_PRICE) as f32) / 2.0,
                 discount,
-                discount * (2.0 - squash(stakes.extrapolation.min(500.0) as f32) / 2.0),
-                discount * log2(stakes.allowance.clamp(8.0, 200.0) as f32 / 48.0),
-                log2(stakes.slew.max(0.005) as f32 * 10.0) / 2.0,
+                discount * (2.0 - squash(cost_model.extrapolation.min(500.0) as f32) / 2.0),
+                discount * log2(cost_model.allowance.clamp(8.0, 200.0) as f32 / 48.0),
+                log2(cost_model.slew.max(0.005) as f32 * 10.0) / 2.0,
             ],
             silence: 0.0,
             min_delay: 0.0,
@@ -124,9 +124,9 @@ impl Features {
     }
 
     /// The link as it is now, with what changes slowly taken from an earlier view.
-    pub(crate) fn outline(&self, frame_wait: f64, min: f64) -> Outline {
+    pub(crate) fn delay_trend(&self, frame_wait: f64, min: f64) -> DelayTrend {
         let means = self.history.means;
-        Outline {
+        DelayTrend {
             smoothed: means[0] + frame_wait,
             // On a steady slope, the two means trail the delay by 2 and by 7 steps.
             trend: (means[0] - means[1]) / 5.0,
@@ -183,7 +183,7 @@ impl Features {
             squash(packets.gap.min(100.0) as f32) - 1.5,
             4.0 * (packets.loss as f32).sqrt(),
         ]);
-        put(&self.stakes);
+        put(&self.cost_model);
         debug_assert_eq!(filled, INPUTS);
         View {
             inputs,

@@ -9,6 +9,7 @@
 //! Simple rules compete with it for each client (`experts`), and the cheapest is followed.
 
 mod constant;
+mod cost_model;
 mod experts;
 mod features;
 mod history;
@@ -17,18 +18,17 @@ mod math;
 mod model;
 mod needs;
 mod spikes;
-mod stakes;
 mod step_delay;
 
-pub(crate) use experts::{Experts, Leader, ROUND, Seen};
+pub(crate) use experts::{Experts, Leader, ROUND, RoundInput};
 pub(crate) use model::Model;
 pub use model::ModelError;
 
 /// What the trainer shares with the policy. It changes with the model's format.
 #[doc(hidden)]
 pub mod training {
+    pub use super::cost_model::CostModel;
     pub use super::features::{DEFAULT_PRICE, Features, INPUTS, PRICES, STEP, View};
     pub use super::model::{Estimate, LAYERS, MARGIN, NEED, OUTPUTS, RISK, WEIGHTS};
     pub use super::model::{decode_outputs, encode, to_ms_slope};
-    pub use super::stakes::Stakes;
 }

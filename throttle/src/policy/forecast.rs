@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::interface::{Choice, Kind, Observation, Policy};
 use super::keys::{Key, Range};
 use crate::forecast::{
-    Experts, Leader, Model, ROUND, Seen,
-    training::{DEFAULT_PRICE, Features, STEP, Stakes, View},
+    Experts, Leader, Model, ROUND, RoundInput,
+    training::{CostModel, DEFAULT_PRICE, Features, STEP, View},
 };
 use crate::{Micros, Reason};
 
@@ -23,17 +23,17 @@ pub(super) const FORECAST: Kind = Kind {
     ],
     build: |params, timing| {
         let shipped = params.text("model").is_none().then(Model::shipped);
-        let stakes = Stakes::new(
+        let cost_model = CostModel::new(
             params.number("price"),
             params.optional("extrapolation"),
             timing,
         );
         Box::new(Forecast {
             model: params.model.clone().or(shipped),
-            stakes,
+            cost_model,
             tick: timing.tick,
-            features: Features::new(&stakes),
-            experts: Experts::new(stakes),
+            features: Features::new(&cost_model),
+            experts: Experts::new(cost_model),
             round: Default::default(),
             network: None,
             leader: None,
@@ -52,7 +52,7 @@ const CEILING: f64 = 12.0;
 /// How far the network's target is raised toward the worst recent delay for a client whose frames
 /// keep in step. Such a client loses every command, and not just a few, to a small shortfall.
 const IN_STEP_MARGIN: f64 = 3.0;
-/// The target stays put while it is within this of the wanted one: so far below, so far above. The
+/// The dead band: the target stays put while it is within [below, above] of the wanted one. The
 /// clock then turns round only for a swing of 3 ms. An expert's target is an edge that starves, so
 /// its band lies higher.
 const NETWORK_BAND: [f64; 2] = [1.5, 1.5];
@@ -76,7 +76,7 @@ struct Advice {
 struct Forecast {
     /// `None` if the policy names a file that was not loaded.
     model: Option<Arc<Model>>,
-    stakes: Stakes,
+    cost_model: CostModel,
     tick: Micros,
     /// The last tick, and when the next step is due.
     clock: Option<(Micros, Micros)>,
@@ -94,8 +94,8 @@ struct Forecast {
 
 impl Forecast {
     fn choose(&mut self, seen: &Observation, steps: u32) -> Choice {
-        // The network is asked on the steps on which the experts rest, and at once if the delay
-        // has outgrown its last answer.
+        // To spread the CPU, skip the network on the step on which the experts run, unless the
+        // delay now exceeds its last target.
         let holds = |last: &Advice| self.features.delay() + last.frame_wait <= last.target;
         let ends_round = steps == 1 && self.round.1 + 1 == ROUND as usize;
         let kept = self.network.filter(|last| ends_round && holds(last));
@@ -108,9 +108,9 @@ impl Forecast {
             needs[*count] = need;
             *count = (*count + 1) % needs.len();
             if *count == 0 {
-                self.leader = self.experts.round(&Seen {
+                self.leader = self.experts.round(&RoundInput {
                     needs: *needs,
-                    link: self.features.outline(network.frame_wait, network.min),
+                    link: self.features.delay_trend(network.frame_wait, network.min),
                     min_delay: seen.min_delay.ms() as f32,
                     offset: seen.offset.ms() as f32,
                     last_target: self.target.unwrap_or(network.target) as f32,
@@ -145,11 +145,11 @@ impl Forecast {
 
     /// The network's choice, and the delay that it wants covered.
     fn bounded_estimate(&self, view: &View, is_in_step: bool) -> (Choice, f64) {
-        let Stakes {
+        let CostModel {
             price,
             extrapolation,
             ..
-        } = self.stakes;
+        } = self.cost_model;
         let room = CEILING * (price / DEFAULT_PRICE).sqrt();
         let choice = |delay, reason| {
             Choice::new(
@@ -164,6 +164,8 @@ impl Forecast {
             return (choice(view.recent_max, Reason::Fallback), target);
         };
         let [need, wanted] = [estimate.need, estimate.target].map(|it| view.centre + f64::from(it));
+        // A model with wild weights may say anything.
+        let need = need.min(view.max + 1e3).max(view.min - 1e3);
         // No command is worth more buffering than it costs to extrapolate it.
         let lowest = view.min - (view.frame_wait - extrapolation).max(0.0);
         let mut delay = wanted.min(view.max + room).max(lowest);
@@ -191,7 +193,7 @@ impl Policy for Forecast {
         let now = seen.now;
         self.need = self.need.max(Some(seen.need));
         let (last, mut due) = self.clock.unwrap_or((now, now));
-        if now - last > self.tick * 3 {
+        if now - last > self.tick.max(STEP) * 3 {
             // The server stalled, and the gap in its packets is no fault of the link.
             self.features.skip_to(now.ms());
             due = now;
@@ -209,7 +211,7 @@ impl Policy for Forecast {
     }
 
     fn reset(&mut self) {
-        self.features = Features::new(&self.stakes);
+        self.features = Features::new(&self.cost_model);
         self.experts.reset();
         (self.need, self.network, self.leader, self.target) = (None, None, None, None);
         self.round = Default::default();

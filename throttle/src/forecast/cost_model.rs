@@ -5,7 +5,7 @@ use crate::{PredictWhen, Timing};
 
 /// Prices are milliseconds of buffering.
 #[derive(Clone, Copy, Debug)]
-pub struct Stakes {
+pub struct CostModel {
     /// The price of a predicted command.
     pub price: f64,
     /// The price of an extrapolated one, which is no higher.
@@ -16,7 +16,7 @@ pub struct Stakes {
     pub slew: f64,
 }
 
-impl Stakes {
+impl CostModel {
     /// For a client that runs under `timing`.
     pub fn new(price: f64, extrapolation: Option<f64>, timing: &Timing) -> Self {
         // Under the rule `run`, a client that stays a little late is soon predicted, so only the
