@@ -6,9 +6,12 @@ const BLOCK: i64 = 1_000_000;
 const MAX_DRIFT: f64 = 0.02;
 /// The share of slopes that must agree in sign before a trend is believed.
 const AGREEMENT: f64 = 0.8;
-/// Two points alone are believed only for what a quartz clock does, and over this many microseconds.
+/// The most that quartz clocks differ by. The line under all the points is believed only up to this.
 const MAX_QUARTZ_DRIFT: f64 = 250e-6;
-const MIN_EDGE: f64 = 30e6;
+/// The line under all the points must be at least this many microseconds long.
+const MIN_LINE: f64 = 30e6;
+/// A point at most this many microseconds above that line is on it.
+const ON_LINE: f64 = 2e3;
 
 /// A packet's `sent`, and its `arrival − sent`.
 type Point = (i64, i64);
@@ -66,6 +69,9 @@ fn fastest(packets: impl Iterator<Item = Point>) -> Vec<Point> {
 }
 
 /// The slope of an edge of the points' lower convex hull that spans three quarters of their time.
+///
+/// Each half of it must rest on two points or more. An empty queue gives the same delay again; a
+/// single low point may be a queue that only came near to empty.
 fn slope_under(points: &[Point]) -> Option<f64> {
     let mut hull: Vec<Point> = Vec::new();
     for &point in points {
@@ -75,9 +81,14 @@ fn slope_under(points: &[Point]) -> Option<f64> {
         hull.push(point);
     }
     let span = |a: &Point, b: &Point| b.0 as f64 - a.0 as f64;
-    let min = (span(points.first()?, points.last()?) * 0.75).max(MIN_EDGE);
+    let min = (span(points.first()?, points.last()?) * 0.75).max(MIN_LINE);
     let edge = hull
         .windows(2)
         .find(|edge| span(&edge[0], &edge[1]) > min)?;
-    Some(slope(edge[0], edge[1]))
+    let (start, end) = (edge[0], edge[1]);
+    let drift = slope(start, end);
+    let height = |it: &Point| it.1 as f64 - start.1 as f64 - drift * span(&start, it);
+    let middle = points.partition_point(|it| span(&start, it) < span(it, &end));
+    let rests = |half: &[Point]| half.iter().filter(|it| height(it) <= ON_LINE).count() >= 2;
+    (rests(&points[..middle]) && rests(&points[middle..])).then_some(drift)
 }

@@ -15,7 +15,7 @@ use super::{
     timeline::{Interval, Stamp},
     timing::{SILENT, UNMEASURED},
 };
-use crate::{ReadError, error::quoted, table::same_name, trace::TraceError};
+use crate::{ReadError, error::quoted, table::same_name};
 
 /// Flent's default step, for a series too short to show its own.
 const STEP: Interval = Interval {
@@ -48,7 +48,7 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn add(&mut self, point: Point) -> Result<(), TraceError> {
+    fn add(&mut self, point: Point) -> Result<(), ReadError> {
         self.is_netperf |= point.dur.is_some();
         self.is_one_way |= point.size.is_some();
         let stamp = point.t.map(|t| {

@@ -32,8 +32,8 @@ impl LinkNames {
         }
     }
 
-    /// The name of this row's link; empty if the table has no column for that.
-    pub fn of(&mut self, row: &Row) -> Result<&str, ReadError> {
+    /// Finds the name of this row's link, which [`current`](Self::current) then gives.
+    pub fn read(&mut self, row: &Row) -> Result<(), ReadError> {
         self.name.clear();
         for (index, end) in self.ends.iter_mut().enumerate() {
             let label = row.label(end.column);
@@ -49,7 +49,12 @@ impl LinkNames {
             // Where there is one host, a logger may leave it out on a timeout.
             self.name += if end.varies { &label } else { &end.first };
         }
-        Ok(&self.name)
+        Ok(())
+    }
+
+    /// The name of the last row's link; empty if the table has no column for that.
+    pub fn current(&self) -> &str {
+        &self.name
     }
 
     /// The columns that held more than one name.

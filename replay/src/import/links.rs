@@ -14,7 +14,7 @@ pub const WHOLE_FILE: &str = "in the whole file: ";
 /// The most links in one file.
 pub(super) const MAX_LINKS: usize = 100_000;
 /// The most bytes in a link's name.
-const MAX_NAME: usize = 256;
+pub(super) const MAX_NAME: usize = 256;
 /// How many links a message names.
 const NAMED: usize = 5;
 
@@ -42,6 +42,17 @@ impl<'o, T: Default> Links<'o, T> {
             None => self.add(name)?,
         };
         Ok(index.map(|index| &mut self.picked[index].1))
+    }
+
+    /// If there is just one link so far, gives it this name.
+    pub fn rename_single(&mut self, name: &str) -> Result<(), ReadError> {
+        if self.is_single() && !self.seen.keys().any(|it| it == name) {
+            self.seen.clear();
+            if let (Some((_, old)), Some(new)) = (self.picked.pop(), self.get(name)?) {
+                *new = old;
+            }
+        }
+        Ok(())
     }
 
     fn add(&mut self, name: &str) -> Result<Option<usize>, ReadError> {

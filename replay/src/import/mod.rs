@@ -22,6 +22,7 @@ mod json_stream;
 mod link_names;
 mod links;
 mod log;
+mod losses;
 mod mahimahi;
 mod names;
 mod options;

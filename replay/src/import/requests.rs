@@ -6,6 +6,7 @@ use slackline_throttle::Micros;
 
 use super::{
     capture::{Builder, Capture, Format},
+    losses,
     options::Measure,
     sequence::{Numbered, Place, Sequence},
     timeline::{Interval, Stamp, Timeline},
@@ -46,6 +47,8 @@ struct Run {
 #[derive(Debug, Default)]
 pub(super) struct Requests {
     pub capture: Builder,
+    /// How many lines have told of a request.
+    lines: usize,
     run: Run,
     timeline: Timeline,
     /// How many replies have no usable time, by cause.
@@ -140,7 +143,8 @@ impl Requests {
         fate: Fate,
         stamp: Option<Stamp>,
         interval: Interval,
-    ) -> Result<(), TraceError> {
+    ) -> Result<(), ReadError> {
+        self.lines += 1;
         let fate = match fate {
             Fate::Reply(ms) if ms > MAX_DELAY.ms() => Fate::Unmeasured(TOO_SLOW),
             fate => fate,
@@ -178,6 +182,9 @@ impl Requests {
             }
             return Ok(());
         };
+        if at > self.rows().len() {
+            losses::check(self.run.start + at + 1, self.lines)?;
+        }
         self.grow(at + 1)?;
         let known = &mut self.capture.rows[self.run.start + at];
         if known.delay < SILENT || known.delay == UNMEASURED {

@@ -48,7 +48,12 @@ pub fn read_table(
         if let Some((name, cause)) = last_failure.take() {
             links.get(&name)?.into_iter().for_each(|it| it.fail(&cause));
         }
-        let name = names.of(&row)?;
+        names.read(&row)?;
+        let name = names.current();
+        // The first rows may have left out the name that all the others have.
+        if names.varying().next().is_none() {
+            links.rename_single(name)?;
+        }
         let Some(link) = links.get(name)?.filter(|link| link.failure.is_none()) else {
             continue;
         };
@@ -66,7 +71,8 @@ pub fn read_table(
     let mut warnings = reader.warnings();
     warnings.extend(last_failure.map(|(_, cause)| format!("the last row is left out: {cause}")));
     // A number that rises with every row, whichever link it is of, counts rows and not packets.
-    let counts_rows = !links.is_single() && reader.always_rises && reader.turns > reader.rows / 10;
+    let counts_rows =
+        !links.is_single() && reader.always_rises && reader.link_changes > reader.rows / 10;
     let sequence = columns.sequence.filter(|_| !counts_rows);
     let read_as = reader.describe(&table, sequence, &names);
     let finish = |link: Link| reader.finish(link, format, sequence.is_some());
@@ -114,7 +120,7 @@ struct Reader<'a> {
     /// Whether each row's sequence number was above that of the row before.
     always_rises: bool,
     /// How often a row was of another link than the row before.
-    turns: usize,
+    link_changes: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -138,7 +144,7 @@ impl<'a> Reader<'a> {
             unnumbered: 0,
             last_sequence: None,
             always_rises: columns.sequence.is_some(),
-            turns: 0,
+            link_changes: 0,
         }
     }
 
@@ -149,7 +155,7 @@ impl<'a> Reader<'a> {
         }
         let sequence = self.sequence(row, link);
         let says_yes = |at| {
-            ["1", "true", "yes"]
+            ["1", "1.0", "true", "t", "yes", "y"]
                 .iter()
                 .any(|it| row.label(at).eq_ignore_ascii_case(it))
         };
@@ -197,7 +203,7 @@ impl<'a> Reader<'a> {
         let next = link.last_sequence.map_or(0, |last| last.wrapping_add(1));
         let sequence = Some(stated.map_or(next, |it| it as i64));
         self.always_rises &= sequence > self.last_sequence;
-        self.turns += usize::from(link.last_sequence != self.last_sequence);
+        self.link_changes += usize::from(link.last_sequence != self.last_sequence);
         self.last_sequence = sequence;
         sequence
     }

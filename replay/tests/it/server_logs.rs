@@ -226,6 +226,65 @@ fn a_step_of_either_clock_is_taken_out() {
 }
 
 #[test]
+fn a_sender_s_clock_may_restart_near_the_end() {
+    for (left, is_reconnect) in [(2000, true), (2000, false), (300, true), (20, false)] {
+        let mut packets = stream(2400 + left, |_| false);
+        for packet in &mut packets[2400..] {
+            packet.sent -= 24_000.0;
+            packet.sequence -= if is_reconnect { 2400 } else { 0 };
+        }
+        assert_close(read(log(&packets)), &truth(2400 + left, |_| false), 0.01);
+    }
+
+    // A straggler that comes last is no restart.
+    let mut packets = stream(1000, |_| false);
+    packets[900].arrival += 2000.0;
+    packets.sort_by(|a, b| a.arrival.total_cmp(&b.arrival));
+    assert_eq!(read(log(&packets)).facts.max_ms, Some(delay(900) + 2000.0));
+}
+
+#[test]
+fn an_arrival_of_zero_among_others_is_a_loss() {
+    let is_lost = |index| index % 700 == 30;
+    for (count, start) in [(100, 9e6), (2000, 9e6), (2000, 0.0)] {
+        let mut packets = stream(count, |_| false);
+        for packet in &mut packets {
+            let arrival = packet.arrival - 9e6 + start;
+            packet.arrival = if is_lost(packet.sequence) {
+                0.0
+            } else {
+                arrival
+            };
+        }
+        let capture = read(log(&packets));
+        assert!(has_warning(&capture, "arrival of 0"));
+        assert_close(capture, &truth(count, is_lost), 0.01);
+    }
+
+    let mut from_zero = stream(2000, |_| false);
+    from_zero
+        .iter_mut()
+        .for_each(|it| it.arrival -= 9e6 + delay(0));
+    assert_eq!(read(log(&from_zero)).facts.lost, 0);
+}
+
+#[test]
+fn a_flag_for_a_loss_may_be_written_as_databases_and_data_frames_do() {
+    for (no, yes) in [("f", "t"), ("0.0", "1.0"), ("N", "Y")] {
+        let file = format!("time_ms,delay_ms,lost\n0,20,{no}\n10,0,{yes}\n20,21,{no}\n");
+        assert_eq!(rows(read(file))[1], (10.0, None), "{yes}");
+    }
+}
+
+#[test]
+fn a_timeout_without_a_host_may_be_the_first_row() {
+    let file = "time_ms,host,rtt_ms\n0,,timeout\n10,a,9\n20,a,9\n";
+    let captures = read_all(file, &Options::default());
+    let counts = captures.iter().map(|it| (it.facts.samples, it.facts.lost));
+    assert_eq!(Vec::from_iter(counts), [(2, 1)]);
+}
+
+#[test]
 fn a_stall_and_a_change_of_route_are_not_taken_for_a_clock_s_step() {
     let (mut packets, mut wanted) = (stream(6000, |_| false), truth(6000, |_| false));
     for (index, (packet, row)) in packets.iter_mut().zip(&mut wanted).enumerate() {
@@ -253,6 +312,21 @@ fn drift_is_found_on_a_link_whose_queue_is_empty_only_at_its_ends() {
         packet.arrival += queue + f64::from(index) * 10.0 * 150e-6;
     }
     assert!((read(log(&packets)).facts.drift_ppm.unwrap() - 150.0).abs() < 1.0);
+}
+
+#[test]
+fn a_queue_s_trend_is_not_taken_for_drift() {
+    // In milliseconds: empty at first, and later only once near to empty.
+    let queue = |second: f64| match second {
+        ..5.0 => 0.0,
+        100.0..101.0 => 17.0,
+        _ => 100.0 + 40.0 * (second / 2.1).sin(),
+    };
+    let mut packets = stream(12_000, |_| false);
+    for packet in &mut packets {
+        packet.arrival += queue(packet.sequence as f64 / 100.0);
+    }
+    assert_eq!(read(log(&packets)).facts.drift_ppm, Some(0.0));
 }
 
 #[test]
@@ -451,8 +525,15 @@ fn each_host_is_a_link_and_links_can_be_picked() {
 
 #[test]
 fn a_few_rows_cannot_stand_for_more_than_the_limit() {
-    let links = String::from_iter((0..=100_000).map(|link| format!("{link},1,0,0\n")));
-    assert!(refusal(HEADER.to_owned() + &links).contains("100000 links, which is the limit"));
+    let many = String::from_iter((0..=100_000).map(|link| format!("{link},1,0,0\n")));
+    assert!(refusal(HEADER.to_owned() + &many).contains("100000 links, which is the limit"));
     let gap = "ann,0,0,0\nann,1,1,1\nann,2,2,2\nann,900000000,900000000,900000000\n";
-    assert!(refusal(HEADER.to_owned() + gap).contains("rows, which is the limit"));
+    for gap in [gap, &gap.replace("900000000", "12000000")] {
+        assert!(refusal(HEADER.to_owned() + gap).contains("number or a time is damaged"));
+        let beside = HEADER.to_owned() + gap + &lines("bob", &stream(50, |_| false));
+        assert_eq!(links(&read_all(&beside, &Options::default())), ["bob"]);
+    }
+    let reply = |number| format!("64 bytes from 192.0.2.1: icmp_seq={number} ttl=57 time=20 ms\n");
+    let ping = String::from_iter([1, 2, 3, 12_000_000].map(reply));
+    assert!(refusal(ping).contains("number or a time is damaged"));
 }

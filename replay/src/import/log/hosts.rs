@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use crate::{
     ReadError,
-    import::{links::MAX_LINKS, requests::Requests},
+    import::{
+        links::{MAX_LINKS, MAX_NAME},
+        requests::Requests,
+    },
 };
 
 #[derive(Default)]
@@ -87,9 +90,9 @@ impl Hosts {
 
     /// Gives the current host another name.
     pub fn alias(&mut self, name: &str) -> Result<(), ReadError> {
-        if self.index.len() >= MAX_LINKS || name.len() > 256 {
+        if self.index.len() >= MAX_LINKS || name.len() > MAX_NAME {
             return Err(ReadError::new(format!(
-                "a log may name {MAX_LINKS} hosts, of 256 bytes each; split the file"
+                "a log may name {MAX_LINKS} hosts, of {MAX_NAME} bytes each; split the file"
             )));
         }
         self.index.insert(name.into(), self.current);

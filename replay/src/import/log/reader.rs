@@ -154,11 +154,8 @@ impl Reader {
         let date = self.date.filter(|_| is_reply || number.is_none());
         let stamp = stamp.or(date).filter(|_| self.stated_ms.is_none());
         let interval = self.interval();
-        Ok(self
-            .hosts
-            .current()
-            .requests
-            .add(number, fate, stamp, interval)?)
+        let requests = &mut self.hosts.current().requests;
+        requests.add(number, fate, stamp, interval)
     }
 
     /// Ends the run whose summary is waiting, if one is.

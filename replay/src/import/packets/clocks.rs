@@ -13,6 +13,8 @@ const CERTAIN_STEP: f64 = 60e6;
 const MIN_STAY: f64 = 5e6;
 /// Bounds the work for each jump.
 const MAX_STAY_PACKETS: f64 = 5_000.0;
+/// This many packets that end a capture with far older send times were not merely overtaken.
+const MIN_PACKETS_AFTER_RESTART: usize = 10;
 
 /// Refuses clocks that run at plainly different rates, both over seconds and over much of the
 /// capture. That is a wrong unit, which would otherwise pass for a growing delay.
@@ -89,18 +91,22 @@ fn is_step(before: &[Packet], after: &[Packet], pace: f64) -> bool {
     let (last, next) = (before[before.len() - 1], after[0]);
     let jump = next.transit - last.transit;
     let steps = next.number.wrapping_sub(last.number);
-    let late = next.sent - last.sent - pace;
-    let is_senders = steps == 1 && (late + jump).abs() < jump.abs() / 4.0;
-    if jump.abs()
-        < if is_senders {
-            MIN_SENDER_STEP
-        } else {
-            MIN_STEP
-        }
-    {
+    // If the sender's clock was set, its times leave their pace by as much as the transit jumps.
+    let off_pace = next.sent - last.sent - pace;
+    let min_step = match steps == 1 && (off_pace + jump).abs() < jump.abs() / 4.0 {
+        true => MIN_SENDER_STEP,
+        false => MIN_STEP,
+    };
+    if jump.abs() < min_step {
         return false;
     }
-    let count = (jump.abs().max(MIN_STAY) / pace).clamp(2.0, MAX_STAY_PACKETS) as usize;
+    // A queue may take as long to drain as the jump is high, but does not turn send times back.
+    let is_set_back = next.sent < last.sent - MIN_STEP;
+    let stay = match is_set_back {
+        true => MIN_STAY,
+        false => MIN_STAY.max(jump.abs()),
+    };
+    let count = (stay / pace).clamp(2.0, MAX_STAY_PACKETS) as usize;
     let is_high = |packet: &&Packet| packet.transit > last.transit + jump / 2.0;
     let (high, side) = match jump > 0.0 {
         true => (after.iter().take(count).take_while(is_high).count(), after),
@@ -110,7 +116,9 @@ fn is_step(before: &[Packet], after: &[Packet], pace: f64) -> bool {
         }
     };
     // Near an end of the capture, less must do. A queue would have drained in half of this time.
-    let stays_to_the_end = high == side.len() && high as f64 * pace > 2.0 * jump.abs();
+    let outlasts_a_queue = high as f64 * pace > 2.0 * jump.abs();
+    let is_restart = is_set_back && high >= MIN_PACKETS_AFTER_RESTART;
+    let stays_to_the_end = high == side.len() && (outlasts_a_queue || is_restart);
     jump.abs() > CERTAIN_STEP || high == count || stays_to_the_end
 }
 

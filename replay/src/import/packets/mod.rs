@@ -71,6 +71,9 @@ impl Packets {
             );
         }
         let floor = options.floor_ms.unwrap_or(ASSUMED_FLOOR_MS) * 1e3;
+        if format != Format::Pcap {
+            self.read_zeros_as_lost(&mut capture);
+        }
         self.sort_if_shuffled();
         if !self.is_stamped {
             self.number_and_cut(&mut capture)?;
@@ -95,18 +98,50 @@ impl Packets {
     }
 
     /// Adds the rows to `capture`, where sending and arrival are on one clock.
-    pub fn write_to(mut self, capture: &mut Builder) -> Result<(), TraceError> {
+    pub fn write_to(mut self, capture: &mut Builder) -> Result<(), ReadError> {
         self.sort_if_shuffled();
         if !self.number(capture)?.is_empty() {
             capture.warn("the sequence restarts; packets lost around that do not show");
         }
-        self.write(capture)
+        Ok(self.write(capture)?)
     }
 
     /// Takes the packets as unnumbered after all.
     pub fn forget_sequence(&mut self) {
         self.is_numbered = false;
         (self.packets.iter_mut().zip(0..)).for_each(|(it, index)| it.number = index);
+    }
+
+    /// A logger may leave the arrival of a lost packet at 0. That is a real time only if other
+    /// arrivals are near it, and the packets that have it left at about the same time.
+    fn read_zeros_as_lost(&mut self, capture: &mut Builder) {
+        const NEAR_ARRIVAL_US: f64 = 60e6;
+        const NEAR_SENT_US: f64 = 5e6;
+        let is_zero = |packet: &Packet| packet.arrival() == 0.0;
+        let (zeros, others) = (
+            self.packets.iter().filter(|it| is_zero(it)),
+            self.packets
+                .iter()
+                .filter(|it| it.has_arrived() && !is_zero(it)),
+        );
+        let mut sent = zeros.map(|packet| packet.sent);
+        let Some(first_sent) = sent.next() else {
+            return;
+        };
+        let Some(nearest) = others.map(|it| it.arrival().abs()).reduce(f64::min) else {
+            return;
+        };
+        if nearest < NEAR_ARRIVAL_US && sent.all(|it| (it - first_sent).abs() < NEAR_SENT_US) {
+            return;
+        }
+        capture.warn("an arrival of 0 is read as a lost packet, since it does not fit the others");
+        if self.is_stamped {
+            let zeros = self.packets.iter_mut().filter(|it| is_zero(it));
+            zeros.for_each(|packet| packet.transit = f64::INFINITY);
+        } else {
+            // The gaps that they leave in the sequence show the losses.
+            self.packets.retain(|packet| !is_zero(packet));
+        }
     }
 
     /// A log is in order of time, but for clocks that are set back; a query's result may be in any
@@ -131,7 +166,7 @@ impl Packets {
     }
 
     /// Turns sequence numbers into places in the stream, and gives the indices of restarts.
-    fn number(&mut self, capture: &mut Builder) -> Result<Vec<usize>, TraceError> {
+    fn number(&mut self, capture: &mut Builder) -> Result<Vec<usize>, ReadError> {
         let stride = numbering::stride(&self.packets);
         match stride {
             Some(1) => {}
@@ -150,7 +185,7 @@ impl Packets {
 
     /// As [`number`](Self::number), and cuts out the time for which the sender was away before
     /// each restart.
-    fn number_and_cut(&mut self, capture: &mut Builder) -> Result<(), TraceError> {
+    fn number_and_cut(&mut self, capture: &mut Builder) -> Result<(), ReadError> {
         let mut restarts = self.number(capture)?.into_iter().peekable();
         if restarts.peek().is_some() {
             capture.warn("the sequence restarts, as on a reconnect; the time between is cut out");
@@ -167,7 +202,8 @@ impl Packets {
         Ok(())
     }
 
-    /// Until now, `sent` has held the arrival.
+    /// Gives each packet a send time from its place in the stream. Until now, `sent` has held the
+    /// arrival.
     fn stamp_steadily(&mut self) {
         let pace = packet::pace(&self.packets);
         for packet in &mut self.packets {

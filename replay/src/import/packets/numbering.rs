@@ -4,7 +4,11 @@
 //! to send that many packets.
 
 use super::packet::Packet;
-use crate::trace::{MAX_ROWS, TraceError};
+use crate::{
+    ReadError,
+    import::losses,
+    trace::{MAX_ROWS, TraceError},
+};
 
 /// A jump this small is believed whatever the times say, as in RFC 3550's `MAX_MISORDER`.
 const NEAR: f64 = 100.0;
@@ -33,7 +37,7 @@ pub(super) fn unwrap(
     packets: &mut [Packet],
     pace: f64,
     stride: i32,
-) -> Result<Vec<usize>, TraceError> {
+) -> Result<Vec<usize>, ReadError> {
     let counter = Counter::of(packets);
     let mut restarts = Vec::new();
     let Some(&(mut newest)) = packets.first() else {
@@ -54,8 +58,9 @@ pub(super) fn unwrap(
             restarts.push(index);
         }
         let place = newest_place + advance.map_or(1.0, |it| (it / f64::from(stride)).round());
+        losses::check(place.abs() as usize, packets.len())?;
         if place.abs() > MAX_ROWS as f64 {
-            return Err(TraceError::TooManyRows);
+            return Err(TraceError::TooManyRows.into());
         }
         if place > newest_place {
             (newest, newest_place) = (packet, place);

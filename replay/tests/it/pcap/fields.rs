@@ -268,13 +268,11 @@ fn real_links_come_through_rtp_and_through_a_sequence_alone() {
         while link.0.pop_if(|last| last.1.is_none()).is_some() {}
         let rtp = pcap(&link.rtp(48_000, 1));
         println!("{}", path.display());
-        // A trend in a link's own floor is taken for drift: 21 ms on one loaded cable link.
-        let tolerance_ms = if path.ends_with("wired-cable-fifo-mixed.csv") {
-            25.0
-        } else {
-            12.0
-        };
-        link.check(&read(&rtp), tolerance_ms);
+        link.check(&read(&rtp), 12.0);
+        // Without send times the rate is fitted to the fastest packets. One link's queue never
+        // empties again after its first seconds, which tilts that fit by 21 ms.
+        let is_tilted = path.ends_with("wired-cable-fifo-mixed.csv");
+        let tolerance_ms = if is_tilted { 25.0 } else { 12.0 };
         link.check(&read_with(&rtp, "2:u16be", ""), tolerance_ms);
     }
 }
