@@ -26,9 +26,6 @@ mod model_files;
 mod phase;
 pub mod readout;
 mod settings;
-#[cfg(test)]
-#[path = "../../tests/support/shared.rs"]
-mod shared;
 pub mod stats;
 mod target;
 

@@ -3,9 +3,12 @@
 mod assignment;
 mod changes;
 mod files;
+mod growthbook;
 mod models;
 mod readout;
 mod reference;
+#[path = "../../../tests/support/shared.rs"]
+mod shared;
 mod studies;
 
 use slackline_experiments::{
