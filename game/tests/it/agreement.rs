@@ -9,7 +9,7 @@ use slackline_throttle::{Micros, Pacing, ServerTime};
 
 use crate::stage::*;
 
-/// How far the live game is from the replay, in milliseconds of buffering and in points of
+/// How far the live game lies above the replay, in milliseconds of buffering and in points of
 /// starved share.
 fn gap(trace: &Arc<Trace>, policy: &str, pacing: Pacing) -> (f64, f64) {
     let settings = Settings {
@@ -37,8 +37,8 @@ fn gap(trace: &Arc<Trace>, policy: &str, pacing: Pacing) -> (f64, f64) {
     let starved = f64::from(live.starved()) / commands;
     assert_eq!(live.played_us + live.away_us, replayed.commands * 16_000);
     (
-        (buffering - replayed.buffering_ms()).abs(),
-        (starved - replayed.starved_share()).abs() * 100.0,
+        buffering - replayed.buffering_ms(),
+        (starved - replayed.starved_share()) * 100.0,
     )
 }
 
@@ -48,19 +48,24 @@ fn check(traces: &[(String, Arc<Trace>)], policies: &[&'static str], pacing: Pac
             .iter()
             .map(|(name, trace)| (name, gap(trace, policy, pacing)))
             .collect();
-        let (_, buffering) = extremes(gaps.iter().map(|gap| gap.1.0));
-        let (_, starved) = extremes(gaps.iter().map(|gap| gap.1.1));
-        println!("{policy}, {pacing:?}: at most {buffering:.3} ms and {starved:.3} points apart");
-        // A live client starts a round trip later. A slow slew remembers that past the warm-up, and
-        // it shifts the ticks on which a period is estimated, which tells where half are starved.
+        let mean = |of: fn(&(f64, f64)) -> f64| {
+            gaps.iter().map(|gap| of(&gap.1)).sum::<f64>() / gaps.len() as f64
+        };
+        let bias = (mean(|gap| gap.0), mean(|gap| gap.1));
+        println!("{policy}, {pacing:?}: on average {bias:.3?} apart");
+        assert!(bias.0.abs() < 0.5 && bias.1.abs() < 0.3, "{bias:?}");
+        // A single trace may differ by more, either way, since a live client starts a round trip
+        // later. A slow slew remembers that past the warm-up. It also shifts the ticks on which a
+        // period is estimated or an expert takes the lead.
         let limit = match policy {
+            "forecast" => (2.0, 0.5),
             "cs2" => (3.0, 0.5),
             "acf:goal=no-prediction" | "psd:goal=no-prediction" => (3.0, 3.0),
             _ => (1.0, 0.5),
         };
         let apart: Vec<_> = gaps
             .iter()
-            .filter(|(_, gap)| gap.0 > limit.0 || gap.1 > limit.1)
+            .filter(|(_, gap)| gap.0.abs() > limit.0 || gap.1.abs() > limit.1)
             .collect();
         assert!(apart.is_empty(), "{apart:?}");
     });

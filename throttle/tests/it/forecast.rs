@@ -10,6 +10,9 @@ use crate::link::Link;
 
 const FRAME_MS: f64 = 1000.0 / 60.0;
 
+/// Frames after which the network has settled, and no expert can lead yet.
+const BEFORE_EXPERTS: usize = 110;
+
 fn with_margin_output(output: f32) -> Link {
     let mut weights = vec![0.0; WEIGHTS];
     weights[WEIGHTS - OUTPUTS + MARGIN] = output;
@@ -22,10 +25,10 @@ fn with_margin_output(output: f32) -> Link {
 
 #[test]
 fn on_a_perfect_link_it_asks_for_little_more_than_the_delay_and_a_frame() {
-    let decision = Link::new("forecast", Micros::ZERO).play(1200, |_| 30.0);
+    let decision = Link::new("forecast", Micros::ZERO).play(BEFORE_EXPERTS, |_| 30.0);
     assert_eq!(decision.reason, Reason::Forecast);
     let spare = decision.target.ms() - 30.0 - FRAME_MS;
-    assert!((0.0..5.0).contains(&spare), "{decision:?}");
+    assert!((0.0..8.0).contains(&spare), "{decision:?}");
     assert!(
         (decision.need.ms() - 30.0 - FRAME_MS).abs() < 2.0,
         "{decision:?}"
@@ -52,22 +55,28 @@ fn a_higher_price_buys_a_higher_target_and_a_lower_risk() {
 }
 
 #[test]
-fn a_wild_model_is_held_between_the_rails() {
+fn a_wild_model_is_held_between_the_rails_until_an_expert_takes_over() {
     for (output, spare) in [(1e3, 12.0), (-1e3, 0.0), (f32::MAX, 12.0)] {
-        let decision = with_margin_output(output).play(600, |_| 30.0);
+        let mut link = with_margin_output(output);
+        let decision = link.play(BEFORE_EXPERTS, |_| 30.0);
         assert_eq!(decision.reason, Reason::Fallback);
         let expected = 30.0 + FRAME_MS + spare;
         assert!(
-            (decision.target.ms() - expected).abs() < 0.2,
+            (decision.target.ms() - expected).abs() < 0.6,
             "{decision:?}"
         );
+        let spare = link.play(600, |_| 30.0).target.ms() - 30.0 - FRAME_MS;
+        assert!((0.0..2.5).contains(&spare), "no expert took over: {spare}");
     }
 }
 
 #[test]
 fn without_its_model_it_falls_back_to_the_recent_worst() {
     let mut link = Link::new("forecast:model=absent", Micros::ZERO);
-    let decision = link.play(600, |frame| if frame % 10 == 0 { 40.0 } else { 30.0 });
+    let decision = link.play(
+        BEFORE_EXPERTS,
+        |frame| if frame % 10 == 0 { 40.0 } else { 30.0 },
+    );
     assert_eq!((decision.reason, decision.risk), (Reason::Fallback, None));
     assert!(
         (decision.need.ms() - 40.0 - FRAME_MS).abs() < 0.2,

@@ -29,7 +29,10 @@ fn a_refusal_names_the_value_and_the_fix() {
         ("fixed:window=1,window=2", "given twice"),
         ("fixed:goal=best", "no-deficit, no-surplus or no-prediction"),
         ("none:margin=1", "takes no keys"),
-        ("forecast:margin=1", "expected price or model"),
+        (
+            "forecast:margin=1",
+            "expected price, extrapolation or model",
+        ),
         ("ewma:gain=1/0", "a number from"),
         ("acf:min=3s", "lower min or raise max"),
         ("psd:history=128", "raise history"),
