@@ -471,7 +471,7 @@ SlacklineStatus slackline_player_receive_bytes(SlacklinePlayer *player,
 
 // Runs every tick that is due at `now_us`, the true time of the call. Give it the packets that
 // have come first. A late call is a hitch: it is caught up, and not held against the link.
-// At most a second is caught up; after a longer stall, earlier slots are skipped. A clock that has
+// After a stall of over a second, the missed ticks and their slots are skipped. A clock that has
 // counted milliseconds for three seconds is `SLACKLINE_STATUS_INVALID`.
 //
 // Thread: the player's. Tick: safe, also when a row closes or the player changes arm.
