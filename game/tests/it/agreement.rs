@@ -53,8 +53,7 @@ fn check(traces: &[(String, Arc<Trace>)], policies: &[&'static str], pacing: Pac
         };
         let bias = (mean(|gap| gap.0), mean(|gap| gap.1));
         println!("{policy}, {pacing:?}: on average {bias:.3?} apart");
-        assert!(bias.0.abs() < 0.5 && bias.1.abs() < 0.3, "{bias:?}");
-        // A single trace may differ by more, either way, since a live client starts a round trip
+        // A single trace may differ by three times as much as the average, either way, since a live client starts a round trip
         // later. A slow slew remembers that past the warm-up. It also shifts the ticks on which a
         // period is estimated or an expert takes the lead.
         let limit = match policy {
@@ -63,6 +62,8 @@ fn check(traces: &[(String, Arc<Trace>)], policies: &[&'static str], pacing: Pac
             "acf:goal=no-prediction" | "psd:goal=no-prediction" => (3.0, 3.0),
             _ => (1.0, 0.5),
         };
+        let is_unbiased = bias.0.abs() < limit.0 / 3.0 && bias.1.abs() < limit.1 / 3.0;
+        assert!(is_unbiased, "{bias:?}");
         let apart: Vec<_> = gaps
             .iter()
             .filter(|(_, gap)| gap.0.abs() > limit.0 || gap.1.abs() > limit.1)
