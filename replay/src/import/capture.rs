@@ -135,8 +135,8 @@ impl Capture {
         if is_whole && is_regular && missing >= (rows as f64 / 1e3).max(2.0) {
             self.warnings.push(format!(
                 "the rows are regular but for gaps with room for {missing:.0} more, which may be \
-                 lost packets and are not counted as such; add a sequence column, or a row with \
-                 an empty delay for each loss"
+                 lost packets and are not counted as such; add a sequence column, name it with \
+                 --sequence-column, or add a row with an empty delay for each loss"
             ));
         }
     }

@@ -16,7 +16,8 @@ const NOT_A_TIME: &str = "bytes packets zone seq sequence count size rate id";
 
 /// The two ends of a link, each by the names of its columns in order of preference.
 pub(super) const ENDS: [&str; 2] = [
-    "player client user steam account peer device session connection conn flow link source src",
+    "player client user steam account peer device session connection conn flow link source src \
+     net entity character avatar pawn actor bot uid",
     "target host destination dest dst server remote hop address addr ip",
 ];
 
@@ -48,7 +49,7 @@ pub(super) fn is_time(name: &str) -> bool {
 
 pub(super) fn is_sequence(name: &str) -> bool {
     let kinds = "seq sequence seqno seqnum seqnr icmpseq sequencenumber packetid packetnumber \
-                 packetnum packetno";
+                 packetnum packetno cmdnumber cmdnum commandnumber";
     has(name, kinds) && !has(name, "ack acked last")
 }
 

@@ -4,7 +4,7 @@ use super::{
     capture::Builder,
     timing::{self, SILENT, Schedule, UNTIMED},
 };
-use crate::trace::TraceError;
+use crate::trace::{Row, TraceError};
 
 const CLOCK_JUMP: &str = "the stamps jump where the order of the requests does not: the clock was \
                           set, or the machine slept. The jumps are taken out, with the round trips \
@@ -94,11 +94,17 @@ impl Timeline {
         let (end, start) = (before.last().map(|it| it.time as f64), rows[0].time as f64);
         let following = end.map_or(0.0, |end| end + found.pace) - start;
         let (mut shift, mut has_jump) = (following, found.jumps > 0);
+        let ends_in_loss = before
+            .last()
+            .is_some_and(|it| matches!(it.delay, SILENT | Row::LOST));
         if found.is_stamped {
             let usual = self.shift.get_or_insert(following);
             let overlap = end.map_or(-1.0, |end| end - start - *usual);
             if overlap > schedule.resolution + 1e6 {
                 (*usual, has_jump) = (following, true);
+            } else if ends_in_loss && -overlap > 20.0 * found.pace {
+                // Nothing was sent in the pause, and the lost request must not stand for all of it.
+                *usual = following;
             } else if overlap < 0.0 {
                 shift = *usual;
             }

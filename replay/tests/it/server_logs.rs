@@ -537,3 +537,20 @@ fn a_few_rows_cannot_stand_for_more_than_the_limit() {
     let ping = String::from_iter([1, 2, 3, 12_000_000].map(reply));
     assert!(refusal(ping).contains("number or a time is damaged"));
 }
+
+#[test]
+fn an_engines_own_names_for_players_and_commands_are_known() {
+    let rows = (0..600).filter(|number| *number != 300).flat_map(|number| {
+        [0, 1].map(|id| {
+            format!(
+                "{id},{number},{},{}\n",
+                number * 16 + id * 157,
+                number * 16 + 9_000
+            )
+        })
+    });
+    let log = "net_id,cmd_number,send_ms,arrival_ms\n".to_owned() + &String::from_iter(rows);
+    let links = slackline_replay::import::read_all(log.as_bytes(), &Default::default()).unwrap();
+    let counts = Vec::from_iter(links.iter().map(|it| (it.facts.samples, it.facts.lost)));
+    assert_eq!(counts, [(599, 1); 2]);
+}

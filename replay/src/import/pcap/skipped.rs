@@ -35,7 +35,8 @@ pub(super) enum Skip {
     AtSender,
     #[error(
         "the arrivals follow no steady beat, so a late packet cannot be told from one that was \
-         sent late. If the packets hold a tick or a send time, pass --time-field; or else have \
+         sent late. If the packets hold a tick or a send time, pass --time-field, and for a \
+         sequence number --sequence-field; or else have \
          the server log player,sequence,send_ms,arrival_ms"
     )]
     Irregular,

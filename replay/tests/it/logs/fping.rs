@@ -66,3 +66,23 @@ fn a_log_of_summaries_is_refused() {
     let log = "[13:30:41]\nh : xmt/rcv/%loss = 9/0/100%\n[13:30:42]\nh : xmt/rcv/%loss = 9/9/0%\n";
     assert!(refusal(log).contains("without -q, -Q"));
 }
+
+#[test]
+fn a_timeout_at_the_end_of_a_run_does_not_stand_for_the_pause_before_the_next() {
+    let line = |start: u32, number: u32| {
+        let stamp = f64::from(start) + f64::from(number) / 100.0;
+        let fate = match (start, number) {
+            (1_700_000_000, 99) => "timed out",
+            _ => "64 bytes, 20.0 ms",
+        };
+        format!("[{stamp:.5}] 192.0.2.1 : [{number}], {fate} (20.0 avg, 0% loss)\n")
+    };
+    let runs = [1_700_000_000, 1_700_000_030]
+        .map(|start| String::from_iter((0..100).map(|at| line(start, at))));
+    let capture = slackline_replay::import::read(runs.concat().as_bytes(), &Default::default());
+    let facts = capture.unwrap().facts;
+    assert_eq!(
+        (facts.samples, facts.lost, facts.duration_ms.round()),
+        (199, 1, 1_990.0)
+    );
+}
