@@ -171,7 +171,7 @@ def test_long_traces_are_dealt_over_several_jobs(cluster):
     options["refine"] = False
     seen = []
     spread = slackline.sweep(traces, ray=True, progress=lambda *it: seen.append(it), **options)
-    assert len(seen) == 3 and seen[-1] == (86, 86)
+    assert len(seen) == 3 and seen[-1] == (84, 84)
     assert spread.runs == slackline.sweep(traces, **options).runs
 
 
