@@ -88,7 +88,7 @@ pub(super) fn default_grids(settings: &Settings) -> Vec<String> {
         "acf:max=600,2400,fallback=200,400",
         "psd:max=600,2400,fallback=200,400",
     ];
-    let mut grids = Vec::from(windows.map(|window| format!("{window},margin=0..24+8")));
+    let mut grids = Vec::from(windows.map(|window| format!("{window},margin=0..24+4")));
     if settings.has_cheap_extrapolation() {
         grids.extend(windows.map(|window| format!("{window},goal=no-prediction,margin=-8..24+8")));
     }
