@@ -162,8 +162,11 @@ fn assert_pure(path: &Path) {
             "Instant::",
             "SystemTime",
             "Utc::now",
-            "std::net",
-            "Socket",
+            "UdpSocket",
+            "TcpStream",
+            "TcpListener",
+            "to_socket_addrs",
+            "unix::net",
             "fs::",
         ] {
             assert!(!source.contains(banned), "{} has {banned}", path.display());

@@ -1,9 +1,5 @@
 use super::*;
 
-#[allow(dead_code, reason = "these tests read no outside data")]
-#[path = "../../../tests/support/shared.rs"]
-mod shared;
-
 fn hidden(bundle: bool) -> Setup {
     Setup {
         folders: Vec::new(),
@@ -20,7 +16,8 @@ fn hidden(bundle: bool) -> Setup {
 async fn with_no_postgres_installed_the_one_from_the_build_holds_the_schema() {
     let setup = hidden(true);
     if setup.bundle.is_empty() {
-        return shared::skip_without("a build with a Postgres of its own");
+        assert!(std::env::var_os("CI").is_none(), "CI must test the bundle");
+        return eprintln!("skipped: this build has no Postgres of its own");
     }
     let folder = tempfile::tempdir().unwrap();
     let cluster = Cluster::join(folder.path(), &setup).unwrap();
