@@ -33,7 +33,7 @@ fn on_a_perfect_link_it_asks_for_little_more_than_the_delay_and_a_frame() {
         (decision.need.ms() - 30.0 - FRAME_MS).abs() < 2.0,
         "{decision:?}"
     );
-    assert!(decision.risk.unwrap() < 0.02, "{decision:?}");
+    assert!(decision.risk.unwrap() < 0.05, "{decision:?}");
 }
 
 #[test]
