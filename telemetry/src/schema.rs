@@ -22,6 +22,11 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0003_lab",
     "0004_restorable_dumps",
     "0005_prediction_rule",
+    "0006_rollups",
+    "0007_outcomes",
+    "0008_evidence",
+    "0009_control",
+    "0010_operations",
 ];
 
 /// Of several servers that call this at once, one migrates and the others wait for it. With
