@@ -21,8 +21,10 @@ mod change;
 mod choices;
 mod error;
 mod file;
+mod metric;
 mod model;
 mod model_files;
+mod outcome;
 mod phase;
 pub mod readout;
 mod settings;
@@ -31,12 +33,14 @@ mod target;
 
 pub use assign::{Assignment, Enrollment, Explanation};
 pub use change::Change;
-pub use choices::{AssignedBy, Metric, State, Unit};
+pub use choices::{AssignedBy, State, Unit};
 pub use error::Error;
 pub use file::MAX_FILE_BYTES;
+pub use metric::{Better, Metric, OutcomeMetric, Scale};
 pub use model::{
     Arm, Cohort, CohortDefault, Config, Experiment, Guardrail, Layer, MAX_LIVE, Origin,
 };
 pub use model_files::{MAX_MODELS, MODEL_NAME_PREFIX, name_by_content};
+pub use outcome::{Missing, NotAPeriod, Outcome, OutcomeKind, Period};
 pub use settings::Settings;
 pub use target::{Player, Target};

@@ -1,9 +1,9 @@
 //! What an experiment file describes.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser::SerializeMap};
 use slackline_throttle::{Micros, Timing};
 
-use crate::{AssignedBy, Error, Metric, Settings, State, Target, Unit};
+use crate::{AssignedBy, Error, Metric, Outcome, Settings, State, Target, Unit};
 
 /// How many experiments may be running or paused at once, and so how many a player can be in.
 pub const MAX_LIVE: usize = 8;
@@ -161,6 +161,7 @@ pub struct Experiment {
     /// The arm that the others are compared with.
     pub control: String,
     /// The metric that the verdict rests on.
+    #[serde(skip_deserializing)]
     pub metric: Metric,
     /// Milliseconds of buffering that a starved command is worth, for the cost.
     pub price: f64,
@@ -178,8 +179,11 @@ pub struct Experiment {
     #[serde(alias = "cohort")]
     pub cohorts: Vec<Cohort>,
     /// The limits past which an arm is paused.
-    #[serde(alias = "guardrail")]
+    #[serde(skip_deserializing)]
     pub guardrails: Vec<Guardrail>,
+    /// The studio's own metrics.
+    #[serde(alias = "outcome")]
+    pub outcomes: Vec<Outcome>,
 }
 
 fn state_or_running<S: Serializer>(state: &Option<State>, out: S) -> Result<S::Ok, S::Error> {
@@ -218,10 +222,13 @@ impl Default for Experiment {
             min_units: 30,
             arms: Vec::new(),
             cohorts: vec![Cohort::of_everyone("all")],
-            guardrails: vec![Guardrail {
-                metric: Metric::Starved,
-                max_increase: 0.05,
-            }],
+            guardrails: Vec::from(
+                [Metric::Starved, Metric::SilentEnds].map(|metric| Guardrail {
+                    metric,
+                    limit: 0.05,
+                }),
+            ),
+            outcomes: Vec::new(),
         }
     }
 }
@@ -230,6 +237,17 @@ impl Experiment {
     /// The price of an extrapolated command, and that of a predicted one.
     pub fn prices(&self) -> [f64; 2] {
         [self.extrapolation_price.unwrap_or(self.price), self.price]
+    }
+
+    /// The built-in metrics, and then those of its outcomes.
+    pub fn metrics(&self) -> impl Iterator<Item = Metric> {
+        let own = self.outcomes.iter().map(Outcome::metric);
+        Metric::BUILT_IN.iter().copied().chain(own)
+    }
+
+    /// The place in [`outcomes`](Self::outcomes) of the one that `metric` stands for.
+    pub fn outcome_index(&self, metric: Metric) -> Option<usize> {
+        self.outcomes.iter().position(|it| it.metric() == metric)
     }
 
     /// The arm called `control`, or else the first.
@@ -365,11 +383,21 @@ impl Cohort {
     }
 }
 
-/// Pauses an arm once it is shown to raise a metric over the control's by more than a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Pauses an arm once it is shown to be worse than the control in a metric by more than a limit.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Guardrail {
     /// The metric to watch.
     pub metric: Metric,
-    /// The tolerated increase, in milliseconds or as a share, like the metric.
-    pub max_increase: f64,
+    /// The tolerated [worsening](Metric::worsening), in the metric's own unit. Files and JSON call
+    /// it `max_increase`, or `max_decrease` if higher is better.
+    pub limit: f64,
+}
+
+impl Serialize for Guardrail {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut map = out.serialize_map(Some(2))?;
+        map.serialize_entry("metric", &self.metric)?;
+        map.serialize_entry(self.metric.better().limit_key(), &self.limit)?;
+        map.end()
+    }
 }

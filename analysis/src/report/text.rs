@@ -203,9 +203,5 @@ impl Report {
 }
 
 fn value(metric: Metric, value: Option<f64>) -> String {
-    match value {
-        None => "no data".to_owned(),
-        Some(ms) if metric.in_ms() => format!("{ms:.2} ms"),
-        Some(share) => format!("{:.2}%", share * 100.0),
-    }
+    value.map_or("no data".to_owned(), |value| metric.scale().format(value))
 }

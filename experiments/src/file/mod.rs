@@ -1,6 +1,7 @@
 //! Experiment files: TOML in, TOML out. The database stores the same text.
 
 mod diff;
+mod metrics;
 mod normalize;
 mod read;
 mod rules;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use toml::{Spanned, de::DeValue};
 
 use super::schema;
-use crate::{Error, Metric, Target, error::one_of};
+use crate::{Error, Target, error::one_of};
 
 type Node<'a> = Spanned<DeValue<'a>>;
 
@@ -108,11 +108,10 @@ impl Source<'_> {
                     return Err(self.error(last, place, message));
                 }
             };
-            // A guardrail's limit is in the unit of its metric.
-            let in_ms =
-                |name: &Value| serde_json::from_value(name.clone()).is_ok_and(Metric::in_ms);
             let kind = match key {
-                "max_increase" if in_ms(&fields["metric"]) => "max_increase_ms",
+                "max_increase" | "max_decrease" => {
+                    schema::limit_key(fields["metric"].as_str().unwrap_or(""))
+                }
                 _ => key,
             };
             let value = self.value(value, &dotted(header, kind), &dotted(place, key))?;

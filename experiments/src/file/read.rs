@@ -10,8 +10,12 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{normalize::Source, rules};
-use crate::{CohortDefault, Config, Error, Experiment, Guardrail, Metric, Settings};
+use super::{
+    metrics::{self, FileGuardrail},
+    normalize::Source,
+    rules,
+};
+use crate::{CohortDefault, Config, Error, Experiment, Metric, OutcomeKind, Settings};
 
 /// The size of the largest experiment file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
@@ -61,13 +65,16 @@ struct FileExperiment {
     seed: Option<String>,
     control: Option<String>,
     coverage: Option<f64>,
-    guardrail: Option<Vec<Guardrail>>,
+    metric: Option<String>,
+    guardrail: Option<Vec<FileGuardrail>>,
     #[serde(flatten)]
     rest: Experiment,
 }
 
-impl From<FileExperiment> for Experiment {
-    fn from(file: FileExperiment) -> Self {
+impl TryFrom<FileExperiment> for Experiment {
+    type Error = Error;
+
+    fn try_from(file: FileExperiment) -> Result<Self, Error> {
         let mut rest = file.rest;
         if rest.cohorts.is_empty() {
             rest.cohorts = Self::default().cohorts;
@@ -76,14 +83,26 @@ impl From<FileExperiment> for Experiment {
         if rest.prices()[0] < rest.price {
             rest.guardrails[0].metric = Metric::Predicted;
         }
-        Self {
-            guardrails: file.guardrail.unwrap_or(rest.guardrails),
+        for outcome in &mut rest.outcomes {
+            if outcome.kind == OutcomeKind::Mean && outcome.denominator.is_some() {
+                outcome.kind = OutcomeKind::Ratio;
+            }
+        }
+        metrics::check_outcomes(&rest)?;
+        if let Some(name) = file.metric {
+            rest.metric = metrics::find(&rest, "metric", &name)?;
+        }
+        if let Some(guardrails) = file.guardrail {
+            let resolved = guardrails.iter().map(|it| it.resolve(&rest));
+            rest.guardrails = resolved.collect::<Result<_, _>>()?;
+        }
+        Ok(Self {
             seed: file.seed.unwrap_or_else(|| rest.name.clone()),
             control: file.control.unwrap_or(Self::default_control(&rest.arms)),
             coverage: file.coverage.unwrap_or(rest.coverage),
             states_coverage: file.coverage.is_some(),
             ..rest
-        }
+        })
     }
 }
 
@@ -131,11 +150,12 @@ impl FromStr for Config {
 
 fn checked_config(document: serde_json::Value) -> Result<Config, Error> {
     let file = File::deserialize(document).map_err(|cause| Error::new("", cause.to_string()))?;
+    let experiments = file.experiment.into_iter().map(Experiment::try_from);
     let mut config = Config {
         killed: file.killed,
         default: file.default.settings,
         cohort_defaults: file.default.cohort,
-        experiments: file.experiment.into_iter().map(Into::into).collect(),
+        experiments: experiments.collect::<Result<_, _>>()?,
         recorded: file.record,
     };
     rules::check(&config)?;

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen, Timing, parse_duration};
 use strum::VariantArray;
 
-use crate::{AssignedBy, MAX_MODELS, Metric, Settings, State, Target, Unit, error::one_of};
+use crate::{
+    AssignedBy, Better, MAX_MODELS, Metric, Missing, OutcomeKind, Period, Scale, Settings, State,
+    Target, Unit, error::one_of, metric::MAX_NAME_BYTES,
+};
 
 /// The version of the file format, which a file may state as `format`.
 pub(super) const FORMAT: u32 = 1;
-
-/// The longest name. Rows carry names, and their fields are bounded.
-const MAX_NAME_BYTES: usize = 64;
 
 /// A table's keys, in the order in which they are written. `None` if `header` is not a table.
 pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
@@ -39,10 +39,14 @@ pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
             &["tick", "quantum"],
             &["control", "metric", "price", "extrapolation_price"],
             &["min_effect", "min_units"],
-            &["guardrail", "cohort", "arm"],
+            &["guardrail", "outcome", "cohort", "arm"],
         ],
         "experiment.layer" => &[&["name", "range"]],
-        "experiment.guardrail" => &[&["metric", "max_increase"]],
+        "experiment.guardrail" => &[&["metric", "max_increase", "max_decrease"]],
+        "experiment.outcome" => &[
+            &["name", "better", "kind", "numerator", "denominator"],
+            &["delay", "period", "missing"],
+        ],
         "experiment.cohort" => &[&["name"], target],
         "experiment.arm" => &[&["name", "weight"], settings, &["forced", "paused_in"]],
         _ => return None,
@@ -52,10 +56,10 @@ pub(super) fn keys(header: &str) -> Option<Vec<&'static str>> {
 
 /// Whether the table at `header` must have `key`.
 pub(super) fn is_required(header: &str, key: &str) -> bool {
-    key == "name"
+    matches!(key, "name" | "better")
         || matches!(
-            last_key(header),
-            "promoted" | "layer" | "guardrail" | "model"
+            (last_key(header), key),
+            ("promoted" | "layer" | "model", _) | ("guardrail", "metric")
         )
 }
 
@@ -66,7 +70,8 @@ pub(super) fn max_items(header: &str) -> Option<usize> {
         "experiment" | "default.cohort" => Some(256),
         "experiment.arm" | "experiment.cohort" => Some(32),
         "experiment.arm.paused_in" | "default.cohort.except" => Some(32),
-        "experiment.guardrail" => Some(Metric::VARIANTS.len()),
+        "experiment.guardrail" => Some(32),
+        "experiment.outcome" => Some(16),
         "experiment.layer.range" => Some(2),
         "model" => Some(MAX_MODELS),
         _ => Target::KEYS.contains(&last_key(header)).then_some(256),
@@ -89,13 +94,24 @@ pub(super) fn value(key: &str, text: &str) -> Result<Value, String> {
         "state" => choice(text, State::VARIANTS),
         "unit" => choice(text, Unit::VARIANTS),
         "assigned_by" => choice(text, AssignedBy::VARIANTS),
-        "metric" => choice(text, Metric::VARIANTS),
-        "coverage" | "weight" | "range" | "max_increase" => share(text, 0.0..=1.0),
+        "better" => choice(text, Better::VARIANTS),
+        "kind" => choice(text, OutcomeKind::VARIANTS),
+        "missing" if text == "0" => Ok(json!(Missing::Zero)),
+        "missing" => choice(text, Missing::VARIANTS),
+        "delay" | "period" => parsed::<Period>(text),
+        "coverage" | "weight" | "range" | "limit_share" => share(text, 0.0..=1.0),
         "min_effect" => share(text, 1e-4..=1.0),
         "slew" => share(text, Timing::SLEW_RANGE),
-        "price" | "extrapolation_price" | "max_increase_ms" => number(text, ("ms", 1.0), 0.0..=1e6)
+        "price" | "extrapolation_price" | "limit_ms" => number(text, ("ms", 1.0), 0.0..=1e6)
             .map(Value::from)
             .ok_or("expected milliseconds from 0 to 1000000".to_owned()),
+        "limit_seconds" => number(text, ("s", 1.0), 0.0..=1e9)
+            .or(text.parse().ok().map(|it: Period| it.seconds() as f64))
+            .map(Value::from)
+            .ok_or("expected seconds, or a time such as \"5min\"".to_owned()),
+        "limit_number" => number(text, ("%", 100.0), 0.0..=1e15)
+            .map(Value::from)
+            .ok_or("expected a number from 0 up, in the metric's own unit".to_owned()),
         "tick" | "quantum" => parse_duration(&text.replace('_', ""))
             .map(Micros::ms)
             .filter(|ms| (1.0..=1e3).contains(ms))
@@ -107,6 +123,22 @@ pub(super) fn value(key: &str, text: &str) -> Result<Value, String> {
         "format" | "phase" => count(text, 1),
         "min_units" => count(text, 2),
         _ => name(text),
+    }
+}
+
+/// The built-in metric called `name`.
+pub(super) fn built_in(name: &str) -> Option<Metric> {
+    let mut all = Metric::BUILT_IN.iter().copied();
+    all.find(|metric| metric.name() == snake_case(name))
+}
+
+/// The key under which [`value`] reads a guardrail's limit, which is in the unit of its metric.
+pub(super) fn limit_key(metric: &str) -> &'static str {
+    match built_in(metric).map(Metric::scale) {
+        Some(Scale::Millis) => "limit_ms",
+        Some(Scale::Seconds) => "limit_seconds",
+        Some(Scale::Share) => "limit_share",
+        Some(Scale::Number) | None => "limit_number",
     }
 }
 

@@ -63,6 +63,10 @@ impl Config {
             fields["coverage"] = json!(e.states_coverage.then_some(e.coverage));
             fields["guardrail"] = json!(e.guardrails);
             add("experiment", place.clone(), fields);
+            for outcome in &e.outcomes {
+                let place = format!("{place}.outcome.{}", outcome.name);
+                add("experiment.outcome", place, json!(outcome));
+            }
             for cohort in &e.cohorts {
                 let place = format!("{place}.cohort.{}", cohort.name);
                 add("experiment.cohort", place, json!(cohort));

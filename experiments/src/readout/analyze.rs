@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use strum::VariantArray;
-
 use super::{
     ArmReadout, CohortReadout, PlayerTotals, Reading, Readout, Study, Verdict, platforms,
     units::{self, ArmUnits},
@@ -55,7 +53,7 @@ impl Study<'_> {
     fn cohort(&self, name: &str, players: Vec<Vec<&PlayerTotals>>) -> CohortReadout {
         let units: &[_] = &Vec::from_iter(players.into_iter().map(ArmUnits::new));
         let mut arms = self.count(name, units);
-        for &metric in Metric::VARIANTS {
+        for metric in self.experiment.metrics() {
             self.measure(metric, units, &mut arms);
         }
         let counts = |arm: &ArmReadout| Some((arm.units, arm.expected_units?));
@@ -159,7 +157,7 @@ impl Study<'_> {
 
 /// Says so if the whole interval lies above the guardrail's limit.
 fn harm(guardrail: &Guardrail, effect: &Comparison) -> Option<String> {
-    let (metric, limit) = (guardrail.metric, guardrail.max_increase);
+    let (metric, limit) = (guardrail.metric, guardrail.limit);
     let low = effect.ci_low.filter(|&low| low > limit)?;
     let [rise, low, limit] = [effect.difference?, low, limit].map(|x| metric.format_difference(x));
     Some(format!(

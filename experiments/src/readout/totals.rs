@@ -81,6 +81,7 @@ impl Totals {
             Metric::Dilation => (offset_moved_us, played_us),
             Metric::WorldBuffering => (world_buffering_us / 1e3, frames),
             Metric::WorldExtrapolated => (world_extrapolated_us, world_us),
+            _ => (0.0, 0.0),
         };
         Observation::ratio(numerator, denominator)
     }

@@ -170,7 +170,7 @@ impl<'a> Evaluation<'a> {
     fn doubt(&self, arm: &ArmReadout) -> Option<String> {
         let won = self.experiment.metric;
         self.experiment.guardrails.iter().find_map(|guardrail| {
-            let (metric, limit) = (guardrail.metric, guardrail.max_increase);
+            let (metric, limit) = (guardrail.metric, guardrail.limit);
             let rise = arm.mean(metric).difference.filter(|&rise| rise > limit)?;
             let [rise, limit] = [rise, limit].map(|x| metric.format_difference(x));
             Some(format!(

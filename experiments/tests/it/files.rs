@@ -25,7 +25,8 @@ state = "paused"
 phase = 3
 tick = "31.25 ms"
 quantum = 15.625
-guardrail = [{ metric = "buffering", max_increase = "20 ms" }]
+guardrail = [{ metric = "buffering", max_increase = "20 ms" }, { metric = "aim", max_decrease = "2%" }]
+outcome = [{ name = "aim", better = "higher", numerator = "hits", denominator = "shots", delay = "1h", period = "7 days", missing = "skip" }]
 cohort = [{ name = "eu", region = ["eu", "uk"], build = "2.*" }, { name = "rest" }]
 arm = [
     { name = "a", weight = 0.7, policy = "acf", pacing = "deadline", forced = ["007"], paused_in = ["eu"] },
@@ -145,7 +146,7 @@ fn the_manuals_example_is_valid() {
 fn an_empty_list_turns_the_usual_guardrail_off_for_good() {
     let stored: Config = crate::config("guardrail = []").to_toml().parse().unwrap();
     assert_eq!(stored.experiments()[0].guardrails, []);
-    assert_eq!(crate::config("").experiments()[0].guardrails.len(), 1);
+    assert_eq!(crate::config("").experiments()[0].guardrails.len(), 2);
 }
 
 #[test]
@@ -216,7 +217,7 @@ metric = "cost"
 price = 500
 min_effect = 0.05
 min_units = 30
-guardrail = [{ metric = "starved", max_increase = 0.05 }]
+guardrail = [{ metric = "starved", max_increase = 0.05 }, { metric = "silent_ends", max_increase = 0.05 }]
 
 [[experiment.cohort]]
 name = "all"

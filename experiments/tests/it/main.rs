@@ -5,6 +5,7 @@ mod changes;
 mod files;
 mod growthbook;
 mod models;
+mod outcomes;
 mod readout;
 mod reference;
 #[path = "../../../tests/support/shared.rs"]

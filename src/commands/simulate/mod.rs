@@ -68,7 +68,7 @@ fn check(config: &Config) -> Result<(), String> {
             arm.settings.world_policy != arms[0].settings.world_policy
         };
         let what = match () {
-            () if unmodelled.contains(&metric) => metric.into(),
+            () if unmodelled.contains(&metric) => metric.name(),
             () if arms.iter().any(varies_world) => "world_policy",
             () => continue,
         };
