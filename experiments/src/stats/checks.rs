@@ -3,34 +3,63 @@
 use std::cmp::Ordering;
 
 use serde::Serialize;
+use statrs::function::gamma::ln_gamma;
 
-use super::{Comparison, Method, holm};
+use super::{Comparison, Method, holm, method::probability};
+
+/// The strength of the sequential sample-ratio check's prior. It expects a fault to move an even
+/// split by about 7 points.
+const PRIOR_UNITS: f64 = 50.0;
 
 /// Whether the arms have the numbers of units that their weights promise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct SampleRatio {
-    /// From Pearson's chi-squared test.
+    /// The chance of counts this uneven.
     pub p_value: f64,
     /// True below 0.001: units are being lost or misassigned, and no result can be trusted.
     pub mismatch: bool,
 }
 
 impl SampleRatio {
-    /// Tests each arm's (units, weight). Arms with no weight are left out. `None` without units
-    /// or without two arms.
+    /// Pearson's chi-squared test of each arm's (units, weight), valid at one look. Arms with no
+    /// weight are left out. `None` without units or without two arms.
     pub fn test(arms: impl IntoIterator<Item = (u64, f64)>) -> Option<Self> {
+        Self::by(arms, |arms, units| {
+            let term =
+                |&(seen, share): &(f64, f64)| (seen - units * share).powi(2) / (units * share);
+            let (sum, terms) = (arms.iter().map(term).sum(), (arms.len() - 1) as f64);
+            Method::fixed_horizon().p_value_of_squares(sum, terms, units)
+        })
+    }
+
+    /// The same check, valid however often it is looked at, and at any size (Lindon and Malek,
+    /// 2022). The p-value is the counts' likelihood under the weights, over their mean likelihood
+    /// under a Dirichlet prior around the weights.
+    pub fn sequential(arms: impl IntoIterator<Item = (u64, f64)>) -> Option<Self> {
+        Self::by(arms, |arms, units| {
+            let rising = |from: f64, steps: f64| ln_gamma(from + steps) - ln_gamma(from);
+            let term =
+                |&(seen, share): &(f64, f64)| rising(PRIOR_UNITS * share, seen) - seen * share.ln();
+            let evidence = arms.iter().map(term).sum::<f64>() - rising(PRIOR_UNITS, units);
+            probability((-evidence).exp())
+        })
+    }
+
+    /// `p_value` takes each arm's units and planned share, and all units.
+    fn by(
+        arms: impl IntoIterator<Item = (u64, f64)>,
+        p_value: impl Fn(&[(f64, f64)], f64) -> f64,
+    ) -> Option<Self> {
         let arms: Vec<_> = arms.into_iter().filter(|arm| arm.1 > 0.0).collect();
         let units: f64 = arms.iter().map(|arm| arm.0 as f64).sum();
         let weights: f64 = arms.iter().map(|arm| arm.1).sum();
         if arms.len() < 2 || units == 0.0 {
             return None;
         }
-        let term = |&(seen, weight): &(u64, f64)| {
-            let expected = units * weight / weights;
-            (seen as f64 - expected).powi(2) / expected
-        };
-        let (sum, terms) = (arms.iter().map(term).sum(), (arms.len() - 1) as f64);
-        let p_value = Method::fixed_horizon().p_value_of_squares(sum, terms, units);
+        let shares = arms
+            .iter()
+            .map(|&(seen, weight)| (seen as f64, weight / weights));
+        let p_value = p_value(&Vec::from_iter(shares), units);
         Some(Self {
             p_value,
             mismatch: p_value < 0.001,

@@ -34,7 +34,7 @@ pub struct Comparison {
     pub p_holm: Option<f64>,
     /// The difference's standard error.
     pub std_error: Option<f64>,
-    /// The difference as a share of the control's value.
+    /// The difference as a share of the size of the control's value, so with the difference's sign.
     pub lift: Option<f64>,
     /// The lower end of the lift's interval.
     pub lift_low: Option<f64>,
@@ -65,7 +65,7 @@ impl Comparison {
         let finite = |value: f64| value.is_finite().then_some(value);
         let (difference, ratio) = (arm.value - control.value, arm.value / control.value);
         result.difference = finite(difference);
-        result.lift = finite(ratio - 1.0);
+        result.lift = finite((ratio - 1.0) * control.value.signum());
         result.units = arm.units + control.units;
         let (Some(a), Some(c)) = (arm.variance, control.variance) else {
             return result;
@@ -96,8 +96,11 @@ impl Comparison {
         let relative = welch(a / arm.value.powi(2), c / control.value.powi(2));
         if let Some(uncertainty) = relative.filter(|_| ratio > 0.0) {
             let factor = method.margin(uncertainty).exp();
-            result.lift_high = finite(ratio * factor - 1.0);
-            result.lift_low = result.lift_high.map(|_| ratio / factor - 1.0);
+            let [a, b] =
+                [ratio / factor, ratio * factor].map(|it| (it - 1.0) * control.value.signum());
+            if b.is_finite() {
+                (result.lift_low, result.lift_high) = (Some(a.min(b)), Some(a.max(b)));
+            }
         }
         result
     }

@@ -161,6 +161,6 @@ fn upper_tail(z: f64, freedom: f64) -> f64 {
 }
 
 /// A p-value is never reported as 0, which no finite sample could justify.
-fn probability(p: f64) -> f64 {
+pub(super) fn probability(p: f64) -> f64 {
     p.clamp(1e-300, 1.0)
 }

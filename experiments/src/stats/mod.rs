@@ -14,17 +14,22 @@
 //! ```
 
 mod arms;
+mod cap;
 mod checks;
 mod comparison;
 mod groups;
 mod method;
+mod observation;
 mod sample;
+mod sketch;
 mod tail;
 
 pub use arms::Arms;
+pub use cap::{Cap, CapSurvey};
 pub use checks::{CohortDifference, SampleRatio};
 pub use comparison::{Comparison, holm};
 pub use groups::Groups;
 pub use method::Method;
-pub use sample::{Observation, Sample};
+pub use observation::Observation;
+pub use sample::Sample;
 pub use tail::Tail;

@@ -1,6 +1,7 @@
 //! Files, assignment, changes and statistics, through the crate's public interface.
 
 mod assignment;
+mod awkward;
 mod changes;
 mod files;
 mod growthbook;

@@ -5,6 +5,8 @@ use slackline_experiments::stats::{
     CohortDifference, Comparison, Method, Observation, Sample, SampleRatio, Tail, holm,
 };
 
+use crate::studies::two;
+
 /// Starved and all commands, now and earlier.
 type Row = [f64; 4];
 
@@ -67,7 +69,7 @@ fn compare(
     method: Method,
 ) -> Comparison {
     let sample = |rows: &[Row]| rows.iter().map(observe).collect::<Sample>();
-    sample(arm).against(&sample(control), method)
+    two([sample(control), sample(arm)]).means(method).remove(1)
 }
 
 #[test]
@@ -99,8 +101,9 @@ fn tails_agree_with_numpy_and_gbstats() {
             let matches = rows.chunks(number(&case["match_size"]) as usize);
             Tail::new(matches.map(|players| players.iter().map(|row| row[0] / row[1])))
         });
-        let actual = arm.against(&control, number(&case["share"]), Method::fixed_horizon());
-        agrees(&actual, &case["expected"], &case.to_string());
+        let (share, method) = (number(&case["share"]), Method::fixed_horizon());
+        let actual = two(Default::default()).percentiles(&[control, arm], share, method);
+        agrees(&actual[1], &case["expected"], &case.to_string());
     }
 }
 

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, LogNormal};
 use slackline_experiments::{
     readout::Decision,
-    stats::{Comparison, Method, Observation, Sample, Tail},
+    stats::{Arms, CapSurvey, Comparison, Method, Observation, Sample, Tail},
 };
 
 use crate::{PLATFORMS, config, play, read};
@@ -53,6 +53,10 @@ impl Population {
     }
 
     fn arm(&mut self, players: usize, effect: f64) -> Sample {
+        self.players(players, effect).into_iter().collect()
+    }
+
+    fn players(&mut self, players: usize, effect: f64) -> Vec<Observation> {
         let player = |_| {
             let link = self.link();
             self.player(link * effect)
@@ -68,12 +72,27 @@ fn summed(rows: &[(f64, f64)]) -> Observation {
     )
 }
 
-fn found(comparison: &Comparison) -> bool {
+/// The second arm against the first, as a report compares them.
+pub fn capped(arms: [Vec<Observation>; 2], method: Method) -> Comparison {
+    let cap = CapSurvey::from_iter(arms.concat()).cap();
+    let samples = arms.map(|arm| arm.into_iter().map(|unit| cap.apply(unit)).collect());
+    two(samples).means(method).remove(1)
+}
+
+pub fn two(samples: [Sample; 2]) -> Arms {
+    Arms {
+        samples: samples.into(),
+        control: 0,
+        min_units: 0,
+    }
+}
+
+pub fn found(comparison: &Comparison) -> bool {
     comparison.p_value.is_some_and(|p| p < 0.05)
 }
 
 #[track_caller]
-fn rate(what: &str, count: usize, runs: u64, allowed: RangeInclusive<f64>) {
+pub fn rate(what: &str, count: usize, runs: u64, allowed: RangeInclusive<f64>) {
     let percent = 100.0 * count as f64 / runs as f64;
     println!("{what}: {percent:.1}% of {runs}");
     assert!(allowed.contains(&percent), "{what}: {percent}%");
@@ -142,11 +161,8 @@ fn planted(spread: f64, effect: f64, method: Method, allowed: RangeInclusive<f64
     let needed = method.units_needed(difference, pilot.std_error.unwrap(), 80_000.0, 0.8);
     let each = (needed.unwrap() / 2.0).ceil() as usize;
     let run = |_: &u64| {
-        found(
-            &population
-                .arm(each, effect)
-                .against(&population.arm(each, 1.0), method),
-        )
+        let [arm, control] = [effect, 1.0].map(|effect| population.players(each, effect));
+        found(&capped([control, arm], method))
     };
     let what =
         format!("power at a spread of {spread} and a ratio of {effect}, {each} an arm, {method:?}");
