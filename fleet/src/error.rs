@@ -29,6 +29,9 @@ pub enum Error {
     /// A later version wrote the spool.
     #[error("{}: {cause}; upgrade Slackline, or move the file away", path.display())]
     NewerSpool { path: PathBuf, cause: BadHeader },
+    /// The pipeline had no room for a record, and dropped it.
+    #[error("the queue of records is full; send it again later")]
+    QueueFull,
     /// A file or folder could not be used.
     #[error("cannot {action} {}: {cause}", path.display())]
     File {

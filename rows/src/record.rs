@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exposure, Recording, ServerHealth, ShadowScore, Subject, Window};
+use crate::{Exposure, Outcome, Recording, ServerHealth, ShadowScore, Subject, Window};
 
 /// Anything that a server reports. In JSON, an object with one key: `{"window": {…}}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,10 +24,12 @@ pub enum Record {
     Recording(Recording),
     /// A server's own health.
     Health(ServerHealth),
+    /// A value of the studio's own.
+    Outcome(Outcome),
 }
 
 impl Record {
-    /// The record's time.
+    /// The record's time; 0 for an outcome that has none.
     pub fn time_us(&self) -> i64 {
         match self {
             Self::Window(record) => record.time_us,
@@ -35,17 +37,26 @@ impl Record {
             Self::Shadow(record) => record.time_us,
             Self::Recording(record) => record.time_us,
             Self::Health(record) => record.time_us,
+            Self::Outcome(record) => record.time_us.unwrap_or(0),
         }
     }
 
-    /// The player that it is about, if any.
+    /// The real id of the player that it is about, if any.
+    pub fn player(&self) -> Option<&str> {
+        match self {
+            Self::Outcome(record) => Some(record.player.as_str()).filter(|id| !id.is_empty()),
+            _ => self.subject().map(|subject| subject.player.as_str()),
+        }
+    }
+
+    /// The connection that it is about, if any.
     pub fn subject(&self) -> Option<&Subject> {
         match self {
             Self::Window(record) => Some(&record.subject),
             Self::Exposure(record) => Some(&record.subject),
             Self::Shadow(record) => Some(&record.subject),
             Self::Recording(record) => Some(&record.subject),
-            Self::Health(_) => None,
+            Self::Health(_) | Self::Outcome(_) => None,
         }
     }
 
@@ -56,7 +67,7 @@ impl Record {
             Self::Exposure(record) => Some(&mut record.subject),
             Self::Shadow(record) => Some(&mut record.subject),
             Self::Recording(record) => Some(&mut record.subject),
-            Self::Health(_) => None,
+            Self::Health(_) | Self::Outcome(_) => None,
         }
     }
 }
@@ -72,7 +83,7 @@ macro_rules! into_record {
 }
 into_record!(
     Window => Window, Exposure => Exposure, ShadowScore => Shadow, Recording => Recording,
-    ServerHealth => Health
+    ServerHealth => Health, Outcome => Outcome
 );
 
 /// Takes records from the tick.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Counters, Enrollment, Record, Recording, Subject};
+use crate::{Counters, Enrollment, Outcome, Record, Recording, Subject};
 
 /// Longer names are cut to this, at a character's end. 64 characters of any script fit.
 pub const MAX_TEXT_BYTES: usize = 256;
@@ -31,6 +31,15 @@ pub enum Unusable {
     NoExperiment,
     #[error("the player is in experiment {0:.64} twice")]
     EnrolledTwice(String),
+    #[error("the outcome names neither a player nor a match")]
+    NoUnit,
+    #[error("the outcome's name is empty")]
+    NoName,
+    #[error(
+        "the outcome's value is not a number within {:e} of 0",
+        Outcome::MAX_VALUE
+    )]
+    Value,
 }
 
 fn at_most(name: &'static str, value: u64, limit: u64) -> Result<(), Unusable> {
@@ -49,7 +58,8 @@ impl Record {
     ///
     /// If a time, a count or an id is one that no server could have meant.
     pub fn repair(&mut self) -> Result<bool, Unusable> {
-        if !TIMES_US.contains(&self.time_us()) {
+        let is_undated = matches!(self, Self::Outcome(it) if it.time_us.is_none());
+        if !is_undated && !TIMES_US.contains(&self.time_us()) {
             return Err(Unusable::Time(self.time_us()));
         }
         let mut mended = self.subject_mut().map_or(Ok(false), mend_subject)?;
@@ -82,6 +92,7 @@ impl Record {
                 at_most("a count in a health record", largest, i64::MAX as u64)?;
                 mended |= mend(&mut health.server);
             }
+            Self::Outcome(outcome) => mended |= mend_outcome(outcome)?,
         }
         Ok(mended)
     }
@@ -150,6 +161,30 @@ fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
         }
     }
     Ok(changed)
+}
+
+fn mend_outcome(outcome: &mut Outcome) -> Result<bool, Unusable> {
+    if outcome.player.is_empty() && outcome.match_id.is_empty() {
+        return Err(Unusable::NoUnit);
+    }
+    let longest = outcome.player.len().max(outcome.id.len());
+    at_most("the length of an id", longest as u64, MAX_PLAYER_BYTES)?;
+    at_most("phase", outcome.phase.into(), i32::MAX as u64)?;
+    if !(0.0..=Outcome::MAX_VALUE).contains(&outcome.value.abs()) {
+        return Err(Unusable::Value);
+    }
+    // Only ASCII, which Postgres folds in the same way under every locale.
+    let name = outcome.name.trim().to_ascii_lowercase();
+    if name.is_empty() {
+        return Err(Unusable::NoName);
+    }
+    let is_renamed = std::mem::replace(&mut outcome.name, name) != outcome.name;
+    let texts = [
+        &mut outcome.name,
+        &mut outcome.match_id,
+        &mut outcome.experiment,
+    ];
+    Ok(texts.map(mend).contains(&true) || is_renamed)
 }
 
 fn is_folded(text: &str) -> bool {

@@ -13,6 +13,7 @@ pub mod control;
 mod database;
 mod error;
 pub mod ingest;
+pub mod outcomes;
 mod private;
 mod pseudonyms;
 pub mod query;

@@ -14,8 +14,9 @@ use crate::{Error, writer::Writer};
 const FOLD_EVERY: Duration = Duration::from_secs(10);
 
 /// What the read-only role may read besides the views. None holds a real id or the key.
-const READABLE_TABLES: [&str; 11] = [
+const READABLE_TABLES: [&str; 12] = [
     "lab_results",
+    "outcomes",
     "windows",
     "exposures",
     "exposed_players",

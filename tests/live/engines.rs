@@ -148,6 +148,18 @@ fn servers_on_the_database_on_ingest_and_on_the_c_library_assign_alike() {
         assert_eq!(stored.unwrap(), [arm.as_str()], "{id}");
     }
 
+    // Equal values all count, unless they have the same id.
+    for id in [c"", c"", c"order-1", c"order-1"] {
+        let [player, game, name, id] = [c"bot-1", c"", c"spend", id].map(CStr::as_ptr);
+        let server = studio.server.as_deref();
+        let sent =
+            unsafe { slackline_server_send_outcome(server, player, game, name, 2.0, id, None) };
+        assert_eq!(sent, SlacklineStatus::Ok);
+    }
+    let spent =
+        "SELECT coalesce(sum(value), 0)::bigint FROM outcomes WHERE player = pseudonym('bot-1')";
+    wait_for(spent, || postgres.count(spent) == 6);
+
     operate("pause trial --arm new");
     let mut left = arms.clone();
     left.retain(|_, arm| arm == "usual");

@@ -200,6 +200,10 @@ static unsafe class Native
     public static extern Status slackline_server_note_tick(IntPtr server, long latenessUs, uint matches,
                                                            Message* error);
     [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_send_outcome(IntPtr server, IntPtr player, IntPtr matchId,
+                                                              IntPtr name, double value, IntPtr id,
+                                                              Message* error);
+    [DllImport(Library, CallingConvention = C)]
     public static extern Status slackline_server_counts(IntPtr server, Counts* counts, Message* error);
     [DllImport(Library, CallingConvention = C)]
     public static extern void slackline_server_stop(IntPtr server, uint patienceMs, Counts* counts);

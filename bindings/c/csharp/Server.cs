@@ -122,6 +122,18 @@ public sealed unsafe class Server : IDisposable
         Native.Check(Native.slackline_server_note_tick(handle, latenessUs, matches, &error), &error);
     }
 
+    /// <summary>The player or the match may be null. Calls with one id count once. Not for the tick.</summary>
+    public void SendOutcome(string player, string name, double value, string matchId = null, string id = null)
+    {
+        using (var text = new Utf8())
+        {
+            Message error;
+            Native.Check(Native.slackline_server_send_outcome(handle, text.Of(player), text.Of(matchId),
+                                                              text.Of(name), value, text.Of(id), &error),
+                         &error);
+        }
+    }
+
     public Counts GetCounts()
     {
         Counts counts;

@@ -40,7 +40,7 @@ pub struct SlacklineServer {
     /// To the reporter thread, which ends when this is dropped.
     pub(crate) joins: Sender<PlayerReporter>,
     reporter: JoinHandle<()>,
-    pipeline: Option<Arc<Pipeline>>,
+    pub(crate) pipeline: Option<Arc<Pipeline>>,
     ticks: Mutex<Producer<TickSample>>,
     follower: Option<FollowerThread>,
 }

@@ -7,6 +7,7 @@ use sqlx::error::BoxDynError;
 
 use super::{
     keys::{self, UnknownKeys},
+    outcome,
     row::{Row, WINDOWS},
 };
 use crate::{Error, Pseudonyms};
@@ -77,7 +78,10 @@ impl Batch {
     /// Adds a row, or sets the record aside if it has a `fault` already or is found to have one.
     fn push(&mut self, line: usize, mut record: Record, fault: Option<String>, key: &Pseudonyms) {
         let repaired = record.repair().map_err(BoxDynError::from);
-        let player = record.subject().map(|subject| key.of(&subject.player));
+        let player = record.player().map(|id| key.of(id));
+        if let Record::Outcome(it) = &mut record {
+            outcome::conceal(it, key);
+        }
         let checked = fault.map_or(repaired, |fault| Err(fault.into()));
         let reason = match checked.and_then(|_| Row::encode(line, &record, player.clone())) {
             Ok(mut row) => {

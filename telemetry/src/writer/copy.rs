@@ -8,7 +8,7 @@ use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
 use super::{
     batch::SetAside,
-    row::{EXPOSURES, Row, WINDOWS},
+    row::{EXPOSURES, OUTCOMES, Row, WINDOWS},
 };
 use crate::Error;
 
@@ -39,7 +39,9 @@ pub(super) async fn write(
     rows: &[Row],
     duplicates: Duplicates,
 ) -> Result<Receipt, Error> {
-    let partitioned = rows.iter().filter(|row| row.table != EXPOSURES);
+    let partitioned = rows
+        .iter()
+        .filter(|row| ![EXPOSURES, OUTCOMES].contains(&row.table));
     let days = BTreeSet::from_iter(partitioned.map(|row| (row.table, row.time.date_naive())));
     // Each in a transaction of its own, so that its lock is not held during the COPY.
     for (table, day) in days {

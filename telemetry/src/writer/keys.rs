@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde_json::{Value, from_str, json, value::RawValue};
 use slackline_rows::{
-    Enrollment, Exposure, LastDecision, RecordedPacket, RecordedTick, Recording, ServerHealth,
-    ShadowScore, Window,
+    Enrollment, Exposure, LastDecision, Outcome, RecordedPacket, RecordedTick, Recording,
+    ServerHealth, ShadowScore, Window,
 };
 
 /// What to do with a record that has a key which this version does not know.
@@ -25,6 +25,7 @@ static SHAPE: LazyLock<Value> = LazyLock::new(|| {
         "shadow": ShadowScore::default(),
         "recording": Recording::default(),
         "health": ServerHealth::default(),
+        "outcome": Outcome::default(),
     });
     shape["window"]["decision"] = json!(LastDecision::default());
     shape["recording"]["packets"] = json!([RecordedPacket::default()]);

@@ -7,6 +7,7 @@ mod batch;
 pub(crate) mod body;
 mod copy;
 mod keys;
+pub(crate) mod outcome;
 mod row;
 
 use std::{sync::Arc, time::Duration};

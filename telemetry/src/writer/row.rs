@@ -10,6 +10,7 @@ use super::body;
 
 pub(super) const WINDOWS: &str = "windows";
 pub(super) const EXPOSURES: &str = "exposures";
+pub(super) const OUTCOMES: &str = "outcomes";
 /// Allows for a clock in the wrong time zone. A row further ahead would long pass for the latest.
 const FURTHEST_AHEAD: TimeDelta = TimeDelta::days(1);
 
@@ -56,7 +57,7 @@ impl Row {
         };
         row.tuple.reserve(1024);
         row.tuple.extend([0, 0]);
-        row.put("time", time)?;
+        row.put("time", (time_us != 0).then_some(time))?;
         row.table = match record {
             Record::Window(window) => {
                 row.subject(&window.subject, window.sequence)?;
@@ -87,6 +88,12 @@ impl Row {
             Record::Health(health) => {
                 row.health(health)?;
                 "server_health"
+            }
+            Record::Outcome(outcome) => {
+                put!(row, outcome => player match_id name value experiment);
+                row.put("phase", outcome.phase.cast_signed())?;
+                row.put("key", &outcome.id)?;
+                OUTCOMES
             }
         };
         let count = row.columns.len() as u16;

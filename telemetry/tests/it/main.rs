@@ -7,6 +7,7 @@ mod crashes;
 mod formats;
 mod ingest;
 mod outages;
+mod outcomes;
 mod privacy;
 mod private_database;
 mod proxy;

@@ -22,6 +22,30 @@ fn out<T>() -> MaybeUninit<T> {
 }
 
 #[test]
+fn an_outcome_is_checked_even_with_no_ingest_service() {
+    let server = Server::start(&options(&timing(16_000, 16_000))).unwrap();
+    let send = |player, name, value| {
+        attempt::<()>(|_, error| unsafe {
+            let server = server.0.as_deref();
+            slackline_server_send_outcome(server, player, null(), name, value, null(), error)
+        })
+    };
+    let (player, name) = (c"4711".as_ptr(), c"spend".as_ptr());
+    assert_eq!(send(player, name, 4.99), Ok(()));
+    fails(send(player, null(), 1.0), Status::Null, "name");
+    fails(
+        send(null(), name, 1.0),
+        Status::Invalid,
+        "the outcome names neither",
+    );
+    fails(
+        send(player, name, f64::NAN),
+        Status::Invalid,
+        "the outcome's value",
+    );
+}
+
+#[test]
 fn a_null_pointer_is_named() {
     let server = Server::with_policy(timing(16_000, 16_000), "none");
     let mut both = server.join(&info(c"ada")).unwrap();
