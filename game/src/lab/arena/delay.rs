@@ -4,23 +4,16 @@ use crate::harness::{Event, Harness};
 use crate::{ClientId, Input, Source, Stance};
 use slackline_throttle::ServerTime;
 
-use super::{DUEL, TIMEOUT, between, own, shown};
+use super::{DUEL, between, own, shown};
+use crate::lab::measure::{PARTS, TIMEOUT};
 use crate::lab::scenario::Scenario;
 
 /// The press is a flick of the aim to here. Unlike a tap it cannot be lost, and unlike a step it
 /// is complete in one command.
 const FLICK: u16 = 0x1000;
 
-/// The times that bound each of [`PARTS`], from the press to its arrival at the viewer.
+/// The times that bound the first five [`PARTS`], from the press to its arrival at the viewer.
 type Timeline = [ServerTime; 6];
-
-const PARTS: [&str; 5] = [
-    "frame_ms",
-    "uplink_ms",
-    "buffer_ms",
-    "tick_ms",
-    "downlink_ms",
-];
 
 pub fn input(scenario: &mut Scenario, [player]: [ClientId; 1]) {
     scenario.arrange([player], &DUEL);
@@ -46,7 +39,7 @@ pub fn screen_to_screen(scenario: &mut Scenario, [player, opponent]: [ClientId; 
 }
 
 fn record_parts(scenario: &mut Scenario, times: Option<Timeline>) {
-    for (index, part) in PARTS.into_iter().enumerate() {
+    for (index, part) in PARTS.into_iter().take(5).enumerate() {
         scenario.record(
             part,
             times.map(|times| (times[index + 1] - times[index]).ms()),

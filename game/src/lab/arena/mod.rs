@@ -10,10 +10,9 @@ use crate::{Body, ClientId};
 use slackline_throttle::{ClientTime, CommandNumber, Micros, ServerTime};
 
 use crate::lab::LabError;
+use crate::lab::measure::TIMEOUT;
 use crate::lab::scenario::{Position, Scenario};
 
-/// What has not happened after this long counts as missed.
-const TIMEOUT: Micros = Micros::millis(5000);
 /// Frames at 60 Hz and commands of 16 ms pass through every phase in this time.
 const BEAT: Micros = Micros::millis(400);
 
