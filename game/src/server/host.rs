@@ -25,6 +25,9 @@ pub trait Host {
 
     /// A slot has been committed.
     fn committed(&mut self, client: ClientId, commit: &Commit) {}
+
+    /// A player has fired a shot, and it has been judged.
+    fn shot(&mut self, client: ClientId, is_hit: bool) {}
 }
 
 /// One quantum of a player, simulated for good.

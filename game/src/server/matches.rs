@@ -112,13 +112,17 @@ impl Match {
             }
         }
         while let Some(shot) = self.shots.pop() {
-            self.judge(&shot, at, config);
+            let is_hit = self.judge(&shot, at, config);
+            if let Some(shooter) = &self.seats[shot.seat] {
+                host.shot(shooter.client, is_hit);
+            }
         }
     }
 
-    fn judge(&mut self, shot: &Shot, at: ServerTime, config: &ServerConfig) {
+    /// Wounds whoever is first in the way, and says whether anyone was.
+    fn judge(&mut self, shot: &Shot, at: ServerTime, config: &ServerConfig) -> bool {
         let Some(bodies) = rewind::bodies(&self.history, shot.viewpoint, at, config) else {
-            return;
+            return false;
         };
         let in_the_way =
             self.seats
@@ -135,7 +139,7 @@ impl Match {
                     ))
                 });
         let Some((victim, _)) = in_the_way.min_by(|a, b| a.1.total_cmp(&b.1)) else {
-            return;
+            return false;
         };
         let killed = self.seats[victim]
             .as_mut()
@@ -144,6 +148,7 @@ impl Match {
             body.hits = body.hits.wrapping_add(1);
             body.score = body.score.wrapping_add(killed.into());
         }
+        true
     }
 
     pub fn match_state(&self) -> MatchState {

@@ -3,6 +3,7 @@
 
 mod files;
 mod shadow;
+mod shots;
 
 use std::{iter, sync::Arc};
 
@@ -10,7 +11,7 @@ use slackline_fleet::{Calendar, Health, Reporter, TickSample};
 use slackline_rows::{Record, Sink};
 use slackline_session::Event;
 
-use self::{files::Files, shadow::Shadows};
+use self::{files::Files, shadow::Shadows, shots::UnsentShots};
 use crate::{
     Options, StartError,
     metrics::Series,
@@ -39,6 +40,7 @@ struct Connection {
     reporter: Reporter,
     sampling: Sampling,
     shadows: Shadows,
+    shots: UnsentShots,
 }
 
 pub(crate) struct ReporterThread {
@@ -101,7 +103,10 @@ impl ReporterThread {
                     self.health.player(&subject);
                     self.series.enter(&subject);
                     match &mut self.connections[slot] {
-                        Some(Connection { reporter, .. }) => {
+                        Some(Connection {
+                            reporter, shots, ..
+                        }) => {
+                            shots.send(reporter.subject(), &self.shared, put);
                             self.series.leave(reporter.subject());
                             reporter.relabel(subject, put);
                         }
@@ -110,6 +115,7 @@ impl ReporterThread {
                                 reporter: Reporter::new(subject, self.calendar),
                                 sampling: Sampling::default(),
                                 shadows: Shadows::default(),
+                                shots: UnsentShots::default(),
                             });
                         }
                     }
@@ -124,12 +130,20 @@ impl ReporterThread {
                 }
                 Note::Left(slot) => {
                     if let Some(mut connection) = self.connections[slot].take() {
+                        connection
+                            .shots
+                            .send(connection.reporter.subject(), &self.shared, put);
                         connection.reporter.interrupt_recording(put);
                         self.series.leave(connection.reporter.subject());
                     }
                 }
-                Note::Interval(slot) => {
+                Note::Interval(slot, shots) => {
                     let interval = intervals.next().expect("each such note has an interval");
+                    if let Some(it) = &mut self.connections[slot]
+                        && it.shots.add(shots, self.calendar.unix_us(interval.start))
+                    {
+                        it.shots.send(it.reporter.subject(), &self.shared, put);
+                    }
                     self.event(slot, Event::Interval(interval));
                 }
                 Note::Exposed(slot, at) => self.event(slot, Event::Exposed(at)),
@@ -160,6 +174,7 @@ impl ReporterThread {
             reporter,
             sampling,
             shadows,
+            ..
         }) = &mut self.connections[slot]
         else {
             return;

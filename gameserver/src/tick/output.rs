@@ -27,6 +27,13 @@ pub(crate) struct Sampling {
     pub(crate) shadowed: bool,
 }
 
+/// A player's shots over some time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shots {
+    pub(crate) fired: u32,
+    pub(crate) hit: u32,
+}
+
 /// One thing that the tick tells the reporter. The number is the player's slot.
 pub(crate) enum Note {
     /// From here on the slot's rows carry these labels.
@@ -34,8 +41,8 @@ pub(crate) enum Note {
     Sampled(usize, Sampling),
     Left(usize),
     Exposed(usize, ServerTime),
-    /// The next of [`Notes::intervals`] has closed.
-    Interval(usize),
+    /// The next of [`Notes::intervals`] has closed, and these shots were fired in it.
+    Interval(usize, Shots),
     Packet(usize, RecordedPacket),
     Decision(usize, RecordedTick),
     Refused(&'static str),
@@ -88,6 +95,8 @@ pub(crate) struct TickOutput {
     pub(crate) notes: Filler<Notes>,
     /// Each slot's connection, and whether it is recorded or shadowed.
     pub(super) connections: Vec<Option<(ConnectionId, Sampling)>>,
+    /// Each slot's shots since its last interval closed.
+    pub(super) shots: Vec<Shots>,
 }
 
 impl TickOutput {
@@ -107,13 +116,20 @@ impl Host for TickOutput {
         }
     }
 
+    fn shot(&mut self, client: ClientId, is_hit: bool) {
+        let shots = &mut self.shots[client.0 as usize];
+        shots.fired += 1;
+        shots.hit += u32::from(is_hit);
+    }
+
     fn event(&mut self, client: ClientId, event: Event) {
         let (slot, notes) = (client.0 as usize, &mut self.notes.current);
         let is_recorded = self.connections[slot].is_some_and(|(_, it)| it.recorded);
         match event {
             Event::Interval(interval) if notes.intervals.len() < notes.intervals.capacity() => {
                 notes.intervals.push(interval);
-                self.note(Note::Interval(slot));
+                let shots = std::mem::take(&mut self.shots[slot]);
+                self.note(Note::Interval(slot, shots));
             }
             Event::Interval(_) => notes.overflow.rows += 1,
             Event::Exposed(at) => self.note(Note::Exposed(slot, at)),

@@ -9,7 +9,7 @@ use slackline_game::{ClientId, ServerConfig};
 use slackline_rows::Subject;
 use slackline_throttle::ServerTime;
 
-use super::output::{Note, Notes, Sampling, TickOutput};
+use super::output::{Note, Notes, Sampling, Shots, TickOutput};
 use crate::{
     Options, StartError,
     net::{ConnectionId, Outbound},
@@ -57,6 +57,7 @@ impl Players {
                 packets,
                 notes,
                 connections: vec![None; slots],
+                shots: vec![Shots::default(); slots],
             },
             connected: (0..slots).map(|_| None).collect(),
             assigner,
@@ -114,6 +115,7 @@ impl Players {
                 .disconnect(now, ClientId(connection.slot), &mut self.output);
             self.output.note(Note::Left(slot));
             self.output.connections[slot] = None;
+            self.output.shots[slot] = Shots::default();
             self.connected[slot] = None;
         }
     }

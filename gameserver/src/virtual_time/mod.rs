@@ -2,6 +2,7 @@
 
 mod agreement;
 mod churn;
+mod shots;
 
 use std::sync::{Arc, Mutex};
 

@@ -1,5 +1,6 @@
 //! `slackline simulate`: the replay model under a server's own assignment, into the live tables.
 
+mod behaviour;
 mod play;
 mod players;
 
@@ -13,7 +14,7 @@ use slackline_experiments::{Config, Metric};
 use slackline_fleet::{Assigner, Calendar, ServerInfo};
 use slackline_telemetry::Database;
 use slackline_telemetry::control::Store;
-use slackline_throttle::{Micros, ServerTime, Timing};
+use slackline_throttle::{Micros, ServerTime, Timing, parse_duration};
 use tokio::task::block_in_place;
 
 use self::{
@@ -44,6 +45,10 @@ pub struct Args {
     /// How long each plays
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=3_600))]
     seconds: u32,
+    /// Players quit once they have been starved for this long in all, on average, such as 2s.
+    /// Without it, nobody quits
+    #[arg(long, value_name = "TIME", value_parser = patience)]
+    quit_after: Option<Micros>,
     #[command(flatten)]
     population: PopulationArgs,
     #[command(flatten)]
@@ -55,6 +60,11 @@ pub struct Args {
     database: DatabaseArgs,
 }
 
+fn patience(text: &str) -> Result<Micros, &'static str> {
+    let time = parse_duration(text).filter(|time| (1.0..=3.6e6).contains(&time.ms()));
+    time.ok_or("expected 1 ms to 60 min, such as 2s")
+}
+
 /// The replay model has a command clock and a link, but no world and no input to mispredict.
 fn check(config: &Config) -> Result<(), String> {
     for experiment in running(config) {
@@ -63,6 +73,7 @@ fn check(config: &Config) -> Result<(), String> {
             Metric::Mispredicted,
             Metric::WorldBuffering,
             Metric::WorldExtrapolated,
+            Metric::NextDayReturn,
         ];
         let varies_world = |arm: &slackline_experiments::Arm| {
             arm.settings.world_policy != arms[0].settings.world_policy
@@ -120,6 +131,7 @@ impl Args {
             timing,
             calendar,
             length: self.length(),
+            mean_patience: self.quit_after,
         };
         let (players, seconds) = (self.players, self.seconds);
         eprintln!(

@@ -52,6 +52,8 @@ pub struct SimulatedPlayer {
     pub match_id: String,
     pub frame_rate: f64,
     pub link: Link,
+    /// Decides their skill, patience and shots.
+    pub seed: u64,
 }
 
 impl PopulationArgs {
@@ -133,6 +135,7 @@ impl Population {
             number,
             match_id: format!("sim{}-match-{game}", self.seed),
             frame_rate: usual_frame_rate(&player.platform, usize::from(random("frames") < 0.5)),
+            seed: random("behaviour").to_bits(),
             player,
             link,
         }
