@@ -5,7 +5,7 @@ use std::sync::Arc;
 use slackline_experiments::{Arm, Assignment, Config, Experiment, State, Unit};
 use slackline_rows::{Enrollment, Subject};
 use slackline_session::Policies;
-use slackline_throttle::{Pacing, PolicySpec, Timing};
+use slackline_throttle::{Pacing, PolicySpec, PredictWhen, Timing};
 
 use crate::Player;
 
@@ -46,6 +46,41 @@ impl ServerInfo {
         } else {
             None
         }
+    }
+}
+
+/// How much of a client's clock a server controls.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Client {
+    /// It runs the session's client half.
+    Embedded,
+    /// It is the game's own, and obeys hints.
+    Steered,
+    /// It is the game's own, and is only measured.
+    Observed,
+}
+
+impl Client {
+    fn can_run(self, policy: &PolicySpec) -> bool {
+        match self {
+            Self::Embedded => !policy.is_game(),
+            Self::Steered => true,
+            Self::Observed => policy.is_game(),
+        }
+    }
+
+    /// A client that could run only some arms joins none, or the arms would hold unlike players.
+    fn can_join(self, experiment: &Experiment) -> bool {
+        experiment.arms.iter().all(|Arm { settings, .. }| {
+            let sets_client = settings.world_policy.is_some() || settings.pacing.is_some();
+            let sets_server = settings.slew.is_some() || settings.predict_when.is_some();
+            let can_take_settings = match self {
+                Self::Embedded => true,
+                Self::Steered => !sets_client,
+                Self::Observed => !sets_client && !sets_server,
+            };
+            can_take_settings && settings.policy.iter().all(|it| self.can_run(it))
+        })
     }
 }
 
@@ -110,14 +145,53 @@ impl Assigner {
     /// The policies of `player` in the match `match_id`, and the labels of their rows. `session`
     /// tells this connection from the server's others. This allocates.
     pub fn assign(&self, player: &Player, match_id: &str, session: u64) -> (Policies, Subject) {
+        self.assign_to(Client::Embedded, player, match_id, session)
+    }
+
+    /// As [`assign`](Self::assign), for a player with an
+    /// [`ObservedSession`](slackline_session::ObservedSession). The policy is `game`, unless the
+    /// server `can_steer` this client and an arm or the experiments' default names another.
+    pub fn assign_observed(
+        &self,
+        player: &Player,
+        match_id: &str,
+        session: u64,
+        can_steer: bool,
+    ) -> (Policies, Subject) {
+        let client = if can_steer {
+            Client::Steered
+        } else {
+            Client::Observed
+        };
+        let (policies, labels) = self.assign_to(client, player, match_id, session);
+        let labels = Subject {
+            world_policy: String::new(),
+            pacing: Subject::GAME_PACING.to_owned(),
+            predict_when: PredictWhen::Late.to_string(),
+            ..labels
+        };
+        (policies, labels)
+    }
+
+    fn assign_to(
+        &self,
+        client: Client,
+        player: &Player,
+        match_id: &str,
+        session: u64,
+    ) -> (Policies, Subject) {
         let Assignment {
             settings,
             enrollments,
-        } = self.choose_arms(player, match_id);
+        } = self.choose_arms(client, player, match_id);
         let is_whole = |policy: &PolicySpec| policy.missing_model().is_none();
-        let command = settings.policy.filter(is_whole);
-        let mut policies =
-            Policies::new(command.unwrap_or_else(|| self.server.default_policy.clone()));
+        let command = settings
+            .policy
+            .filter(|it| is_whole(it) && client.can_run(it));
+        let mut policies = Policies::new(command.unwrap_or_else(|| match client {
+            Client::Embedded => self.server.default_policy.clone(),
+            Client::Steered | Client::Observed => PolicySpec::game(),
+        }));
         if let Some(slew) = settings.slew {
             policies = policies
                 .with_slew(slew)
@@ -162,9 +236,10 @@ impl Assigner {
         (policies, subject)
     }
 
-    fn choose_arms(&self, player: &Player, match_id: &str) -> Assignment {
+    fn choose_arms(&self, client: Client, player: &Player, match_id: &str) -> Assignment {
         let can_run = |experiment: &Experiment, arm: &Arm| {
             self.server.obstacle(experiment).is_none()
+                && client.can_join(experiment)
                 && !arm.settings.lacks_model()
                 && !arm.settings.has_world_model()
         };
@@ -206,6 +281,31 @@ mod tests {
             assert_eq!(policies, Policies::new("forecast".parse().unwrap()));
             assert_eq!((&*labels.policy, labels.enrollments.len()), ("forecast", 0));
         }
+    }
+
+    #[test]
+    fn a_games_own_client_joins_only_experiments_whose_every_arm_it_can_run() {
+        let text = "[[experiment]]\nname = 'e'\narm = [\
+            { name = 'own', policy = 'game', forced = ['al'] }, { name = 'ours', policy = 'acf', forced = ['bo'] }]";
+        let assigner = Assigner::new(server(), text.parse::<Config>().unwrap());
+        let labels = |(_, it): (Policies, Subject)| (it.policy, it.enrollments.len());
+        for (id, steered) in [("al", "game"), ("bo", "acf")] {
+            let player = Player::new(id);
+            let observed = |can_steer| labels(assigner.assign_observed(&player, "", 1, can_steer));
+            assert_eq!(observed(true), (steered.into(), 1));
+            assert_eq!(observed(false), ("game".into(), 0));
+            assert_eq!(
+                labels(assigner.assign(&player, "", 1)),
+                ("forecast".into(), 0)
+            );
+        }
+        let idle = Assigner::new(server(), Config::default());
+        assert_eq!(
+            idle.assign_observed(&Player::new("bo"), "", 1, true)
+                .1
+                .policy,
+            "game"
+        );
     }
 
     #[test]

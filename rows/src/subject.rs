@@ -42,6 +42,8 @@ pub struct Subject {
 impl Subject {
     /// How many experiments a player can be in at once.
     pub const MAX_ENROLLMENTS: usize = 8;
+    /// The `pacing` of a game's own client, which runs none of Slackline's code.
+    pub const GAME_PACING: &str = "game";
 }
 
 /// A player's place in one experiment.

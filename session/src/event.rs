@@ -1,7 +1,9 @@
 //! What a server session reports, besides steps and feedback.
 
+use std::collections::VecDeque;
+
 use slackline_rows::{Counters, LastDecision, RecordedPacket, RecordedTick, SignalKind};
-use slackline_throttle::{Micros, ServerTime};
+use slackline_throttle::{Decision, Micros, Offset, ServerTime};
 
 /// Something to store or log, from [`ServerSession::poll_event`](crate::ServerSession::poll_event).
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +25,31 @@ pub enum Event {
     Packet(RecordedPacket),
     /// While recording: one tick's signal and target.
     Tick(RecordedTick),
+}
+
+impl Event {
+    /// Events that wait to be polled. Past this the oldest is dropped.
+    pub(crate) const MAX_WAITING: usize = 16;
+}
+
+pub(crate) fn push_event(waiting: &mut VecDeque<Event>, event: Event) {
+    if waiting.len() == Event::MAX_WAITING {
+        waiting.pop_front();
+    }
+    waiting.push_back(event);
+}
+
+/// A decision as it is stored, with the client's offset at that time.
+pub(crate) fn last_decision((decision, offset): (Decision, Offset)) -> LastDecision {
+    LastDecision {
+        target_us: decision.target.get(),
+        offset_us: offset.get(),
+        signal_us: decision.signal.get(),
+        window_us: decision.window.map(Micros::get),
+        need_us: Some(decision.need.get()),
+        risk: decision.risk,
+        reason: decision.reason.as_str().into(),
+    }
 }
 
 /// One player over a few seconds, under one set of policies.
@@ -69,4 +96,16 @@ pub enum Warning {
     /// The client has been sent nothing for two seconds.
     #[error("a client gets no feedback; call poll_transmit after every tick until it returns None")]
     FeedbackNotPolled,
+    /// A steered client's inputs did not move as its [`Response`](crate::Response) says.
+    #[error(
+        "a client does not respond to hints as its model says, so the game's own hint steers it for \
+         a while; if many do this, check that the hint is sent, and the model's keys"
+    )]
+    SteppedBack,
+    /// An observed client's tick numbers advance at another rate than the quantum.
+    #[error(
+        "the game's ticks are not as long as the quantum; set the quantum to the tick's length, and \
+         give times in microseconds"
+    )]
+    WrongQuantum,
 }

@@ -21,9 +21,10 @@ pub use message::{
     Feedback, Header, InputPacket, MAX_COMMANDS, Probe, Settings, Start, Update, WorldTotals,
 };
 pub use rejected::Rejected;
-pub use server::{PreparedPolicies, ServerSession};
+pub use server::{ObservedSession, PreparedPolicies, ServerSession};
 pub use signal_kind::is_steady;
 pub use slackline_throttle::{
-    ClientTime, CommandNumber, Micros, Offset, Pacing, PredictWhen, ServerTime, Timing,
+    ClientTime, CommandNumber, Hint, Micros, Offset, Pacing, PredictWhen, Response, ServerTime,
+    Timing,
 };
 pub use tick::{Tick, TickClock};

@@ -8,7 +8,7 @@ use slackline_analysis::research::{
     results::{self, write_csv},
     timeline,
 };
-use slackline_throttle::policy_help;
+use slackline_throttle::{policy_help, response_help};
 
 use crate::{
     exit::bad_input,
@@ -28,7 +28,7 @@ enum Format {
 
 #[derive(clap::Args)]
 #[group(id = "replay")]
-#[command(after_help = policy_help())]
+#[command(after_help = policy_help() + "\n" + &response_help())]
 pub struct Args {
     /// A policy (see below), or hindsight; repeat it to compare [default: every window with every
     /// goal]

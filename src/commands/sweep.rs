@@ -6,7 +6,7 @@ use slackline_analysis::research::{
     results::{SWEEP_RUN, write_csv, write_parquet},
     sweep::{Request, Sweep},
 };
-use slackline_throttle::policy_help;
+use slackline_throttle::{policy_help, response_help};
 
 use crate::{
     exit::bad_input,
@@ -23,7 +23,7 @@ enum ResultsFormat {
 
 #[derive(clap::Args)]
 #[group(id = "sweep")]
-#[command(after_help = policy_help())]
+#[command(after_help = policy_help() + "\n" + &response_help())]
 pub struct Args {
     /// A policy whose keys take lists and ranges: fixed:window=48..768x2,margin=0,4,8 or
     /// acf:margin=0..16+4. Repeat it for more families [default: a grid for every family]

@@ -10,7 +10,7 @@ use slackline_replay::{
     import::Options,
     run::{Frames, Settings},
 };
-use slackline_throttle::{Micros, Pacing};
+use slackline_throttle::{Micros, Pacing, Response};
 
 use crate::{
     exit::bad_input,
@@ -82,6 +82,10 @@ pub struct ModelArgs {
     /// passes a quantum. deadline: apart from rendering [default: frame, or a recorded client's own]
     #[arg(long)]
     pacing: Option<Pacing>,
+    /// Play a game's own client, which obeys a hint: time-left, depth, direction or ddnet, with keys.
+    /// The policy `game` is then its own controller [default: Slackline's client]
+    #[arg(long, value_name = "SPEC")]
+    client: Option<Response>,
     #[command(flatten)]
     timing: TimingArgs,
     /// How far above the floor the offset starts
@@ -123,6 +127,7 @@ impl ModelArgs {
             start: self.start,
             frames,
             pacing: self.pacing.unwrap_or_default(),
+            client: self.client,
             downlink: downlink.map(|named| Arc::new(named.trace)),
             warm_up: self.warm_up,
             tail: self.tail,

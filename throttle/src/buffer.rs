@@ -65,6 +65,17 @@ pub enum Fate {
     Predicted,
 }
 
+impl Fate {
+    /// The fate of a command that came with `slack` to spare, under [`PredictWhen::Late`].
+    pub fn of(slack: Micros, timing: &Timing) -> Self {
+        match slack {
+            waited if waited >= Micros::ZERO => Self::OnTime { waited },
+            _ if -slack <= timing.quantum * timing.extrapolate.into() => Self::Extrapolated,
+            _ => Self::Predicted,
+        }
+    }
+}
+
 /// One thing for the simulation to do or count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step<T> {

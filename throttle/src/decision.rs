@@ -65,6 +65,8 @@ pub enum Reason {
     ExpertConstant,
     /// A plain rule, because the forecast's model is missing or gave no finite answer.
     Fallback,
+    /// The game's own controller steers, because the client did not respond to hints as expected.
+    SteppedBack,
 }
 
 impl Reason {
@@ -89,6 +91,7 @@ impl Reason {
             Self::ExpertPsd => "expert-psd",
             Self::ExpertConstant => "expert-constant",
             Self::Fallback => "fallback",
+            Self::SteppedBack => "stepped-back",
         }
     }
 }

@@ -64,8 +64,8 @@ impl<'a> Packet<'a> {
 /// through an outage: `offset + (now − due(k))`. A tick's need is the largest of these, and the
 /// *signal*, buffered minus missing input, is `offset − need`.
 pub struct Throttle {
-    timing: Timing,
-    steering: Steering,
+    pub(crate) timing: Timing,
+    pub(crate) steering: Steering,
     client: Option<ClientState>,
     /// Packets and ticks up to this time are ignored, because the server had stalled.
     hitch_until: Option<ServerTime>,

@@ -30,6 +30,14 @@ pub enum RunError {
     /// The policy names a model that it has not been given.
     #[error("the model {0:?} has not been loaded")]
     MissingModel(String),
+    /// The policy is `game`, and the settings name no client.
+    #[error(
+        "the policy game is a game's own controller, so say how its client obeys hints, as with --client ddnet"
+    )]
+    GameNeedsClient,
+    /// Hindsight was asked for, with a client that obeys hints.
+    #[error("hindsight is a bound only for Slackline's own client; leave it or --client out")]
+    HindsightWithClient,
     /// A setting is outside its range.
     #[error(transparent)]
     Setting(#[from] ConfigError),

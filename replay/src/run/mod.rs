@@ -12,9 +12,11 @@
 //! ```
 
 mod cursor;
+mod embedded;
 mod error;
 mod frames;
 mod hindsight;
+mod hinted;
 mod observer;
 mod runner;
 mod score;
@@ -49,6 +51,9 @@ pub fn run(
     settings.check(floor)?;
     let scored = settings.scored_commands(trace.end())?;
     let score = match strategy {
+        Strategy::Hindsight if settings.client.is_some() => {
+            return Err(RunError::HindsightWithClient);
+        }
         Strategy::Hindsight => hindsight::run(trace, settings, floor, &scored, observer)?,
         Strategy::Policy(policy) => {
             let mut runner = Runner::new(&settings.priced(policy), settings, floor)?;

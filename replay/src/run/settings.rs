@@ -3,11 +3,12 @@
 use std::{ops::RangeInclusive, sync::Arc};
 
 use slackline_throttle::{
-    CommandNumber, Micros, Offset, OutOfRange, Pacing, PolicySpec, PredictWhen, ServerTime, Timing,
+    CommandNumber, Micros, Offset, OutOfRange, Pacing, PolicySpec, PredictWhen, Response,
+    ServerTime, Timing,
 };
 
 use super::{Frames, RunError, Score, Strategy};
-use crate::Trace;
+use crate::{OneWay, Trace};
 
 const DEFAULT_PRICE: f64 = 500.0;
 /// A live client's bounds follow a higher min delay once it has lasted about this long.
@@ -31,6 +32,9 @@ pub struct Settings {
     pub frames: Frames,
     /// When the client makes and sends its commands: on frames.
     pub pacing: Pacing,
+    /// A game's own client, which obeys hints, in place of Slackline's. The policy `game` is then
+    /// that game's own controller.
+    pub client: Option<Response>,
     /// The link that targets take, repeating if it is short. Without one they take the floor.
     pub downlink: Option<Arc<Trace>>,
     /// Commands due before this are not scored: 5 s.
@@ -51,6 +55,7 @@ impl Default for Settings {
             start: Micros::millis(32),
             frames: Frames::Steady(60.0),
             pacing: Pacing::Frame,
+            client: None,
             downlink: None,
             warm_up: Micros::millis(5000),
             tail: Micros::millis(1000),
@@ -106,6 +111,8 @@ impl Settings {
     /// Policies may run under either, so hindsight takes the cheaper.
     pub fn predict_when(&self, strategy: &Strategy) -> PredictWhen {
         match (self.timing.predict_when, strategy) {
+            // An observed session sees single inputs, and no runs of them.
+            _ if self.client.is_some() => PredictWhen::Late,
             (rule, Strategy::Policy(policy)) => rule.for_policy(&self.priced(policy)),
             (PredictWhen::Auto, _) if self.has_cheap_extrapolation() => PredictWhen::Late,
             (PredictWhen::Auto, _) => PredictWhen::Run,
@@ -155,6 +162,12 @@ impl Settings {
     /// The highest offset on a link with this floor.
     pub(super) fn ceiling(&self, floor: Micros) -> Offset {
         Offset::ZERO + floor + self.timing.headroom
+    }
+
+    /// The way from the server to the client, on a link with this floor.
+    pub(super) fn down(&self, floor: Micros) -> OneWay {
+        let trace = self.downlink.clone();
+        trace.map_or(OneWay::steady(floor), OneWay::playing)
     }
 
     pub(super) fn first_offset(&self, floor: Micros) -> Offset {

@@ -1,10 +1,10 @@
 //! Builds one player's telemetry intervals.
 
-use slackline_rows::LastDecision;
 use slackline_throttle::{Decision, Micros, Offset, ServerTime};
 
 use super::counts::SlotCounts;
 use super::sequence::{Order, Sequences};
+use crate::event::last_decision;
 use crate::signal_kind::Shape;
 use crate::{Config, Header, Interval, WorldTotals};
 
@@ -167,18 +167,7 @@ impl Meter {
             signal_kind,
             flagged,
             min_rtt: self.min_rtt,
-            decision: self
-                .decision
-                .zip(self.offset)
-                .map(|(decision, offset)| LastDecision {
-                    target_us: decision.target.get(),
-                    offset_us: offset.get(),
-                    signal_us: decision.signal.get(),
-                    window_us: decision.window.map(Micros::get),
-                    need_us: Some(decision.need.get()),
-                    risk: decision.risk,
-                    reason: decision.reason.as_str().into(),
-                }),
+            decision: self.decision.zip(self.offset).map(last_decision),
         })
     }
 }

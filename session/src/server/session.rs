@@ -11,6 +11,7 @@ use super::{
     guard::Guard, hitch::Hitch, meter::Meter, recorder::Recorder, stamp_check::StampCheck,
 };
 use crate::codec::Writer;
+use crate::event::push_event;
 use crate::{
     ClientSession, Command, Config, Event, Feedback, MAX_COMMANDS, Policies, Settings, Stamped,
     Start, Step, TickClock, UnitCheck, Update, Warning,
@@ -22,8 +23,6 @@ const PROBING: Micros = Micros::millis(48);
 const START_QUANTA: i64 = 2;
 /// After this long with only packets that are too early, the client is told to sync again.
 const MAX_TOO_EARLY: Micros = Micros::millis(250);
-/// Events that wait to be polled. Past this the oldest is dropped.
-const MAX_EVENTS: usize = 16;
 
 /// The server's half of one connection: input buffer, throttle and counters.
 ///
@@ -109,9 +108,9 @@ pub(super) enum Phase {
 
 /// [`Policies`] with their memory allocated, so that a tick can switch to them without allocating.
 pub struct PreparedPolicies {
-    policies: Policies,
+    pub(super) policies: Policies,
     world_policy: Arc<str>,
-    throttle: Throttle,
+    pub(super) throttle: Throttle,
 }
 
 impl PreparedPolicies {
@@ -165,7 +164,7 @@ impl<C: Command> ServerSession<C> {
             warned: Vec::with_capacity(3),
             steps: VecDeque::with_capacity(max_steps),
             fates: Vec::with_capacity(max_steps),
-            events: VecDeque::with_capacity(MAX_EVENTS),
+            events: VecDeque::with_capacity(Event::MAX_WAITING),
             owes_settings: false,
             owes_reply: None,
             decoded: Vec::with_capacity(MAX_COMMANDS),
@@ -246,10 +245,7 @@ impl<C: Command> ServerSession<C> {
     }
 
     pub(super) fn emit(&mut self, event: Event) {
-        if self.events.len() == MAX_EVENTS {
-            self.events.pop_front();
-        }
-        self.events.push_back(event);
+        push_event(&mut self.events, event);
     }
 
     /// Reports each kind once. A replay polls only what it needs, and is not warned.

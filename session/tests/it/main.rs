@@ -3,5 +3,6 @@
 mod codec;
 mod engines;
 mod mistakes;
+mod observed;
 mod pair;
 mod policies;

@@ -11,6 +11,13 @@ pub(super) const NONE: Kind = Kind {
     build: |_, _| Box::new(Unthrottled(None)),
 };
 
+/// Not in the table of policies, since a client with our own clock has no such controller.
+pub(super) const GAME: Kind = Kind {
+    name: "game",
+    about: "the game's own controller",
+    ..NONE
+};
+
 pub(super) const CONSTANT: Kind = Kind {
     name: "constant",
     about: "a constant offset above the min delay seen since connecting",

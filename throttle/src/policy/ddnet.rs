@@ -42,6 +42,42 @@ const SPIKE_WEIGHT: u32 = 5;
 const SPIKES_TO_FOLLOW: u32 = 3 * SPIKE_WEIGHT;
 const MAX_SPIKE_SCORE: u32 = 10 * SPIKE_WEIGHT;
 
+/// DDNet's rule for how fast a clock rises, and for which late commands it ignores.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RiseRate {
+    /// The share of a deficit that is removed in a second.
+    pub now: f64,
+    base: f64,
+    spike_score: u32,
+}
+
+impl RiseRate {
+    pub fn new(base: f64) -> Self {
+        Self {
+            now: base,
+            base,
+            spike_score: 0,
+        }
+    }
+
+    /// Takes a command that was `late`. Returns false if it is to be ignored, as a lone spike.
+    pub fn update(&mut self, late: Micros, spike: Micros) -> bool {
+        if late <= Micros::ZERO {
+            self.spike_score = self.spike_score.saturating_sub(1);
+            self.now = (self.now * RISE_DECAY).max(self.base);
+            return true;
+        }
+        if late > spike {
+            self.spike_score = (self.spike_score + SPIKE_WEIGHT).min(MAX_SPIKE_SCORE);
+        }
+        let is_followed = late <= spike || self.spike_score >= SPIKES_TO_FOLLOW;
+        if is_followed && self.now < FAST_RISE {
+            self.now *= 2.0;
+        }
+        is_followed
+    }
+}
+
 struct Ddnet {
     fall: f64,
     rise: f64,
@@ -58,8 +94,7 @@ struct State {
     level: Micros,
     /// The last need that was not ignored.
     need: Micros,
-    rise: f64,
-    spike_score: u32,
+    rise: RiseRate,
 }
 
 impl Policy for Ddnet {
@@ -71,28 +106,18 @@ impl Policy for Ddnet {
         let state = self.state.get_or_insert(State {
             level: seen.need,
             need: seen.need,
-            rise: self.rise,
-            spike_score: 0,
+            rise: RiseRate::new(self.rise),
         });
         if let Some(delay) = self.newest_delay.take() {
             // The tick's need is the oldest command's. The newest waited at most a frame.
             let need = seen.need.min(delay + seen.frame_time);
-            let late = need - seen.offset;
-            if late > self.spike {
-                state.spike_score = (state.spike_score + SPIKE_WEIGHT).min(MAX_SPIKE_SCORE);
-            }
-            if late <= Micros::ZERO {
-                state.spike_score = state.spike_score.saturating_sub(1);
-                state.rise = (state.rise * RISE_DECAY).max(self.rise);
-                state.need = need;
-            } else if late <= self.spike || state.spike_score >= SPIKES_TO_FOLLOW {
-                state.rise *= if state.rise < FAST_RISE { 2.0 } else { 1.0 };
+            if state.rise.update(need - seen.offset, self.spike) {
                 state.need = need;
             }
         }
         let gap = state.need - state.level;
         let rate = if gap > Micros::ZERO {
-            state.rise
+            state.rise.now
         } else {
             self.fall
         };

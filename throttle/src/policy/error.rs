@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::{keys::one_of, kinds::KINDS};
 use crate::{Micros, forecast::ModelError};
 
 /// The longest policy text, in bytes.
@@ -13,8 +12,10 @@ pub(super) const MAX_LEN: usize = 512;
 pub enum PolicyError {
     /// The text has this many bytes, which is over 512.
     TooLong(usize),
-    /// No policy has this name.
-    UnknownPolicy(String),
+    /// A name that no policy has, and the names that there are.
+    UnknownPolicy(String, Vec<&'static str>),
+    /// A name that no [`Response`](crate::Response) has, and the names that there are.
+    UnknownResponse(String, Vec<&'static str>),
     /// A policy's name, and a setting of it that has no `=`.
     NotKeyValue(&'static str, String),
     /// A policy's name, a key that it does not take, and the keys that it does.
@@ -35,13 +36,16 @@ impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLong(len) => write!(f, "the policy has {len} bytes; the limit is {MAX_LEN}"),
-            Self::UnknownPolicy(name) if name.eq_ignore_ascii_case("hindsight") => f.write_str(
+            Self::UnknownPolicy(name, _) if name.eq_ignore_ascii_case("hindsight") => f.write_str(
                 "hindsight needs the whole trace, so it runs only in replay, and takes no keys",
             ),
-            Self::UnknownPolicy(name) => {
-                let names = one_of(&Vec::from_iter(KINDS.iter().map(|kind| kind.name)));
+            Self::UnknownPolicy(name, names) => {
+                let names = one_of(names);
                 write!(f, "unknown policy {name:?}; expected name or ")?;
                 write!(f, "name:key=value,key=value, where the name is {names}")
+            }
+            Self::UnknownResponse(name, names) => {
+                write!(f, "unknown client {name:?}; expected {}", one_of(names))
             }
             Self::NotKeyValue(policy, setting) => {
                 write!(f, "{setting:?} for {policy} is not key=value; ")?;
@@ -73,3 +77,11 @@ impl fmt::Display for PolicyError {
 }
 
 impl std::error::Error for PolicyError {}
+
+/// `a, b or c`.
+pub(super) fn one_of(words: &[&str]) -> String {
+    match words {
+        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
+        _ => words.concat(),
+    }
+}

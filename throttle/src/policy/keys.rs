@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::error::{PolicyError, one_of};
 use crate::{Micros, forecast::Model};
 
 pub(super) const MARGIN: Key =
@@ -12,7 +13,7 @@ pub(super) const QUANTILE: Key = Key::new("quantile", Range::Number(0.0, 1.0), "
     .about("the share of needs that the target covers");
 
 #[derive(Debug)]
-pub(super) struct Key {
+pub(crate) struct Key {
     pub name: &'static str,
     pub range: Range,
     pub default: &'static str,
@@ -20,7 +21,7 @@ pub(super) struct Key {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Range {
+pub(crate) enum Range {
     /// A duration between two counts of milliseconds.
     Ms(i32, i32),
     Number(f64, f64),
@@ -71,13 +72,34 @@ impl Range {
 
 /// What a policy is built from: the checked values of its keys, and its model if one was loaded.
 #[derive(Clone, Debug)]
-pub(super) struct Params {
+pub(crate) struct Params {
     pub keys: &'static [Key],
     pub given: Arc<[(&'static str, String)]>,
     pub model: Option<Arc<Model>>,
 }
 
 impl Params {
+    /// Reads `key=value,key=value`. Errors call the keys' owner by `name`.
+    pub fn parse(
+        name: &'static str,
+        keys: &'static [Key],
+        settings: &str,
+    ) -> Result<Self, PolicyError> {
+        let mut given: Vec<(&str, String)> = Vec::new();
+        for setting in settings.split(',').filter(|it| !it.trim().is_empty()) {
+            let (key, value) = read_setting(name, keys, setting.trim())?;
+            if given.iter().any(|(earlier, _)| *earlier == key) {
+                return Err(PolicyError::RepeatedKey(name, key));
+            }
+            given.push((key, value));
+        }
+        Ok(Self {
+            keys,
+            given: given.into(),
+            model: None,
+        })
+    }
+
     pub fn key(&self, name: &str) -> Option<&'static Key> {
         self.keys.iter().find(|key| key.name == name)
     }
@@ -103,6 +125,40 @@ impl Params {
     }
 }
 
+fn read_setting(
+    owner: &'static str,
+    keys: &[Key],
+    setting: &str,
+) -> Result<(&'static str, String), PolicyError> {
+    let Some((name, value)) = setting.split_once('=') else {
+        return Err(PolicyError::NotKeyValue(owner, setting.into()));
+    };
+    let name = name.trim();
+    let Some(key) = keys.iter().find(|key| key.name.eq_ignore_ascii_case(name)) else {
+        let known = keys.iter().map(|key| key.name).collect();
+        return Err(PolicyError::UnknownKey(owner, name.into(), known));
+    };
+    let value = match key.range {
+        Range::Path => value.trim().to_owned(),
+        _ => value.trim().to_lowercase(),
+    };
+    if key.range.read(&value).is_none() {
+        let range = key.range.in_words();
+        return Err(PolicyError::BadValue(owner, key.name, value, range));
+    }
+    Ok((key.name, value))
+}
+
+/// A name with its keys and their defaults, as a paragraph of a `--help` page.
+pub(crate) fn help_entry(name: &str, about: &str, keys: &[Key]) -> String {
+    let mut entry = format!("\n  {name:<11}{about}\n");
+    for key in keys {
+        let setting = format!("{}={}", key.name, key.default);
+        entry += &format!("    {setting:<18}{}\n", key.about);
+    }
+    entry
+}
+
 /// Reads a duration as policies write it: milliseconds, or a number with `us`, `ms`, `s` or `min`.
 pub fn parse_duration(text: &str) -> Option<Micros> {
     let text = text.trim().to_lowercase();
@@ -125,13 +181,5 @@ fn number(text: &str) -> Option<f64> {
         (Some((above, below)), _) => Some(plain(above)? / plain(below)?),
         (_, Some(percent)) => Some(plain(percent)? / 100.0),
         _ => plain(text),
-    }
-}
-
-/// `a, b or c`.
-pub(super) fn one_of(words: &[&str]) -> String {
-    match words {
-        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
-        _ => words.concat(),
     }
 }

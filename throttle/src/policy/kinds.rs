@@ -1,6 +1,8 @@
 //! The table of all policies.
 
-use super::{constant, ddnet, forecast, interface::Kind, neteq, quantile, smoothed, window};
+use super::{
+    constant, ddnet, forecast, interface::Kind, keys::help_entry, neteq, quantile, smoothed, window,
+};
 
 pub(super) const KINDS: &[Kind] = &[
     constant::NONE,
@@ -24,11 +26,7 @@ pub(super) const KINDS: &[Kind] = &[
 pub fn policy_help() -> String {
     let mut help = "Policies, written name or name:key=value,key=value. Durations are milliseconds, or carry a unit (4s).\n".to_owned();
     for kind in KINDS {
-        help += &format!("\n  {:<11}{}\n", kind.name, kind.about);
-        for key in kind.keys {
-            let setting = format!("{}={}", key.name, key.default);
-            help += &format!("    {setting:<18}{}\n", key.about);
-        }
+        help += &help_entry(kind.name, kind.about, kind.keys);
     }
     help
 }

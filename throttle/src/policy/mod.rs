@@ -17,8 +17,10 @@ mod spec;
 mod tracker;
 mod window;
 
+pub(crate) use ddnet::RiseRate;
 pub use error::PolicyError;
 pub(crate) use interface::{Observation, Policy};
 pub use keys::parse_duration;
+pub(crate) use keys::{Key, Params, Range, help_entry};
 pub use kinds::policy_help;
 pub use spec::PolicySpec;

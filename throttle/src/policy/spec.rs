@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::{fmt, str::FromStr, sync::Arc};
 
+use super::constant::GAME;
 use super::error::{MAX_LEN, PolicyError};
 use super::interface::{Kind, Policy};
 use super::keys::{Params, Range};
@@ -36,21 +37,12 @@ impl FromStr for PolicySpec {
         // Reports call a rival "CS2-style", so that spelling works too.
         let lower = name.trim().to_lowercase();
         let wanted = lower.strip_suffix("-style").unwrap_or(&lower);
-        let kind = KINDS.iter().find(|kind| kind.name == wanted);
-        let kind = kind.ok_or_else(|| PolicyError::UnknownPolicy(name.trim().into()))?;
-        let mut given: Vec<(&str, String)> = Vec::new();
-        for setting in settings.split(',').filter(|it| !it.trim().is_empty()) {
-            let (key, value) = read_setting(kind, setting.trim())?;
-            if given.iter().any(|(earlier, _)| *earlier == key) {
-                return Err(PolicyError::RepeatedKey(kind.name, key));
-            }
-            given.push((key, value));
-        }
-        let params = Params {
-            keys: kind.keys,
-            given: given.into(),
-            model: None,
+        let kinds = || KINDS.iter().chain([&GAME]);
+        let Some(kind) = kinds().find(|kind| kind.name == wanted) else {
+            let names = kinds().map(|kind| kind.name).collect();
+            return Err(PolicyError::UnknownPolicy(name.trim().into(), names));
         };
+        let params = Params::parse(kind.name, kind.keys, settings)?;
         if params.key("history").is_some() {
             let [min, max, history] = ["min", "max", "history"].map(|key| params.duration(key));
             if min > max {
@@ -67,27 +59,17 @@ impl FromStr for PolicySpec {
     }
 }
 
-fn read_setting(kind: &Kind, setting: &str) -> Result<(&'static str, String), PolicyError> {
-    let Some((name, value)) = setting.split_once('=') else {
-        return Err(PolicyError::NotKeyValue(kind.name, setting.into()));
-    };
-    let (name, mut keys) = (name.trim(), kind.keys.iter());
-    let Some(key) = keys.find(|key| key.name.eq_ignore_ascii_case(name)) else {
-        let known = kind.keys.iter().map(|key| key.name).collect();
-        return Err(PolicyError::UnknownKey(kind.name, name.into(), known));
-    };
-    let value = match key.range {
-        Range::Path => value.trim().to_owned(),
-        _ => value.trim().to_lowercase(),
-    };
-    if key.range.read(&value).is_none() {
-        let range = key.range.in_words();
-        return Err(PolicyError::BadValue(kind.name, key.name, value, range));
-    }
-    Ok((key.name, value))
-}
-
 impl PolicySpec {
+    /// The policy `game`: the game's own controller steers, and Slackline only measures.
+    pub fn game() -> Self {
+        GAME.name.parse().expect("this policy is well formed")
+    }
+
+    /// Whether this is [`game`](Self::game). Only a client that obeys hints has such a controller.
+    pub fn is_game(&self) -> bool {
+        self.name() == GAME.name
+    }
+
     /// The policy's name, without its keys.
     pub fn name(&self) -> &'static str {
         self.kind.name

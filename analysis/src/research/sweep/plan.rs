@@ -65,7 +65,7 @@ impl Request {
         }
         let why = "hindsight is left out: it takes at most 2 hours";
         match traces.iter().find(|trace| !trace.takes_hindsight) {
-            _ if !self.hindsight => {}
+            _ if !self.hindsight || settings.client.is_some() => {}
             Some(beyond) => warnings.push(format!("{}: {why}", beyond.name)),
             None => all.push(Strategy::Hindsight),
         }
