@@ -87,6 +87,7 @@ impl Better {
 #[serde(rename_all = "snake_case")]
 pub enum Scale {
     /// Milliseconds.
+    #[serde(rename = "ms")]
     Millis,
     /// Seconds.
     Seconds,

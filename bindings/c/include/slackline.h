@@ -436,6 +436,20 @@ SlacklineStatus slackline_layout(const char *name, SlacklineLayout *layout, Slac
 // Thread: any. Tick: safe.
 SlacklineStatus slackline_timing_default(SlacklineTiming *timing, SlacklineMessage *error);
 
+// Reports a value of your own, such as a purchase, dated now. It is of a `player`, of a match, or
+// of a player in a match, so either id may be null. The player need not have joined. Every call
+// counts, except that calls with the same `id`, which may be null, count once. With no ingest
+// service the value is checked and then dropped, as rows are.
+//
+// Thread: any. Tick: no, it allocates; but it never waits.
+SlacklineStatus slackline_server_send_outcome(const SlacklineServer *server,
+                                              const char *player,
+                                              const char *match_id,
+                                              const char *name,
+                                              double value,
+                                              const char *id,
+                                              SlacklineMessage *error);
+
 // Adds a player and assigns their arms. `now_us` is on the server's monotonic clock, which starts
 // at or above 0. Players of different matches may each use their match's clock.
 //
