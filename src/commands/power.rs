@@ -144,9 +144,10 @@ fn mean_and_sd(report: &Report, cohort: &CohortReadout) -> Option<(f64, f64)> {
     let harmless = arms.iter().filter(|arm| arm.harm.is_none() && !arm.paused);
     let spreads = harmless.filter_map(|arm| {
         let error = arm.mean(metric).std_error?;
-        Some(error / (1.0 / arm.units as f64 + 1.0 / control.units as f64).sqrt())
+        let [own, other] = [arm, control].map(|it| it.reading(metric).units as f64);
+        Some(error / (own.recip() + other.recip()).sqrt())
     });
-    let mean = control.mean(metric).value;
+    let mean = control.mean(metric).value.map(f64::abs);
     Some((mean.filter(|it| *it > 0.0)?, spreads.reduce(f64::max)?))
 }
 

@@ -19,7 +19,7 @@ use crate::{
 pub struct Args {
     /// The experiment; without it, the most recent
     experiment: Option<String>,
-    /// The phase; without it, the latest that the fleet has rows for, or else the latest
+    /// The phase; without it, the latest stored one that the fleet has rows for, or else the latest
     #[arg(long, value_name = "N")]
     phase: Option<u32>,
     /// Compare with this arm in place of the experiment's control
@@ -27,7 +27,7 @@ pub struct Args {
     control: Option<String>,
     #[command(flatten)]
     method: MethodArgs,
-    /// Print every metric with its 95th and 99th percentile player, as JSON always does
+    /// Print every metric with its 95th and 99th percentile player, and more outliers, as JSON always does
     #[arg(long)]
     all: bool,
     /// How to print the report
@@ -76,6 +76,7 @@ impl Args {
             simulated: filter.simulated.then_some(true),
             control: self.control,
             method: self.method.or(Method::sequential()),
+            guardrails_only: false,
         };
         let database = self.database.open_existing().await?;
         let report = load(database.pool(), self.experiment, query).await;

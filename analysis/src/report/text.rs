@@ -3,8 +3,8 @@
 use std::fmt::{self, Formatter};
 
 use slackline_experiments::{
-    Metric,
-    readout::{CohortReadout, scope::PhaseState},
+    Better, Metric, Scale,
+    readout::{ArmReadout, CohortReadout, Outlier, Reading, Span, scope::PhaseState},
 };
 
 use super::{
@@ -14,13 +14,17 @@ use super::{
 use crate::grid::Grid;
 
 /// The metrics whose means are shown beside the deciding one.
-const USUAL: [Metric; 5] = [
+const USUAL: [Metric; 6] = [
     Metric::Cost,
     Metric::Extrapolated,
     Metric::Predicted,
     Metric::Buffering,
     Metric::Dilation,
+    Metric::PlayTime,
 ];
+
+/// How many outliers the text names, unless it is printed in full.
+const OUTLIERS: usize = 3;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -56,9 +60,21 @@ impl Report {
             (None, false) => ".".to_owned(),
         };
         if self.state.is_none() {
-            text += " It is not stored, so its arms are taken from its rows, their weights are unknown, \
-                     and its control is a guess. Run `slackline experiment apply FILE` to store it.";
+            text += " It is not stored, so its arms are taken from its rows, and their weights are \
+                     unknown. Run `slackline experiment apply FILE` to store it.";
         }
+        if let Some(span) = self.readout.widened {
+            let span = words::span(span);
+            text += &format!(" Only hourly totals are kept of that time, so this reads {span}.");
+        }
+        text += match (self.readout.has_bots_and_people, self.simulated) {
+            (false, _) => "",
+            (true, false) => {
+                " The phase also has bots. They are left out, and harm to them pauses nothing; \
+                 `--simulated` reports on them."
+            }
+            (true, true) => " The phase also has people, so harm to these bots pauses nothing.",
+        };
         paragraph(f, &text)
     }
 
@@ -101,9 +117,20 @@ impl Report {
             }
             _ => format!("{price} ms times the starved"),
         };
+        let shown = readout.cohorts.iter().flat_map(|it| self.shown(f, it));
+        let mut higher = Vec::new();
+        for (_, reading) in shown.filter(|it| it.1.better == Better::Higher) {
+            if !higher.contains(&reading.metric.name()) {
+                higher.push(reading.metric.name());
+            }
+        }
+        let except = match higher.is_empty() {
+            true => String::new(),
+            false => format!(", but higher for {}", higher.join(", ")),
+        };
         let mut text = format!(
-            "Lower is better. Cost is buffering plus {starving} share. \
-             Differences are from {control}, in ms or percentage points. Intervals are over \
+            "Lower is better{except}. Cost is buffering plus {starving} share. \
+             Differences are from {control}, in the metric's unit or in points. Intervals are over \
              {units} and hold at {percent}% {looks}."
         );
         if readout.cuped {
@@ -131,37 +158,49 @@ impl Report {
         paragraph(f, &text)?;
         let figures = [&[units, "value"][..], &COMPARISON].concat();
         let mut grid = Grid::new(&["metric", "arm"], &figures);
-        for (at, reading) in arms[0].metrics.iter().enumerate() {
+        for (at, reading) in self.shown(f, cohort) {
             let (metric, is_mean) = (reading.metric, reading.statistic == "mean");
-            let comparisons = || arms.iter().map(|arm| &arm.metrics[at].comparison);
-            // The deciding metric's mean is always shown. Its tails and the usual other metrics
-            // are shown once there is data.
-            let decides = metric == self.readout.metric;
-            let wanted = f.alternate() || decides || (is_mean && USUAL.contains(&metric));
-            if !(decides && is_mean || wanted && comparisons().any(|it| it.value.is_some())) {
-                continue;
-            }
             let mut label = match is_mean {
                 true => metric.to_string(),
                 false => format!("{metric} {}", reading.statistic),
             };
-            let scale = if metric.in_ms() { 1.0 } else { 100.0 };
-            for (arm, comparison) in arms.iter().zip(comparisons()) {
+            for arm in arms {
+                let (units, comparison) = (arm.metrics[at].units, &arm.metrics[at].comparison);
                 let name = arm.arm.clone() + if arm.paused { " (paused)" } else { "" };
                 let own = value(metric, comparison.value);
-                let cells = [std::mem::take(&mut label), name, arm.units.to_string(), own];
-                let compared = words::comparison(comparison, |x| format!("{:+.2}", x * scale));
+                let cells = [std::mem::take(&mut label), name, units.to_string(), own];
+                let compared = words::comparison(comparison, |x| signed(metric, x));
                 grid.push(cells.into_iter().chain(compared));
             }
         }
         write!(f, "\n{grid}")
     }
 
-    /// Who was left out, and where an arm's effect differs between groups of players.
-    fn notes(&self) -> Vec<String> {
+    /// The readings that get rows in a cohort's table, each with its place among an arm's.
+    fn shown<'a>(&self, f: &Formatter, cohort: &'a CohortReadout) -> Vec<(usize, &'a Reading)> {
+        let is_shown = |&(at, reading): &(usize, &Reading)| {
+            let (metric, is_mean) = (reading.metric, reading.statistic == "mean");
+            let comparisons = || cohort.arms.iter().map(|arm| &arm.metrics[at].comparison);
+            let decides = metric == self.readout.metric;
+            let is_wanted = match metric {
+                Metric::Outcome(_) | Metric::NextDayReturn => is_mean,
+                Metric::SilentEnds => is_mean && comparisons().any(|it| it.value > Some(0.0)),
+                _ if is_mean => USUAL.contains(&metric),
+                _ => decides && metric.better() == Better::Lower,
+            };
+            let has_data = comparisons().any(|it| it.value.is_some());
+            decides && is_mean || has_data && (is_wanted || f.alternate())
+        };
+        let readings = cohort.arms[0].metrics.iter().enumerate();
+        readings.filter(is_shown).collect()
+    }
+
+    /// Who was left out or capped, and where an arm's effect differs between groups of players.
+    fn notes(&self, in_full: bool) -> Vec<String> {
         let (readout, units) = (&self.readout, self.readout.unit.plural());
         let left_out = words::counted([
             ("testers".to_owned(), readout.testers),
+            ("players flagged as cheats".to_owned(), readout.cheats),
             (format!("{units} seen in two arms"), readout.in_two_arms),
             (
                 format!("{units} in an unknown arm or cohort"),
@@ -172,6 +211,22 @@ impl Report {
         if !left_out.is_empty() {
             let left_out = left_out.join("; ");
             notes.push(format!("Left out of the analysis are {left_out}."));
+        }
+        if !readout.outliers.is_empty() {
+            let limit = if in_full { usize::MAX } else { OUTLIERS };
+            let named = Vec::from_iter(readout.outliers.iter().take(limit).map(outlier));
+            let rest = match named.len() < readout.outliers.len() {
+                true => "; `--all` names more",
+                false => "",
+            };
+            notes.push(format!(
+                "Capped as outliers are {}{rest}.",
+                named.join("; ")
+            ));
+        }
+        for cohort in &readout.cohorts {
+            let cut = |arm: &ArmReadout| Some(self.shared_time(cohort, arm, arm.compared_over?));
+            notes.extend(cohort.arms.iter().filter_map(cut));
         }
         let differing = || readout.differences.iter().filter(|it| it.differs);
         notes.extend(differing().map(|it| words::difference("Across cohorts", it)));
@@ -189,8 +244,15 @@ impl Report {
         notes
     }
 
+    fn shared_time(&self, cohort: &CohortReadout, arm: &ArmReadout, span: Span) -> String {
+        let (cohort, arm, control) = (&cohort.cohort, &arm.arm, &self.readout.control);
+        let span = words::span(span);
+        format!("In cohort {cohort}, {arm} is compared with {control} while both ran: {span}.")
+    }
+
     fn verdicts(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        words::paragraphs(f, &self.notes())?;
+        let notes = self.notes(f.alternate());
+        words::paragraphs(f, &notes)?;
         let verdict = |it: &CohortReadout| {
             let (cohort, decision, reason) = (&it.cohort, it.verdict.decision, &it.verdict.reason);
             match &it.verdict.arm {
@@ -202,6 +264,23 @@ impl Report {
     }
 }
 
+fn outlier(it: &Outlier) -> String {
+    let (unit, arm, metric) = (&it.unit, &it.arm, it.metric);
+    let (own, minutes) = (value(metric, Some(it.value)), it.played_seconds / 60.0);
+    format!("{unit} in {arm} ({metric} {own} in {minutes:.0} min)")
+}
+
 fn value(metric: Metric, value: Option<f64>) -> String {
     value.map_or("no data".to_owned(), |value| metric.scale().format(value))
+}
+
+/// A difference with its sign, and without its unit.
+fn signed(metric: Metric, difference: f64) -> String {
+    match metric.scale() {
+        Scale::Millis => format!("{difference:+.2}"),
+        Scale::Seconds => format!("{difference:+.1}"),
+        Scale::Share => format!("{:+.2}", difference * 100.0),
+        Scale::Number if difference < 0.0 => Scale::Number.format(difference),
+        Scale::Number => format!("+{}", Scale::Number.format(difference)),
+    }
 }

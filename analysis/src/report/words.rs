@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use slackline_experiments::stats::{CohortDifference, Comparison};
+use chrono::DateTime;
+use slackline_experiments::{
+    readout::Span,
+    stats::{CohortDifference, Comparison},
+};
 use textwrap::{Options, WordSplitter::NoHyphenation};
 
 use crate::grid::printable;
@@ -30,6 +34,16 @@ pub(super) fn counted(counts: impl IntoIterator<Item = (String, u64)>) -> Vec<St
 
 pub(super) fn difference(scope: &str, it: &CohortDifference) -> String {
     format!("{scope} (p {}): {}", p_value(it.p_holm), it.summary)
+}
+
+/// "from TIME until TIME", without an end that is open.
+pub(super) fn span(span: Span) -> String {
+    let end = |(word, us): (&str, Option<i64>)| {
+        let time = DateTime::from_timestamp_micros(us?)?;
+        Some(format!("{word} {}", time.format("%Y-%m-%dT%H:%M:%SZ")))
+    };
+    let ends = [("from", span.since_us), ("until", span.until_us)];
+    Vec::from_iter(ends.into_iter().filter_map(end)).join(" ")
 }
 
 pub(super) fn p_value(p: f64) -> String {

@@ -98,6 +98,7 @@ impl ReportBuilder {
                 forced,
                 totals: Totals::new(&totals),
                 earlier: Totals::new(&earlier),
+                ..PlayerTotals::default()
             });
         }
     }

@@ -2,16 +2,16 @@
 
 use serde::Serialize;
 
-use super::PlatformTotals;
+use super::{PlatformTotals, Span};
 use crate::{
-    Metric, Unit,
+    Better, Metric, Scale, Unit,
     stats::{CohortDifference, Comparison, SampleRatio},
 };
 
 /// What a phase shows.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Readout {
-    /// Totals for each platform and arm, without testers.
+    /// Totals for each platform and arm, without testers and cheats, and with no cap.
     pub platforms: Vec<PlatformTotals>,
     /// What was assigned, and so what is counted.
     pub unit: Unit,
@@ -23,22 +23,57 @@ pub struct Readout {
     pub extrapolation_price: f64,
     /// The control arm's name.
     pub control: String,
+    /// False if the experiment is not stored and nothing names its control. The first arm then
+    /// stands in for it, and there is no verdict.
+    pub control_known: bool,
     /// Whether the intervals are valid under repeated looks.
     pub sequential: bool,
     /// Their confidence.
     pub confidence: f64,
     /// Whether earlier play narrowed any of them.
     pub cuped: bool,
+    /// Whether the phase has rows of both. Only one kind is read, and guardrails pause arms only
+    /// for harm to the people.
+    pub has_bots_and_people: bool,
+    /// The times that were read, if they reach further than was asked for. That happens when a
+    /// bound lies within an hour of which only the totals are still kept.
+    pub widened: Option<Span>,
     /// Players with a forced arm, who are left out.
     pub testers: u64,
+    /// Players whom a server flagged for cheating, who are left out.
+    pub cheats: u64,
     /// Units seen in more than one arm, which are left out.
     pub in_two_arms: u64,
     /// Units in an arm or a cohort that the phase does not have, which are left out.
     pub unknown: u64,
-    /// Every cohort, with or without data.
+    /// The units that are furthest past a cap, up to ten.
+    pub outliers: Vec<Outlier>,
+    /// Every cohort, with or without data; but if only some platform, region, connection or build
+    /// is read, only those with a player.
     pub cohorts: Vec<CohortReadout>,
     /// For each arm, whether its effect on the metric differs between cohorts.
     pub differences: Vec<CohortDifference>,
+}
+
+/// A unit whose weight or value was capped.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Outlier {
+    /// The player's pseudonym, or the match.
+    pub unit: String,
+    /// Its arm.
+    pub arm: String,
+    /// Its cohort.
+    pub cohort: String,
+    /// The deciding metric, or else a guardrail's.
+    pub metric: Metric,
+    /// Its own value, before the cap.
+    pub value: f64,
+    /// The metric's denominator, such as commands, before the cap.
+    pub weight: f64,
+    /// How long it played.
+    pub played_seconds: f64,
+    /// How many times past the cap it is.
+    pub excess: f64,
 }
 
 /// What one cohort shows.
@@ -75,14 +110,33 @@ pub struct ArmReadout {
     pub exposed: u64,
     /// Units that were exposed and left no rows.
     pub without_rows: u64,
+    /// Units with a player who was flagged for cheating.
+    pub flagged: u64,
+    /// Units whose weight or value in the deciding metric was capped.
+    pub capped: u64,
     /// Commands that fell due.
     pub commands: u64,
     /// Whether the arm is paused in this cohort.
     pub paused: bool,
     /// The guardrail that it is shown to break, in words.
     pub harm: Option<String>,
+    /// Differences from the control in who is missing, which keep it from being shipped.
+    pub blockers: Vec<Blocker>,
+    /// The time over which it is compared with the control, if they did not both run throughout.
+    pub compared_over: Option<Span>,
     /// Each metric's mean and tails.
     pub metrics: Vec<Reading>,
+}
+
+/// A reason not to trust an arm's figures.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Blocker {
+    /// `play_time`, `silent_ends`, `without_rows`, `rows_lost`, `flagged`, `outliers` or `weights`.
+    pub check: &'static str,
+    /// True if it holds however often one looks. Otherwise more data may clear it.
+    pub shown: bool,
+    /// Completes a sentence that starts with the arm.
+    pub reason: String,
 }
 
 /// One statistic of one metric.
@@ -90,6 +144,12 @@ pub struct ArmReadout {
 pub struct Reading {
     /// The metric.
     pub metric: Metric,
+    /// Whether higher or lower is better.
+    pub better: Better,
+    /// What its values are measured in.
+    pub scale: Scale,
+    /// The arm's units that have a value.
+    pub units: u64,
     /// `mean` over commands or time, or the `p95` or `p99` player.
     pub statistic: &'static str,
     /// The arm's value and, unless it is the control, its difference from the control.
@@ -100,9 +160,14 @@ pub struct Reading {
 impl ArmReadout {
     /// The metric's mean against the control's.
     pub fn mean(&self, metric: Metric) -> &Comparison {
+        &self.reading(metric).comparison
+    }
+
+    /// The same, with its number of units.
+    pub fn reading(&self, metric: Metric) -> &Reading {
         let is_mean = |it: &&Reading| it.metric == metric && it.statistic == "mean";
         let mean = self.metrics.iter().find(is_mean);
-        &mean.expect("every metric has a mean").comparison
+        mean.expect("every metric has a mean")
     }
 }
 

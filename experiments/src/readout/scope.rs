@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PlayerTotals, Readout, Study};
+use super::{PlayerTotals, Reader, Readout, Span, Study};
 use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Settings, Unit, stats::Method};
 
 /// A file has at most this many arms, and as many cohorts. Rows with more count as unknown.
-const MAX_NAMES: usize = 32;
+pub const MAX_NAMES: usize = 32;
 
 /// Where a stored phase stands now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -66,7 +66,7 @@ pub struct Extent {
 pub struct Question {
     /// The experiment's name.
     pub experiment: String,
-    /// By default the latest that the fleet has rows for, or else the latest.
+    /// By default the [`default_phase`].
     pub phase: Option<u32>,
     /// Bots and simulations, or people. By default people, if the phase has any.
     pub simulated: Option<bool>,
@@ -76,6 +76,9 @@ pub struct Question {
     pub until_us: Option<i64>,
     /// Another arm to compare with than the experiment's control.
     pub control: Option<String>,
+    /// Whether only some platform, region, connection or build is read.
+    #[serde(default)]
+    pub narrowed: bool,
 }
 
 /// Why a [`Question`] has no answer.
@@ -102,8 +105,26 @@ pub struct Scope {
     pub began_us: Option<i64>,
     /// What was asked.
     pub question: Question,
+    has_bots_and_people: bool,
     elapsed_seconds: Option<f64>,
     extents: Vec<Extent>,
+}
+
+/// The phase to read if none is named: the latest that the fleet has rows for, or else the latest.
+///
+/// `stored` has each stored phase, and whether it is a simulation's. Once the fleet has a stored
+/// phase, rows that name any other are strays, and do not count.
+pub fn default_phase(
+    stored: &[(u32, bool)],
+    with_rows: impl IntoIterator<Item = u32>,
+) -> Option<u32> {
+    let is_followed = stored.iter().any(|&(_, simulation)| !simulation);
+    let is_the_fleets = |&phase: &u32| match is_followed {
+        true => stored.contains(&(phase, false)),
+        false => !stored.contains(&(phase, true)),
+    };
+    let played = with_rows.into_iter().filter(is_the_fleets).max();
+    played.or(stored.iter().map(|&(phase, _)| phase).max())
 }
 
 impl Scope {
@@ -121,12 +142,11 @@ impl Scope {
         let mut phases: Vec<_> = stored.iter().map(|p| p.0).chain(with_rows()).collect();
         phases.sort_unstable();
         phases.dedup();
-        let Some(&latest) = phases.last() else {
+        let Some(default) = default_phase(stored, with_rows()) else {
             return Ok(None);
         };
         let is_simulation = |phase| stored.contains(&(phase, true));
-        let played = with_rows().filter(|&phase| !is_simulation(phase));
-        let phase = question.phase.or(played.max()).unwrap_or(latest);
+        let phase = question.phase.unwrap_or(default);
         if !phases.contains(&phase) {
             let name = question.experiment;
             return Err(QuestionError::UnknownPhase(name, phase, phases));
@@ -153,6 +173,7 @@ impl Scope {
             phase,
             phases,
             simulated,
+            has_bots_and_people: extents.iter().any(|e| e.simulated != extents[0].simulated),
             began_us,
             elapsed_seconds,
             question,
@@ -160,20 +181,20 @@ impl Scope {
         }))
     }
 
-    /// The statistics of `players`. If the phase is not `stored`, its arms and cohorts are taken
-    /// from the rows.
+    /// How to analyse the phase. If it is not `stored`, its arms are taken from the rows, and its
+    /// cohorts are `cohorts`: those of the players who are not testers.
     ///
     /// # Errors
     /// If the control that is asked for is not one of the arms.
-    pub fn read(
+    pub fn study(
         &self,
         stored: Option<(&Config, PhaseState)>,
         method: Method,
-        players: &[PlayerTotals],
-    ) -> Result<Readout, QuestionError> {
+        cohorts: &[String],
+    ) -> Result<Study, QuestionError> {
         let config = match stored {
             Some((config, _)) => config,
-            None => &self.infer(players),
+            None => &self.infer(cohorts),
         };
         let (name, control) = (&self.question.experiment, self.question.control.as_deref());
         let study = Study::new(config, name, control).ok_or_else(|| {
@@ -181,17 +202,53 @@ impl Scope {
             let arms = arms.map(|arm| arm.name.clone()).collect();
             QuestionError::UnknownArm(name.clone(), control.unwrap_or("").to_owned(), arms)
         })?;
-        let study = Study {
+        let is_named_so = study.experiment().control.eq_ignore_ascii_case("control");
+        Ok(Study {
             method,
+            control_known: stored.is_some() || control.is_some() || is_named_so,
+            has_bots_and_people: self.has_bots_and_people,
+            narrowed: self.question.narrowed,
+            span: Span {
+                since_us: self.question.since_us,
+                until_us: self.question.until_us,
+            },
             elapsed_seconds: self.elapsed_seconds,
             halted: stored.and_then(|(_, state)| state.halted()),
             ..study
-        };
-        Ok(study.read(players))
+        })
+    }
+
+    /// A reader for the [`study`](Self::study).
+    ///
+    /// # Errors
+    /// As that has.
+    pub fn reader(
+        &self,
+        stored: Option<(&Config, PhaseState)>,
+        method: Method,
+        cohorts: &[String],
+    ) -> Result<Reader, QuestionError> {
+        self.study(stored, method, cohorts).map(Reader::new)
+    }
+
+    /// [Reads](Study::read) players who are all in memory.
+    ///
+    /// # Errors
+    /// As [`study`](Self::study) has.
+    pub fn read(
+        &self,
+        stored: Option<(&Config, PhaseState)>,
+        method: Method,
+        players: &[PlayerTotals],
+    ) -> Result<Readout, QuestionError> {
+        let enrolled = players.iter().filter(|player| !player.forced);
+        let cohorts = BTreeSet::from_iter(enrolled.map(|player| &player.cohort));
+        let cohorts = Vec::from_iter(cohorts.into_iter().cloned());
+        Ok(self.study(stored, method, &cohorts)?.read(players))
     }
 
     /// A stand-in for an experiment that was never stored. Its weights are unknown.
-    fn infer(&self, players: &[PlayerTotals]) -> Config {
+    fn infer(&self, cohorts: &[String]) -> Config {
         let arm = |(name, policy): (&String, &String)| Arm {
             name: name.clone(),
             settings: Settings {
@@ -202,8 +259,7 @@ impl Scope {
         };
         let policies = BTreeMap::from_iter(self.extents.iter().map(|e| (&e.arm, &e.policy)));
         let arms: Vec<_> = policies.into_iter().take(MAX_NAMES).map(arm).collect();
-        let enrolled = players.iter().filter(|player| !player.forced);
-        let cohorts = BTreeSet::from_iter(enrolled.map(|player| player.cohort.as_str()));
+        let cohorts = BTreeSet::from_iter(cohorts.iter().map(String::as_str));
         let cohorts = cohorts.into_iter().take(MAX_NAMES).map(Cohort::of_everyone);
         let by_match = self.extents.iter().any(|e| e.by_match);
         let experiment = Experiment {

@@ -1,35 +1,59 @@
 //! An experiment, and how to analyse it.
 
+use super::Span;
 use crate::{Config, Experiment, stats::Method};
 
 /// One phase of an experiment, ready to be [read](Self::read).
-#[derive(Clone, Copy, Debug)]
-pub struct Study<'a> {
-    pub(super) config: &'a Config,
-    pub(super) experiment: &'a Experiment,
+#[derive(Clone, Debug)]
+pub struct Study {
+    /// Holds this experiment alone.
+    pub(super) config: Config,
     /// The index of the arm that the others are compared with.
     pub(super) control: usize,
+    /// False if nothing says which arm is the control, so that no verdict can be given.
+    pub(super) control_known: bool,
+    /// Whether only some platform, region, connection or build is read.
+    pub(super) narrowed: bool,
+    pub(super) has_bots_and_people: bool,
+    /// The times that are read.
+    pub span: Span,
     /// By default sequential. Guardrails are sequential whatever this says.
     pub method: Method,
+    /// Leaves out the work that no guardrail needs: percentiles, and the time of paused arms.
+    pub guardrails_only: bool,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
     pub elapsed_seconds: Option<f64>,
     /// Why the phase enrols nobody now, such as "The experiment is paused".
-    pub halted: Option<&'a str>,
+    pub halted: Option<&'static str>,
 }
 
-impl<'a> Study<'a> {
+impl Study {
     /// The experiment called `name`, against `control` or else its own control. `None` if `config`
     /// has no such experiment or arm.
-    pub fn new(config: &'a Config, name: &str, control: Option<&str>) -> Option<Self> {
+    pub fn new(config: &Config, name: &str, control: Option<&str>) -> Option<Self> {
         let experiment = config.experiment(name)?;
         let control = control.unwrap_or(&experiment.control);
         Some(Self {
-            config,
-            experiment,
+            config: config.only(name),
             control: experiment.arms.iter().position(|arm| arm.name == control)?,
+            control_known: true,
+            narrowed: false,
+            has_bots_and_people: false,
+            span: Span::default(),
             method: Method::sequential(),
+            guardrails_only: false,
             elapsed_seconds: None,
             halted: None,
         })
+    }
+
+    /// The experiment that is analysed.
+    pub fn experiment(&self) -> &Experiment {
+        &self.config.experiments[0]
+    }
+
+    pub(super) fn is_paused(&self, cohort: usize, arm: usize) -> bool {
+        let e = self.experiment();
+        e.arms[arm].paused_in.contains(&e.cohorts[cohort].name)
     }
 }

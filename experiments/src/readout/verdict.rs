@@ -1,9 +1,7 @@
 //! Ship, keep running or stop, and why.
 
-use std::cmp::Ordering;
-
 use super::{ArmReadout, CohortReadout, Decision, Plan, Study, Verdict};
-use crate::{AssignedBy, Experiment, stats::Comparison};
+use crate::{AssignedBy, Experiment, Metric, stats::Comparison};
 
 /// The chance with which a plan finds the smallest effect of interest.
 const POWER: f64 = 0.8;
@@ -17,8 +15,16 @@ enum Standing {
     Out(String),
 }
 
+/// By how much an arm improves the deciding metric, with the ends of the interval.
+#[derive(Clone, Copy, Default)]
+struct Gain {
+    estimate: f64,
+    min: f64,
+    max: f64,
+}
+
 struct Evaluation<'a> {
-    study: &'a Study<'a>,
+    study: &'a Study,
     experiment: &'a Experiment,
     cohort: &'a CohortReadout,
     control: &'a ArmReadout,
@@ -28,7 +34,7 @@ struct Evaluation<'a> {
 
 /// The plan and the verdict that follow from the figures in `cohort`.
 pub(super) fn decide(study: &Study, cohort: &CohortReadout) -> (Option<Plan>, Verdict) {
-    let experiment = study.experiment;
+    let experiment = study.experiment();
     let promoted = study.config.promoted(&experiment.name, &cohort.cohort);
     let promoted = promoted.map(|arm| format!("{arm} has been promoted here"));
     let evaluation = Evaluation {
@@ -58,9 +64,21 @@ impl<'a> Evaluation<'a> {
         arm.mean(self.experiment.metric)
     }
 
+    /// `None` without an interval.
+    fn gain(&self, arm: &'a ArmReadout) -> Option<Gain> {
+        let effect = self.effect(arm);
+        let [estimate, a, b] = [effect.difference?, effect.ci_low?, effect.ci_high?]
+            .map(|change| -self.experiment.metric.worsening(change));
+        Some(Gain {
+            estimate,
+            min: a.min(b),
+            max: a.max(b),
+        })
+    }
+
     /// `min_effect` in the metric's own unit.
     fn min_effect(&self) -> Option<f64> {
-        Some(self.effect(self.control).value? * self.experiment.min_effect)
+        Some(self.effect(self.control).value?.abs() * self.experiment.min_effect)
     }
 
     fn min_effect_percent(&self) -> f64 {
@@ -94,6 +112,11 @@ impl<'a> Evaluation<'a> {
                 format!("The only arm is {control}, so there is nothing to compare it with.");
             return (Decision::Undecided, None, reason);
         }
+        if !self.study.control_known {
+            let reason = "Which arm is the control? Name it with `--control ARM`, or store the \
+                          experiment with `slackline experiment apply FILE`.";
+            return (Decision::Undecided, None, reason.to_owned());
+        }
         if let Some(reason) = self.ratio_mismatch().or_else(|| self.a_a_difference()) {
             return (Decision::Stop, None, reason);
         }
@@ -112,8 +135,8 @@ impl<'a> Evaluation<'a> {
             ),
             None => (Decision::KeepRunning, String::new()),
         };
-        let difference = |arm| self.effect(arm).difference.unwrap_or_default();
-        winners.sort_by(|a, b| difference(a).total_cmp(&difference(b)));
+        let gain = |arm| self.gain(arm).map_or(0.0, |gain| gain.estimate);
+        winners.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
         if let Some(best) = winners.first() {
             let reason = self.reason_to_ship(best, winners.get(1).copied()) + &halted;
             return (Decision::Ship, Some(best.arm.clone()), reason);
@@ -130,8 +153,8 @@ impl<'a> Evaluation<'a> {
 
     fn standing(&self, arm: &'a ArmReadout) -> Standing {
         let (e, metric, effect) = (self.experiment, self.experiment.metric, self.effect(arm));
-        if let Some(harm) = &arm.harm {
-            return Standing::Out(harm.clone());
+        if arm.harm.is_some() || arm.blockers.iter().any(|it| it.shown) {
+            return Standing::Out(faults(arm));
         }
         if arm.paused {
             return Standing::Out("is paused".to_owned());
@@ -139,13 +162,8 @@ impl<'a> Evaluation<'a> {
         if e.arm(&arm.arm).is_some_and(|arm| arm.weight == Some(0.0)) {
             return Standing::Out("has no weight".to_owned());
         }
-        let Some((difference, low)) = effect.difference.zip(effect.ci_low) else {
-            let (min, units) = (e.min_units, e.unit.plural());
-            return Standing::Open(if arm.units.min(self.control.units) < u64::from(min) {
-                format!("has too little data (it and the control need {min} {units} each)")
-            } else {
-                format!("has too little data ({metric} does not vary)")
-            });
+        let Some(gain) = self.gain(arm) else {
+            return Standing::Open(format!("has too little data ({})", self.lack(arm)));
         };
         let mut platforms = self.cohort.platform_differences.iter();
         if let Some(it) = platforms.find(|it| it.arm == arm.arm && it.reversal) {
@@ -154,42 +172,78 @@ impl<'a> Evaluation<'a> {
                 "wins on {better} but loses on {worse}, so give those platforms cohorts of their own"
             ));
         }
-        let rise = metric.format_difference(difference);
-        let percent = self.min_effect_percent();
-        match effect.significant_sign(self.study.method) {
-            Some(Ordering::Greater) => Standing::Out(format!("raises {metric} by {rise}")),
-            Some(Ordering::Less) => self.doubt(arm).map_or(Standing::Wins, Standing::Open),
-            _ if self.min_effect().is_some_and(|min| low > -min) => {
-                Standing::Out(format!("does not lower {metric} by as much as {percent}%"))
-            }
-            _ => Standing::Open("is not told apart from it yet".to_owned()),
+        let [improves, worsens] = metric.better().verbs();
+        let is_significant = effect.significant_sign(self.study.method).is_some();
+        if is_significant && gain.estimate < 0.0 {
+            let loss = metric.format_difference(-gain.estimate);
+            Standing::Out(format!("{worsens} {metric} by {loss}"))
+        } else if !arm.blockers.is_empty() {
+            Standing::Open(format!("so far {}", faults(arm)))
+        } else if is_significant {
+            self.doubt(arm).map_or(Standing::Wins, Standing::Open)
+        } else if self.min_effect().is_some_and(|min| gain.max < min) {
+            let (improve, percent) = (improves.trim_end_matches('s'), self.min_effect_percent());
+            Standing::Out(format!(
+                "does not {improve} {metric} by as much as {percent}%"
+            ))
+        } else {
+            Standing::Open("is not told apart from it yet".to_owned())
         }
     }
 
-    /// A winner whose estimate is past a guardrail is not shipped, even if its interval is not.
+    /// Why the deciding metric has no interval.
+    fn lack(&self, arm: &ArmReadout) -> String {
+        let e = self.experiment;
+        let (metric, min, units) = (e.metric, u64::from(e.min_units), e.unit.plural());
+        let fewest = |count: &dyn Fn(&ArmReadout) -> u64| count(arm).min(count(self.control));
+        if fewest(&|it| it.units) < min {
+            format!("it and the control need {min} {units} each")
+        } else if arm.compared_over.is_some() {
+            "it and the control hardly ran at the same time".to_owned()
+        } else if fewest(&|it| it.reading(metric).units) < min {
+            format!("fewer than {min} {units} have a final value of {metric} yet")
+        } else {
+            format!("{metric} varies too little, or in too few {units}")
+        }
+    }
+
+    /// A winner whose estimate is past a guardrail is not shipped, even if its interval is not. Nor
+    /// is one whose guardrail still waits for its period to end.
     fn doubt(&self, arm: &ArmReadout) -> Option<String> {
         let won = self.experiment.metric;
+        let [improves, _] = won.better().verbs();
         self.experiment.guardrails.iter().find_map(|guardrail| {
             let (metric, limit) = (guardrail.metric, guardrail.limit);
-            let rise = arm.mean(metric).difference.filter(|&rise| rise > limit)?;
-            let [rise, limit] = [rise, limit].map(|x| metric.format_difference(x));
+            let comes_later = matches!(metric, Metric::NextDayReturn | Metric::Outcome(_));
+            if comes_later && arm.reading(metric).units < self.experiment.min_units.into() {
+                return Some(format!(
+                    "{improves} {won}, but its guardrail on {metric} has too little data yet"
+                ));
+            }
+            let loss = arm.mean(metric).difference.map(|it| metric.worsening(it));
+            let loss = loss.filter(|&loss| loss > limit)?;
+            let [loss, limit] = [loss, limit].map(|x| metric.format_difference(x));
+            let worsen = metric.better().verbs()[1].trim_end_matches('s');
             Some(format!(
-                "lowers {won}, but seems to raise {metric} by {rise}, past the guardrail of {limit}"
+                "{improves} {won}, but seems to {worsen} {metric} by {loss}, past the guardrail of {limit}"
             ))
         })
     }
 
     fn reason_to_ship(&self, best: &'a ArmReadout, second: Option<&'a ArmReadout>) -> String {
-        let (metric, effect) = (self.experiment.metric, self.effect(best));
-        let [gain, min, max] = [effect.difference, effect.ci_high, effect.ci_low]
-            .map(|x| metric.format_difference(-x.unwrap_or(0.0)));
-        let lift = effect.lift.map(|lift| format!("{:.0}%; ", -100.0 * lift));
+        let (metric, gain) = (self.experiment.metric, self.gain(best).unwrap_or_default());
+        let [size, min, max] =
+            [gain.estimate, gain.min, gain.max].map(|x| metric.format_difference(x));
+        let lift = self.effect(best).lift;
+        let lift = lift.map(|lift| format!("{:.0}%; ", 100.0 * lift.abs()));
         let (arm, control, lift) = (&best.arm, &self.control.arm, lift.unwrap_or_default());
+        let [improves, _] = metric.better().verbs();
         let mut reason = format!(
-            "{arm} lowers {metric} by {gain} ({lift}between {min} and {max}) against {control}, \
+            "{arm} {improves} {metric} by {size} ({lift}between {min} and {max}) against {control}, \
              and breaks no guardrail."
         );
-        if let Some(second) = second.filter(|arm| self.effect(arm).ci_low <= effect.ci_high) {
+        let is_close = |arm: &&'a ArmReadout| self.gain(arm).is_some_and(|it| it.max >= gain.min);
+        if let Some(second) = second.filter(is_close) {
             reason += &format!(" {} also wins, and may be as good.", second.arm);
         }
         reason
@@ -214,14 +268,17 @@ impl<'a> Evaluation<'a> {
     fn ratio_mismatch(&self) -> Option<String> {
         let p = self.cohort.sample_ratio.filter(|it| it.mismatch)?.p_value;
         let count = |it: &ArmReadout| {
-            let (arm, units, expected) = (&it.arm, it.units, it.expected_units?);
+            let (arm, units, expected) =
+                (&it.arm, it.exposed - it.without_rows, it.expected_units?);
             Some(format!("{arm} has {units} of {expected:.0}"))
         };
         let counts: Vec<_> = self.cohort.arms.iter().filter_map(count).collect();
         let (units, counts) = (self.experiment.unit.plural(), counts.join(", "));
+        let faulty = self.treatments().filter(|arm| !arm.blockers.is_empty());
+        let faults = String::from_iter(faulty.map(|it| format!(" {} {}.", it.arm, faults(it))));
         Some(format!(
             "The arms do not have the {units} that their weights promise ({counts}; p = {p:.1e}), \
-             so no figure can be trusted. Find where they are lost, then start a new phase."
+             so no figure can be trusted. Find where they are lost, then start a new phase.{faults}"
         ))
     }
 
@@ -236,6 +293,12 @@ impl<'a> Evaluation<'a> {
              there are {so_far}{time}."
         ))
     }
+}
+
+/// An arm's harm and its blockers, to complete a sentence that starts with the arm.
+fn faults(arm: &ArmReadout) -> String {
+    let blockers = arm.blockers.iter().map(|it| it.reason.as_str());
+    Vec::from_iter(arm.harm.as_deref().into_iter().chain(blockers)).join(", and ")
 }
 
 /// Joins arms and their standings: "a is paused; each of b and c has no weight".

@@ -66,9 +66,8 @@ fn play(
         arm: arm.to_owned(),
         cohort: cohort.to_owned(),
         platform: cohort.to_owned(),
-        forced: false,
         totals: Totals::new(&[1e3, starved, 0.0, 0.0, buffering_ms * 1e6, 16e6]),
-        earlier: Totals::default(),
+        ..PlayerTotals::default()
     }
 }
 

@@ -159,7 +159,8 @@ async fn a_range_holds_only_the_players_who_were_exposed_in_it() {
         let mut query = Query::new("e");
         (query.since, query.until) = (since, until);
         let evidence = fleet.store.evidence(&query).await.unwrap().unwrap();
-        assert_eq!(evidence.plays.len(), players, "{since:?} to {until:?}");
+        let exposed = evidence.readout.cohorts[1].arms[0].exposed;
+        assert_eq!(exposed, players, "{since:?} to {until:?}");
     }
     fleet.database.close().await;
 }

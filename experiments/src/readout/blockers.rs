@@ -1,0 +1,218 @@
+//! Compares who is missing from an arm's figures with who is missing from the control's.
+//!
+//! Figures come only from the play that happened and was stored. An arm that drives its worst-served
+//! players away, or loses their rows, looks better for it.
+
+use super::{Blocker, Study, arm_sums::ArmSums, cohort_sums::CohortSums};
+use crate::{
+    Metric,
+    stats::{Arms, Comparison, Method, Sample},
+};
+
+/// The checks that can rule an arm out. In a cohort they share one 5% chance of doing so wrongly.
+const CHECKS: usize = 6;
+
+/// A difference that is significant at this confidence, at one look, holds a winner back for now.
+const SUSPECTED: f64 = 0.995;
+
+/// With enough players any difference is significant. Those below 0.1 points, or 1% of the play
+/// time, are let pass.
+const MIN_SHARE: f64 = 0.001;
+const MIN_PLAY_TIME: f64 = 0.01;
+
+/// Two-sided, so that a win which is reckoned another way must hold at 95% on one side.
+const CONFIRMED: f64 = 0.9;
+
+/// An arm and the control.
+type Pair<'a> = [&'a Sample; 2];
+
+/// A significant difference between an arm and the control.
+struct Gap {
+    shown: bool,
+    arm: f64,
+    control: f64,
+}
+
+impl Gap {
+    fn shares(&self) -> String {
+        let [arm, control] = [self.arm, self.control].map(|share| share * 100.0);
+        format!("{arm:.1}% against {control:.1}%")
+    }
+
+    fn is_more(&self) -> bool {
+        self.arm > self.control + MIN_SHARE
+    }
+
+    fn is_apart(&self) -> bool {
+        (self.arm - self.control).abs() > MIN_SHARE
+    }
+
+    fn blocker(self, check: &'static str, what: &str) -> Blocker {
+        Blocker {
+            check,
+            shown: self.shown,
+            reason: format!("{what} ({})", self.shares()),
+        }
+    }
+}
+
+/// All that keeps `arm` from being shipped. `effect` is its deciding metric against the control's.
+pub(super) fn find(
+    study: &Study,
+    sums: &CohortSums,
+    arm: usize,
+    effect: &Comparison,
+) -> Vec<Blocker> {
+    let checks = Checks {
+        study,
+        present: sums.pair(study, arm, Metric::PlayTime),
+        deciding: sums.pair(study, arm, study.experiment().metric),
+    };
+    let found = [
+        checks.play_time(),
+        checks.silent_ends(),
+        checks.without_rows(),
+        checks.rows_lost(),
+        checks.flagged(effect),
+        checks.outliers(effect),
+        checks.weights(effect),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+struct Checks<'a> {
+    study: &'a Study,
+    /// The arm and the control, as they are compared on who was there.
+    present: [&'a ArmSums; 2],
+    /// And as they are on the deciding metric.
+    deciding: [&'a ArmSums; 2],
+}
+
+impl Checks<'_> {
+    /// Longer play is no fault in itself. If it biases the metric, [`Self::weights`] says so.
+    fn play_time(&self) -> Option<Blocker> {
+        let gap = self.gap(self.present.map(|it| &it.measure(Metric::PlayTime).sample))?;
+        let [arm, control] = [gap.arm, gap.control].map(|seconds| seconds / 60.0);
+        let percent = 100.0 * (1.0 - arm / control);
+        (arm < control * (1.0 - MIN_PLAY_TIME)).then(|| Blocker {
+            check: "play_time",
+            shown: gap.shown,
+            reason: format!(
+                "has {percent:.0}% less play time ({arm:.1} against {control:.1} minutes a player)"
+            ),
+        })
+    }
+
+    /// Silence is not counted as starvation, so it flatters only the arm that has more of it.
+    fn silent_ends(&self) -> Option<Blocker> {
+        let gap = self.gap(
+            self.present
+                .map(|it| &it.measure(Metric::SilentEnds).sample),
+        );
+        let gap = gap.filter(Gap::is_more)?;
+        Some(gap.blocker("silent_ends", "has more sessions that end in silence"))
+    }
+
+    /// Nothing is known of these units, so a difference in either direction may hide anything.
+    fn without_rows(&self) -> Option<Blocker> {
+        let gap = self.gap(self.present.map(|it| &it.missing.without_rows));
+        let units = self.study.experiment().unit.plural();
+        let what = format!("differs in the {units} that were exposed and have no rows");
+        Some(gap.filter(Gap::is_apart)?.blocker("without_rows", &what))
+    }
+
+    fn rows_lost(&self) -> Option<Blocker> {
+        let gap = self.gap(self.present.map(|it| &it.missing.rows_lost));
+        let what = "differs in the rows that were lost on their way to the database";
+        Some(gap.filter(Gap::is_apart)?.blocker("rows_lost", what))
+    }
+
+    /// An arm may get its worst-served players flagged. Real cheats may also fall unevenly, so this
+    /// blocks only a win that needs the flagged to be left out.
+    fn flagged(&self, effect: &Comparison) -> Option<Blocker> {
+        let gap = self.gap(self.deciding.map(|it| &it.missing.flagged))?;
+        let all = self.reckon(self.deciding.map(|it| &it.alternatives.with_flagged));
+        let what = "looks better only without the players flagged as cheats, whose share differs";
+        self.undoes(&all, effect)
+            .then(|| gap.blocker("flagged", what))
+    }
+
+    /// A cap must not hide an arm that ruins the game for a few.
+    fn outliers(&self, effect: &Comparison) -> Option<Blocker> {
+        let gap = self.gap(self.deciding.map(|it| &it.missing.flattered));
+        let gap = gap.filter(|gap| gap.shown && gap.arm > gap.control)?;
+        let raw = self.reckon(self.deciding.map(|it| &it.alternatives.uncapped));
+        let what = "looks better only with its outliers capped, and has more of them";
+        self.undoes(&raw, effect)
+            .then(|| gap.blocker("outliers", what))
+    }
+
+    /// A mean over all play also moves when the arm changes who plays for how long, while a mean
+    /// over units does not.
+    fn weights(&self, effect: &Comparison) -> Option<Blocker> {
+        let (e, once) = (self.study.experiment(), self.deciding);
+        let once = self.reckon(once.map(|it| &it.alternatives.once));
+        // Short visits make this estimate noisy, and noise alone is no reason to wait.
+        let best = e
+            .metric
+            .worsening(once.ci_low?)
+            .min(e.metric.worsening(once.ci_high?));
+        let falls_short = best > e.metric.worsening(effect.difference?);
+        let (metric, unit) = (e.metric, e.unit);
+        let change = metric.format_difference(once.difference?);
+        (falls_short && self.undoes(&once, effect)).then(|| Blocker {
+            check: "weights",
+            shown: false,
+            reason: format!(
+                "looks better only because play time differs (with each {unit} counted once, \
+                 {metric} changes by {change})"
+            ),
+        })
+    }
+
+    /// Whether `effect` is a win, and `other`, which reckons the same another way, is none.
+    fn undoes(&self, other: &Comparison, effect: &Comparison) -> bool {
+        let metric = self.study.experiment().metric;
+        let wins = |it: &Comparison| {
+            let is_gain = |end: Option<f64>| end.is_some_and(|end| metric.worsening(end) < 0.0);
+            is_gain(it.ci_low) && is_gain(it.ci_high)
+        };
+        wins(effect) && !wins(other)
+    }
+
+    fn reckon(&self, pair: Pair) -> Comparison {
+        self.compare(
+            pair,
+            one_look(CONFIRMED.min(self.study.method.confidence())),
+        )
+    }
+
+    fn compare(&self, [arm, control]: Pair, method: Method) -> Comparison {
+        let arms = Arms {
+            samples: vec![control.clone(), arm.clone()],
+            control: 0,
+            min_units: self.study.experiment().min_units.into(),
+        };
+        arms.means(method).swap_remove(1)
+    }
+
+    fn gap(&self, pair: Pair) -> Option<Gap> {
+        let e = self.study.experiment();
+        let (arm, control) = (pair[0].value()?, pair[1].value()?);
+        let differs = |method: Method| {
+            let p_value = self.compare(pair, method).p_value;
+            p_value.is_some_and(|p| method.rejects(p))
+        };
+        let shown = differs(Method::sequential().among(CHECKS * (e.arms.len() - 1)));
+        (shown || differs(one_look(SUSPECTED))).then_some(Gap {
+            shown,
+            arm,
+            control,
+        })
+    }
+}
+
+fn one_look(confidence: f64) -> Method {
+    let usual = Method::fixed_horizon();
+    usual.with_confidence(confidence).unwrap_or(usual)
+}
