@@ -4,6 +4,7 @@ mod api;
 mod evidence;
 mod follow;
 mod store;
+mod verdicts;
 
 use std::{sync::Arc, time::UNIX_EPOCH};
 
