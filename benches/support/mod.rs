@@ -44,7 +44,8 @@ pub fn measure_program(program: &str, folder: &Path, line: &str, code: i32) -> M
     Measured { seconds, peak_mb }
 }
 
-fn high_water_mb(process: u32) -> Option<f64> {
+/// The most memory that a running process has held.
+pub fn high_water_mb(process: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let (_, rest) = status.split_once("VmHWM:")?;
     Some(rest.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)

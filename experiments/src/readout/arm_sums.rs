@@ -73,22 +73,22 @@ impl ArmSums {
         &found.expect("an experiment names only its own metrics").1
     }
 
-    /// `caps` has the metrics that this was made with, in the same order.
+    /// Adds the unit to each metric that is in `caps`.
     pub fn add(&mut self, study: &Study, caps: &[(Metric, Cap)], entry: &Entry) {
         self.count(entry);
         let unit = &entry.honest;
-        for (&(metric, cap), (_, measure)) in caps.iter().zip(&mut self.measures) {
-            let Some(observation) = unit.observe(metric) else {
+        for &(metric, cap) in caps {
+            if metric == study.experiment().metric && !study.guardrails_only {
+                self.add_alternatives(study, cap, entry);
+            }
+            let measure = self.measures.iter_mut().find(|it| it.0 == metric);
+            let Some(((_, measure), observation)) = measure.zip(unit.observe(metric)) else {
                 continue;
             };
             measure.sample.add(cap.apply(observation));
             if !study.guardrails_only {
                 measure.tail.add(unit.values(metric));
             }
-        }
-        let deciding = caps.iter().find(|it| it.0 == study.experiment().metric);
-        if let Some(&(_, cap)) = deciding {
-            self.add_alternatives(study, cap, entry);
         }
     }
 

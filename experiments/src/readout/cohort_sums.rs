@@ -18,8 +18,9 @@ pub(super) struct Survey {
 impl Survey {
     pub fn new(study: &Study) -> Self {
         let e = study.experiment();
+        let needed = e.metrics().filter(|&metric| study.needs(metric));
         Self {
-            metrics: e.metrics().map(|it| (it, CapSurvey::default())).collect(),
+            metrics: needed.map(|it| (it, CapSurvey::default())).collect(),
             edges: vec![Edges::default(); e.arms.len()],
         }
     }

@@ -1,7 +1,7 @@
 //! An experiment, and how to analyse it.
 
 use super::Span;
-use crate::{Config, Experiment, stats::Method};
+use crate::{Config, Experiment, Metric, stats::Method};
 
 /// One phase of an experiment, ready to be [read](Self::read).
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub struct Study {
     pub span: Span,
     /// By default sequential. Guardrails are sequential whatever this says.
     pub method: Method,
-    /// Leaves out the work that no guardrail needs: percentiles, and the time of paused arms.
+    /// Saves the work that no guardrail needs. Only each running arm's `harm` is then complete.
     pub guardrails_only: bool,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
     pub elapsed_seconds: Option<f64>,
@@ -50,6 +50,12 @@ impl Study {
     /// The experiment that is analysed.
     pub fn experiment(&self) -> &Experiment {
         &self.config.experiments[0]
+    }
+
+    /// Whether the readout will have this metric's figures.
+    pub fn needs(&self, metric: Metric) -> bool {
+        let mut guardrails = self.experiment().guardrails.iter();
+        !self.guardrails_only || guardrails.any(|guardrail| guardrail.metric == metric)
     }
 
     pub(super) fn is_paused(&self, cohort: usize, arm: usize) -> bool {

@@ -93,7 +93,7 @@ impl Totals {
     }
 
     /// One player's numerator and denominator. `None` for a metric that rows do not hold.
-    pub(super) fn observe(&self, metric: Metric, prices: [f64; 2]) -> Option<Observation> {
+    pub(crate) fn observe(&self, metric: Metric, prices: [f64; 2]) -> Option<Observation> {
         let [commands, extrapolated, predicted, mispredictions, rest @ ..] = self.0;
         let [buffering_us, played_us, offset_moved_us, rest @ ..] = rest;
         let [frames, world_buffering_us, world_us, rest @ ..] = rest;

@@ -243,7 +243,9 @@ fn arms_that_ran_side_by_side_are_seldom_cut_short_whatever_their_sizes() {
 #[test]
 fn players_who_come_back_in_other_matches_are_counted_once() {
     for (players, error) in [(500, 0.0), (40_000, 0.02)] {
-        let mut study = Study::new(&config("unit = 'match'"), "e", None).unwrap();
+        let config =
+            config("unit = 'match'\nguardrail = [{ metric = 'play_time', max_decrease = 1 }]");
+        let mut study = Study::new(&config, "e", None).unwrap();
         study.guardrails_only = true;
         let seat = |at: usize| PlayerTotals {
             unit: format!("match {}", at / 50),

@@ -73,7 +73,7 @@ impl Store {
         let mut study = study.map_err(Error::invalid)?;
         study.guardrails_only = query.guardrails_only;
 
-        let players = Players::new(query, &scope, study.experiment());
+        let players = Players::new(query, &scope, &study);
         let mut reader = Reader::new(study);
         // The first two passes are over the whole span, and share one summing.
         let mut cursor = players.summed_over(&self.pool, span).await?;
@@ -85,7 +85,7 @@ impl Store {
                 let part = self.readable(name, part, [HOUR_US, 0]).await?;
                 cursor = players.summed_over(&self.pool, part).await?;
             }
-            reader = cursor.feed(reader).await?;
+            cursor.feed(&mut reader).await?;
         }
         drop(cursor);
         let mut readout = blocking(move || reader.finish()).await;

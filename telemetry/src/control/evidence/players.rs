@@ -2,10 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use slackline_experiments::{
-    Experiment, Metric,
-    readout::{PlayerTotals, Reader, Span, Totals, scope::Scope},
+    Metric,
+    readout::{PlayerTotals, Reader, Span, Study, Totals, scope::Scope},
 };
-use slackline_fleet::blocking;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Row, Transaction, postgres::PgRow, types::Json};
 
 use super::query::Query;
@@ -19,6 +18,9 @@ const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL work_mem = '64MB'; SET LOCAL jit
 
 const FETCH: &str = "FETCH 4096 FROM players";
 
+/// Other tasks get a turn after this many players, which take about a millisecond.
+const PER_TURN: usize = 128;
+
 /// The players of one phase.
 pub(super) struct Players<'a> {
     query: &'a Query,
@@ -29,9 +31,8 @@ pub(super) struct Players<'a> {
 }
 
 impl<'a> Players<'a> {
-    pub fn new(query: &'a Query, scope: &'a Scope, experiment: &Experiment) -> Self {
-        let is_guarded = |metric| experiment.guardrails.iter().any(|it| it.metric == metric);
-        let needs = |metric| !query.guardrails_only || is_guarded(metric);
+    pub fn new(query: &'a Query, scope: &'a Scope, study: &Study) -> Self {
+        let (experiment, needs) = (study.experiment(), |metric| study.needs(metric));
         let needs_outcomes = experiment.outcomes.iter().any(|it| needs(it.metric()));
         Self {
             query,
@@ -91,19 +92,20 @@ pub(super) struct Cursor(Transaction<'static, Postgres>);
 
 impl Cursor {
     /// Gives `reader` all of them, from the first.
-    pub async fn feed(&mut self, mut reader: Reader) -> Result<Reader, Error> {
+    pub async fn feed(&mut self, reader: &mut Reader) -> Result<(), Error> {
         self.run("MOVE ABSOLUTE 0 IN players").await?;
-        let mut rows = self.run(FETCH).await?;
-        while !rows.is_empty() {
-            let add = blocking(move || {
-                for row in &rows {
+        loop {
+            let rows = self.run(FETCH).await?;
+            if rows.is_empty() {
+                return Ok(());
+            }
+            for turn in rows.chunks(PER_TURN) {
+                for row in turn {
                     reader.add(player(row)?);
                 }
-                Ok(reader)
-            });
-            (reader, rows) = tokio::try_join!(add, self.run(FETCH))?;
+                tokio::task::yield_now().await;
+            }
         }
-        Ok(reader)
     }
 
     async fn run(&mut self, sql: &'static str) -> Result<Vec<PgRow>, sqlx::Error> {
