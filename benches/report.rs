@@ -29,7 +29,7 @@ const DEFINITION: &str = r#"
     ]
 "#;
 
-/// $2 players of experiment $1, over a week. Arm 6 starves 20 points more than the others. One
+/// The players from $2 to $3 of experiment $1, over a week. Arm 6 starves 20 points more than the others. One
 /// player in twenty also played the day before, and one in twenty on the day after.
 const PLAYERS: &str = "
     INSERT INTO folded_player_totals (
@@ -46,7 +46,7 @@ const PLAYERS: &str = "
         commands * random() * 100, commands, commands * 40000 * random(), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
     FROM (SELECT n, md5(n::text) AS player, CASE n % 2 WHEN 0 THEN 'pc' ELSE 'console' END AS platform,
                  now() - interval '7 days' * random() AS time, (1000 * exp(4 * random()))::bigint AS commands
-          FROM generate_series($2 + 1, 2 * $2) n) p
+          FROM generate_series($2 + 1, $3) n) p
     JOIN (VALUES ('all', $1, interval '0', 0), ('hour', '', '-8 days', 1), ('hour', '', '30 hours', 2))
         g(grain, experiment, shift, every) ON every = 0 OR n % 20 = every";
 
@@ -84,8 +84,13 @@ async fn at_size(folder: &Path, pool: &PgPool, players: i64) -> bool {
     let file = format!("[[experiment]]\nname = '{name}'{DEFINITION}");
     fs::write(folder.join("e.toml"), file).unwrap();
     measure(folder, "experiment apply e.toml", 0);
-    let insert = sqlx::query(PLAYERS).bind(&name).bind(players);
-    insert.execute(pool).await.unwrap();
+    // Each size has players of its own, and two connections write half of them each.
+    let insert = |half: i64| {
+        let [from, to] = [half, half + 1].map(|at| players + at * players / 2);
+        let query = sqlx::query(PLAYERS).bind(&name).bind(from).bind(to);
+        query.execute(pool)
+    };
+    tokio::try_join!(insert(0), insert(1)).unwrap();
     let analyze = sqlx::query("ANALYZE folded_player_totals");
     analyze.execute(pool).await.unwrap();
 

@@ -3,6 +3,7 @@
 mod analyze;
 mod operate;
 mod outside;
+mod retention;
 mod simulate;
 #[allow(dead_code, reason = "the live tests use the rest")]
 #[path = "../live/support.rs"]

@@ -217,20 +217,22 @@ fn a_player_in_two_arms_and_lost_rows_are_counted_and_the_check_fires() {
 /// Two arms of 1,000 players are in truth alike. Cheats in the control report the worst that the
 /// server believes, a second of buffering, for `weight` times as long as others play.
 #[test]
-fn it_takes_several_accounts_or_most_of_the_play_to_forge_a_verdict() {
-    let forges = |accounts: u32, weight: u32| {
-        let cheats = (0..accounts * weight)
-            .map(|n| play(format!("cheat{}", n % accounts), "all", "a", 0.0, 1000.0));
-        let plays = [usual(1000), arm("b", 1000, 10.0, 40.0), cheats.collect()].concat();
+fn it_takes_over_twenty_accounts_to_forge_a_verdict() {
+    let forges = |accounts: u32, weight: f64| {
+        let cheat = |n: u32| PlayerTotals {
+            totals: Totals::new(&[1e3, 0.0, 0.0, 0.0, 1e9, 16e6].map(|sum| sum * weight)),
+            ..play(format!("cheat{n}"), "all", "a", 0.0, 0.0)
+        };
+        let cheats = (0..accounts).map(cheat).collect();
+        let plays = [usual(1000), arm("b", 1000, 10.0, 40.0), cheats].concat();
         read(&config(""), &plays).cohorts[0].verdict.decision == Decision::Ship
     };
-    let accounts = [1, 10, 100].map(|weight| (1..40).find(|&accounts| forges(accounts, weight)));
-    let alone = (1..40).map(|n| n * 100).find(|&weight| forges(1, weight));
-    println!("accounts that play 1, 10 and 100 times as long: {accounts:?}; one alone: {alone:?}");
-    // n outliers move the mean by about √n standard errors, and a verdict takes about three.
-    // `None` means that no number tried could forge it, which is better still.
-    assert!(accounts.iter().all(|n| n.is_none_or(|n| n >= 5)));
-    assert!(alone.is_none_or(|weight| weight > 1000));
+    for weight in [1.0, 10.0, 100.0, 10_000.0] {
+        assert!(
+            ![1, 5, 10, 20].iter().any(|&n| forges(n, weight)),
+            "{weight}"
+        );
+    }
     // The arms are large enough for a true gain of the size that the cheats fake to ship.
     let honest = [usual(1000), arm("b", 1000, 10.0, 35.0)].concat();
     assert_eq!(

@@ -10,11 +10,11 @@ use sqlx::{AssertSqlSafe, PgPool, Postgres, Row, Transaction, postgres::PgRow, t
 use super::query::Query;
 use crate::Error;
 
-/// Every row is read, and joined with every other player's. Without fresh statistics the planner
-/// would take these sets for small, and join them in quadratic time.
+/// Every join is of whole sets of players, so it is made by hash. With stale statistics the planner
+/// would take the sets for small, and join them in quadratic time or sort them again for each join.
 const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL work_mem = '64MB'; SET LOCAL jit = off;
-    SET LOCAL enable_nestloop = off; SET LOCAL cursor_tuple_fraction = 1;
-    SET LOCAL plan_cache_mode = force_custom_plan";
+    SET LOCAL enable_nestloop = off; SET LOCAL enable_mergejoin = off;
+    SET LOCAL cursor_tuple_fraction = 1; SET LOCAL plan_cache_mode = force_custom_plan";
 
 const FETCH: &str = "FETCH 4096 FROM players";
 
@@ -75,9 +75,9 @@ fn statement(span: Span) -> String {
         true => "(SELECT * FROM player_totals WHERE grain = 'all' AND experiment = $1)",
         false => "player_totals_between($1, $2, $3)",
     };
-    let wanted = "phase = $4 AND simulated = $5 AND platform = coalesce($6, platform)
-        AND region = coalesce($7, region) AND connection = coalesce($8, connection)
-        AND build = coalesce($9, build)";
+    let wanted = "phase = $4 AND simulated = $5
+        AND ($6 IS NULL OR platform = $6) AND ($7 IS NULL OR region = $7)
+        AND ($8 IS NULL OR connection = $8) AND ($9 IS NULL OR build = $9)";
     include_str!("players.sql")
         .replace("{labels}", "unit, cohort, player, arm, platform, forced")
         .replace("{totals}", totals)
