@@ -21,10 +21,9 @@ use std::io;
 
 pub use access::{Access, AccessError};
 use axum::{Router, middleware, routing::get};
-use slackline_http::Limits;
+use slackline_http::{Limits, Listener};
 use slackline_telemetry::{control, ingest};
 use sqlx::PgPool;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 /// The path and query of the page that has one phase's arms side by side.
@@ -37,17 +36,20 @@ pub fn experiment_page(name: &str, phase: u32) -> String {
 ///
 /// # Errors
 ///
-/// At once, if `access` lets anyone read and `listener` is not on loopback.
+/// At once, if `listener` is not on loopback and either `access` lets anyone read or the listener's
+/// security does not allow it.
 pub async fn serve(
-    listener: TcpListener,
+    listener: impl Into<Listener>,
     pool: PgPool,
     access: Access,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let address = listener.local_addr()?;
+    let listener: Listener = listener.into();
+    let address = listener.socket.local_addr()?;
     if access.open && !address.ip().to_canonical().is_loopback() {
         return Err(io::Error::other(AccessError::NoToken(address)));
     }
+    listener.security.check(address).map_err(io::Error::other)?;
     slackline_http::serve(listener, router(pool, access), Limits::default(), stop).await;
     Ok(())
 }

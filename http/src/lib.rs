@@ -1,4 +1,4 @@
-//! Serves HTTP within limits on connections, waiting and rates. Every listener of ours uses it.
+//! Serves HTTP or HTTPS within limits on connections, waiting and rates. Every listener of ours uses it.
 //!
 //! A peer that sends nothing, sends slowly or has no secret cannot keep out one that behaves, even
 //! from the same address, as it is behind a proxy. `/healthz` and `/readyz` are never refused.
@@ -8,6 +8,7 @@ mod auth;
 mod gate;
 mod health;
 mod limits;
+mod listener;
 mod problem;
 mod rates;
 
@@ -24,7 +25,7 @@ use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rustix::process::{Resource, getrlimit};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     task::{AbortHandle, Id, JoinError, JoinSet},
     time::{MissedTickBehavior, interval, sleep, timeout},
 };
@@ -35,6 +36,7 @@ pub use crate::{
     auth::{BadSecret, Secret, is_loopback_host, require_bearer},
     health::Health,
     limits::Limits,
+    listener::{BadCertificate, InClear, Listener, Security},
     problem::Problem,
 };
 
@@ -47,17 +49,26 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 
 /// Serves `router` until `stop` is cancelled, and then until the requests under way are answered or
 /// [`Limits::grace`] has passed. Dropping the future closes every connection.
+///
+/// A listener that fails [`Security::check`] is closed at once, with the reason in the log.
 pub async fn serve(
-    listener: TcpListener,
+    listener: impl Into<Listener>,
     router: Router,
     mut limits: Limits,
     stop: CancellationToken,
 ) {
+    let listener: Listener = listener.into();
+    if let Err(error) = listener.url() {
+        tracing::error!("{error}");
+        return;
+    }
+    let Listener { socket, security } = listener;
     if let Some(files) = getrlimit(Resource::Nofile).current {
         limits.connections = limits.connections.min((files / 2) as usize);
     }
     let mut open = Connections {
         gate: Arc::new(Gate::new(router, limits)),
+        security,
         tasks: JoinSet::new(),
         activities: HashMap::new(),
         stop: stop.clone(),
@@ -67,7 +78,7 @@ pub async fn serve(
     sweep.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
-            accepted = listener.accept() => match accepted {
+            accepted = socket.accept() => match accepted {
                 Ok((stream, peer)) => open.admit(stream, peer).await,
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 // The process is out of files or memory.
@@ -79,13 +90,14 @@ pub async fn serve(
             () = stop.cancelled() => break,
         }
     }
-    drop(listener);
+    drop(socket);
     let all_closed = async { while open.tasks.join_next().await.is_some() {} };
     let _ = timeout(limits.grace, all_closed).await;
 }
 
 struct Connections {
     gate: Arc<Gate>,
+    security: Security,
     tasks: JoinSet<()>,
     activities: HashMap<Id, (Arc<Activity>, AbortHandle)>,
     stop: CancellationToken,
@@ -105,7 +117,12 @@ impl Connections {
         let own = activity.clone();
         let service =
             service_fn(move |request| gate.clone().answer(peer.ip(), own.clone(), request));
+        let security = self.security.clone();
         let task = self.tasks.spawn(async move {
+            // The handshake counts as waiting for the peer, so the same limits end a slow one.
+            let Some(Ok(stream)) = stop.run_until_cancelled(security.protect(stream)).await else {
+                return;
+            };
             let connection = http1::Builder::new()
                 .max_buf_size(MAX_HEAD_BYTES)
                 .header_read_timeout(None)

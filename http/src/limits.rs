@@ -20,6 +20,18 @@ pub struct Limits {
     pub grace: Duration,
 }
 
+impl Limits {
+    /// For a listener that a whole fleet calls, perhaps through one proxy and so from one address.
+    /// It has room for 20,000 servers that each keep three connections and send five requests a second.
+    pub fn for_fleet() -> Self {
+        Self {
+            connections: 65_536,
+            requests: 100_000,
+            ..Self::default()
+        }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -79,6 +79,17 @@ mod tests {
     }
 
     #[test]
+    fn twenty_thousand_servers_behind_one_proxy_poll_and_deliver() {
+        let mut rates = Rates::new(crate::Limits::for_fleet().requests);
+        let (proxy, start) = (IpAddr::from([192, 0, 2, 1]), Instant::now());
+        for second in 0..10 {
+            // The worst case: all in step, each with a poll and two batches.
+            let now = start + Duration::from_secs(second);
+            assert!((0..3 * 20_000).all(|_| rates.take(proxy, now)));
+        }
+    }
+
+    #[test]
     fn a_subscriber_has_one_allowance_however_its_address_is_written() {
         let (mut rates, now) = (Rates::new(10), Instant::now());
         for (peer, expected) in [
