@@ -1,111 +1,216 @@
-//! Talks to the ingest service: sends it batches, and asks it for the experiments.
+//! Talks to the ingest service, at whichever of its addresses answers.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
-
-use futures_util::future::BoxFuture;
-use slackline_experiments::Config;
-use ureq::{
-    Agent,
-    http::Uri,
-    tls::{PemItem, RootCerts, TlsConfig, parse_pem},
+use std::{
+    env,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
+use ureq::{Agent, http::Response};
+
 use crate::{
-    Destination, Error, Snapshot, Source, blocking,
-    follow::POLL_TIMEOUT,
-    protocol::{Document, EXPERIMENTS_ROUTE, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
+    Destination, Error, Trust, blocking,
+    protocol::{DATABASE_HEADER, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
+    proxy,
 };
 
 const MIN_TOKEN_BYTES: usize = 16;
+const MAX_ADDRESSES: usize = 8;
 /// The largest experiment file fits, even if JSON escapes all of it.
-const MAX_DOCUMENT_BYTES: u64 = 8 * slackline_experiments::MAX_FILE_BYTES as u64;
+const MAX_ANSWER_BYTES: u64 = 8 * slackline_experiments::MAX_FILE_BYTES as u64;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a batch may take while another address remains to be tried.
+const FAILOVER_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long it may take at the last address.
+const BATCH_TIMEOUT: Duration = Duration::from_secs(120);
+/// A proxy that finds more single records of a batch too large is taken to refuse everything.
+const MAX_OVERSIZE_RECORDS: usize = 16;
 
 /// A client of `slackline ingest`. Clones share its connections.
+///
+/// ```
+/// use slackline_fleet::Client;
+///
+/// let client = Client::new("https://a.example,https://b.example", "0123456789abcdef", None)?;
+/// # Ok::<(), slackline_fleet::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Client {
-    agent: Agent,
-    /// The service's URL, without a route.
-    base: String,
-    authorization: String,
+    endpoints: Arc<[Endpoint]>,
+    /// The index of the endpoint to try first.
+    preferred: Arc<AtomicUsize>,
 }
 
 impl Client {
-    /// `url` is the service's address, with or without the route. `roots` are certificates (PEM)
-    /// to trust in place of the public ones. Nothing is sent yet.
+    /// `url` is the service's address, with or without the route, or up to eight addresses of one
+    /// service with commas between. `roots` are certificates (PEM) to trust in place of the public
+    /// ones. Nothing is sent yet.
+    ///
+    /// Plain HTTP to another machine needs the variable `SLACKLINE_ALLOW_CLEARTEXT=1`.
     ///
     /// # Errors
     ///
-    /// [`Error::Invalid`] for a short token, a URL that is not HTTP, or `roots` with no certificate.
+    /// As [`with_trust`](Self::with_trust).
     pub fn new(url: &str, token: &str, roots: Option<&[u8]>) -> Result<Self, Error> {
+        let setting = env::var("SLACKLINE_ALLOW_CLEARTEXT").unwrap_or_default();
+        let trust = Trust {
+            roots: roots.map(<[u8]>::to_vec),
+            allow_cleartext: ["1", "true", "yes", "on"].contains(&&*setting.to_lowercase()),
+        };
+        Self::with_trust(url, token, &trust)
+    }
+
+    /// As [`new`](Self::new), but `trust` alone says whether plain HTTP may leave this machine.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] for a short token, a proxy variable that cannot be used, and whatever
+    /// [`Trust::agent`] refuses.
+    pub fn with_trust(url: &str, token: &str, trust: &Trust) -> Result<Self, Error> {
         if token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::Invalid(format!(
                 "an ingest token needs {MIN_TOKEN_BYTES} or more ASCII characters and no space; \
                  `openssl rand -hex 24` makes one"
             )));
         }
-        let base = url.trim_end_matches('/');
-        let base = base.strip_suffix(ROWS_ROUTE).unwrap_or(base);
-        // A query or a user name could hold a secret, and the URL appears in warnings.
-        let uri = base.parse::<Uri>().unwrap_or_default();
-        let host = uri.host().filter(|_| !base.contains(['?', '@']));
-        let (Some(scheme @ ("http" | "https")), Some(host)) = (uri.scheme_str(), host) else {
-            let problem = "the ingest URL is wrong; expected https://HOST or http://HOST:PORT";
-            return Err(Error::Invalid(problem.into()));
-        };
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        let is_local = host == "localhost" || address.is_ok_and(|address| address.is_loopback());
-        if scheme == "http" && !is_local {
-            tracing::warn!("the token and players' ids go to {host} unencrypted; use https");
-        }
-
-        // sqlx uses ring too, and a second provider is a long build.
-        #[allow(deprecated)]
-        let mut tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        if let Some(pem) = roots {
-            let certificate = |item| match item {
-                PemItem::Certificate(certificate) => Some(certificate),
-                _ => None,
-            };
-            let items = parse_pem(pem).map_while(Result::ok);
-            let certificates: Vec<_> = items.filter_map(certificate).collect();
-            if certificates.is_empty() {
-                let problem = "the ingest CA file has no PEM certificate";
-                return Err(Error::Invalid(problem.into()));
-            }
-            tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
-        }
-        let mut config = Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)))
-            .timeout_global(Some(Duration::from_secs(120)));
-        if is_local {
-            config = config.proxy(None);
+        let urls = url.split(',').map(str::trim).filter(|url| !url.is_empty());
+        let endpoints = urls.map(|url| Endpoint::new(url, token, trust));
+        let endpoints = endpoints.collect::<Result<Arc<[_]>, _>>();
+        let endpoints = endpoints.map_err(|why| Error::Invalid(format!("ingest: {why}")))?;
+        if !(1..=MAX_ADDRESSES).contains(&endpoints.len()) {
+            let problem = format!("the ingest URL is wrong; give 1 to {MAX_ADDRESSES} addresses");
+            return Err(Error::Invalid(problem));
         }
         Ok(Self {
-            agent: config.build().into(),
+            endpoints,
+            preferred: Arc::default(),
+        })
+    }
+
+    /// Gets `route` within `timeout`. Gives the URL that answered, and its 200 or 304.
+    pub(crate) fn get(
+        &self,
+        route: &str,
+        query: &[(&str, &str)],
+        etag: Option<&str>,
+        timeout: Duration,
+    ) -> Result<(String, Response<Vec<u8>>), Error> {
+        let timeout = timeout / self.endpoints.len() as u32;
+        self.try_each(|endpoint, _| endpoint.get(route, query, etag, timeout))
+    }
+
+    /// Tries each endpoint once, and stays with the first that works. `attempt` is also told
+    /// whether its endpoint is the last. If all fail, the error is the first one's.
+    fn try_each<T>(
+        &self,
+        attempt: impl Fn(&Endpoint, bool) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (first, count) = (self.preferred.load(Relaxed), self.endpoints.len());
+        let mut first_error = None;
+        for turn in 0..count {
+            let index = (first + turn) % count;
+            match attempt(&self.endpoints[index], turn + 1 == count) {
+                Ok(answer) => {
+                    self.preferred.store(index, Relaxed);
+                    return Ok(answer);
+                }
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        // Next time another comes last, and so gets the long timeout.
+        self.preferred.store((first + 1) % count, Relaxed);
+        Err(first_error.expect("a client has an endpoint"))
+    }
+}
+
+impl Destination for Client {
+    async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
+        let client = self.clone();
+        let send = move |endpoint: &Endpoint, is_last: bool| match is_last {
+            true => endpoint.send(&lines, BATCH_TIMEOUT),
+            false => endpoint.send(&lines, FAILOVER_TIMEOUT),
+        };
+        blocking(move || client.try_each(send)).await
+    }
+
+    fn addresses(&self) -> Vec<String> {
+        self.endpoints.iter().map(|it| it.base.clone()).collect()
+    }
+}
+
+/// One address of the service.
+struct Endpoint {
+    agent: Agent,
+    /// The URL without a route.
+    base: String,
+    authorization: String,
+}
+
+impl Endpoint {
+    fn new(url: &str, token: &str, trust: &Trust) -> Result<Self, Error> {
+        let base = url.trim_end_matches('/');
+        let base = base.strip_suffix(ROWS_ROUTE).unwrap_or(base);
+        let config = trust.agent(base)?.timeout_connect(Some(CONNECT_TIMEOUT));
+        let proxy = proxy::choose(&base.parse().unwrap_or_default(), |it| env::var(it).ok())?;
+        Ok(Self {
+            agent: config.proxy(proxy).build().into(),
             base: base.to_owned(),
             authorization: format!("Bearer {token}"),
         })
     }
 
-    /// The service as a source of experiments. `slackline experiment list` shows this process
-    /// under the name `server`.
-    pub fn source(&self, server: &str) -> Box<dyn Source> {
-        Box::new(IngestSource {
-            client: self.clone(),
-            server: server.to_owned(),
-            etag: None,
-        })
+    fn get(
+        &self,
+        route: &str,
+        query: &[(&str, &str)],
+        etag: Option<&str>,
+        timeout: Duration,
+    ) -> Result<(String, Response<Vec<u8>>), Error> {
+        let url = format!("{}{route}", self.base);
+        let mut request = (self.agent.get(&url))
+            .query_pairs(query.iter().copied())
+            .header("authorization", &self.authorization);
+        if let Some(etag) = etag {
+            request = request.header("if-none-match", etag);
+        }
+        let request = request.config().timeout_global(Some(timeout)).build();
+        let response = read(&url, request.call(), &[200, 304])?;
+        Ok((url, response))
     }
 
     /// Blocks until the service has stored `lines`, or has failed to.
-    fn send(&self, lines: &[u8]) -> Result<Receipt, Error> {
+    ///
+    /// A batch is halved for a proxy whose limit is below ours: nginx's is 1 MB unless it is raised.
+    /// A single record over that limit fails the batch, but only after the others were sent.
+    fn send(&self, lines: &[u8], timeout: Duration) -> Result<Receipt, Error> {
+        let lines: Vec<_> = lines.split_inclusive(|&byte| byte == b'\n').collect();
+        let (mut receipt, mut oversize) = (Receipt::default(), Vec::new());
+        let mut parts = vec![(0, &lines[..])];
+        while let Some((start, part)) = parts.pop() {
+            match self.post(part, timeout) {
+                Ok(stored) => receipt.add(stored, start),
+                Err(Error::Status { status: 413, .. }) if part.len() > 1 => {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([(start + first.len(), second), (start, first)]);
+                }
+                Err(error @ Error::Status { status: 413, .. })
+                    if oversize.len() < MAX_OVERSIZE_RECORDS =>
+                {
+                    oversize.push(error);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        oversize.pop().map_or(Ok(receipt), Err)
+    }
+
+    fn post(&self, lines: &[&[u8]], timeout: Duration) -> Result<Receipt, Error> {
         let url = format!("{}{ROWS_ROUTE}", self.base);
-        let unreachable = |cause| Error::Unreachable(url.clone(), cause);
-        let body = zstd::bulk::compress(lines, 1).map_err(|cause| unreachable(cause.into()))?;
+        let body = zstd::bulk::compress(&lines.concat(), 1);
+        let body = body.map_err(|cause| Error::Other(cause.into()))?;
         let mut request = (self.agent.post(&url))
             .header("authorization", &self.authorization)
             .header(UNKNOWN_KEYS, "ignore")
@@ -115,89 +220,32 @@ impl Client {
         if body.len() > 64 << 10 {
             request = request.header("expect", "100-continue");
         }
-        let mut response = request.send(&body[..]).map_err(unreachable)?;
-        match response.status().as_u16() {
-            // Only a receipt confirms the rows: a proxy's login page is a 200 too.
-            200 => (response.body_mut().read_json()).or(Err(Error::NotIngest { url })),
-            413 => self.send_halves(lines),
-            status => Err(Error::Status { url, status }),
-        }
-    }
-
-    /// Splits a batch for a proxy whose limit is below ours: nginx's is 1 MB unless it is raised.
-    fn send_halves(&self, lines: &[u8]) -> Result<Receipt, Error> {
-        let each: Vec<_> = lines.split_inclusive(|&byte| byte == b'\n').collect();
-        if each.len() < 2 {
-            let mut receipt = Receipt::default();
-            let reason = format!("it is too large for {}", self.base);
-            receipt.refuse(1, lines.starts_with(b"{\"window\""), &reason);
-            return Ok(receipt);
-        }
-        let (first, second) = each.split_at(each.len() / 2);
-        let mut receipt = self.send(&first.concat())?;
-        receipt.add(self.send(&second.concat())?, first.len());
-        Ok(receipt)
-    }
-}
-
-impl Destination for Client {
-    async fn deliver(&self, lines: Vec<u8>) -> Result<Receipt, Error> {
-        let client = self.clone();
-        blocking(move || client.send(&lines)).await
-    }
-}
-
-#[derive(Clone)]
-struct IngestSource {
-    client: Client,
-    server: String,
-    /// Of the last good answer, so that the service need not send it again.
-    etag: Option<String>,
-}
-
-impl IngestSource {
-    fn fetch(&mut self, version: i64) -> Result<Option<Snapshot>, Error> {
-        let url = format!("{}{EXPERIMENTS_ROUTE}", self.client.base);
-        let mut request = (self.client.agent.get(&url))
-            .query("server", &self.server)
-            .query("version", version.to_string())
-            .header("authorization", &self.client.authorization);
-        if let Some(etag) = &self.etag {
-            request = request.header("if-none-match", etag);
-        }
-        let request = request.config().timeout_global(Some(POLL_TIMEOUT)).build();
-        let unreachable = |cause| Error::Unreachable(url.clone(), cause);
-        let mut response = request.call().map_err(unreachable)?;
-        let body = response.body_mut().with_config().limit(MAX_DOCUMENT_BYTES);
-        let body = body.read_to_vec().map_err(unreachable)?;
-        let document: Document = match response.status().as_u16() {
-            200 => serde_json::from_slice(&body).or(Err(Error::NotIngest { url }))?,
-            304 => return Ok(None),
-            status => return Err(Error::Status { url, status }),
-        };
-        let snapshot = document.try_into()?;
-        let etag = response.headers().get("etag");
-        self.etag = etag.and_then(|etag| etag.to_str().ok()).map(str::to_owned);
-        Ok(Some(snapshot))
-    }
-}
-
-impl Source for IngestSource {
-    fn poll<'a>(
-        &'a mut self,
-        version: i64,
-        file: Option<(&'a str, &'a Config)>,
-    ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>> {
-        Box::pin(async move {
-            if file.is_some() {
-                let problem = "the ingest service takes no experiment file";
-                return Err(Error::Invalid(problem.into()));
-            }
-            // Works on a copy, so that a poll which is given up on leaves no ETag behind.
-            let mut copy = self.clone();
-            let fetched;
-            (fetched, *self) = blocking(move || (copy.fetch(version), copy)).await;
-            fetched
+        let request = request.config().timeout_global(Some(timeout)).build();
+        let response = read(&url, request.send(&body[..]), &[200])?;
+        // Only a receipt for every line confirms a batch: a proxy's login page is a 200 too.
+        let receipt = serde_json::from_slice::<Receipt>(response.body()).ok();
+        let receipt = receipt.filter(|receipt| receipt.records() == lines.len() as u64);
+        let database = response.headers().get(DATABASE_HEADER);
+        Ok(Receipt {
+            database: database.and_then(|id| id.to_str().ok()).map(str::to_owned),
+            ..receipt.ok_or(Error::NotIngest { url })?
         })
     }
+}
+
+/// Reads an answer whole, if it has one of the `expected` statuses.
+fn read(
+    url: &str,
+    answer: Result<Response<ureq::Body>, ureq::Error>,
+    expected: &[u16],
+) -> Result<Response<Vec<u8>>, Error> {
+    let unreachable = |cause| Error::Unreachable(url.to_owned(), cause);
+    let (head, body) = answer.map_err(unreachable)?.into_parts();
+    let (url, status) = (url.to_owned(), head.status.as_u16());
+    if !expected.contains(&status) {
+        return Err(Error::Status { url, status });
+    }
+    let body = body.into_with_config().limit(MAX_ANSWER_BYTES);
+    let body = body.read_to_vec().map_err(unreachable)?;
+    Ok(Response::from_parts(head, body))
 }

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     /// The ingest service does not answer. Trying again may help.
-    #[error("cannot reach {0}: {1}")]
+    #[error("cannot reach {0}: {1}{advice}", advice = tls_advice(.1))]
     Unreachable(String, ureq::Error),
     /// The ingest service, or a proxy in front of it, answered with an error.
     #[error("{url} answered {status}{}", advice(*status))]
@@ -32,6 +32,14 @@ pub enum Error {
     /// The pipeline had no room for a record, and dropped it.
     #[error("the queue of records is full; send it again later")]
     QueueFull,
+    /// The spool was last used with another address, and the new one cannot say whether it leads to
+    /// the same database. Trying again may help.
+    #[error("{} was last used for {previous}, and whether this is the same database cannot be checked yet: {cause}", folder.display())]
+    UncheckedSpool {
+        folder: PathBuf,
+        previous: String,
+        cause: String,
+    },
     /// A file or folder could not be used.
     #[error("cannot {action} {}: {cause}", path.display())]
     File {
@@ -50,7 +58,20 @@ fn advice(status: u16) -> &'static str {
         404 => {
             "; check that this is the address of `slackline ingest`, and that any proxy passes the route"
         }
+        413 => "; raise the proxy's limit on a request's body to 32 MiB",
         _ => "",
+    }
+}
+
+/// Goes by the text, since a certificate's error comes wrapped in several ways.
+fn tls_advice(cause: &ureq::Error) -> &'static str {
+    let text = cause.to_string();
+    if text.contains("CaUsedAsEndEntity") {
+        "; make the self-signed certificate with `-addext basicConstraints=CA:FALSE`"
+    } else if text.contains("UnknownIssuer") {
+        "; give its authority's certificate with --ingest-ca"
+    } else {
+        ""
     }
 }
 

@@ -19,9 +19,11 @@ mod outcomes;
 mod pipeline;
 mod player;
 pub mod protocol;
+mod proxy;
 mod reporter;
 pub mod spool;
 mod task;
+mod trust;
 
 pub use assigner::{Assigner, DEFAULT_POLICY, ServerInfo};
 pub use calendar::Calendar;
@@ -36,3 +38,4 @@ pub use player::Player;
 pub use reporter::Reporter;
 pub use slackline_rows::Outcome;
 pub use task::blocking;
+pub use trust::Trust;

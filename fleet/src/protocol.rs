@@ -9,6 +9,8 @@ pub const EXPERIMENTS_ROUTE: &str = "/v1/experiments";
 /// With the value `ignore`, this header has unknown keys skipped and not refused, so that an older
 /// service takes a newer server's records.
 pub const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
+/// The header of a [`Receipt`] that holds its [`database`](Receipt::database).
+pub const DATABASE_HEADER: &str = "slackline-database";
 /// How many reasons a receipt lists.
 const MAX_REFUSALS: usize = 100;
 
@@ -34,6 +36,10 @@ pub struct Receipt {
     pub refused_windows: u64,
     /// The reasons, for up to 100 of them.
     pub refusals: Vec<Refusal>,
+    /// The id of the database that took the batch, which stays the same when that moves or is
+    /// restored. An ingest service of version 0.1.0 does not give it.
+    #[serde(skip)]
+    pub database: Option<String>,
 }
 
 /// Why one record was not stored.
@@ -46,6 +52,11 @@ pub struct Refusal {
 }
 
 impl Receipt {
+    /// How many records it accounts for.
+    pub fn records(&self) -> u64 {
+        (self.stored.saturating_add(self.duplicates)).saturating_add(self.refused)
+    }
+
     /// Counts the record on `line` as refused.
     pub fn refuse(&mut self, line: usize, is_interval: bool, reason: &str) {
         self.refused += 1;
@@ -60,6 +71,7 @@ impl Receipt {
 
     /// Adds the receipt for a part of the batch that follows `lines_before` others.
     pub fn add(&mut self, part: Self, lines_before: usize) {
+        self.database = part.database;
         self.stored += part.stored;
         self.duplicates += part.duplicates;
         self.refused += part.refused;

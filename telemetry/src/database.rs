@@ -162,6 +162,16 @@ impl Destination for DatabaseDestination {
         stored.map_err(|error| slackline_fleet::Error::Other(error.into()))
     }
 
+    fn addresses(&self) -> Vec<String> {
+        let options = self.0.pool.connect_options();
+        let name = options.get_database().unwrap_or(options.get_username());
+        // A name with an @ may hold a piece of the password. The settings may choose a schema.
+        let name = if name.contains('@') { "" } else { name };
+        let settings = options.get_options().unwrap_or_default();
+        let address = format!("{}/{name} {settings}", connection::address(&options));
+        vec![address.trim_end().to_owned()]
+    }
+
     async fn upkeep(&self) {
         upkeep::run(&self.0.writer).await;
     }

@@ -27,6 +27,11 @@ impl Pseudonyms {
         format!("{:032x}", u128::from_be_bytes(self.digest(id.as_bytes())))
     }
 
+    /// Tells this database from others, and gives nothing of the key away. No player's id has a NUL.
+    pub(crate) fn database_id(&self) -> String {
+        self.of("\0database")
+    }
+
     pub(crate) fn digest(&self, bytes: &[u8]) -> [u8; 16] {
         let digest = self.0.clone().chain_update(bytes).finalize().into_bytes();
         std::array::from_fn(|index| digest[index])

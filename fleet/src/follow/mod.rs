@@ -5,6 +5,7 @@
 
 mod cache;
 mod file;
+mod ingest;
 mod source;
 
 use std::{
@@ -20,7 +21,7 @@ use tokio::{
 };
 use tracing::warn;
 
-pub(crate) use self::source::POLL_TIMEOUT;
+use self::source::POLL_TIMEOUT;
 pub use self::source::{Snapshot, Source, read_experiments};
 use self::{cache::Cache, file::watch_file};
 use crate::{Error, ModelFiles, PathContext, blocking, task::AsyncThread};

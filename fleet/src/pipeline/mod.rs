@@ -47,41 +47,43 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// Starts delivering, first whatever earlier processes left in `spool_folder`. Several
-    /// processes can share the folder, if they share the destination.
+    /// processes can share the folder, if they share the database. Where the folder is in use, this
+    /// may wait a few seconds for `destination` to say which database it leads to.
     ///
     /// # Errors
     ///
-    /// [`Error::File`] if the folder cannot be used, and [`Error::NewerSpool`] if a later version
-    /// wrote it. A destination that is down is no error: rows wait for it.
+    /// [`Error::File`] if the folder cannot be used, [`Error::NewerSpool`] if a later version wrote
+    /// it, and [`Error::Invalid`] if it belongs to another destination. A destination that is down
+    /// is no error, unless its address is new to a folder in use: [`Error::UncheckedSpool`].
     pub fn start(
         spool_folder: &Path,
         destination: impl Destination,
         limits: Limits,
     ) -> Result<Self, Error> {
-        let spool = Spool::open(spool_folder, limits.spool_bytes)?;
-        let recovered = spool.segments().map(|segment| segment.records).sum();
         let (queue, receiver) = sync_channel(limits.queue.max(1));
-        let shared = Arc::new(Shared {
-            limits,
-            queue,
-            stats: Default::default(),
-            spool: spool.into(),
-            spooled: Default::default(),
-            finishing: false.into(),
-        });
-        shared.stats.produced.add(recovered);
-        shared.stats.observe(&shared.spool.lock());
-
-        let (for_spooler, for_shipper) = (shared.clone(), shared.clone());
+        let (report, opened) = sync_channel(1);
+        let folder = spool_folder.to_owned();
+        // The spool is opened there, since a destination's connections belong to one runtime.
         let shipper = AsyncThread::spawn("shipper", async move |stop| {
-            shipper::run(&for_shipper, &destination, &stop).await;
+            let (addresses, id) = (destination.addresses(), shipper::database(&destination));
+            match Spool::open(&folder, limits.spool_bytes, addresses, id).await {
+                Err(error) => drop(report.send(Err(error))),
+                Ok((spool, owner)) => {
+                    let shared = Arc::new(Shared::new(limits, queue, spool));
+                    let recovered = shared.stats.intervals().produced;
+                    let _ = report.send(Ok((shared.clone(), recovered)));
+                    shipper::run(&shared, &destination, owner, &stop).await;
+                }
+            }
         });
         let shipper = Some(shipper.at("start a thread for", spool_folder)?);
+        let (shared, recovered) = opened.recv().map_err(|it| Error::Other(it.into()))??;
+        let for_spooler = Arc::clone(&shared);
         let spooler = thread::Builder::new().name("spooler".into());
         let spooler = spooler.spawn(move || spooler::run(&for_spooler, receiver));
         Ok(Self {
             shared,
-            recovered: recovered.intervals,
+            recovered,
             spooler: Some(spooler.at("start a thread for", spool_folder)?),
             shipper,
         })
@@ -120,11 +122,16 @@ impl Pipeline {
 
     /// Blocks until all that was offered is delivered, or `timeout` passes with no progress.
     /// What is then still `waiting` is in the spool.
-    pub fn finish(mut self, timeout: Duration) -> Counts {
+    pub fn finish(self, timeout: Duration) -> Counts {
+        self.finish_unless(timeout, || false)
+    }
+
+    /// As [`finish`](Self::finish), but it also stops waiting once `is_interrupted` says so.
+    pub fn finish_unless(mut self, timeout: Duration, is_interrupted: impl Fn() -> bool) -> Counts {
         self.stop_spooler();
         let stats = &self.shared.stats;
         let (mut waiting, mut since) = (stats.totals().waiting, Instant::now());
-        while waiting.total() > 0 && since.elapsed() < timeout {
+        while waiting.total() > 0 && since.elapsed() < timeout && !is_interrupted() {
             thread::sleep(Duration::from_millis(5));
             if std::mem::replace(&mut waiting, stats.totals().waiting) != waiting {
                 since = Instant::now();

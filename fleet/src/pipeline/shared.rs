@@ -46,6 +46,23 @@ pub(super) struct Shared {
     pub(super) finishing: AtomicBool,
 }
 
+impl Shared {
+    /// What is already in `spool` counts as produced.
+    pub(super) fn new(limits: Limits, queue: SyncSender<Option<Record>>, spool: Spool) -> Self {
+        let stats = Stats::default();
+        (stats.produced).add(spool.segments().map(|segment| segment.records).sum());
+        stats.observe(&spool);
+        Self {
+            limits,
+            stats,
+            queue,
+            spool: spool.into(),
+            spooled: Notify::new(),
+            finishing: false.into(),
+        }
+    }
+}
+
 impl Sink for Shared {
     fn offer(&self, record: Record) -> bool {
         let one = RecordCount::one(&record);

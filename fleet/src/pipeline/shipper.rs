@@ -1,11 +1,12 @@
 //! Delivers the spool's segments, and deletes each once the destination has confirmed it.
 
 use std::{
+    cell::RefCell,
     sync::atomic::Ordering,
     time::{Duration, Instant},
 };
 
-use futures_util::future::{join, join_all};
+use futures_util::future::{join_all, join3};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     Error, blocking,
     protocol::Receipt,
-    spool::{RecordCount, Segment},
+    spool::{Owner, RecordCount, Segment},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -24,7 +25,11 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// Where a [`Pipeline`](crate::Pipeline) delivers.
 pub trait Destination: Send + 'static {
     /// Stores JSON records, one a line. After an error it is given the same ones again.
+    /// It is also given an empty batch, for the sake of the receipt's database id.
     fn deliver(&self, lines: Vec<u8>) -> impl Future<Output = Result<Receipt, Error>>;
+
+    /// Where it is, with no secret: this is kept beside the spool, and shown in errors.
+    fn addresses(&self) -> Vec<String>;
 
     /// Other work, which runs beside the deliveries and is dropped when they end.
     fn upkeep(&self) -> impl Future<Output = ()> {
@@ -35,19 +40,37 @@ pub trait Destination: Send + 'static {
 struct Shipper<'a, D> {
     shared: &'a Shared,
     destination: &'a D,
+    owner: RefCell<Owner>,
     outages: Warnings,
     refusals: Warnings,
 }
 
-pub(super) async fn run(shared: &Shared, destination: &impl Destination, stop: &CancellationToken) {
+/// Asks `destination` for the id of its database.
+pub(super) async fn database(destination: &impl Destination) -> Result<Option<String>, Error> {
+    Ok(destination.deliver(Vec::new()).await?.database)
+}
+
+pub(super) async fn run(
+    shared: &Shared,
+    destination: &impl Destination,
+    owner: Owner,
+    stop: &CancellationToken,
+) {
     let shipper = Shipper {
         shared,
         destination,
+        owner: owner.into(),
         outages: Warnings::default(),
         refusals: Warnings::default(),
     };
     let lanes = join_all((0..LANES).map(|lane| shipper.lane(lane, stop)));
-    join(lanes, stop.run_until_cancelled(destination.upkeep())).await;
+    // An outage may begin before the first rows are delivered.
+    let identify = stop.run_until_cancelled(async {
+        let id = database(destination).await.unwrap_or_default();
+        shipper.owner.borrow_mut().learn(id);
+    });
+    let upkeep = stop.run_until_cancelled(destination.upkeep());
+    join3(lanes, identify, upkeep).await;
 }
 
 impl<D: Destination> Shipper<'_, D> {
@@ -56,13 +79,20 @@ impl<D: Destination> Shipper<'_, D> {
         let (stats, spool) = (&self.shared.stats, &self.shared.spool);
         let mut retry = FIRST_RETRY;
         while !stop.is_cancelled() {
-            let Some(segment) = spool.lock().take() else {
+            let Some(mut segment) = spool.lock().take() else {
                 let spooled = self.shared.spooled.notified();
                 stop.run_until_cancelled(spooled).await;
                 continue;
             };
             stats.observe_lane(lane, Some(segment.created));
             let outcome = stop.run_until_cancelled(self.deliver(&segment)).await;
+            if let Some(Err(Error::Status {
+                status: 400 | 413, ..
+            })) = outcome
+            {
+                segment.rejections += 1;
+                retry = LONGEST_RETRY;
+            }
             {
                 let mut spool = spool.lock();
                 match outcome {
@@ -102,6 +132,7 @@ impl<D: Destination> Shipper<'_, D> {
         let mut receipt = Receipt::default();
         if !lines.is_empty() {
             receipt = self.destination.deliver(lines).await?;
+            self.owner.borrow_mut().learn(receipt.database.take());
             if self.outages.0.take().is_some() {
                 tracing::warn!("rows are being stored again");
             }

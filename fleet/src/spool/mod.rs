@@ -6,6 +6,7 @@
 //! read position to keep. In an outage segments fill up, and so make large batches.
 
 mod count;
+mod owner;
 mod segment;
 mod slot;
 
@@ -18,6 +19,7 @@ use std::{
 
 use crate::Error;
 pub(crate) use count::RecordCount;
+pub(crate) use owner::Owner;
 pub(crate) use segment::{Frame, Segment};
 pub use segment::{MAX_BATCH_BYTES, salvage, unpack};
 
@@ -54,19 +56,38 @@ pub(crate) enum AppendError {
 }
 
 impl Spool {
-    pub(crate) fn open(folder: &Path, limit: u64) -> Result<Self, Error> {
+    /// Opens the spool for the destination at `addresses`. `database` asks that for its id.
+    pub(crate) async fn open(
+        folder: &Path,
+        limit: u64,
+        addresses: Vec<String>,
+        database: impl Future<Output = Result<Option<String>, Error>>,
+    ) -> Result<(Self, Owner), Error> {
+        // Processes start one at a time, so that two with different destinations see each other.
+        let claimed =
+            slot::lock_folder(folder, true).and_then(|lock| Ok((lock, slot::claim(folder)?)));
         let no_room = [ErrorKind::StorageFull, ErrorKind::QuotaExceeded];
-        let (slot, segments) = match slot::claim(folder) {
-            Err(Error::File { cause, .. }) if no_room.contains(&cause.kind()) => (None, Vec::new()),
-            claimed => claimed.map(|(slot, segments)| (Some(slot), segments))?,
+        let (_lock, slot, segments, usage) = match claimed {
+            Ok((lock, (slot, segments, usage))) => (lock, Some(slot), segments, usage),
+            Err(Error::File { cause, .. }) if no_room.contains(&cause.kind()) => {
+                // The slots could not be looked at, so they are taken to be in use.
+                let usage = slot::Usage {
+                    has_rows: false,
+                    is_shared: true,
+                };
+                (None, None, Vec::new(), usage)
+            }
+            Err(error) => return Err(error),
         };
-        Ok(Self {
+        let owner = Owner::claim(folder, usage, addresses, database).await?;
+        let spool = Self {
             slot,
             limit,
             bytes: segments.iter().map(|segment| segment.bytes).sum(),
             sealed: segments.into(),
             ..Self::default()
-        })
+        };
+        Ok((spool, owner))
     }
 
     pub(crate) fn bytes(&self) -> u64 {
@@ -129,10 +150,19 @@ impl Spool {
         }
     }
 
-    /// Hands out the oldest segment, to come back through `remove` or `put_back`.
+    /// Hands out the oldest segment, to come back through `remove` or `put_back`. Those that were
+    /// rejected take turns behind all others, which they would otherwise hold up for good.
     pub(crate) fn take(&mut self) -> Option<Segment> {
-        let oldest = self.sealed.pop_front();
-        oldest.or_else(|| Some(self.open.take()?.0))
+        let rejections = self.sealed.iter().map(|segment| segment.rejections);
+        let index = rejections.clone().position(|count| count == 0);
+        if index.is_none()
+            && let Some((segment, ..)) = self.open.take()
+        {
+            return Some(segment);
+        }
+        let least_rejected = || Some(rejections.zip(0..).min()?.1);
+        let index = index.or_else(least_rejected)?;
+        self.sealed.remove(index)
     }
 
     pub(crate) fn put_back(&mut self, segment: Segment) {
@@ -152,6 +182,6 @@ impl Spool {
 
     /// Lets another process have the slot.
     pub(crate) fn release(&mut self) {
-        let _ = self.slot.take().map(|slot| slot.lock.unlock());
+        self.slot = None;
     }
 }

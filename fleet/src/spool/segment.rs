@@ -42,6 +42,8 @@ pub(crate) struct Segment {
     /// What its headers say that it holds.
     pub(crate) records: RecordCount,
     pub(crate) created: SystemTime,
+    /// How often a proxy has turned it away for what it holds.
+    pub(crate) rejections: u32,
 }
 
 #[derive(Clone)]
@@ -76,6 +78,7 @@ impl Segment {
             bytes: bytes as u64,
             records,
             created: SystemTime::now(),
+            rejections: 0,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use serde_json::value::RawValue;
 use slackline_fleet::spool::{MAX_BATCH_BYTES, unpack};
 
 /// A full segment of the smallest records has about 35,000.
@@ -35,17 +36,22 @@ pub(crate) fn decode(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, BadBody> 
         _ => BadBody::Damaged(encoding.into(), cause),
     })?;
     let text = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&lines);
-    let mut each = text.trim_ascii_end().split(|&byte| byte == b'\n');
+    let each = text.trim_ascii_end().split(|&byte| byte == b'\n');
     if each.clone().count() > MAX_LINES {
         return Err(BadBody::TooLarge);
     }
     // Such a body would be refused line by line under a status of 200, which a sender may not read.
-    let first = each.find(|line| !line.trim_ascii().is_empty());
-    let first = first.unwrap_or_default().trim_ascii();
-    let is_utf16 = first.iter().take(4).any(|&byte| byte == 0);
-    let is_compressed = matches!(first, [0x1f, 0x8b, ..] | [0x28, 0xb5, ..]);
-    if is_utf16 || is_compressed || matches!(first, [b'{'] | [b'[', ..]) {
-        return Err(BadBody::NotLines);
+    let mut filled = each
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+        .peekable();
+    if let Some(&first) = filled.peek() {
+        let is_array_or_indented = matches!(first, [b'{'] | [b'[', ..]);
+        let is_object =
+            |line: &[u8]| line[0] == b'{' && serde_json::from_slice::<&RawValue>(line).is_ok();
+        if is_array_or_indented || !filled.any(is_object) {
+            return Err(BadBody::NotLines);
+        }
     }
     Ok(lines)
 }

@@ -1,7 +1,7 @@
 //! The ingest service: rows in and experiments out, for servers that hold no database credentials.
 //!
 //! The body of `POST /v1/rows` is one JSON [`Record`](slackline_rows::Record) a line, and the answer
-//! a [`Receipt`]. That comes after the commit, and a request may be repeated at will.
+//! a [`Receipt`](slackline_fleet::protocol::Receipt). That comes after the commit, and a request may be repeated at will.
 
 mod experiments;
 mod lines;
@@ -13,17 +13,18 @@ use axum::{
     body::Body,
     extract::State,
     http::{HeaderMap, StatusCode},
+    response::IntoResponse,
     routing::{MethodRouter, get, post},
 };
 use futures_util::StreamExt;
 use slackline_fleet::{
     blocking,
-    protocol::{EXPERIMENTS_ROUTE, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
+    protocol::{DATABASE_HEADER, EXPERIMENTS_ROUTE, ROWS_ROUTE, UNKNOWN_KEYS},
     spool::MAX_BATCH_BYTES,
 };
-use slackline_http::{Health, Limits, Problem, Secret, require_bearer};
+use slackline_http::{Health, Limits, Listener, Problem, Secret, require_bearer};
 use sqlx::PgPool;
-use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
+use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -35,8 +36,6 @@ use crate::{
 use experiments::Mirror;
 use lines::{BadBody, decode};
 
-/// Each game server keeps one or two open.
-const CONNECTIONS: usize = 8_192;
 /// Batches being decoded and written at once.
 const WRITERS: usize = 4;
 /// The memory for bodies that are arriving or waiting for a writer.
@@ -55,7 +54,7 @@ struct Service {
 /// Serves, and does the database's upkeep, until `stop` is cancelled. Any of `tokens` is accepted,
 /// so that one can be replaced with no gap.
 pub async fn serve(
-    listener: TcpListener,
+    listener: impl Into<Listener>,
     database: Database,
     tokens: Vec<Secret>,
     stop: CancellationToken,
@@ -76,10 +75,9 @@ pub async fn serve(
         .route("/healthz", probe.clone())
         .route("/readyz", probe);
     let limits = Limits {
-        connections: CONNECTIONS,
         // A sender that is cut off sends again, so the last requests get only a moment.
         grace: Duration::from_secs(5),
-        ..Limits::default()
+        ..Limits::for_fleet()
     };
     tokio::select! {
         () = slackline_http::serve(listener, router, limits, stop) => {}
@@ -102,7 +100,7 @@ async fn receive(
     State(service): State<Arc<Service>>,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json<Receipt>, Problem> {
+) -> Result<impl IntoResponse, Problem> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let length = header("content-length").and_then(|length| length.parse().ok());
     if length > Some(MAX_BATCH_BYTES) {
@@ -135,11 +133,13 @@ async fn receive(
     let _permit = permit.map_err(|_| try_again("the database is busy"))?;
     let input = Input::Lines(blocking(move || decode(bytes, &encoding)).await?, unknown);
     let stored = service.database.writer.store(input).await;
-    stored.map(Json).map_err(|error| {
+    let mut receipt = stored.map_err(|error| {
         // The sender is not told where the database is.
         tracing::warn!("a batch was turned away: {error}");
         try_again("the database cannot take rows now")
-    })
+    })?;
+    let database = receipt.database.take().map(|id| [(DATABASE_HEADER, id)]);
+    Ok((database, Json(receipt)))
 }
 
 impl From<BadBody> for Problem {

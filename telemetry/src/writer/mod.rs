@@ -105,6 +105,7 @@ impl Writer {
         if !batch.set_aside.is_empty() {
             within(TIMEOUT, copy::set_aside(&mut connection, &batch.set_aside)).await?;
         }
+        receipt.database = Some(key.database_id());
         self.idle.lock().push((connection, key));
         for record in batch.set_aside {
             receipt.refuse(record.line, record.is_window, &record.reason);

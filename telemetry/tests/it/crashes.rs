@@ -45,7 +45,8 @@ async fn after_sigkill_and_a_torn_last_record_all_that_was_flushed_arrives() {
         .unwrap();
     last.set_len(last.metadata().unwrap().len() - 9).unwrap();
 
-    let pipeline = start(spool.path(), &database);
+    proxy.set(Fault::None);
+    let pipeline = start(spool.path(), &Database::open(&proxy.url).await.unwrap());
     assert_eq!(pipeline.recovered(), 5);
     offer(&pipeline, windows(5..8));
     until("all is done", || pipeline.counts().waiting == 0).await;
@@ -76,8 +77,9 @@ async fn servers_share_a_spool_folder_and_the_next_one_delivers_what_they_all_le
     offer(&second, windows(10..20));
     drop((first, second));
 
+    proxy.set(Fault::None);
     assert_eq!(
-        as_array(finish(start(spool.path(), &database), PATIENCE).await),
+        as_array(finish(start(spool.path(), &far), PATIENCE).await),
         [20, 20, 0, 0]
     );
     assert_stored(&database, 0..20).await;

@@ -12,7 +12,7 @@ use crate::{
     support::*,
 };
 
-async fn listen() -> (TcpListener, String) {
+pub async fn listen() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/rows", listener.local_addr().unwrap());
     (listener, url)
@@ -130,6 +130,11 @@ async fn a_bad_line_is_refused_by_number_and_a_bad_body_as_a_whole() {
             413,
         ),
         ("zstd", good(4).into_bytes(), 400),
+        ("identity", b"hello".to_vec(), 400),
+        ("identity", b"player,commands\nann,312\n".to_vec(), 400),
+        ("identity", b"{'window': {}}\n".to_vec(), 400),
+        ("identity", b"{\"window\": \"Z\xfcrich\"}".to_vec(), 400),
+        ("identity", good(4).as_bytes()[..50].to_vec(), 400),
         ("br", good(4).into_bytes(), 415),
         ("identity", serde_json::to_vec(&windows(4..6)).unwrap(), 400),
         (

@@ -4,6 +4,7 @@ mod backups;
 mod bad_rows;
 mod control;
 mod crashes;
+mod destinations;
 mod formats;
 mod ingest;
 mod outages;

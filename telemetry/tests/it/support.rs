@@ -158,7 +158,10 @@ pub fn segments(spool: &Path) -> Vec<PathBuf> {
             .unwrap()
             .map(|it| it.unwrap().path())
     };
-    let mut files: Vec<_> = entries(spool).flat_map(|slot| entries(&slot)).collect();
+    let mut files: Vec<_> = entries(spool)
+        .filter(|it| it.is_dir())
+        .flat_map(|slot| entries(&slot))
+        .collect();
     files.sort();
     files
 }

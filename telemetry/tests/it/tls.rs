@@ -1,6 +1,5 @@
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
     net::TcpListener,
     os::unix::{
         fs::{MetadataExt, PermissionsExt, chown},
@@ -8,14 +7,13 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use rustix::process::{Pid, Signal, kill_process};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use slackline_fleet::{Client, Pipeline};
-use slackline_telemetry::{Database, Error, upkeep};
+use slackline_http::{BadCertificate, Listener, Security};
+use slackline_telemetry::{Database, Error, ingest, upkeep};
 
 use crate::{shared::skip_without, support::*};
 
@@ -163,8 +161,41 @@ async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
         return skip_without("openssl");
     }
     let database = Database::temporary().await.unwrap();
-    let behind = crate::ingest::serve(&database).await;
-    let url = terminate_tls(folder.path(), behind);
+    let read = |name: &str| fs::read(folder.path().join(name)).unwrap();
+    let refusal = |chain, key| Security::tls(&read(chain), &read(key)).unwrap_err();
+    assert!(matches!(
+        refusal("server.pem", "ca.key"),
+        BadCertificate::Mismatch
+    ));
+    assert!(matches!(
+        refusal("server.key", "server.pem"),
+        BadCertificate::NoCertificate
+    ));
+    assert!(matches!(
+        refusal("server.pem", "server.pem"),
+        BadCertificate::NoKey
+    ));
+    // As PowerShell saves it.
+    let text = String::from_utf8(read("server.pem"))
+        .unwrap()
+        .replace('\n', "\r\n");
+    let chain: Vec<_> = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let listener = Listener {
+        socket: crate::ingest::listen().await.0,
+        security: Security::tls(&chain, &read("server.key")).unwrap(),
+    };
+    let (url, tokens) = (listener.url().unwrap(), vec![TOKEN.parse().unwrap()]);
+    // A peer that never begins its handshake keeps nobody else waiting.
+    let _silent = std::net::TcpStream::connect(listener.socket.local_addr().unwrap());
+    tokio::spawn(ingest::serve(
+        listener,
+        database.clone(),
+        tokens,
+        Default::default(),
+    ));
 
     let pipeline = Pipeline::start(
         spool.path(),
@@ -187,45 +218,4 @@ async fn rows_go_over_https_only_to_a_certificate_that_is_trusted() {
     let pipeline = Pipeline::start(spool.path(), destination, quick()).unwrap();
     assert_eq!(as_array(finish(pipeline, PATIENCE).await), [20, 20, 0, 0]);
     assert_stored(&database, 0..20).await;
-}
-
-/// Takes one request a connection over TLS, and passes its body to the service `behind`.
-fn terminate_tls(folder: &Path, behind: String) -> String {
-    let certificate = CertificateDer::from_pem_file(folder.join("server.pem")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(folder.join("server.key")).unwrap();
-    #[allow(deprecated, reason = "ring is the only provider in the build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider);
-    let config = config.with_safe_default_protocol_versions().unwrap();
-    let config = config.with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![certificate], key).unwrap());
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("https://{}", listener.local_addr().unwrap());
-    let runtime = tokio::runtime::Handle::current();
-    let answer = move |socket| {
-        let connection = rustls::ServerConnection::new(config.clone()).ok()?;
-        let mut stream = BufReader::new(rustls::StreamOwned::new(connection, socket));
-        let head: Vec<_> = stream
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let length = head
-            .iter()
-            .find_map(|line| line.strip_prefix("content-length: "))?;
-        let mut body = vec![0; length.parse().ok()?];
-        stream.read_exact(&mut body).ok()?;
-        let receipt = runtime
-            .block_on(crate::ingest::send(&behind, TOKEN, "zstd", body))
-            .1
-            .to_string();
-        let head = format!(
-            "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}",
-            receipt.len()
-        );
-        write!(stream.get_mut(), "{head}\r\n\r\n{receipt}").ok()
-    };
-    std::thread::spawn(move || listener.incoming().flatten().filter_map(answer).count());
-    url
 }
