@@ -14,12 +14,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use prometheus::TextEncoder;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use slackline_http::{Limits, Problem, Secret, is_loopback_host, require_bearer};
-use tokio::net::TcpListener;
+use slackline_http::{Limits, Listener, Problem, Secret, is_loopback_host, require_bearer};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    net::{Admission, TokenIssuer},
+    net::{Admission, Tokens},
     shared::Shared,
 };
 use slackline_fleet::Player;
@@ -33,7 +32,7 @@ pub(crate) struct Routes {
     pub(crate) name: String,
     pub(crate) shared: Arc<Shared>,
     pub(crate) admission: Arc<Admission>,
-    pub(crate) issuer: TokenIssuer,
+    pub(crate) tokens: Arc<Tokens>,
     pub(crate) secret: Option<Secret>,
 }
 
@@ -48,7 +47,7 @@ pub(crate) struct Granted {
 
 impl Routes {
     /// Serves until the future is dropped.
-    pub(crate) async fn serve(self, listener: TcpListener) {
+    pub(crate) async fn serve(self, listener: Listener) {
         let never = CancellationToken::new();
         slackline_http::serve(listener, self.router(), Limits::default(), never).await;
     }
@@ -151,13 +150,13 @@ async fn token(
     if let Err(closed) = routes.admission.check(&player.id) {
         return refuse(StatusCode::SERVICE_UNAVAILABLE, closed);
     }
-    match routes.issuer.issue(&data) {
-        Ok(token) => {
+    match routes.tokens.issue(&data, routes.shared.clock.micros()) {
+        Ok((token, address)) => {
             let token = BASE64_STANDARD.encode(token);
-            let addresses = routes.issuer.public_addresses().to_vec();
+            let addresses = vec![address];
             let granted = Json(Granted { token, addresses });
             ([(header::CACHE_CONTROL, "no-store")], granted).into_response()
         }
-        Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, error),
+        Err(error) => refuse(StatusCode::SERVICE_UNAVAILABLE, error),
     }
 }

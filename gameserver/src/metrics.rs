@@ -132,7 +132,7 @@ impl Metrics {
         for reason in DISCONNECT_REASONS {
             metrics.disconnects.with_label_values(&[reason]);
         }
-        for reason in ["rate", "queue_full"] {
+        for reason in ["rate", "queue_full", "socket_full"] {
             metrics.refused(reason, 0);
         }
         for kind in ["window", "sample", "packet"] {

@@ -3,11 +3,12 @@
 use std::{
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
+    num::NonZeroU16,
     path::PathBuf,
 };
 
 use slackline_game::{ConfigError, Mode, ServerConfig, vehicles::sailing::RIVAL_SEAT};
-use slackline_http::Secret;
+use slackline_http::{Secret, Security};
 use slackline_throttle::PolicySpec;
 
 /// How a server is set up. By default it takes free ports on loopback.
@@ -19,8 +20,12 @@ pub struct Options {
     pub udp: SocketAddr,
     /// The address that players reach the sockets at, when it is not the one they are bound to.
     pub public_ip: Option<IpAddr>,
+    /// The port that players reach the first socket at, when it is mapped. The others follow it.
+    pub public_port: Option<NonZeroU16>,
     /// Where the HTTP routes are.
     pub http: SocketAddr,
+    /// How they are protected; the default is refused when `http` is not on loopback.
+    pub security: Security,
     /// Guards `/token` and `/experiments`; required when `http` is not on loopback.
     pub secret: Option<Secret>,
     /// Past this many players, tokens are refused. At most [`MAX_PLAYERS`](Self::MAX_PLAYERS).
@@ -45,8 +50,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// A connect token lists at most 32 sockets.
+    /// The most players on one server.
     pub const MAX_PLAYERS: usize = 8_000;
+    pub(crate) const PLAYERS_PER_SOCKET: usize = 256;
     /// The most policies that run in shadow at once.
     pub const MAX_SHADOWS: usize = 8;
 
@@ -55,11 +61,9 @@ impl Options {
     /// # Errors
     /// Names the first option that is out of range, or unsafe without another.
     pub fn check(&self) -> Result<(), StartError> {
-        let require = |holds: bool, or: String| holds.then_some(()).ok_or(StartError::Options(or));
         let Self {
             name,
             max_players,
-            udp,
             http,
             game,
             ..
@@ -117,12 +121,64 @@ impl Options {
             http.ip().is_loopback() || self.secret.is_some(),
             format!("--http {http} would let anyone play as any player; add --secret-file FILE"),
         )?;
+        let in_clear = self.security.check(*http);
+        in_clear.map_err(|why| StartError::Options(format!("--http: {why}")))?;
         game.validate()?;
+        self.check_udp()
+    }
+
+    /// Refuses the addresses at which nobody could join.
+    fn check_udp(&self) -> Result<(), StartError> {
+        let (udp, public) = (self.udp, self.public_ip.unwrap_or(self.udp.ip()));
         require(
-            !self.public_ip.unwrap_or(udp.ip()).is_unspecified(),
+            !public.is_unspecified(),
             format!("--udp {udp} is no address that a player can dial; add --public-ip IP"),
+        )?;
+        let everywhere = if public.is_ipv4() { "0.0.0.0" } else { "[::]" };
+        // A mapped port has something in between, which may reach any address of either family.
+        let is_reached = public == udp.ip()
+            || self.public_port.is_some()
+            || (public.is_ipv4() == udp.is_ipv4() && !udp.ip().is_loopback());
+        require(
+            is_reached,
+            format!(
+                "--udp {udp} gets no packet that is sent to --public-ip {public}; use --udp \
+                 {everywhere}:PORT, or add --public-port PORT if a relay passes them on"
+            ),
+        )?;
+        require(
+            self.public_port.is_none() || udp.port() != 0,
+            format!("--public-port maps to a fixed port; give one with --udp {everywhere}:PORT"),
+        )?;
+        let (count, public_port) = (self.socket_count(), self.public_port.map_or(0, u16::from));
+        let highest = udp.port().max(public_port);
+        require(
+            highest.checked_add(count - 1).is_some(),
+            format!(
+                "--max-players {} takes {count} ports, which do not fit from {highest} up",
+                self.max_players
+            ),
         )
     }
+
+    pub(crate) fn socket_count(&self) -> u16 {
+        self.max_players.div_ceil(Self::PLAYERS_PER_SOCKET) as u16
+    }
+
+    /// Where players reach the sockets that are `bound` as these options say.
+    pub(crate) fn public_addresses(&self, bound: &[SocketAddr]) -> Vec<SocketAddr> {
+        let public = |(bound, index): (&SocketAddr, u16)| {
+            let port = self
+                .public_port
+                .map_or(bound.port(), |first| first.get() + index);
+            SocketAddr::new(self.public_ip.unwrap_or(bound.ip()), port)
+        };
+        bound.iter().zip(0..).map(public).collect()
+    }
+}
+
+fn require(holds: bool, or: String) -> Result<(), StartError> {
+    holds.then_some(()).ok_or(StartError::Options(or))
 }
 
 impl Default for Options {
@@ -132,7 +188,9 @@ impl Default for Options {
             name: "server".to_owned(),
             udp: any_port,
             public_ip: None,
+            public_port: None,
             http: any_port,
+            security: Security::default(),
             secret: None,
             max_players: 1_000,
             game: ServerConfig::default(),

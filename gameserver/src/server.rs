@@ -10,13 +10,14 @@ use std::{
 
 use slackline_experiments::Config;
 use slackline_fleet::{Assigner, ServerInfo};
+use slackline_http::Listener;
 use slackline_rows::Sink;
 use tokio::net::TcpListener;
 
 use crate::{
     Options, StartError,
     http::Routes,
-    net::{Admission, NetworkThread, Outbound, Sockets, TokenIssuer},
+    net::{Admission, Clients, NetworkThread, Outbound, Sockets, Tokens},
     relay::relay,
     reporting::ReporterThread,
     shared::Shared,
@@ -26,6 +27,8 @@ use crate::{
 /// Packets per slot that can wait for the tick: half a second at 60 a second.
 const QUEUE_PER_SLOT: usize = 32;
 const QUEUE_SPARE: usize = 4_096;
+/// Slots beyond `max_players`, so that a full server still takes a player whose address changed.
+const SPARE_SLOTS: usize = 4;
 
 /// A running game server. [`stop`](Self::stop) ends it and waits for its last rows; dropping it
 /// ends it without waiting.
@@ -57,10 +60,9 @@ impl Server {
             cause,
         };
         let listener = TcpListener::bind(options.http).await.map_err(taken)?;
-        // Only this process issues tokens, so the key never leaves it.
-        let key = netcode::generate_key();
-        let sockets = Sockets::bind(options.udp, options.max_players, &key)?;
-        let (udp, slots) = (sockets.addresses(), sockets.slots());
+        let sockets = Sockets::bind(&options)?;
+        let (udp, slots) = (sockets.addresses()?, options.max_players + SPARE_SLOTS);
+        let tokens = Arc::new(Tokens::new(options.public_addresses(&udp)));
 
         let info = ServerInfo::new(&options.name, options.game.timing);
         let shared = Arc::new(Shared::new(
@@ -86,27 +88,28 @@ impl Server {
             (packets, notes),
         )?;
         let interval = options.game.timing.tick.get();
-        let network = NetworkThread::new(
+        let clients = Clients::new(
+            slots,
             sockets,
-            shared.clock,
+            tokens.clone(),
             admission.clone(),
             shared.metrics.clone(),
             to_tick,
         );
+        let network = NetworkThread::new(clients, shared.clock);
         let ticker = Ticker::new(players, options.game.timing, inbound, shared.clone());
         let reporter = ReporterThread::new(&options, slots, shared.clone(), sink)?;
 
-        let issuer = TokenIssuer::new(
-            key,
-            udp.clone(),
-            options.public_ip.unwrap_or(options.udp.ip()),
-        );
         let (http, secret) = (listener.local_addr()?, options.secret);
+        let listener = Listener {
+            socket: listener,
+            security: options.security,
+        };
         let routes = Routes {
             name: options.name,
             shared: shared.clone(),
             admission: admission.clone(),
-            issuer,
+            tokens,
             secret,
         };
         let mut server = Self {

@@ -7,8 +7,7 @@ use std::{
 
 use netcode::ClientState;
 
-use super::{Bot, BotError, client::BotClient, status::Shared, token::Token};
-use crate::net::descriptor;
+use super::{Bot, BotError, client::BotClient, descriptor, status::Shared, token::Token};
 
 /// With nothing from the server for this long, it has gone and the bot asks for a new token.
 /// The link's own outages do not count: they are simulated behind the socket.

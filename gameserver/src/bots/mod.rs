@@ -3,6 +3,7 @@
 mod bot;
 pub(crate) mod client;
 mod connection;
+mod descriptor;
 mod status;
 mod threads;
 mod token;
@@ -19,6 +20,7 @@ pub use status::{BotError, BotStatus};
 
 use self::{connection::Job, status::Shared, token::TokenClient};
 use crate::clock::Clock;
+use slackline_fleet::Trust;
 use slackline_http::Secret;
 
 /// One thread keeps this many bots' frames within about half a millisecond of their time.
@@ -34,13 +36,29 @@ impl Bots {
     /// Starts `bots`, dealt in turn to `servers`: HTTP addresses such as `http://127.0.0.1:7400`.
     ///
     /// # Errors
-    /// If `servers` is empty, or a thread cannot be started. What keeps a bot out later is in
+    /// [`io::ErrorKind::InvalidInput`] if `servers` is empty or has plain HTTP to another machine,
+    /// and another kind if a thread cannot be started. What keeps a bot out later is in
     /// [`status`](Self::status).
     pub fn start(bots: Vec<Bot>, servers: &[String], secret: Option<Secret>) -> io::Result<Self> {
+        Self::start_with_trust(bots, servers, secret, &Trust::default())
+    }
+
+    /// As [`start`](Self::start), for servers that have a private authority or plain HTTP.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start), but it is `trust` that accepts or refuses each of `servers`.
+    pub fn start_with_trust(
+        bots: Vec<Bot>,
+        servers: &[String],
+        secret: Option<Secret>,
+        trust: &Trust,
+    ) -> io::Result<Self> {
+        let kind = io::ErrorKind::InvalidInput;
         if servers.is_empty() {
-            let kind = io::ErrorKind::InvalidInput;
             return Err(io::Error::new(kind, "bots need a server"));
         }
+        let tokens =
+            TokenClient::new(servers, secret, trust).map_err(|why| io::Error::new(kind, why))?;
         allow_descriptors(2 * bots.len() as u64 + 256);
         let mut running = Self {
             shared: Arc::default(),
@@ -63,7 +81,6 @@ impl Bots {
             has_played: false,
         };
         let jobs = bots.into_iter().enumerate().map(job).collect();
-        let tokens = TokenClient::new(secret);
         running.spawn("bot tokens", move |shared| {
             threads::connect(jobs, &ended, &workers, &tokens, clock, shared)
         })?;

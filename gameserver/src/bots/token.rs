@@ -1,14 +1,13 @@
 //! Fetches connect tokens over HTTP.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use netcode::CONNECT_TOKEN_BYTES;
-use ureq::tls::TlsConfig;
 
 use super::BotError;
 use crate::http::Granted;
-use slackline_fleet::Player;
+use slackline_fleet::{Error, Player, Trust};
 use slackline_http::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -31,30 +30,25 @@ impl Token {
 }
 
 pub(super) struct TokenClient {
-    agent: ureq::Agent,
+    /// By server.
+    agents: HashMap<String, ureq::Agent>,
     secret: Option<Secret>,
 }
 
 impl TokenClient {
-    pub fn new(secret: Option<Secret>) -> Self {
-        #[allow(deprecated, reason = "ring is built already; aws-lc is a long C build")]
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .build();
-        // The game's packets go straight to the server, so its token must bypass any proxy too.
-        let config = ureq::Agent::config_builder()
-            .proxy(None)
-            .tls_config(tls)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_global(Some(TIMEOUT));
-        let agent = config.build().new_agent();
-        Self { agent, secret }
+    /// It uses no proxy, since the game's packets cannot.
+    pub fn new(servers: &[String], secret: Option<Secret>, trust: &Trust) -> Result<Self, Error> {
+        let mut agents = HashMap::new();
+        for server in servers {
+            let config = trust.agent(server)?.timeout_global(Some(TIMEOUT));
+            agents.insert(server.clone(), config.build().new_agent());
+        }
+        Ok(Self { agents, secret })
     }
 
     pub fn fetch(&self, server: &str, player: &Player) -> Result<Token, BotError> {
         let url = format!("{}/token", server.trim_end_matches('/'));
-        let mut post = self.agent.post(&url);
+        let mut post = self.agents[server].post(&url);
         if let Some(secret) = &self.secret {
             post = post.header("Authorization", format!("Bearer {}", secret.reveal()));
         }

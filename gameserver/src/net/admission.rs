@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use super::ConnectionId;
+use super::messages::ConnectionId;
 
 /// Shared by the network thread, which changes it, and the HTTP routes. The tick never locks it.
 pub(crate) struct Admission {
@@ -65,14 +65,10 @@ impl Admission {
         }
     }
 
-    /// Admits the player, and returns the connection that this one replaces.
-    pub(crate) fn admit(
-        &self,
-        player: &str,
-        id: ConnectionId,
-    ) -> Result<Option<ConnectionId>, Closed> {
-        self.check(player)?;
-        Ok(self.connected().insert(player.to_owned(), id))
+    /// Admits a player who passed [`check`](Self::check), and returns the connection that this one
+    /// replaces.
+    pub(crate) fn admit(&self, player: &str, id: ConnectionId) -> Option<ConnectionId> {
+        self.connected().insert(player.to_owned(), id)
     }
 
     pub(crate) fn release(&self, player: &str, id: ConnectionId) {

@@ -48,7 +48,8 @@ fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
                 },
                 Arc::new(player),
             );
-            admission.admit(&player.id, connection).unwrap();
+            admission.check(&player.id).unwrap();
+            admission.admit(&player.id, connection);
             rig.players.join(rig.now, connection, player.clone());
             rig.players.leave(rig.now, connection);
             admission.release(&player.id, connection);

@@ -1,8 +1,10 @@
-use std::net::UdpSocket;
+use std::{net::UdpSocket, time::Instant};
 
+use netcode::ClientState;
 use slackline_game::{Mode, vehicles::Vehicle};
 use slackline_gameserver::StartError;
 
+use crate::relay::Relay;
 use crate::support::{Hand, Live, TWO_ARMS, experiments, options, wait_for};
 
 #[test]
@@ -154,24 +156,48 @@ fn noise_and_malformed_packets_disturb_nobody() {
 }
 
 #[test]
-fn players_spread_over_several_sockets() {
-    let mut large = options();
-    large.max_players = 300;
-    let live = Live::start(large);
-    let mut hands = ["ada", "bo"].map(|player| Hand::new(&live.token(player), 0));
-    wait_for("a match", || {
-        hands
-            .iter_mut()
-            .map(|hand| hand.frame().game.is_playing())
-            .filter(|&is| is)
-            .count()
-            == 2
+fn a_burst_of_four_hundred_packets_arrives_whole() {
+    let live = Live::start(options());
+    let mut hand = Hand::connected(&live.token("ada"));
+    for _ in 0..400 {
+        hand.transport.send_packet(&[200, 1]).unwrap();
+    }
+    wait_for("all of them", || {
+        live.metric(r#"slackline_packets_refused_total{reason="version"}"#) == 400.0
     });
-    let mut used = hands.map(|hand| hand.transport.server_address().unwrap());
-    let mut bound = live.server.udp_addresses().to_vec();
-    used.sort();
-    bound.sort();
-    assert_eq!(bound, used);
+}
+
+#[test]
+fn a_client_that_restarts_on_the_same_address_and_port_is_back_at_once() {
+    let live = Live::start(options());
+    let (relay, began) = (Relay::to(live.server.udp_addresses()[0]), Instant::now());
+    let _crashed = relay.connect(&live.token("ada"));
+    let _restarted = relay.connect(&live.token("ada"));
+    assert!(began.elapsed().as_secs() < 30, "it waited for the timeout");
+    wait_for("the old connection to end", || {
+        live.metric(r#"slackline_disconnects_total{reason="replaced"}"#) == 1.0
+    });
+    assert_eq!(live.server.players(), 1);
+}
+
+#[test]
+fn a_token_from_before_the_server_filled_is_denied() {
+    let mut one_seat = options();
+    one_seat.max_players = 1;
+    let live = Live::start(one_seat);
+    let tokens = ["ada", "bo", "cy"].map(|player| live.token(player));
+    // One is half-way through its handshake when the seat goes, and one has not begun.
+    let mut halfway = Hand::new(&tokens[1], 0);
+    halfway.frame();
+    let _seated = Hand::connected(&tokens[0]);
+    wait_for("the seat to be taken", || live.server.players() == 1);
+    for mut late in [halfway, Hand::new(&tokens[2], 0)] {
+        wait_for("an answer", || {
+            !late.frame().transport.state().is_connecting()
+        });
+        assert_eq!(late.transport.state(), ClientState::ConnectionDenied);
+    }
+    assert_eq!(live.metric("slackline_connects_total"), 1.0);
 }
 
 #[test]

@@ -167,6 +167,17 @@ impl Hand {
         }
     }
 
+    /// One that has done its handshake.
+    pub fn connected(token: &[u8; netcode::CONNECT_TOKEN_BYTES]) -> Self {
+        let mut hand = Self::new(token, 0);
+        wait_for("the handshake", || hand.frame().is_connected());
+        hand
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.transport.state() == netcode::ClientState::Connected
+    }
+
     pub fn frame(&mut self) -> &mut Self {
         let elapsed = self.began.elapsed();
         let now = ClientTime::new(self.clock_zero + elapsed.as_micros() as i64);

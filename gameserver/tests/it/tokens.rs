@@ -1,6 +1,9 @@
 //! What a client can do with its connect token.
 
-use crate::support::{Hand, Live, options, wait_for};
+use crate::{
+    relay::Relay,
+    support::{Hand, Live, options, wait_for},
+};
 
 /// After the version, the protocol, two times and the nonce, as the netcode standard lays them out.
 const SEALED: usize = 13 + 3 * 8 + 24;
@@ -22,4 +25,35 @@ fn a_client_can_neither_read_nor_change_what_decides_its_arm() {
     });
     assert!(!forged.game.is_playing());
     assert_eq!(live.server.players(), 1);
+}
+
+#[test]
+fn a_token_connects_once() {
+    const CHALLENGE: u8 = 2;
+    let mut four_sockets = options();
+    four_sockets.max_players = 1_000;
+    let live = Live::start(four_sockets);
+    let (token, sockets) = (live.token("ada"), live.server.udp_addresses());
+    // The first relay is used again, so the token also comes back from its own address and port.
+    let relays: Vec<_> = [0, 0, 1, 2, 3]
+        .map(|socket| Relay::to(sockets[socket]))
+        .into();
+    let mut first = relays[0].connect(&token);
+    for has_left in [false, true] {
+        if has_left {
+            first.transport.disconnect();
+            relays[0].step(&mut first);
+            wait_for("the goodbye", || live.server.players() == 0);
+        }
+        let mut copies: Vec<_> = relays.iter().map(|relay| relay.client(&token)).collect();
+        let mut frames = 0;
+        wait_for("several requests from each", || {
+            for (relay, copy) in relays.iter().zip(&mut copies) {
+                assert!(!relay.step(copy).contains(&CHALLENGE));
+            }
+            frames += 1;
+            frames == 40
+        });
+    }
+    assert_eq!(live.metric("slackline_connects_total"), 1.0);
 }
