@@ -10,9 +10,9 @@ mod print;
 mod progress;
 mod signals;
 
-use std::{fmt, process::ExitCode};
+use std::{env, fmt, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tracing::field::Field;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 
@@ -33,8 +33,18 @@ fn log_field(out: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt
     }
 }
 
+/// Takes a blank variable for one that is not set, since settings files leave such blanks to fill in.
+fn ignore_blank_variables(command: clap::Command) -> clap::Command {
+    let command = command.mut_args(|flag| match flag.get_env().and_then(env::var_os) {
+        Some(value) if value.as_encoded_bytes().trim_ascii().is_empty() => flag.env(None::<&str>),
+        _ => flag,
+    });
+    command.mut_subcommands(ignore_blank_variables)
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = ignore_blank_variables(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_max_level(tracing::Level::WARN)

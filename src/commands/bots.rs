@@ -1,6 +1,6 @@
 //! `slackline bots`: real clients behind simulated links, against running servers.
 
-use std::{path::PathBuf, time::Duration};
+use std::{io::ErrorKind, path::PathBuf, time::Duration};
 
 use anyhow::bail;
 use slackline_fleet::Player;
@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     exit::bad_input,
-    flags::{links::LinkArgs, values},
+    flags::{links::LinkArgs, tls::CleartextArgs, values},
     format::Format,
     progress::Progress,
     signals::Signals,
@@ -27,6 +27,11 @@ pub struct Args {
     /// A file with the servers' secret, if they have one
     #[arg(long, value_name = "FILE", env = "SLACKLINE_SECRET_FILE")]
     secret_file: Option<PathBuf>,
+    /// Certificates (PEM) to trust for the servers, in place of the public ones
+    #[arg(long, value_name = "FILE")]
+    server_ca: Option<PathBuf>,
+    #[command(flatten)]
+    cleartext: CleartextArgs,
     /// How many bots
     #[arg(long, short = 'n', visible_alias = "bots", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..=8000))]
     count: u16,
@@ -103,7 +108,12 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut signals = Signals::catch()?;
         let secret = values::secret(self.secret_file.as_deref())?;
-        let bots = Bots::start(self.bots()?, &self.server, secret)?;
+        let trust = self.cleartext.trust(self.server_ca.as_deref())?;
+        let bots = Bots::start_with_trust(self.bots()?, &self.server, secret, &trust);
+        let bots = bots.map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput => bad_input(format!("--server: {error}")),
+            _ => error.into(),
+        })?;
         let mut progress = Progress::new(self.seconds);
         let (asked, mut began, mut warned) = (Instant::now(), None, None);
         loop {

@@ -6,7 +6,7 @@ use slackline_dashboards::Access;
 
 use crate::{
     exit::bad_input,
-    flags::{database::DatabaseArgs, values},
+    flags::{database::DatabaseArgs, tls::TlsArgs, values},
     signals::Signals,
 };
 
@@ -27,16 +27,18 @@ pub struct Args {
     )]
     admin_token: Option<String>,
     #[command(flatten)]
+    tls: TlsArgs,
+    #[command(flatten)]
     database: DatabaseArgs,
 }
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let access = Access::new(self.listen, self.token, self.admin_token).map_err(bad_input)?;
-        let listener = values::listen(&[self.listen]).await?;
+        let listener = self.tls.listen(&[self.listen]).await?;
         let database = self.database.open().await?;
         let stop = Signals::catch()?.into_token();
-        println!("http://{}/", listener.local_addr()?);
+        println!("{}/", listener.url()?);
         eprintln!("The dashboard is running; Ctrl-C stops it.");
         let result =
             slackline_dashboards::serve(listener, database.pool().clone(), access, stop).await;

@@ -12,7 +12,7 @@ use slackline_telemetry::{control::Store, ingest};
 
 use crate::{
     exit::bad_input,
-    flags::{database::DatabaseArgs, values},
+    flags::{database::DatabaseArgs, tls::TlsArgs, values},
     signals::Signals,
 };
 
@@ -20,7 +20,7 @@ const MAX_TOKEN_FILE_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A port, or HOST:PORT. It speaks plain HTTP: off loopback, put a TLS proxy in front
+    /// A port, or HOST:PORT.
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7500", value_parser = values::address)]
     listen: SocketAddr,
     /// The token that senders must show. Prefer the variable: other users can read arguments
@@ -37,6 +37,8 @@ pub struct Args {
     /// How often to look for arms that do harm; 0 leaves that to the fleet's other processes
     #[arg(long, value_name = "N", default_value_t = 10)]
     guardrail_seconds: u32,
+    #[command(flatten)]
+    tls: TlsArgs,
     #[command(flatten)]
     database: DatabaseArgs,
 }
@@ -62,11 +64,10 @@ impl Args {
 
     pub async fn run(self) -> anyhow::Result<()> {
         let tokens = self.tokens()?;
-        let listener = values::listen(&[self.listen]).await?;
+        let listener = self.tls.listen(&[self.listen]).await?;
         let stop = Signals::catch()?.into_token();
         let database = self.database.open_lazily().await?;
-        let address = listener.local_addr()?;
-        writeln!(io::stdout(), "Taking rows at http://{address}/v1/rows")?;
+        writeln!(io::stdout(), "Taking rows at {}/v1/rows", listener.url()?)?;
 
         let store = Store::new(database.pool().clone());
         tokio::select! {

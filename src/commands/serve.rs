@@ -3,31 +3,39 @@
 use std::{
     io::{self, Write},
     net::{IpAddr, SocketAddr},
+    num::NonZeroU16,
     path::PathBuf,
+    pin::pin,
     time::Duration,
 };
 
 use slackline_fleet::{FollowOptions, Pipeline, Snapshot, blocking, follow};
 use slackline_gameserver::{Options, Server};
+use slackline_rows::Counts;
 use slackline_telemetry::{Database, control::Store};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     experiments,
     flags::{
-        database::{DatabaseArgs, IngestArgs, SpoolArgs, failure},
+        database::{DatabaseArgs, failure},
+        delivery::{IngestArgs, SpoolArgs},
         game::{self, GameArgs},
+        tls::TlsArgs,
         values,
     },
     progress::say,
     signals::{Signals, Stop},
 };
 
-/// How long the last rows wait for a database that takes none. They then stay in the spool.
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long the last rows wait for a destination that takes none. They then stay in the spool.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(15);
+/// The same after Ctrl-C, when someone is waiting at a terminal.
+const INTERRUPTED_FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +54,9 @@ pub struct Args {
     /// The address that players dial, if it is not that of --udp
     #[arg(long, value_name = "IP")]
     public_ip: Option<IpAddr>,
+    /// The port that players dial, if it is mapped to that of --udp. Further ones count up from it
+    #[arg(long, value_name = "PORT")]
+    public_port: Option<NonZeroU16>,
     /// A file with the secret that /token and /experiments then ask for. Required off loopback
     #[arg(long, value_name = "FILE", env = "SLACKLINE_SECRET_FILE")]
     secret_file: Option<PathBuf>,
@@ -58,12 +69,18 @@ pub struct Args {
     /// After SIGTERM, let those who are playing go on for up to this long
     #[arg(long, value_name = "N", default_value = "20", value_parser = values::seconds)]
     drain_seconds: Duration,
+    /// On stopping, how long to go on trying a destination that takes no rows. Raise it where the
+    /// disk goes with the server [default: 15, or 3 after Ctrl-C]
+    #[arg(long, value_name = "N", value_parser = values::seconds)]
+    flush_seconds: Option<Duration>,
     /// How often to look for arms that do harm; 0 leaves that to the fleet's other servers
     #[arg(long, value_name = "N", default_value = "10", value_parser = values::seconds)]
     guardrail_seconds: Duration,
     /// Stop after this long
     #[arg(long, value_name = "N", value_parser = values::seconds)]
     seconds: Option<Duration>,
+    #[command(flatten)]
+    tls: TlsArgs,
     #[command(flatten)]
     game: GameArgs,
     #[command(flatten, next_help_heading = "Where rows go")]
@@ -88,6 +105,8 @@ impl Args {
                 http: self.http,
                 udp: self.udp,
                 public_ip: self.public_ip,
+                public_port: self.public_port,
+                security: self.tls.security()?,
                 secret: values::secret(self.secret_file.as_deref())?,
                 max_players: self.max_players,
                 ..Options::default()
@@ -98,10 +117,12 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut signals = Signals::catch()?;
         let options = self.options()?;
-        let ingest = self.ingest.client()?;
+        let ingest = self.ingest.client(&self.tls.cleartext)?;
         let folder = self.database.folder()?;
         let with_file = FollowOptions::new(&folder, self.experiments.clone());
         if let Some(client) = ingest {
+            // First, so that another destination's data folder is refused before anything changes.
+            let pipeline = self.spool.start(&self.database, client.clone())?;
             let experiments = match &self.experiments {
                 None => follow(
                     Some(client.source(&options.name)),
@@ -117,7 +138,6 @@ impl Args {
                 }
             };
             let experiments = experiments.await.map_err(failure)?;
-            let pipeline = self.spool.start(&self.database, client)?;
             return self
                 .serve(options, experiments, pipeline, None, &mut signals)
                 .await;
@@ -126,9 +146,9 @@ impl Args {
         let database = signals.allow(self.database.open_lazily()).await?;
         let store = Store::new(database.pool().clone());
         let serve = async {
+            let pipeline = self.spool.start(&self.database, database.destination())?;
             let experiments = follow(Some(store.source(&options.name)), with_file);
             let experiments = experiments.await.map_err(failure)?;
-            let pipeline = self.spool.start(&self.database, database.destination())?;
             self.serve(
                 options,
                 experiments,
@@ -154,7 +174,7 @@ impl Args {
         database: Option<&Database>,
         signals: &mut Signals,
     ) -> anyhow::Result<()> {
-        let name = options.name.clone();
+        let (name, security) = (options.name.clone(), options.security.clone());
         let config = experiments.borrow().config.clone();
         let server = game::start(options, config, &pipeline).await?;
         let udp: Vec<_> = server
@@ -163,31 +183,34 @@ impl Args {
             .map(ToString::to_string)
             .collect();
         say!(
-            "{name} is at http://{} and plays on UDP {}",
-            server.http_address(),
+            "{name} is at {} and plays on UDP {}",
+            security.url(server.http_address()),
             udp.join(", ")
         );
 
-        let mut ended = Ok(());
+        let (mut ended, mut stop) = (Ok(()), None);
         tokio::select! {
-            () = self.until_done(&server, signals) => {}
+            signal = self.until_done(&server, signals) => stop = signal,
             () = experiments::follow(&server, experiments, database, None) => {}
             failure = game::failure(&server) => ended = Err(failure),
         }
         server.stop().await;
-        let counts = blocking(move || pipeline.finish(FLUSH_TIMEOUT)).await;
+        let counts = self.flush(pipeline, stop, signals).await;
         if counts.waiting > 0 {
-            say!("The rows that are waiting stay in the spool, and the next start sends them.");
+            say!(
+                "The rows that are waiting stay in the spool, and the next start sends them. If this disk goes with the server, they are lost: give a second --ingest-url, or more --flush-seconds."
+            );
         }
         ended?;
         Ok(writeln!(io::stdout(), "{}", game::in_words(counts))?)
     }
 
-    /// Returns at `--seconds`, at Ctrl-C, or once the players have left after a SIGTERM.
-    async fn until_done(&self, server: &Server, signals: &mut Signals) {
+    /// Returns at `--seconds`, at Ctrl-C, or once the players have left after a SIGTERM. Gives the
+    /// signal, if there was one.
+    async fn until_done(&self, server: &Server, signals: &mut Signals) -> Option<Stop> {
         let stop = timeout(self.seconds.unwrap_or(Duration::MAX), signals.next()).await;
         if stop != Ok(Stop::Terminate) {
-            return;
+            return stop.ok();
         }
         server.drain();
         let seconds = self.drain_seconds.as_secs_f64();
@@ -201,9 +224,26 @@ impl Args {
             }
         };
         tokio::select! {
-            _ = timeout(self.drain_seconds, emptied) => {}
-            _ = signals.next() => {}
+            _ = timeout(self.drain_seconds, emptied) => Some(Stop::Terminate),
+            signal = signals.next() => Some(signal),
         }
+    }
+
+    /// Delivers the last rows. Another signal ends the wait.
+    async fn flush(&self, pipeline: Pipeline, stop: Option<Stop>, signals: &mut Signals) -> Counts {
+        let timeout = self.flush_seconds.unwrap_or(match stop {
+            Some(Stop::Interrupt) => INTERRUPTED_FLUSH_TIMEOUT,
+            _ => FLUSH_TIMEOUT,
+        });
+        let interrupt = CancellationToken::new();
+        let interrupted = interrupt.clone();
+        let finish = move || pipeline.finish_unless(timeout, || interrupted.is_cancelled());
+        let mut finish = pin!(blocking(finish));
+        tokio::select! {
+            counts = &mut finish => return counts,
+            _ = signals.next() => interrupt.cancel(),
+        }
+        finish.await
     }
 }
 

@@ -1,21 +1,11 @@
 //! Flags that say where data is kept and how it gets there.
 
-use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
-    path::PathBuf,
-    time::{Duration, SystemTime},
-};
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::PathBuf, time::SystemTime};
 
 use chrono::{DateTime, TimeDelta, Utc};
-use slackline_fleet::{Client, Destination, Limits, Pipeline};
 use slackline_telemetry::{Database, Error, query};
 
-use super::values::read_file;
 use crate::exit::bad_input;
-
-/// Several times the bundle of all public roots.
-const MAX_CA_FILE_BYTES: usize = 16 << 20;
 
 /// Gives an error of the database or the pipeline its exit code.
 pub fn failure(error: impl Into<Error>) -> anyhow::Error {
@@ -96,74 +86,13 @@ impl DatabaseArgs {
     }
 }
 
-#[derive(Clone, clap::Args)]
-pub struct SpoolArgs {
-    /// The most that waits on disk for the database; past it, new rows are dropped and counted
-    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = parse_size)]
-    spool_limit: u64,
-    /// Milliseconds that a finished row may wait in memory, where a kill would lose it
-    #[arg(long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u64).range(10..=60_000))]
-    flush_interval: u64,
-}
-
-impl SpoolArgs {
-    pub fn start(
-        &self,
-        database: &DatabaseArgs,
-        destination: impl Destination,
-    ) -> anyhow::Result<Pipeline> {
-        let limits = Limits {
-            spool_bytes: self.spool_limit,
-            flush_interval: Duration::from_millis(self.flush_interval),
-            ..Limits::default()
-        };
-        Pipeline::start(&database.folder()?.join("spool"), destination, limits).map_err(failure)
-    }
-}
-
-#[derive(Clone, clap::Args)]
-pub struct IngestArgs {
-    /// Send rows to `slackline ingest` at this address, and use no database
-    #[arg(
-        long,
-        value_name = "URL",
-        env = "SLACKLINE_INGEST_URL",
-        hide_env_values = true,
-        requires = "ingest_token"
-    )]
-    ingest_url: Option<String>,
-    /// The token that it takes
-    #[arg(
-        long,
-        value_name = "TOKEN",
-        env = "SLACKLINE_INGEST_TOKEN",
-        hide_env_values = true
-    )]
-    ingest_token: Option<String>,
-    /// Certificates (PEM) to trust for it, in place of the public ones
-    #[arg(long, value_name = "FILE", requires = "ingest_url")]
-    ingest_ca: Option<PathBuf>,
-}
-
-impl IngestArgs {
-    pub fn client(&self) -> anyhow::Result<Option<Client>> {
-        let (Some(url), Some(token)) = (&self.ingest_url, &self.ingest_token) else {
-            return Ok(None);
-        };
-        let read = |path| read_file(path, MAX_CA_FILE_BYTES);
-        let roots = self.ingest_ca.as_deref().map(read).transpose()?;
-        let client = Client::new(url, token.trim(), roots.as_deref());
-        client.map(Some).map_err(failure)
-    }
-}
-
 fn split_unit(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     Some((text.strip_suffix(unit)?.parse().ok()?, unit.trim_start()))
 }
 
-fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_size(text: &str) -> Result<u64, String> {
     let bytes = split_unit(text).and_then(|(number, unit)| {
         let unit: u64 = match unit.to_ascii_lowercase().as_str() {
             "" | "b" => 1,

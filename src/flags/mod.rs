@@ -1,6 +1,7 @@
 //! Groups of flags that several commands share, and the parsers of their values.
 
 pub mod database;
+pub mod delivery;
 pub mod game;
 pub mod import;
 pub mod links;
@@ -9,5 +10,6 @@ pub mod replay_model;
 pub mod statistics;
 pub mod time_range;
 pub mod timing;
+pub mod tls;
 pub mod traces;
 pub mod values;

@@ -12,7 +12,6 @@ use std::{
 use slackline_gameserver::Bot;
 use slackline_http::Secret;
 use slackline_throttle::{Micros, PolicySpec, parse_duration};
-use tokio::net::TcpListener;
 
 use crate::exit::bad_input;
 
@@ -59,16 +58,6 @@ fn loopback(text: &str) -> Option<SocketAddr> {
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let address = loopback(text).or_else(|| text.to_socket_addrs().ok()?.next());
     address.ok_or("expected a port or HOST:PORT, like 7300 or 0.0.0.0:7300")
-}
-
-/// Listens on the first free one of `addresses`, which came from `--listen`.
-pub async fn listen(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(addresses).await.map_err(|cause| {
-        let address = addresses[0];
-        bad_input(format!(
-            "cannot listen on {address} ({cause}); give another address with --listen"
-        ))
-    })
 }
 
 /// A server's HTTP address, with or without `http://`.

@@ -2,6 +2,7 @@
 
 mod demo;
 mod engines;
+mod ephemeral;
 mod fleet;
 mod guards;
 mod models;

@@ -7,11 +7,14 @@ use std::{
 
 use slackline_dashboards::Access;
 use slackline_experiments::Experiment;
+use slackline_http::Listener;
 use slackline_telemetry::Database;
-use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{exit::bad_input, flags::values};
+use crate::{
+    exit::bad_input,
+    flags::{tls::TlsArgs, values},
+};
 
 const DEFAULT_PORTS: std::ops::Range<u16> = 7300..7320;
 
@@ -22,11 +25,13 @@ pub struct DashboardArgs {
     /// [default: 127.0.0.1:7300, or the next free port]
     #[arg(long, value_name = "ADDRESS", visible_alias = "dashboard", value_parser = values::address)]
     listen: Option<SocketAddr>,
+    #[command(flatten)]
+    tls: TlsArgs,
 }
 
 pub struct Dashboard {
-    listener: TcpListener,
-    address: SocketAddr,
+    listener: Listener,
+    url: String,
     access: Access,
 }
 
@@ -41,9 +46,9 @@ impl DashboardArgs {
         let [view, admin] =
             ["SLACKLINE_DASHBOARD_TOKEN", "SLACKLINE_ADMIN_TOKEN"].map(|name| env::var(name).ok());
         let access = Access::new(choices[0], view, admin).map_err(bad_input)?;
-        let listener = values::listen(&choices).await?;
+        let listener = self.tls.listen(&choices).await?;
         Ok(Dashboard {
-            address: listener.local_addr()?,
+            url: listener.url()?,
             listener,
             access,
         })
@@ -54,7 +59,7 @@ impl Dashboard {
     /// The page that has `experiment`'s arms side by side.
     pub fn url_of(&self, experiment: &Experiment) -> String {
         let page = slackline_dashboards::experiment_page(&experiment.name, experiment.phase);
-        format!("http://{}{page}", self.address)
+        format!("{}{page}", self.url)
     }
 
     /// Serves until the guard is dropped.

@@ -23,7 +23,8 @@ use crate::{
     exit::bad_input,
     experiments,
     flags::{
-        database::{DatabaseArgs, SpoolArgs},
+        database::DatabaseArgs,
+        delivery::SpoolArgs,
         game::{self, GameArgs},
         links::{LinkArgs, Links},
         values,
