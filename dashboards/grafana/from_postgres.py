@@ -12,11 +12,17 @@ FILTERS = {
     },
     "source": "CASE WHEN simulated THEN 'simulated' ELSE 'live' END",
 }
-MATCHES = " AND ".join(f"{value} IN (${{{name}:sqlstring}})" for name, value in FILTERS.items())
+# On a new install "All" stands for no value at all, which an array allows and IN does not.
+MATCHES = " AND ".join(
+    f"{value} = ANY (ARRAY[${{{name}:sqlstring}}]::text[])" for name, value in FILTERS.items()
+)
 GRAIN = "CASE ${step:sqlstring} WHEN '1m' THEN 'minute' WHEN '1h' THEN 'hour' ELSE 'day' END"
 TOTALS = f"time_totals WHERE grain = {GRAIN} AND $__timeFilter(bucket) AND {MATCHES}"
 FLEET = f"{TOTALS} AND experiment = ''"
-ONE_PHASE = "experiment = ${experiment:sqlstring} AND phase = ${phase:sqlstring} AND NOT forced"
+# A variable with nothing to offer is '', which as an experiment's name would mean the whole fleet.
+EXPERIMENT = "nullif(${experiment:sqlstring}, '')"
+PHASE = "nullif(${phase:sqlstring}, '')::integer"
+ONE_PHASE = f"experiment = {EXPERIMENT} AND phase = {PHASE} AND NOT forced"
 ARMS = f"{TOTALS} AND {ONE_PHASE}"
 # NULL leaves a gap at a step with no rows.
 TIME = "$__timeGroupAlias(bucket, $step, NULL)"
@@ -73,7 +79,7 @@ def latency() -> dashboard.Dashboard:
 def experiment() -> dashboard.Dashboard:
     days = "FROM time_totals WHERE grain = 'day' AND experiment"
     names = f"SELECT experiment {days} <> '' GROUP BY 1 ORDER BY max(bucket) DESC, 1"
-    phases = f"SELECT phase::text {days} = ${{experiment:sqlstring}} GROUP BY phase ORDER BY max(phase) DESC"
+    phases = f"SELECT phase::text {days} = {EXPERIMENT} GROUP BY phase ORDER BY max(phase) DESC"
     dilation = "sum(offset_moved_us)::float8 / nullif(sum(played_us), 0)"
     arms = f"""SELECT platform, arm, policy, simulated, {MEASURES}
         FROM {ARMS} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2"""

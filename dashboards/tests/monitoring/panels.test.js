@@ -67,6 +67,12 @@ function checkSql(board, { rawSql, format }) {
       );
     if (format === "time_series") assert.equal(Object.keys(rows[0])[0], "time");
   }
+  // With nothing to offer, "All" is no value and a single choice is the empty text.
+  const unfilled = board.templating.list.filter(({ type }) => type !== "custom");
+  for (const { name, multi } of unfilled)
+    assert.deepEqual(select(rawSql, { ...values, step: ["1m"], [name]: multi ? [] : [""] }), [], name);
+  if ("experiment" in values)
+    assert.deepEqual(select(rawSql, { ...values, step: ["1m"], experiment: [""], phase: ["0"] }), []);
 }
 
 async function checkPromql(board, { expr, legendFormat }) {
