@@ -5,6 +5,11 @@ global:
 rule_files:
   - alerts.yml
 
+# Alerts reach nobody until an Alertmanager is named here.
+# alerting:
+#   alertmanagers:
+#     - static_configs: [{ targets: ["HOST:9093"] }]
+
 scrape_configs:
   - job_name: slackline
     static_configs:

@@ -1,6 +1,8 @@
 # A game server with its database and monitoring, on one machine. docs/deploy.md describes it.
 name: slackline
 
+x-check: ${EXPERIMENTS:+${EXPERIMENTS_FOLDER:?set it to the folder of the experiment file, and EXPERIMENTS to the name alone}}
+
 x-slackline: &slackline
   image: slackline
   pull_policy: never
@@ -51,8 +53,10 @@ services:
     command:
       - serve
       - --name=${SERVER_NAME:-server}
-      - --experiments=/etc/slackline/experiments.toml
+      - --experiments=/etc/slackline/experiments/${EXPERIMENTS:-four-windows.toml}
       - --http=0.0.0.0:7400
+      # The port is open only to the other containers and to this machine's loopback.
+      - --allow-cleartext
       - --udp=0.0.0.0:7410
       - --public-ip=${PUBLIC_IP:-127.0.0.1}
       - --secret-file=/run/secrets/server_secret
@@ -60,19 +64,20 @@ services:
     secrets: [postgres_password, server_secret]
     volumes:
       - spool:/data
-      - ${EXPERIMENTS:-../../examples/four-windows.toml}:/etc/slackline/experiments.toml:ro
+      # The folder, since a mounted file would stay as it was when an editor replaces it.
+      - ${EXPERIMENTS_FOLDER:-../../examples}:/etc/slackline/experiments:ro
     ports:
       - 127.0.0.1:7400:7400
       # A port for each 256 of the 1,000 players.
       - 7410-7413:7410-7413/udp
-    # The drain takes up to 20 s, and the last rows a few more.
+    # The drain takes up to 20 s, and the last rows up to 15 more.
     stop_grace_period: 40s
     depends_on: *after-setup
     restart: unless-stopped
 
   dashboard:
     <<: *slackline
-    command: [dashboard, "--listen=0.0.0.0:7300"]
+    command: [dashboard, "--listen=0.0.0.0:7300", --allow-cleartext]
     environment:
       <<: *database
       SLACKLINE_DASHBOARD_TOKEN_FILE: /run/secrets/dashboard_token

@@ -15,6 +15,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
+from network import check_network
 from sandbox import Sandbox, wait_for
 from stack import ROOT, Stack
 
@@ -69,6 +70,9 @@ def check_compose(stack: Stack, database: str) -> None:
     ]:
         assert get(port, path) is None, f"{path} is open"
         assert "four-windows" in json.dumps(get(port, path, stack.secret(secret))), path
+    subprocess.run(["sed", "-i", "s/four-windows/edited/", stack.experiments], check=True)
+    secret = stack.secret("server_secret")
+    wait_for("the edit", lambda: "edited" in json.dumps(get(7400, "/experiments", secret)))
     assert get(9090, "/api/v1/rules")["data"]["groups"]
 
     # Prometheus finds its targets after 5 s, and scrapes within 15 more: too long to wait for.
@@ -83,19 +87,21 @@ def check_compose(stack: Stack, database: str) -> None:
 
 
 def unit(root: Path, name: str, filled_in: dict[str, str]) -> Sandbox:
-    """Starts slackline@NAME as systemd would, with the blanks of its .env file filled in."""
+    """Starts slackline@NAME as systemd would, with these settings in its .env file."""
     text = (root / "lib/systemd/system/slackline@.service").read_text()
-    for specifier, value in [("%i", name), ("%S", "/var/lib"), ("%d", "/run/credentials")]:
+    full_name = f"slackline@{name}.service"
+    for specifier, value in [("%i", name), ("%S", "/var/lib"), ("%t", "/run"), ("%n", full_name)]:
         text = text.replace(specifier, value)
+    assert "%" not in text, "systemd 247 may not know this specifier"
     service = dict(re.findall(r"^(\w+)=(.*)", text, re.MULTILINE))
     settings = shlex.split((root / service["EnvironmentFile"][1:]).read_text(), comments=True)
     pairs = (it.split("=", 1) for it in service["Environment"].split() + settings)
-    env = {key: value or filled_in[key] for key, value in pairs}
+    env = {key: filled_in.get(key, value) for key, value in pairs}
 
     box = Sandbox(f"slackline@{name}", "61184", env, read_only=True, hosts=[])
     box.mount(tempfile.mkdtemp(), f"/var/lib/{service['StateDirectory']}", writable=True)
     credential, source = service["LoadCredential"].split(":")
-    box.mount(root / source[1:], f"/run/credentials/{credential}")
+    box.mount(root / source[1:], f"/run/credentials/{full_name}/{credential}")
     program, variable = service["ExecStart"].split()
     box.mount(root / program[1:], "/slackline")
     box.start(["/slackline", *env[variable.removeprefix("$")].split()])
@@ -137,8 +143,21 @@ def check_package(binary: Path, database: str) -> None:
         box.stop()
     assert has_rows(database, f"{socket.gethostname()}:7400")
 
+    # With no ingest service, its settings are left blank.
+    direct = unit(root, "server", {"SLACKLINE_INGEST_URL": "", "SLACKLINE_DATABASE_URL": database})
+    await_readiness(direct, 7400)
+    direct.stop()
+    assert unit(root, "server", {}).child.wait() == 2 and "RestartPreventExitStatus=2" in text
+
+    docs = root / "usr/share/doc/slackline"
+    assert "Copyright" in (docs / "copyright").read_text()
+    changelog = ["dpkg-parsechangelog", "-l", str(docs / "changelog.gz"), "-S", "Source"]
+    assert subprocess.check_output(changelog) == b"slackline\n"
+    enabled = root / "etc/systemd/system/multi-user.target.wants/slackline@server.service"
+    enabled.parent.mkdir(parents=True)
+    enabled.symlink_to("/lib/systemd/system/slackline@.service")
     subprocess.run([*dpkg, "--purge", "slackline"], check=True, capture_output=True)
-    assert not (root / "etc/slackline").exists()
+    assert not (root / "etc/slackline").exists() and not enabled.is_symlink()
 
 
 def main() -> None:
@@ -152,6 +171,8 @@ def main() -> None:
             print("The compose file's commands work.")
             check_package(binary, database)
             print("The package installs, and its unit's commands work.")
+            check_network(binary, database)
+            print("Nothing leaves in clear unless that is asked for.")
             stack.running["postgres"].stop()
         except BaseException:
             for log in Path(folder).glob("*.log"):

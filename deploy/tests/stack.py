@@ -50,8 +50,9 @@ class Stack:
         shutil.copytree(
             ROOT / "deploy/compose", here, ignore=shutil.ignore_patterns("secrets", ".env")
         )
-        for name in ["dashboards", "examples"]:
-            (self.folder / name).symlink_to(ROOT / name)
+        (self.folder / "dashboards").symlink_to(ROOT / "dashboards")
+        shutil.copytree(ROOT / "examples", self.folder / "examples")
+        self.experiments = self.folder / "examples/four-windows.toml"
         (here / ".env").write_text("BOTS=4\n")
         subprocess.run([here / "make-secrets.sh"], check=True, stdout=subprocess.DEVNULL)
         read = [*compose, "--profile=bots", "config", "--format=json"]
