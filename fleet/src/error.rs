@@ -47,6 +47,12 @@ pub enum Error {
         path: PathBuf,
         cause: io::Error,
     },
+    /// The system gave no thread or no randomness.
+    #[error("the system refuses a thread or a random number: {0}")]
+    System(io::Error),
+    /// The registry has this server's metrics already.
+    #[error("cannot register the server's metrics: {0}")]
+    Metrics(#[from] prometheus::Error),
     /// Another crate's [`Source`](crate::Source) or [`Destination`](crate::Destination) failed.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),

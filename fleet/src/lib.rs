@@ -5,7 +5,7 @@
 //! a session's events → Reporter → Pipeline → spool on disk → ingest service or database
 //! ```
 //!
-//! Slackline's own server and the C library both run this code. [`Client`] is the way to the
+//! A game of your own starts from [`Server`], which the C library wraps. [`Client`] is the way to the
 //! ingest service; `slackline-telemetry` adds Postgres as a [`Source`] and a [`Destination`].
 
 mod assigner;
@@ -20,7 +20,9 @@ mod pipeline;
 mod player;
 pub mod protocol;
 mod proxy;
+mod report;
 mod reporter;
+mod server;
 pub mod spool;
 mod task;
 mod trust;
@@ -35,7 +37,11 @@ pub use models::ModelFiles;
 pub use outcomes::{declared_outcomes, outcome_now};
 pub use pipeline::{Destination, Limits, Pipeline};
 pub use player::Player;
+pub use report::{
+    PlayerReport, RecordingFolder, Sampler, Sampling, ServerReporter, TICK_BUCKETS, register,
+};
 pub use reporter::Reporter;
+pub use server::{Joined, PlayerHandle, Server, ServerOptions, Session, Status};
 pub use slackline_rows::Outcome;
 pub use task::blocking;
 pub use trust::Trust;

@@ -144,9 +144,12 @@ fn traces(paths: &[String], length: Micros) -> Result<Vec<(String, Arc<Trace>)>>
 
 async fn play(traces: &[(String, Arc<Trace>)], length: Micros) -> Result<Vec<Record>> {
     let options = Options {
-        record_share: 1.0,
-        shadow_share: 1.0,
-        shadows: vec![SHADOW.parse()?],
+        sampler: slackline_fleet::Sampler {
+            record_share: 1.0,
+            shadow_share: 1.0,
+            shadows: vec![SHADOW.parse()?],
+            ..Default::default()
+        },
         ..Options::default()
     };
     let experiments: Config = format!("default.policy = {LIVE:?}").parse()?;

@@ -7,9 +7,9 @@ use std::{
     path::PathBuf,
 };
 
+use slackline_fleet::Sampler;
 use slackline_game::{ConfigError, Mode, ServerConfig, vehicles::sailing::RIVAL_SEAT};
 use slackline_http::{Secret, Security};
-use slackline_throttle::PolicySpec;
 
 /// How a server is set up. By default it takes free ports on loopback.
 #[derive(Clone, Debug)]
@@ -32,19 +32,12 @@ pub struct Options {
     pub max_players: usize,
     /// The game's settings. Its `max_players` is replaced by the count of connection slots.
     pub game: ServerConfig,
-    /// The share of connections that are recorded, from 0 to 1.
-    pub record_share: f64,
-    /// Ids of players who are always recorded.
-    pub record_players: Vec<String>,
+    /// Which connections are recorded, and which run shadow policies.
+    pub sampler: Sampler,
     /// A folder that gets each recording as a file, besides the sink.
     pub record_dir: Option<PathBuf>,
     /// The most bytes of recordings in that folder.
     pub record_limit: u64,
-    /// Policies to run in shadow. At most [`MAX_SHADOWS`](Self::MAX_SHADOWS).
-    pub shadows: Vec<PolicySpec>,
-    /// The share of connections that they run on. The smaller of the two samples lies within the
-    /// larger, so a shadow's score can be checked against a recording.
-    pub shadow_share: f64,
     /// Where metrics are registered; `/metrics` shows all that is in it.
     pub registry: prometheus::Registry,
 }
@@ -53,8 +46,6 @@ impl Options {
     /// The most players on one server.
     pub const MAX_PLAYERS: usize = 8_000;
     pub(crate) const PLAYERS_PER_SOCKET: usize = 256;
-    /// The most policies that run in shadow at once.
-    pub const MAX_SHADOWS: usize = 8;
 
     /// Finds what [`Server::start`](crate::Server::start) would refuse, without opening anything.
     ///
@@ -93,29 +84,11 @@ impl Options {
                 game.match_size
             ),
         )?;
-        for (flag, share) in [("record", self.record_share), ("shadow", self.shadow_share)] {
-            require(
-                (0.0..=1.0).contains(&share),
-                format!("--{flag}-share {share}: must be from 0 to 1; one in ten is 0.1"),
-            )?;
-        }
-        require(
-            self.shadows.len() <= Self::MAX_SHADOWS,
-            format!(
-                "--shadow: {} given; the limit is {}",
-                self.shadows.len(),
-                Self::MAX_SHADOWS
-            ),
-        )?;
-        for (position, policy) in self.shadows.iter().enumerate() {
-            require(
-                !self.shadows[..position].contains(policy),
-                format!("--shadow {policy} is given twice"),
-            )?;
-            require(
-                policy.missing_model().is_none(),
-                format!("--shadow {policy}: its model is not loaded"),
-            )?;
+        if let Some(problem) =
+            self.sampler
+                .problem(["--record-share", "--shadow-share", "--shadow"])
+        {
+            return Err(StartError::Options(problem));
         }
         require(
             http.ip().is_loopback() || self.secret.is_some(),
@@ -194,12 +167,9 @@ impl Default for Options {
             secret: None,
             max_players: 1_000,
             game: ServerConfig::default(),
-            record_share: 0.0,
-            record_players: Vec::new(),
+            sampler: Sampler::default(),
             record_dir: None,
             record_limit: 1 << 30,
-            shadows: Vec::new(),
-            shadow_share: 0.1,
             registry: prometheus::Registry::new(),
         }
     }

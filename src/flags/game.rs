@@ -4,6 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use slackline_experiments::Config;
 use slackline_fleet::Pipeline;
+use slackline_fleet::Sampler;
 use slackline_game::{Mode, ServerConfig};
 use slackline_gameserver::{Options, Server, StartError};
 use slackline_rows::Counts;
@@ -62,7 +63,7 @@ impl GameArgs {
         let timing = self.timing.for_experiments(experiments)?;
         let snapshot_ticks = (1e3 / self.snapshot_rate / timing.tick.ms()).round() as u32;
         let shadows = if self.shadow.is_empty() {
-            &base.shadows
+            &base.sampler.shadows
         } else {
             &self.shadow
         };
@@ -76,24 +77,26 @@ impl GameArgs {
                 window: Micros::from_ms(self.row_seconds.as_secs_f64() * 1e3),
                 ..base.game
             },
-            record_share: self.record_share.unwrap_or(base.record_share),
-            record_players: self.record_player.clone(),
+            sampler: Sampler {
+                record_share: self.record_share.unwrap_or(base.sampler.record_share),
+                record_players: self.record_player.clone(),
+                shadows: shadows.clone(),
+                shadow_share: self.shadow_share.unwrap_or(base.sampler.shadow_share),
+            },
             record_dir: self.record_dir.clone(),
             record_limit: u64::from(self.record_limit) * 1_000_000,
-            shadows: shadows.clone(),
-            shadow_share: self.shadow_share.unwrap_or(base.shadow_share),
             ..base
         };
         options.check().map_err(bad_input)?;
         if options.record_dir.is_some()
-            && options.record_share == 0.0
-            && options.record_players.is_empty()
+            && options.sampler.record_share == 0.0
+            && options.sampler.record_players.is_empty()
         {
             tracing::warn!(
                 "--record-dir gets only the players chosen on the dashboard; add --record-share or --record-player for more"
             );
         }
-        if self.shadow_share.is_some() && options.shadows.is_empty() {
+        if self.shadow_share.is_some() && options.sampler.shadows.is_empty() {
             return Err(bad_input(
                 "--shadow-share has no policy to run; add --shadow POLICY",
             ));

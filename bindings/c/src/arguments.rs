@@ -111,11 +111,30 @@ pub(crate) unsafe fn array<'a, T>(
     Ok(unsafe { slice::from_raw_parts(pointer, count) })
 }
 
-/// A struct whose first field is its size, which is read before the rest is trusted to be there.
-pub(crate) unsafe fn sized<'a, T>(name: &str, pointer: *const T) -> CallResult<&'a T> {
+/// Up to `max` texts, none of them null.
+pub(crate) unsafe fn labels(
+    name: &str,
+    pointer: *const *const c_char,
+    count: u32,
+    max: u32,
+) -> CallResult<Vec<String>> {
+    let count = within(&format!("the count of {name}"), count, 0..=max)?;
+    // SAFETY, here and below: the caller gives `count` texts.
+    let all = unsafe { array(name, pointer, count as usize) }?.iter();
+    all.map(|&it| unsafe { required_label(name, it) }).collect()
+}
+
+/// A struct whose first field is its size, and that later headers may add fields to.
+pub(crate) trait Growing: Copy + Default {
+    /// Its size in the first header. It has grown at most once since.
+    const FIRST_SIZE: usize = size_of::<Self>();
+}
+
+/// Reads the size before the rest is trusted to be there. Fields that the caller's header lacks are 0.
+pub(crate) unsafe fn sized<T: Growing>(name: &str, pointer: *const T) -> CallResult<T> {
     // SAFETY: every version of the struct starts with its size.
-    let size = unsafe { array(name, pointer.cast::<u32>(), 1) }?[0];
-    if size as usize != size_of::<T>() {
+    let size = unsafe { array(name, pointer.cast::<u32>(), 1) }?[0] as usize;
+    if ![T::FIRST_SIZE, size_of::<T>()].contains(&size) {
         return Err(failure!(
             Invalid,
             "{name}.size is {size}, and this library's is {}; set it to the struct's sizeof, and \
@@ -123,6 +142,32 @@ pub(crate) unsafe fn sized<'a, T>(name: &str, pointer: *const T) -> CallResult<&
             size_of::<T>()
         ));
     }
-    // SAFETY: it is as large as ours.
-    Ok(&unsafe { array(name, pointer, 1) }?[0])
+    let mut whole = T::default();
+    // SAFETY: the caller gives `size` bytes, which are the first fields of ours.
+    unsafe {
+        (&raw mut whole)
+            .cast::<u8>()
+            .copy_from(pointer.cast(), size)
+    };
+    Ok(whole)
+}
+
+/// Copies `bytes` to the caller, or says how much room they need. `length` gets their count either way.
+pub(crate) unsafe fn copy_out(
+    bytes: &[u8],
+    out: *mut u8,
+    capacity: usize,
+    length: &mut usize,
+) -> CallResult {
+    *length = bytes.len();
+    if bytes.len() > capacity {
+        return Err(failure!(
+            Invalid,
+            "capacity is {capacity}, and {length} bytes are needed"
+        ));
+    }
+    let out = non_null("the buffer", std::ptr::NonNull::new(out))?;
+    // SAFETY: the caller gives `capacity` bytes.
+    unsafe { out.as_ptr().copy_from(bytes.as_ptr(), bytes.len()) };
+    Ok(())
 }

@@ -1,18 +1,15 @@
 //! A player's description from C, and their assignment as C sees it.
 
-use std::{
-    collections::BTreeMap,
-    ffi::{CString, c_char},
-};
+use std::{collections::BTreeMap, ffi::c_char};
 
-use slackline_fleet::{Assigner, Player};
+use slackline_fleet::Player;
 use slackline_rows::Subject;
-use slackline_session::Policies;
+use slackline_session::Pacing;
 
 use crate::{
     SlacklinePlayerInfo,
-    arguments::{array, flag, label, required_label, within},
-    error::{CallResult, failure},
+    arguments::{array, flag, label, required_label, sized, within},
+    error::CallResult,
 };
 
 /// A player's place in one experiment.
@@ -31,7 +28,7 @@ pub struct SlacklineEnrollment {
     pub forced: u32,
 }
 
-/// What a player has been given. Its pointers are valid until the player's next tick.
+/// What a player has been given. Its pointers are valid until the player's next tick or input.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SlacklineAssignment {
@@ -45,87 +42,82 @@ pub struct SlacklineAssignment {
     pub deadline_pacing: u32,
 }
 
-/// A [`SlacklineAssignment`] with all that it points to.
+/// Holds what a [`SlacklineAssignment`] points to, in memory that is allocated up front.
 pub(crate) struct Labels {
-    pub shown: SlacklineAssignment,
-    _texts: Vec<CString>,
-    _enrollments: Vec<SlacklineEnrollment>,
+    texts: Vec<u8>,
+    enrollments: Vec<SlacklineEnrollment>,
 }
 
-// SAFETY: the pointers lead into the same value's own heap memory, which is never written again.
+// SAFETY: the pointers lead into the same value's own heap memory.
 unsafe impl Send for Labels {}
 
 impl Labels {
-    pub fn new(policies: &Policies, subject: &Subject) -> Self {
-        let mut texts = Vec::new();
-        let mut keep = |text: &str| {
-            texts.push(CString::new(text.replace('\0', " ")).unwrap_or_default());
-            texts[texts.len() - 1].as_ptr()
+    pub fn new() -> Self {
+        Self {
+            // A policy, and three names for each experiment.
+            texts: Vec::with_capacity(4096),
+            enrollments: Vec::with_capacity(Subject::MAX_ENROLLMENTS),
+        }
+    }
+
+    /// The same subject is written to the same place, so earlier pointers stay good.
+    pub fn show(&mut self, subject: &Subject) -> SlacklineAssignment {
+        let places = subject.enrollments.iter();
+        let names = places.flat_map(|it| [&it.experiment, &it.arm, &it.cohort]);
+        self.texts.clear();
+        for text in [&subject.policy].into_iter().chain(names) {
+            let bytes = text.bytes().map(|it| if it == 0 { b' ' } else { it });
+            self.texts.extend(bytes.chain([0]));
+        }
+        let mut texts = self.texts.split_inclusive(|&byte| byte == 0);
+        let mut next = || {
+            texts
+                .next()
+                .map_or(std::ptr::null(), |it| it.as_ptr().cast())
         };
-        let enrollments: Vec<_> = subject
-            .enrollments
-            .iter()
-            .map(|place| SlacklineEnrollment {
-                experiment: keep(&place.experiment),
-                arm: keep(&place.arm),
-                cohort: keep(&place.cohort),
+        let policy = next();
+        self.enrollments.clear();
+        for place in &subject.enrollments {
+            self.enrollments.push(SlacklineEnrollment {
+                experiment: next(),
+                arm: next(),
+                cohort: next(),
                 phase: place.phase,
                 forced: place.forced.into(),
-            })
-            .collect();
-        Self {
-            shown: SlacklineAssignment {
-                policy: keep(&subject.policy),
-                enrollments: enrollments.as_ptr(),
-                enrollment_count: enrollments.len() as u32,
-                deadline_pacing: policies.deadline_pacing.into(),
-            },
-            _texts: texts,
-            _enrollments: enrollments,
+            });
+        }
+        SlacklineAssignment {
+            policy,
+            enrollments: self.enrollments.as_ptr(),
+            enrollment_count: self.enrollments.len() as u32,
+            deadline_pacing: (subject.pacing == Pacing::Deadline.name()).into(),
         }
     }
 }
 
-/// What stays the same for a whole connection, whatever the experiments do.
-pub(crate) struct Identity {
-    player: Player,
-    match_id: String,
-    session: u64,
-}
-
-impl Identity {
-    pub unsafe fn read(info: &SlacklinePlayerInfo) -> CallResult<Self> {
-        // SAFETY, here and below: the caller's pointers are valid or null.
-        let required = |name, pointer| unsafe { required_label(name, pointer) };
-        let label_or = |default: &str, name, pointer| {
-            unsafe { label(name, pointer) }.map(|text| text.unwrap_or_else(|| default.to_owned()))
-        };
-        let count = within("info.outside_arm_count", info.outside_arm_count, 0..=64)?;
-        let mut arms = BTreeMap::new();
-        for chosen in unsafe { array("info.outside_arms", info.outside_arms, count as usize) }? {
-            let experiment = required("an outside arm's experiment", chosen.experiment)?;
-            arms.insert(experiment, required("an outside arm's name", chosen.arm)?);
-        }
-        let random =
-            getrandom::u64().map_err(|cause| failure!(System, "no randomness: {cause}"))?;
-        Ok(Self {
-            player: Player {
-                id: required("info.id", info.id)?,
-                platform: label_or("unknown", "info.platform", info.platform)?,
-                region: label_or("unknown", "info.region", info.region)?,
-                connection: label_or("unknown", "info.connection", info.connection)?,
-                build: label_or("unknown", "info.build", info.build)?,
-                simulated: flag("info.simulated", info.simulated)?,
-                deadline_pacing: flag("info.deadline_pacing", info.deadline_pacing)?,
-                arms,
-            },
-            match_id: label_or("", "info.match_id", info.match_id)?,
-            // Below 2^53, so that it survives a JSON reader that knows only floats.
-            session: random >> 11,
-        })
+/// The player, and the id of their match.
+pub(crate) unsafe fn read_player(info: *const SlacklinePlayerInfo) -> CallResult<(Player, String)> {
+    // SAFETY, here and below: the caller's pointers are valid or null.
+    let info = unsafe { sized("info", info) }?;
+    let required = |name, pointer| unsafe { required_label(name, pointer) };
+    let label_or = |default: &str, name, pointer| {
+        unsafe { label(name, pointer) }.map(|text| text.unwrap_or_else(|| default.to_owned()))
+    };
+    let count = within("info.outside_arm_count", info.outside_arm_count, 0..=64)?;
+    let mut arms = BTreeMap::new();
+    for chosen in unsafe { array("info.outside_arms", info.outside_arms, count as usize) }? {
+        let experiment = required("an outside arm's experiment", chosen.experiment)?;
+        arms.insert(experiment, required("an outside arm's name", chosen.arm)?);
     }
-
-    pub fn assign(&self, assigner: &Assigner) -> (Policies, Subject) {
-        assigner.assign(&self.player, &self.match_id, self.session)
-    }
+    let player = Player {
+        id: required("info.id", info.id)?,
+        platform: label_or("unknown", "info.platform", info.platform)?,
+        region: label_or("unknown", "info.region", info.region)?,
+        connection: label_or("unknown", "info.connection", info.connection)?,
+        build: label_or("unknown", "info.build", info.build)?,
+        simulated: flag("info.simulated", info.simulated)?,
+        deadline_pacing: flag("info.deadline_pacing", info.deadline_pacing)?,
+        arms,
+    };
+    Ok((player, label_or("", "info.match_id", info.match_id)?))
 }

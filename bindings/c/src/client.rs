@@ -3,8 +3,8 @@
 use std::{ffi::c_void, mem::MaybeUninit};
 
 use slackline_session::{
-    Advance, ClientSession, Feedback, InputPacket, MAX_COMMANDS, Pacing, Settings, Stamped,
-    codec::Writer,
+    Advance, ClientSession, ClientTime, Feedback, Header, InputPacket, MAX_COMMANDS, Pacing, Probe,
+    Settings, Stamped, codec::Writer,
 };
 
 use crate::{
@@ -17,22 +17,42 @@ use crate::{
 };
 
 /// A client's command clock, for one connection. It starts no thread and opens nothing.
-pub struct SlacklineClient(Poisonable<State>);
+pub struct SlacklineClient(pub(crate) Poisonable<State>);
 
-struct State {
-    session: ClientSession<()>,
-    /// Made here from the caller's timing, and from the pacing and slew in the newest update.
+pub(crate) struct State {
+    pub session: ClientSession<()>,
+    /// The server's if it sends them. Otherwise they are made here, from the caller's timing and
+    /// from the pacing and slew in the newest update. Their revisions are counted here in any case.
     settings: Settings,
+    /// The revision of the server's newest settings; 0 for none.
+    pub server_revision: u32,
     newest_tick: i64,
     /// The last advance, and its packet if it had one.
     advance: Option<Advance>,
-    packet: Option<SlacklinePacket>,
+    packet: Option<InputPacket<'static, usize>>,
     stamps: Vec<SlacklineStamp>,
     /// The packet's commands by their index, while it is encoded.
     indexes: Vec<Stamped<usize>>,
 }
 
 impl State {
+    /// Takes the server's settings, unless it has these or newer ones.
+    pub fn adopt(&mut self, now: ClientTime, new: Settings) -> CallResult {
+        let server_revision = new.revision;
+        if server_revision > self.server_revision {
+            let mut settings = Settings {
+                revision: self.settings.revision.saturating_add(1),
+                timing: self.settings.timing,
+                ..new
+            };
+            settings.timing.slew = new.timing.slew;
+            self.session
+                .handle_feedback(now, &Feedback::Settings(settings.clone()))?;
+            (self.settings, self.server_revision) = (settings, server_revision);
+        }
+        Ok(())
+    }
+
     fn advance(&mut self, now_us: i64, frame: &mut SlacklineFrame) -> CallResult {
         let advance = self.session.advance(client_time("now_us", now_us)?, |_| ());
         let packet = self.session.poll_packet();
@@ -40,12 +60,21 @@ impl State {
         if let Some(InputPacket::Commands(_, commands)) = packet {
             self.stamps.extend(commands.iter().map(SlacklineStamp::new));
         }
-        self.packet = packet.as_ref().map(SlacklinePacket::new);
+        let (shown, revision) = (
+            packet.as_ref().map(SlacklinePacket::new),
+            self.server_revision,
+        );
+        self.packet = packet.map(|packet| match packet {
+            InputPacket::Probe(probe) => InputPacket::Probe(Probe { revision, ..probe }),
+            InputPacket::Commands(header, _) => {
+                InputPacket::Commands(Header { revision, ..header }, &[])
+            }
+        });
         self.advance = Some(advance);
         let clock = self.session.clock();
         let paced = clock.filter(|_| self.settings.pacing == Pacing::Deadline);
         *frame = SlacklineFrame {
-            packet: self.packet.unwrap_or_default(),
+            packet: shown.unwrap_or_default(),
             offset_us: clock.map_or(0, |clock| clock.offset().get()),
             next_deadline_us: paced.map_or(i64::MAX, |clock| clock.next_deadline().get()),
             stamps: self.stamps.as_ptr(),
@@ -66,7 +95,7 @@ impl State {
         for (index, stamp) in self.stamps.iter().enumerate() {
             self.indexes.push(stamp.on(index)?);
         }
-        let packet = match packet.read()? {
+        let packet = match packet {
             InputPacket::Commands(header, _) => InputPacket::Commands(header, &self.indexes),
             probe => probe,
         };
@@ -140,6 +169,7 @@ pub extern "C" fn slackline_client_new(
         let state = State {
             session,
             settings,
+            server_revision: 0,
             newest_tick: -1,
             advance: None,
             packet: None,
@@ -168,7 +198,7 @@ pub extern "C" fn slackline_client_receive(
             let update = non_null("update", update)?;
             update.check_timing(&state.settings.timing)?;
             state.session.handle_feedback(now, &update.read()?)?;
-            if update.tick > state.newest_tick {
+            if update.tick > state.newest_tick && state.server_revision == 0 {
                 state.newest_tick = update.tick;
                 if let Some(settings) = update.revise(&state.settings) {
                     state

@@ -1,34 +1,29 @@
-//! The tick's side of one player: a session, the commands' bytes, and rings to the reporter thread.
+//! The tick's side of one player: a session, the commands' bytes, and its handle on the fleet.
 
 use std::{
     ffi::c_void,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     mem::MaybeUninit,
-    sync::{Arc, atomic::Ordering},
-    time::Instant,
 };
 
-use rtrb::{Consumer, Producer};
-use slackline_fleet::Calendar;
+use slackline_fleet::{Joined, PlayerHandle};
 use slackline_session::{
-    Command, CommandNumber, Event, InputPacket, MAX_COMMANDS, Rejected, ServerSession, ServerTime,
-    Stamped, Step, TickClock, UnitCheck, codec::DecodeError,
+    Command, CommandNumber, Feedback, InputPacket, MAX_COMMANDS, Pacing, Rejected, ServerSession,
+    ServerTime, Settings, Stamped, Step, TickClock, Timing, WorldTotals,
+    codec::{DecodeError, Writer},
 };
 
 use crate::{
-    SlacklinePacket, SlacklineSource, SlacklineStamp, SlacklineStep, SlacklineTick,
-    SlacklineUpdate,
+    SlacklinePacket, SlacklineServer, SlacklineSource, SlacklineStamp, SlacklineStep,
+    SlacklineTick, SlacklineUpdate,
     arguments::array,
-    assignment::{Identity, Labels},
+    assignment::Labels,
+    clock_check::ClockCheck,
     codec,
     error::{CallResult, failure},
-    reporting::{Change, Note, PlayerReporter},
-    shared::Shared,
     store::Store,
 };
 
-/// Rows leave this many places in the ring free, so that no exposure or change of arm is ever lost.
-const RESERVED_NOTES: usize = 2;
 /// A few stray packets of an earlier connection are normal. This many are a mistake in the game.
 const MISUSES_TO_WARN: u32 = 30;
 
@@ -61,40 +56,54 @@ pub(crate) struct Connection {
     /// Each player has its own, so that players share nothing and can be ticked in parallel.
     ticks: TickClock,
     now: ServerTime,
-    /// When the player joined, on the game's clock and on the system's.
-    joined: (ServerTime, Instant),
-    units: UnitCheck,
+    clock: ClockCheck,
     misuses: u32,
+    command_bytes: usize,
     store: Store,
     received: Vec<Stamped<CommandRef>>,
     steps: Vec<SlacklineStep>,
+    /// Of the session's settings, as of the last change of arm.
+    revision: u32,
+    timing: Timing,
+    pacing: Pacing,
+    /// Only a client with a world clock needs the settings whole. Updates tell the others enough.
+    has_world_clock: bool,
+    /// Whether the last tick found that the client has not acked them.
+    owes_settings: bool,
     pub labels: Labels,
-    changes: Consumer<Box<Change>>,
-    notes: Producer<Note>,
-    shared: Arc<Shared>,
+    pub handle: PlayerHandle,
 }
 
 impl Connection {
-    /// Assigns a player who joins at `now`. The second half is for the reporter thread.
-    pub fn new(shared: Arc<Shared>, identity: Identity, now: ServerTime) -> (Self, PlayerReporter) {
-        let (reporter, notes, changes) = PlayerReporter::new(identity, shared.assigner(), now);
-        let (policies, subject) = reporter.assignment();
-        let connection = Self {
-            session: ServerSession::new(&shared.config, policies, now),
-            ticks: TickClock::new(&shared.config, now),
+    /// For a player who has joined `server` at `now`.
+    pub fn new(server: &SlacklineServer, joined: Joined, now: ServerTime) -> Self {
+        let config = server.fleet.config();
+        let mut session = ServerSession::new(config, &joined.policies, now);
+        session.set_recording(joined.needs_packets);
+        let Settings {
+            revision,
+            timing,
+            pacing,
+            ..
+        } = session.settings();
+        Self {
+            revision,
+            timing,
+            pacing,
+            session,
+            ticks: TickClock::new(config, now),
             now,
-            joined: (now, Instant::now()),
-            units: UnitCheck::default(),
+            clock: ClockCheck::new(now),
             misuses: 0,
-            store: Store::new(&shared.config, shared.command_bytes),
+            command_bytes: server.command_bytes,
+            store: Store::new(config, server.command_bytes),
             received: Vec::with_capacity(MAX_COMMANDS),
-            steps: Vec::with_capacity(shared.config.max_steps()),
-            labels: Labels::new(policies, subject),
-            changes,
-            notes,
-            shared,
-        };
-        (connection, reporter)
+            steps: Vec::with_capacity(config.max_steps()),
+            has_world_clock: server.has_world_clock,
+            owes_settings: false,
+            labels: Labels::new(),
+            handle: joined.handle,
+        }
     }
 
     /// The caller gives `packet.count` stamps, and as many commands.
@@ -105,11 +114,14 @@ impl Connection {
         stamps: *const SlacklineStamp,
         commands: *const c_void,
     ) -> CallResult {
-        let (empty, count, size) = (
-            packet.read()?,
-            packet.count as usize,
-            self.shared.command_bytes,
-        );
+        if self.has_world_clock {
+            return Err(failure!(
+                Invalid,
+                "a SlacklinePacket has no room for the world clock's reports; with \
+                 options.snapshot_ticks, use slackline_player_receive_bytes"
+            ));
+        }
+        let (empty, count, size) = (packet.read()?, packet.count as usize, self.command_bytes);
         // SAFETY: as the caller's.
         let (stamps, bytes) = unsafe {
             (
@@ -130,7 +142,7 @@ impl Connection {
     }
 
     pub fn receive_bytes(&mut self, arrival: ServerTime, bytes: &[u8]) -> CallResult {
-        let size = self.shared.command_bytes;
+        let size = self.command_bytes;
         let packet = InputPacket::decode(bytes, &mut self.received, |previous, input| {
             let Some(command) = codec::decode(size, previous.is_none(), input)? else {
                 return previous.copied().ok_or(DecodeError::OutOfRange("flags"));
@@ -168,29 +180,32 @@ impl Connection {
         empty: InputPacket<'_, CommandRef>,
         bytes: *const u8,
     ) -> CallResult {
-        let packet = match empty {
-            InputPacket::Commands(header, _) => {
-                for (index, stamped) in (0..).zip(&mut self.received) {
-                    stamped.command.number = header.first + index;
-                }
-                InputPacket::Commands(header, &self.received)
+        let mut packet = empty;
+        if let InputPacket::Commands(header, commands) = &mut packet {
+            for (index, stamped) in (0..).zip(&mut self.received) {
+                stamped.command.number = header.first + index;
             }
-            probe => probe,
-        };
-        let old_ack = self.session.ack();
+            *commands = &self.received;
+        }
+        // With no world clock there are no settings to wait for.
+        match &mut packet {
+            _ if self.has_world_clock => {}
+            InputPacket::Probe(probe) => probe.revision = self.revision,
+            InputPacket::Commands(header, _) => {
+                (header.revision, header.world) = (self.revision, WorldTotals::default());
+            }
+        }
         if let Err(why) = self.session.handle_packet(arrival, &packet) {
             if matches!(why, Rejected::NotSynced | Rejected::ClockUnit) {
                 self.misuses = self.misuses.saturating_add(1);
-                if self.misuses == MISUSES_TO_WARN && self.notes.slots() > RESERVED_NOTES {
-                    let _ = self.notes.push(Note::Misuse(why));
+                if self.misuses == MISUSES_TO_WARN {
+                    self.handle.warn_of(why);
                 }
             }
             return Err(why.into());
         }
-        let is_accepted =
-            matches!(packet, InputPacket::Commands(..)) && self.session.ack() != old_ack;
-        let commands = self.received.iter().map(|stamped| stamped.command);
-        for command in commands.filter(|it| is_accepted && Some(it.number) >= old_ack) {
+        let first_new = self.received.len() - self.session.accepted();
+        for Stamped { command, .. } in &self.received[first_new..] {
             // SAFETY: as the caller's.
             unsafe { self.store.put(command.number, bytes.add(command.start)) };
         }
@@ -198,17 +213,19 @@ impl Connection {
     }
 
     pub fn tick(&mut self, now: ServerTime, out: &mut SlacklineTick) -> CallResult {
-        // Only a slow clock is doubted, since a test may well run faster than real time.
-        let played = (now - self.joined.0).get();
-        let elapsed = self.joined.1.elapsed().as_micros() as i64;
-        if self.units.differ([played, elapsed]) && played < elapsed {
-            return Err(failure!(
-                Invalid,
-                "now_us advances about 1,000 a second; give microseconds, not milliseconds"
-            ));
-        }
+        self.clock.check("now_us", now)?;
         self.now = now;
-        out.reassigned = self.reassign().into();
+        if self.handle.reassign(now, &mut self.session) {
+            let Settings {
+                revision,
+                timing,
+                pacing,
+                ..
+            } = self.session.settings();
+            (out.reassigned, self.revision, self.timing, self.pacing) =
+                (1, revision, timing, pacing);
+        }
+        self.owes_settings = false;
         self.steps.clear();
         let mut last_tick = 0;
         while let Some(tick) = self.ticks.poll(now) {
@@ -228,13 +245,12 @@ impl Connection {
                     reserved: 0,
                 });
             }
-            self.forward_events();
+            self.handle.forward(now, &mut self.session);
         }
         while let Some(feedback) = self.session.poll_feedback() {
-            if let Some(update) =
-                SlacklineUpdate::new(&feedback, last_tick, &self.session.settings())
-            {
-                (out.has_update, out.update) = (1, update);
+            match SlacklineUpdate::new(&feedback, last_tick, &self.timing, self.pacing) {
+                Some(update) => (out.has_update, out.update) = (1, update),
+                None => self.owes_settings = self.has_world_clock,
             }
         }
         (out.steps, out.step_count) = (self.steps.as_ptr(), self.steps.len() as u32);
@@ -243,33 +259,17 @@ impl Connection {
         Ok(())
     }
 
-    /// Takes up a new arm, if one is ready and there is room to hand the old one back.
-    fn reassign(&mut self) -> bool {
-        let has_room = self.notes.slots() > RESERVED_NOTES;
-        let Some(Ok(mut change)) = has_room.then(|| self.changes.pop()) else {
-            return false;
-        };
-        // This closes the open row, which still gets the old labels.
-        self.session.swap_policies(self.now, &mut change.prepared);
-        self.forward_events();
-        std::mem::swap(&mut self.labels, &mut change.labels);
-        let _ = self.notes.push(Note::Changed(change));
-        true
-    }
-
-    fn forward_events(&mut self) {
-        while let Some(event) = self.session.poll_event() {
-            if self.notes.slots() > RESERVED_NOTES || matches!(event, Event::Exposed(_)) {
-                let _ = self.notes.push(Note::Event(event, Calendar::at(self.now)));
-            } else if let Event::Interval(_) = event {
-                self.shared.overflow.fetch_add(1, Ordering::Relaxed);
-            }
+    /// The settings as a packet, or nothing if the client needs none.
+    pub fn encode_settings(&self) -> Writer {
+        let mut writer = Writer::default();
+        if self.owes_settings {
+            Feedback::Settings(self.session.settings()).encode(&mut writer);
         }
+        writer
     }
 
     /// Closes the last row, at the last tick.
     pub fn close(&mut self) {
-        self.session.close(self.now);
-        self.forward_events();
+        self.handle.close(self.now, &mut self.session);
     }
 }

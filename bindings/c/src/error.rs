@@ -76,6 +76,12 @@ impl From<slackline_session::Rejected> for Failure {
     }
 }
 
+impl From<slackline_session::ConfigError> for Failure {
+    fn from(why: slackline_session::ConfigError) -> Self {
+        failure!(Invalid, "options.timing: {why}")
+    }
+}
+
 impl From<slackline_fleet::Error> for Failure {
     fn from(error: slackline_fleet::Error) -> Self {
         match error {

@@ -3,7 +3,7 @@
 use std::{ffi::c_char, mem::MaybeUninit, mem::offset_of};
 
 use crate::{
-    arguments::{non_null, text},
+    arguments::{Growing, non_null, text},
     error::{failure, guard},
     *,
 };
@@ -67,7 +67,8 @@ layouts! {
     }
     SlacklineServerOptions {
         size command_bytes name timing default_policy ingest_url ingest_token ingest_ca data_folder
-        experiments row_us hitch_us spool_bytes
+        experiments row_us hitch_us spool_bytes record_share record_players record_player_count
+        shadow_count shadows shadow_share record_folder record_bytes snapshot_ticks reserved
     }
     SlacklineStamp { made_with_us stall_us action reserved }
     SlacklineStep { number command_number command source reserved }
@@ -77,9 +78,11 @@ layouts! {
         predict_when_late
     }
     SlacklineUpdate { tick target_us wanted epoch flags quantum_us tick_us }
+    SlacklineWorld { time_us buffered_us is_running reserved }
 }
 
 /// The layout of a struct, named as `SlacklinePacket`, or of a field, as `SlacklinePacket.first`.
+/// A struct that starts with `size` is given the size that it first had, before fields were added.
 ///
 /// Thread: any. Tick: safe.
 #[unsafe(no_mangle)]
@@ -91,8 +94,10 @@ pub unsafe extern "C" fn slackline_layout(
     guard(error, || {
         // SAFETY: the caller's pointer is valid or null.
         let name = non_null("name", unsafe { text("name", name) }?)?;
-        let (offset, size) =
-            find(name).ok_or_else(|| failure!(Invalid, "this library has no {name}"))?;
+        let (offset, size) = match name {
+            "SlacklineServerOptions" => (0, SlacklineServerOptions::FIRST_SIZE),
+            _ => find(name).ok_or_else(|| failure!(Invalid, "this library has no {name}"))?,
+        };
         non_null("layout", layout)?.write(SlacklineLayout {
             offset: offset as u32,
             size: size as u32,

@@ -1,14 +1,7 @@
 //! The C interface: the throttle, experiments and telemetry, for a game server of your own.
 //!
 //! `include/slackline.h` is generated from this crate, and states what callers must keep to.
-//!
-//! ```text
-//! tick: ServerSession ─ events → reporter thread → pipeline → ingest service
-//!                     ← policies ──┘   ↑ experiments ← follower thread ←┘
-//! ```
-//!
-//! The tick touches only the player's own memory and two wait-free rings. Whatever must be built
-//! or freed for it is built and freed on the reporter thread.
+//! The threads behind it are those of `slackline_fleet::Server`.
 
 #![allow(unsafe_code, reason = "C hands over raw pointers")]
 #![allow(clippy::missing_safety_doc, reason = "the header says it once")]
@@ -20,6 +13,7 @@ compile_error!("this library catches its panics, so it must be built with panic 
 mod arguments;
 mod assignment;
 mod client;
+mod clock_check;
 mod codec;
 mod connection;
 mod error;
@@ -28,12 +22,11 @@ mod options;
 mod outcome;
 mod packet;
 mod player;
-mod reporting;
 mod server;
-mod shared;
 mod store;
 mod tick;
 mod warnings;
+mod world;
 
 pub use assignment::{SlacklineAssignment, SlacklineEnrollment};
 pub use client::*;
@@ -46,6 +39,7 @@ pub use player::*;
 pub use server::*;
 pub use tick::*;
 pub use warnings::*;
+pub use world::*;
 
 /// What the header promises of threads.
 const _: () = {

@@ -6,7 +6,7 @@ use slackline_throttle::{Micros, PredictWhen, Timing};
 
 use crate::{
     SlacklineMessage, SlacklineStatus,
-    arguments::{non_null, within},
+    arguments::{Growing, non_null, within},
     error::{CallResult, guard},
 };
 
@@ -53,7 +53,9 @@ pub struct SlacklineServerOptions {
     pub timing: *const SlacklineTiming,
     /// The policy where the experiments name none: `forecast`.
     pub default_policy: *const c_char,
-    /// The address of `slackline ingest`. Without it no rows are kept.
+    /// The address of `slackline ingest`. Without it no rows are kept. Several addresses of one
+    /// service may be separated by commas. `http://` to another host is refused unless the variable
+    /// `SLACKLINE_ALLOW_CLEARTEXT` is 1.
     pub ingest_url: *const c_char,
     /// Required with `ingest_url`: its token.
     pub ingest_token: *const c_char,
@@ -70,7 +72,35 @@ pub struct SlacklineServerOptions {
     pub hitch_us: i64,
     /// The most that waits on disk; past it rows are dropped and counted: 1 GiB, from 1 KiB.
     pub spool_bytes: u64,
+    /// The share of connections that are recorded packet by packet, from 0 to 1.
+    pub record_share: f64,
+    /// Ids of players who are always recorded.
+    pub record_players: *const *const c_char,
+    /// How many; at most 10,000.
+    pub record_player_count: u32,
+    /// How many `shadows`; at most 8.
+    pub shadow_count: u32,
+    /// Policies to score in shadow, on the links of a share of the players.
+    pub shadows: *const *const c_char,
+    /// That share, up to 1: 0.1.
+    pub shadow_share: f64,
+    /// A folder that gets each recording as a file that `slackline replay` reads. Recordings go to
+    /// the ingest service too.
+    pub record_folder: *const c_char,
+    /// Writing to that folder stops when its recordings take this much: 1 GiB.
+    pub record_bytes: u64,
+    /// If clients run the world clock, the ticks from one snapshot to the next, up to 60. With 0
+    /// they do not, and nobody is enrolled in an experiment that sets `world_policy`.
+    pub snapshot_ticks: u32,
+    /// Unused.
+    pub reserved: u32,
 }
+
+impl Growing for SlacklineServerOptions {
+    const FIRST_SIZE: usize = std::mem::offset_of!(Self, record_share);
+}
+
+impl Growing for SlacklinePlayerInfo {}
 
 /// An arm that a system of your own chose, for an experiment with `assigned_by = "outside"`.
 #[repr(C)]

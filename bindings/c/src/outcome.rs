@@ -3,12 +3,11 @@
 use std::{ffi::c_char, mem::MaybeUninit};
 
 use slackline_fleet::{Outcome, outcome_now};
-use slackline_rows::Record;
 
 use crate::{
     SlacklineMessage, SlacklineServer, SlacklineStatus,
     arguments::{label, non_null, required_label, text},
-    error::{failure, guard},
+    error::guard,
 };
 
 /// Reports a value of your own, such as a purchase, dated now. It is of a `player`, of a match, or
@@ -38,10 +37,6 @@ pub unsafe extern "C" fn slackline_server_send_outcome(
                 ..outcome_now(player, required_label("name", name)?, value)
             }
         };
-        match &server.pipeline {
-            Some(pipeline) => Ok(pipeline.send_outcome(outcome)?),
-            None => (Record::Outcome(outcome).repair().map(drop))
-                .map_err(|why| failure!(Invalid, "{why}")),
-        }
+        Ok(server.fleet.send_outcome(outcome)?)
     })
 }

@@ -114,8 +114,7 @@ impl SlacklinePacket {
         }
     }
 
-    /// The session's form of this packet, with no commands yet. C clients are sent no settings,
-    /// so their revision is always 0.
+    /// The session's form of this packet, with no commands yet and no revision.
     pub(crate) fn read<'a, C>(&self) -> CallResult<InputPacket<'a, C>> {
         within("packet.count", self.count, 0..=SLACKLINE_MAX_COMMANDS).map_err(refused)?;
         let sequence = within("packet.sequence", self.sequence, 0..=MAX_NUMBER).map_err(refused)?;
@@ -161,9 +160,13 @@ impl SlacklineStamp {
 }
 
 impl SlacklineUpdate {
-    /// Every update carries what a C client needs of the `settings`, so these have no message of
-    /// their own and give `None`.
-    pub(crate) fn new(feedback: &Feedback, tick: i64, settings: &Settings) -> Option<Self> {
+    /// `None` for the settings. Every update carries what the command clock needs of those.
+    pub(crate) fn new(
+        feedback: &Feedback,
+        tick: i64,
+        timing: &Timing,
+        pacing: Pacing,
+    ) -> Option<Self> {
         let bit = |bit, is_set| if is_set { bit } else { 0 };
         let (epoch, target, ack, flags) = match feedback {
             Feedback::Settings(_) => return None,
@@ -175,19 +178,16 @@ impl SlacklineUpdate {
                 bit(SLACKLINE_UPDATE_RESYNC, it.resync),
             ),
         };
-        let pacing = bit(
-            SLACKLINE_UPDATE_DEADLINE_PACING,
-            settings.pacing == Pacing::Deadline,
-        );
-        let slew = (settings.timing.slew * 1e6).round() as u32 + 1;
+        let pacing = bit(SLACKLINE_UPDATE_DEADLINE_PACING, pacing == Pacing::Deadline);
+        let slew = (timing.slew * 1e6).round() as u32 + 1;
         Some(Self {
             tick,
             target_us: target.get(),
             wanted: ack,
             epoch,
             flags: flags | pacing | slew << SLACKLINE_UPDATE_SLEW_SHIFT,
-            quantum_us: settings.timing.quantum.get() as u32,
-            tick_us: settings.timing.tick.get() as u32,
+            quantum_us: timing.quantum.get() as u32,
+            tick_us: timing.tick.get() as u32,
         })
     }
 

@@ -2,20 +2,25 @@
 
 use std::{ffi::c_void, mem::MaybeUninit};
 
-use slackline_session::codec::MAX_PACKET;
+use slackline_session::{Cheat, codec::MAX_PACKET};
 
 use crate::{
     SlacklineAssignment, SlacklineMessage, SlacklinePacket, SlacklinePlayerInfo, SlacklineServer,
     SlacklineStamp, SlacklineStatus, SlacklineTick,
-    arguments::{array, cleared, non_null, server_time, sized, within},
-    assignment::Identity,
+    arguments::{array, cleared, non_null, server_time, within},
+    assignment::read_player,
     connection::Connection,
     error::{Poisonable, guard},
     packet::refused,
 };
 
+/// From `slackline_player_flags`: the client's clock runs more than 2% fast.
+pub const SLACKLINE_FLAG_FAST_CLOCK: u32 = 1;
+/// From `slackline_player_flags`: its command numbers do not fit the clock and offset that it reports.
+pub const SLACKLINE_FLAG_FALSE_OFFSET: u32 = 2;
+
 /// One client on the server: its input buffer, its throttle and its rows.
-pub struct SlacklinePlayer(Poisonable<Connection>);
+pub struct SlacklinePlayer(pub(crate) Poisonable<Connection>);
 
 /// Adds a player and assigns their arms. `now_us` is on the server's monotonic clock, which starts
 /// at or above 0. Players of different matches may each use their match's clock.
@@ -33,9 +38,8 @@ pub unsafe extern "C" fn slackline_player_join(
         let out = cleared("player", player)?;
         let (server, now) = (non_null("server", server)?, server_time("now_us", now_us)?);
         // SAFETY: the caller's pointers are valid or null.
-        let identity = unsafe { Identity::read(sized("info", info)?) }?;
-        let (connection, reporter) = Connection::new(server.shared.clone(), identity, now);
-        let _ = server.joins.send(reporter);
+        let (player, match_id) = unsafe { read_player(info) }?;
+        let connection = Connection::new(server, server.fleet.join(player, &match_id, now)?, now);
         *out = Box::into_raw(Box::new(SlacklinePlayer(Poisonable::new(connection))));
         Ok(())
     })
@@ -121,7 +125,31 @@ pub extern "C" fn slackline_player_assignment(
     guard(error, || {
         let out = non_null("assignment", assignment)?.write(SlacklineAssignment::default());
         non_null("player", player)?.0.with(|connection| {
-            *out = connection.labels.shown;
+            *out = connection.labels.show(connection.handle.subject());
+            Ok(())
+        })
+    })
+}
+
+/// Gives what the client has done on this connection that an honest one cannot, as of the last
+/// tick: `SLACKLINE_FLAG_…`, or 0. It gains no time by either. Its rows are flagged too.
+///
+/// Thread: the player's. Tick: safe.
+#[unsafe(no_mangle)]
+pub extern "C" fn slackline_player_flags(
+    player: Option<&mut SlacklinePlayer>,
+    flags: Option<&mut MaybeUninit<u32>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    guard(error, || {
+        let flags = non_null("flags", flags)?.write(0);
+        non_null("player", player)?.0.with(|connection| {
+            for cheat in connection.handle.cheats() {
+                *flags |= match cheat {
+                    Cheat::FastClock => SLACKLINE_FLAG_FAST_CLOCK,
+                    Cheat::FalseOffset => SLACKLINE_FLAG_FALSE_OFFSET,
+                };
+            }
             Ok(())
         })
     })

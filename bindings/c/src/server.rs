@@ -5,44 +5,35 @@ use std::{
     fs::File,
     mem::MaybeUninit,
     path::Path,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::Ordering,
-        mpsc::{Sender, channel},
-    },
-    thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    sync::{Mutex, PoisonError},
+    time::Duration,
 };
 
-use rtrb::{Producer, RingBuffer};
 use slackline_experiments::{Config, MAX_FILE_BYTES, name_by_content};
-use slackline_fleet::{Assigner, Client, FollowerThread, Limits, Pipeline, ServerInfo, TickSample};
-use slackline_rows::Counts;
+use slackline_fleet::{
+    Client, Limits, ModelFiles, Pipeline, Sampler, Server, ServerOptions, Status,
+};
 use slackline_session::Micros;
 use slackline_throttle::PolicySpec;
 
 use crate::{
     SlacklineMessage, SlacklineServerOptions, SlacklineStatus,
-    arguments::{MAX_NUMBER, array, cleared, non_null, required_label, sized, text, within},
+    arguments::{
+        MAX_NUMBER, array, cleared, copy_out, labels, non_null, required_label, sized, text, within,
+    },
     error::{CallResult, failure, guard},
     options::{self, MAX_COMMAND_BYTES},
-    reporting::{self, PlayerReporter},
-    shared::Shared,
     warnings,
 };
 
-/// How many ticks can wait for the reporter thread: a second of the fastest.
-const MAX_WAITING_TICKS: usize = 1024;
-
 /// A game server's place in the fleet. One serves a whole process, whatever its matches and threads.
 pub struct SlacklineServer {
-    pub(crate) shared: Arc<Shared>,
-    /// To the reporter thread, which ends when this is dropped.
-    pub(crate) joins: Sender<PlayerReporter>,
-    reporter: JoinHandle<()>,
-    pub(crate) pipeline: Option<Arc<Pipeline>>,
-    ticks: Mutex<Producer<TickSample>>,
-    follower: Option<FollowerThread>,
+    pub(crate) fleet: Server,
+    pub(crate) command_bytes: usize,
+    pub(crate) has_world_clock: bool,
+    is_following: bool,
+    /// For experiments that the game gives as text.
+    models: Mutex<ModelFiles>,
 }
 
 /// How a server is doing. The rows produced are always those stored, waiting and dropped.
@@ -64,10 +55,16 @@ pub struct SlacklineCounts {
 }
 
 impl SlacklineCounts {
-    fn new(shared: &Shared, rows: Counts) -> Self {
+    fn new(
+        Status {
+            version,
+            players,
+            rows,
+        }: Status,
+    ) -> Self {
         Self {
-            version: shared.version.load(Ordering::Relaxed),
-            players: shared.players.load(Ordering::Relaxed),
+            version,
+            players,
             produced: rows.produced,
             stored: rows.stored,
             waiting: rows.waiting,
@@ -76,63 +73,96 @@ impl SlacklineCounts {
     }
 }
 
-fn read_config(shared: &Shared, bytes: &[u8]) -> CallResult<Arc<Config>> {
-    let config = Config::from_bytes(bytes);
-    let config = config.map_err(|cause| failure!(Invalid, "the experiments: {cause}"))?;
-    let mut models = shared.models.lock().unwrap_or_else(PoisonError::into_inner);
-    Ok(Arc::new(models.load_or_warn(config)))
+fn read_experiments(bytes: &[u8]) -> CallResult<Config> {
+    Config::from_bytes(bytes).map_err(|cause| failure!(Invalid, "the experiments: {cause}"))
 }
 
-unsafe fn read_shared(options: &SlacklineServerOptions) -> CallResult<Shared> {
-    // SAFETY: the caller's pointers are valid or null.
-    let (name, timing, policy) = unsafe {
-        (
-            required_label("options.name", options.name)?,
-            options.timing.as_ref(),
-            text("options.default_policy", options.default_policy)?,
-        )
-    };
-    let timing = options::timing(timing)?;
-    let mut info = ServerInfo {
-        has_world_clock: false,
-        ..ServerInfo::new(name, timing)
-    };
-    if let Some(text) = policy {
-        let loaded = text
-            .parse::<PolicySpec>()
-            .and_then(|it| it.load_model(File::open))
-            .map(name_by_content);
-        info.default_policy =
-            loaded.map_err(|why| failure!(Invalid, "options.default_policy: {why}"))?;
-    }
+fn load_policy(name: &str, text: &str) -> CallResult<PolicySpec> {
+    let loaded = text
+        .parse::<PolicySpec>()
+        .and_then(|it| it.load_model(File::open));
+    let loaded = loaded.map(name_by_content);
+    loaded.map_err(|why| failure!(Invalid, "{name}: {why}"))
+}
+
+unsafe fn read_config(options: &SlacklineServerOptions) -> CallResult<slackline_session::Config> {
+    // SAFETY: the caller's pointer is valid or null.
+    let timing = options::timing(unsafe { options.timing.as_ref() })?;
     let mut config = match timing.extrapolate == 0 && timing.quantum == timing.tick {
-        true => slackline_session::Config::one_step_per_tick(timing),
-        false => slackline_session::Config::new(timing),
+        true => slackline_session::Config::one_step_per_tick(timing)?,
+        false => slackline_session::Config::new(timing)?,
     };
     if options.row_us != 0 {
         let length = within("options.row_us", options.row_us, 100_000..=3_600_000_000)?;
-        config = config.and_then(|it| it.with_interval(Micros::new(length)));
+        config = config.with_interval(Micros::new(length))?;
     }
     if options.hitch_us != 0 {
         let limit = within("options.hitch_us", options.hitch_us, 1000..=1_000_000)?;
-        config = config.and_then(|it| it.with_hitch(Micros::new(limit)));
+        config = config.with_hitch(Micros::new(limit))?;
     }
-    let command_bytes = within(
-        "options.command_bytes",
-        options.command_bytes,
-        0..=MAX_COMMAND_BYTES,
-    )?;
-    Ok(Shared {
-        assigner: Mutex::new(Arc::new(Assigner::new(info.clone(), Config::default()))),
-        info,
-        config: config.map_err(|why| failure!(Invalid, "options.timing: {why}"))?,
-        command_bytes: command_bytes as usize,
-        started: Instant::now(),
-        models: Mutex::default(),
-        version: 0.into(),
-        players: 0.into(),
-        overflow: 0.into(),
-    })
+    let ticks = within("options.snapshot_ticks", options.snapshot_ticks, 0..=60)?;
+    Ok(config.with_snapshot_ticks(ticks.max(1))?)
+}
+
+unsafe fn read_sampler(options: &SlacklineServerOptions) -> CallResult<Sampler> {
+    let (ids, id_count) = (options.record_players, options.record_player_count);
+    let max_shadows = Sampler::MAX_SHADOWS as u32;
+    // SAFETY: the caller's pointers are valid or null.
+    let (record_players, shadows) = unsafe {
+        (
+            labels("options.record_players", ids, id_count, 10_000)?,
+            labels(
+                "options.shadows",
+                options.shadows,
+                options.shadow_count,
+                max_shadows,
+            )?,
+        )
+    };
+    let shadows = shadows.iter().map(|it| load_policy("options.shadows", it));
+    let mut sampler = Sampler {
+        record_share: options.record_share,
+        record_players,
+        shadows: shadows.collect::<Result<_, _>>()?,
+        ..Sampler::default()
+    };
+    if options.shadow_share != 0.0 {
+        sampler.shadow_share = options.shadow_share;
+    }
+    match sampler.problem([
+        "options.record_share",
+        "options.shadow_share",
+        "options.shadows",
+    ]) {
+        Some(problem) => Err(failure!(Invalid, "{problem}")),
+        None => Ok(sampler),
+    }
+}
+
+unsafe fn read_options(options: &SlacklineServerOptions) -> CallResult<ServerOptions> {
+    // SAFETY: the caller's pointers are valid or null.
+    let (name, config, policy, sampler, folder) = unsafe {
+        (
+            required_label("options.name", options.name)?,
+            read_config(options)?,
+            text("options.default_policy", options.default_policy)?,
+            read_sampler(options)?,
+            text("options.record_folder", options.record_folder)?,
+        )
+    };
+    let mut read = ServerOptions {
+        sampler,
+        record_dir: folder.map(Into::into),
+        ..ServerOptions::new(name, config)
+    };
+    read.info.has_world_clock = options.snapshot_ticks > 0;
+    if let Some(text) = policy {
+        read.info.default_policy = load_policy("options.default_policy", text)?;
+    }
+    if options.record_bytes != 0 {
+        read.record_limit = options.record_bytes;
+    }
+    Ok(read)
 }
 
 /// The ingest service and the data folder, if the server is to use one.
@@ -158,53 +188,50 @@ impl SlacklineServer {
     unsafe fn start(options: &SlacklineServerOptions) -> CallResult<Self> {
         warnings::collect();
         // SAFETY: the caller's pointers are valid or null.
-        let (shared, ingest, experiments) = unsafe {
+        let (read, ingest, experiments) = unsafe {
             (
-                Arc::new(read_shared(options)?),
+                read_options(options)?,
                 read_ingest(options)?,
                 text("options.experiments", options.experiments)?,
             )
         };
+        let experiments = experiments.map(|text| read_experiments(text.as_bytes()));
+        let experiments = experiments.transpose()?;
+        let command_bytes = within(
+            "options.command_bytes",
+            options.command_bytes,
+            0..=MAX_COMMAND_BYTES,
+        )?;
         let mut limits = Limits::default();
         if options.spool_bytes != 0 {
             limits.spool_bytes =
                 within("options.spool_bytes", options.spool_bytes, 1024..=1 << 60)?;
         }
-        if let Some(text) = experiments {
-            shared.set_experiments(read_config(&shared, text.as_bytes())?, None);
-        }
-
-        let (mut pipeline, mut follower) = (None, None);
+        let (mut pipeline, mut source) = (None, None);
         if let Some((client, folder)) = ingest {
-            let started = Pipeline::start(&folder.join("spool"), client.clone(), limits)?;
-            pipeline = Some(Arc::new(started));
-            if options.experiments.is_null() {
-                let (source, shared) = (client.source(&shared.info.name), shared.clone());
-                follower = Some(FollowerThread::start(source, folder, move |snapshot| {
-                    shared.set_experiments(snapshot.config, Some(snapshot.version));
-                })?);
-            }
+            let is_followed = options.experiments.is_null();
+            source = is_followed.then(|| (client.source(&read.info.name), folder));
+            pipeline = Some(Pipeline::start(&folder.join("spool"), client, limits)?);
         }
-        let (ticks, read_ticks) = RingBuffer::new(MAX_WAITING_TICKS);
-        let (joins, read_joins) = channel();
-        let reporter = thread::Builder::new()
-            .name("slackline-report".into())
-            .spawn({
-                let (shared, pipeline) = (shared.clone(), pipeline.clone());
-                move || reporting::run(&shared, pipeline.as_deref(), &read_joins, read_ticks)
-            });
-        let ticks = Mutex::new(ticks);
-        // Some systems allocate a mutex when it is first locked.
-        drop(ticks.lock());
-        Ok(Self {
-            shared,
-            joins,
-            reporter: reporter
-                .map_err(|cause| failure!(System, "cannot start a thread: {cause}"))?,
-            pipeline,
-            ticks,
-            follower,
-        })
+        let mut server = Self {
+            has_world_clock: read.info.has_world_clock,
+            fleet: Server::start(read, pipeline)?,
+            command_bytes: command_bytes as usize,
+            is_following: source.is_some(),
+            models: Mutex::default(),
+        };
+        if let Some(experiments) = experiments {
+            server.set_experiments(experiments);
+        }
+        if let Some((source, folder)) = source {
+            server.fleet.follow(source, folder)?;
+        }
+        Ok(server)
+    }
+
+    fn set_experiments(&self, experiments: Config) {
+        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        self.fleet.set_experiments(models.load_or_warn(experiments));
     }
 }
 
@@ -222,7 +249,7 @@ pub unsafe extern "C" fn slackline_server_start(
     guard(error, || {
         let out = cleared("server", server)?;
         // SAFETY: the caller's pointers are valid or null.
-        let server = unsafe { SlacklineServer::start(sized("options", options)?) }?;
+        let server = unsafe { SlacklineServer::start(&sized("options", options)?) }?;
         *out = Box::into_raw(Box::new(server));
         Ok(())
     })
@@ -242,7 +269,7 @@ pub unsafe extern "C" fn slackline_server_set_experiments(
 ) -> SlacklineStatus {
     guard(error, || {
         let server = non_null("server", server)?;
-        if server.follower.is_some() {
+        if server.is_following {
             return Err(failure!(
                 Invalid,
                 "this server follows the ingest service; start it with options.experiments to give \
@@ -252,8 +279,7 @@ pub unsafe extern "C" fn slackline_server_set_experiments(
         within("file_bytes", file_bytes, 0..=MAX_FILE_BYTES)?;
         // SAFETY: the caller gives that many bytes.
         let bytes = unsafe { array("file", file.cast::<u8>(), file_bytes) }?;
-        let config = read_config(&server.shared, bytes)?;
-        server.shared.set_experiments(config, None);
+        server.set_experiments(read_experiments(bytes)?);
         Ok(())
     })
 }
@@ -276,15 +302,9 @@ pub extern "C" fn slackline_server_note_tick(
             lateness_us,
             -MAX_NUMBER..=MAX_NUMBER,
         )?);
-        let sample = TickSample {
-            at: server.shared.uptime(),
-            lateness,
-            hitch: server.shared.config.is_hitch(lateness),
-            matches: within("matches", matches, 0..=1_000_000)?,
-        };
-        if let Ok(mut ticks) = server.ticks.try_lock() {
-            let _ = ticks.push(sample);
-        }
+        server
+            .fleet
+            .note_tick(lateness, within("matches", matches, 0..=1_000_000)?);
         Ok(())
     })
 }
@@ -299,11 +319,31 @@ pub extern "C" fn slackline_server_counts(
     error: Option<&mut MaybeUninit<SlacklineMessage>>,
 ) -> SlacklineStatus {
     guard(error, || {
-        let server = non_null("server", server)?;
-        let rows = server.pipeline.as_deref().map(Pipeline::counts);
-        let now = SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
+        let fleet = &non_null("server", server)?.fleet;
+        let now = SlacklineCounts::new(fleet.status());
         non_null("counts", counts)?.write(now);
         Ok(())
+    })
+}
+
+/// Writes the server's metrics into `text`, in Prometheus's text format and with no NUL at the end,
+/// for your own `/metrics` route. `length` gets their length. If that is over `capacity`, nothing
+/// is written and the status is `SLACKLINE_STATUS_INVALID`: call again with more room.
+///
+/// Thread: any. Tick: no, it allocates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn slackline_server_metrics(
+    server: Option<&SlacklineServer>,
+    text: *mut c_char,
+    capacity: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    guard(error, || {
+        let length = non_null("length", length)?.write(0);
+        let metrics = non_null("server", server)?.fleet.metrics()?;
+        // SAFETY: the caller gives `capacity` bytes.
+        unsafe { copy_out(metrics.as_bytes(), text.cast(), capacity, length) }
     })
 }
 
@@ -322,15 +362,9 @@ pub extern "C" fn slackline_server_stop(
 ) {
     let counts = counts.map(|counts| counts.write(SlacklineCounts::default()));
     let _ = guard(None, || {
-        let server = *non_null("server", server)?;
-        drop(server.joins);
-        let _ = server.reporter.join();
-        let pipeline = server.pipeline.and_then(Arc::into_inner);
-        let patience = Duration::from_millis(patience_ms.into());
-        let rows = pipeline.map(|pipeline| pipeline.finish(patience));
-        drop(server.follower);
-        *non_null("counts", counts)? =
-            SlacklineCounts::new(&server.shared, rows.unwrap_or_default());
+        let fleet = non_null("server", server)?.fleet;
+        let status = fleet.stop(Duration::from_millis(patience_ms.into()));
+        *non_null("counts", counts)? = SlacklineCounts::new(status);
         Ok(())
     });
 }

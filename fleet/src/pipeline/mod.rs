@@ -17,11 +17,7 @@ use slackline_rows::{Counts, Sink};
 
 use self::shared::Shared;
 pub use self::{shared::Limits, shipper::Destination};
-use crate::{
-    Error, PathContext,
-    spool::{RecordCount, Spool},
-    task::AsyncThread,
-};
+use crate::{Error, PathContext, spool::Spool, task::AsyncThread};
 
 /// Carries records to a [`Destination`] on threads of its own, each at least once.
 ///
@@ -92,13 +88,6 @@ impl Pipeline {
     /// Where the server hands records over. It never waits and never allocates.
     pub fn sink(&self) -> Arc<dyn Sink> {
         self.shared.clone()
-    }
-
-    /// Counts interval rows that the caller dropped from a full queue of its own.
-    pub fn count_overflow(&self, intervals: u64) {
-        let records = RecordCount::new(intervals, 0);
-        self.shared.stats.produced.add(records);
-        self.shared.stats.queue_full.add(records);
     }
 
     /// Where the interval rows are.

@@ -12,7 +12,7 @@ use std::{
     thread,
 };
 
-pub(crate) use output::{Note, Notes, Sampling, Shots};
+pub(crate) use output::{Note, Notes, Shots};
 pub(crate) use players::Players;
 use slackline_fleet::{Player, TickSample};
 use slackline_throttle::{ServerTime, Timing};

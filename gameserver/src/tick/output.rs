@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use slackline_fleet::TickSample;
+use slackline_fleet::{Sampling, TickSample};
 use slackline_game::{ClientId, Host};
 use slackline_rows::{RecordedPacket, RecordedTick, Subject};
-use slackline_session::{Event, Interval};
+use slackline_session::{Event, Interval, Policies};
 use slackline_throttle::{Micros, ServerTime};
 
 use crate::{
@@ -20,13 +20,6 @@ const INTERVALS_PER_SLOT: usize = 8;
 /// Room for notes about the server itself, and for a small server's bursts.
 const SPARE: usize = 4_096;
 
-/// Whether a connection was chosen for recording, and for shadow policies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Sampling {
-    pub(crate) recorded: bool,
-    pub(crate) shadowed: bool,
-}
-
 /// A player's shots over some time.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Shots {
@@ -36,8 +29,8 @@ pub(crate) struct Shots {
 
 /// One thing that the tick tells the reporter. The number is the player's slot.
 pub(crate) enum Note {
-    /// From here on the slot's rows carry these labels.
-    Labelled(usize, Arc<Subject>),
+    /// From here on the slot runs under these policies, and its rows carry these labels.
+    Labelled(usize, Box<Policies>, Arc<Subject>),
     Sampled(usize, Sampling),
     Left(usize),
     Exposed(usize, ServerTime),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use slackline_fleet::{Assigner, Player};
+use slackline_fleet::{Assigner, Player, Sampling};
 use slackline_game::{ClientId, ServerConfig};
 use slackline_rows::Subject;
 use slackline_throttle::ServerTime;
 
-use super::output::{Note, Notes, Sampling, Shots, TickOutput};
+use super::output::{Note, Notes, Shots, TickOutput};
 use crate::{
     Options, StartError,
     net::{ConnectionId, Outbound},
@@ -98,7 +98,8 @@ impl Players {
             return self.output.packets.current.expelled.push(connection);
         }
         let (slot, subject) = (connection.slot as usize, Arc::new(subject));
-        self.output.note(Note::Labelled(slot, subject.clone()));
+        self.output
+            .note(Note::Labelled(slot, policies.into(), subject.clone()));
         self.output.connections[slot] = Some((connection, Sampling::default()));
         self.connected[slot] = Some(Connected {
             player,
@@ -150,7 +151,8 @@ impl Players {
             self.game
                 .set_policies(now, client, &policies, &mut self.output);
             it.subject = Arc::new(subject);
-            self.output.note(Note::Labelled(slot, it.subject.clone()));
+            self.output
+                .note(Note::Labelled(slot, policies.into(), it.subject.clone()));
         }
         self.update_sampling(slot);
         true
@@ -162,15 +164,10 @@ impl Players {
         else {
             return;
         };
-        let (id, options) = (&it.player.id, &self.options);
-        let sampling = Sampling {
-            recorded: it.sample_key < options.record_share
-                || options.record_players.contains(id)
-                || self.assigner.records(id),
-            shadowed: it.sample_key < options.shadow_share && !options.shadows.is_empty(),
-        };
+        let mut sampling = self.options.sampler.sample(&it.player.id, it.sample_key);
+        sampling.recorded |= self.assigner.records(&it.player.id);
         if sampling != before {
-            let needs_packets = sampling.recorded || sampling.shadowed;
+            let needs_packets = sampling.needs_packets();
             self.game
                 .set_recording(ClientId(connection.slot), needs_packets, &mut self.output);
             self.output.connections[slot] = Some((connection, sampling));

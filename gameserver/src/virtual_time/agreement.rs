@@ -29,10 +29,10 @@ fn play(bot: &Bot, seconds: i64) -> Match {
     let mut options = Options::default();
     (
         options.max_players,
-        options.record_share,
-        options.shadow_share,
+        options.sampler.record_share,
+        options.sampler.shadow_share,
     ) = (1, 1.0, 1.0);
-    options.shadows = SHADOWS.map(|policy| policy.parse().unwrap()).into();
+    options.sampler.shadows = SHADOWS.map(|policy| policy.parse().unwrap()).into();
     let records =
         Rig::new(&options, &format!("default.policy = {LIVE:?}")).play(bot, 1_000 * seconds);
 
@@ -47,7 +47,7 @@ fn play(bot: &Bot, seconds: i64) -> Match {
                 let is_it = |policy: &slackline_throttle::PolicySpec| {
                     policy.to_string() == *row.shadow_policy
                 };
-                let index = options.shadows.iter().position(is_it).unwrap();
+                let index = options.sampler.shadows.iter().position(is_it).unwrap();
                 shadows[index].merge(&row.shadow);
                 if index == 0 {
                     beside_shadows.merge(&row.live);

@@ -109,7 +109,7 @@ fn a_change_of_arm_starts_a_new_row_and_a_new_exposure_on_the_same_connection() 
 fn only_the_chosen_player_is_recorded_and_the_file_is_a_trace() {
     let folder = tempfile::tempdir().unwrap();
     let mut recording = options();
-    recording.record_players = vec!["ada".into()];
+    recording.sampler.record_players = vec!["ada".into()];
     recording.record_dir = Some(folder.path().into());
     let live = Live::start(recording);
     let _bots = live.bots(&["ada", "bo"]);

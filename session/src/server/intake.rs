@@ -36,6 +36,7 @@ impl<C: Command> ServerSession<C> {
         arrival: ServerTime,
         packet: &InputPacket<'_, C>,
     ) -> Result<(), Rejected> {
+        self.made_with.clear();
         self.detect_hitch(arrival);
         let (sent, packets) = match packet {
             InputPacket::Probe(probe) => (probe.sent, 1),
@@ -59,6 +60,12 @@ impl<C: Command> ServerSession<C> {
             }
         }
         Ok(())
+    }
+
+    /// How many commands of the packet just given to [`handle_packet`](Self::handle_packet) were
+    /// new and were taken. They are its last ones.
+    pub fn accepted(&self) -> usize {
+        self.made_with.len()
     }
 
     fn handle_probe(&mut self, arrival: ServerTime, probe: &Probe) {
@@ -128,7 +135,6 @@ impl<C: Command> ServerSession<C> {
 
         let first_new = ack.clamp(header.first, end);
         let new = &commands[(first_new - header.first) as usize..];
-        self.made_with.clear();
         self.made_with.extend(new.iter().map(|it| it.made_with));
         let packet = Packet::new(header.sent, header.offset, first_new, &self.made_with);
         self.throttle.receive(arrival, &packet);

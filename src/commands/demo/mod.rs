@@ -87,9 +87,12 @@ impl Args {
         let options = Options {
             name: format!("demo-{now}-{}", std::process::id()),
             max_players: self.bots.into(),
-            record_share: 0.1,
-            shadow_share: 0.5,
-            shadows: vec!["forecast".parse()?],
+            sampler: slackline_fleet::Sampler {
+                record_share: 0.1,
+                shadow_share: 0.5,
+                shadows: vec!["forecast".parse()?],
+                ..Default::default()
+            },
             ..Options::default()
         };
         Ok(Plan {

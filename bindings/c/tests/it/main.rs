@@ -6,5 +6,7 @@
 mod arguments;
 mod header;
 mod play;
+mod reports;
 mod support;
 mod tick;
+mod world;

@@ -4,12 +4,15 @@ use std::{
     collections::VecDeque,
     ffi::{CStr, CString, c_char},
     mem::MaybeUninit,
+    net::TcpListener,
     ptr::null,
     slice,
     time::{Duration, Instant},
 };
 
 use slackline_c::{SlacklineStatus as Status, *};
+use slackline_rows::Record;
+use tempfile::TempDir;
 
 pub type Error<'a> = Option<&'a mut MaybeUninit<SlacklineMessage>>;
 
@@ -124,6 +127,7 @@ impl Server {
             largest_packet: 0,
             fastest_rate: 1.0,
             jumps: 0,
+            clock_rate: 1.0,
             next_frame: 0,
             deadline: i64::MAX,
             uplink: VecDeque::with_capacity(1024),
@@ -143,6 +147,45 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// Has an ingest service that takes connections and never answers. `change` sets further options.
+pub fn cut_off_server(
+    timing: SlacklineTiming,
+    change: impl FnOnce(&mut SlacklineServerOptions),
+) -> (Server, TcpListener, TempDir) {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let folder = TempDir::new().unwrap();
+    let url = CString::new(format!("http://{}", silent.local_addr().unwrap())).unwrap();
+    let path = CString::new(folder.path().to_str().unwrap()).unwrap();
+    let mut options = options(&timing);
+    (options.ingest_url, options.data_folder) = (url.as_ptr(), path.as_ptr());
+    options.ingest_token = c"0123456789abcdef".as_ptr();
+    options.experiments = c"".as_ptr();
+    change(&mut options);
+    (Server::start(&options).unwrap(), silent, folder)
+}
+
+/// What a server that has stopped left in the spool of its data `folder`.
+pub fn spooled(folder: &TempDir) -> Vec<Record> {
+    let mut records = Vec::new();
+    for file in std::fs::read_dir(folder.path().join("spool/0")).unwrap() {
+        let lines = slackline_fleet::spool::salvage(&std::fs::read(file.unwrap().path()).unwrap());
+        let each = serde_json::Deserializer::from_slice(&lines).into_iter::<Record>();
+        records.extend(each.map(Result::unwrap));
+    }
+    records
+}
+
+/// The sums over the interval rows among `records`.
+pub fn totals(records: &[Record]) -> slackline_rows::Counters {
+    let mut sum = slackline_rows::Counters::default();
+    for record in records {
+        if let Record::Window(row) = record {
+            sum.merge(&row.counters);
+        }
+    }
+    sum
 }
 
 struct Datagram {
@@ -173,6 +216,8 @@ pub struct Player {
     pub largest_packet: usize,
     pub fastest_rate: f64,
     pub jumps: u32,
+    /// How fast the client's clock runs.
+    pub clock_rate: f64,
     pub deadline: i64,
     timing: SlacklineTiming,
     uplink: VecDeque<Datagram>,
@@ -182,7 +227,10 @@ pub struct Player {
 
 impl Player {
     fn run_client(&mut self, at: i64) {
-        let (client, now) = (&mut *self.client, at + CLIENT_ZERO);
+        let (client, now) = (
+            &mut *self.client,
+            (at as f64 * self.clock_rate) as i64 + CLIENT_ZERO,
+        );
         if let Some(update) = self.update.take() {
             let status =
                 on_tick(|| slackline_client_receive(Some(client), now, Some(&update), None));

@@ -1,27 +1,17 @@
 //! No call on the tick allocates, waits or lets a panic out, whatever goes on behind it.
 
-use std::{collections::BTreeMap, ffi::CString, fs, mem::MaybeUninit, net::TcpListener};
+use std::{collections::BTreeMap, mem::MaybeUninit, net::TcpListener};
 
 use slackline_c::{SlacklineStatus as Status, *};
 use slackline_rows::Record;
 use tempfile::TempDir;
 
-use crate::support::{Server, attempt, info, on_tick, options, text, timing, wait_for};
+use crate::support::{
+    self, Server, attempt, info, on_tick, spooled, text, timing, totals, wait_for,
+};
 
-/// Has an ingest service that takes connections and never answers.
 fn cut_off_server(row_us: i64) -> (Server, TcpListener, TempDir) {
-    let (silent, folder) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        TempDir::new().unwrap(),
-    );
-    let url = CString::new(format!("http://{}", silent.local_addr().unwrap())).unwrap();
-    let path = CString::new(folder.path().to_str().unwrap()).unwrap();
-    let timing = timing(16_000, 16_000);
-    let mut options = options(&timing);
-    (options.ingest_url, options.data_folder) = (url.as_ptr(), path.as_ptr());
-    options.ingest_token = c"0123456789abcdef".as_ptr();
-    (options.experiments, options.row_us) = (c"".as_ptr(), row_us);
-    (Server::start(&options).unwrap(), silent, folder)
+    support::cut_off_server(timing(16_000, 16_000), |it| it.row_us = row_us)
 }
 
 fn everyone_gets(policy: &str) -> String {
@@ -47,13 +37,13 @@ fn the_counter_sees_memory_freed() {
 
 #[test]
 fn rows_close_and_arms_change_under_every_policy_while_the_ingest_service_hangs() {
-    let (mut server, _silent, _folder) = cut_off_server(100_000);
+    let (mut server, _silent, folder) = cut_off_server(100_000);
     let mut player = server.join(&info(c"ada")).unwrap();
     let help = slackline_throttle::policy_help();
     let names = help
         .lines()
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let policies: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+    let policies: Vec<_> = names.filter(|name| !["", "game"].contains(name)).collect();
     assert!(policies.contains(&"forecast") && policies.len() > 10);
     for policy in policies {
         server.set(everyone_gets(policy)).unwrap();
@@ -66,13 +56,17 @@ fn rows_close_and_arms_change_under_every_policy_while_the_ingest_service_hangs(
     }
     let played = player.now;
     drop(player);
-    // Virtual time outruns the reporter thread, so some rows find no room. Each is still counted.
+    // Virtual time outruns the reporter thread, so some rows find no room, and join later ones.
     let rows = server.stop();
-    assert!(rows.produced as i64 >= played / 112_000 - 2, "{rows:?}");
-    assert!(rows.waiting > 0, "{rows:?}");
     assert_eq!(
-        (rows.stored, rows.waiting + rows.dropped),
-        (0, rows.produced)
+        (rows.stored, rows.dropped, rows.waiting),
+        (0, 0, rows.produced)
+    );
+    let slots = i64::from(totals(&spooled(&folder)).commands);
+    // All but those before the clock was set.
+    assert!(
+        (0..12).contains(&(played / 16_000 - slots)),
+        "{slots} in {played} us"
     );
 }
 
@@ -95,19 +89,16 @@ fn the_spooled_rows_count_every_slot_once_under_the_arm_that_ran_it() {
     assert_eq!(server.stop().dropped, 0);
 
     let (mut commands, mut exposed) = (BTreeMap::new(), Vec::new());
-    for file in fs::read_dir(folder.path().join("spool/0")).unwrap() {
-        let lines = slackline_fleet::spool::salvage(&fs::read(file.unwrap().path()).unwrap());
-        for record in serde_json::Deserializer::from_slice(&lines).into_iter() {
-            match record.unwrap() {
-                Record::Window(row) => {
-                    let (who, count) = (row.subject, i64::from(row.counters.commands));
-                    assert!(who.simulated && who.player == "ada" && who.server == "test");
-                    let labels = format!("{} {}", who.enrollments[0].experiment, who.policy);
-                    *commands.entry(labels).or_insert(0) += count;
-                }
-                Record::Exposure(row) => exposed.push(row.enrollment.experiment),
-                _ => {}
+    for record in spooled(&folder) {
+        match record {
+            Record::Window(row) => {
+                let (who, count) = (row.subject, i64::from(row.counters.commands));
+                assert!(who.simulated && who.player == "ada" && who.server == "test");
+                let labels = format!("{} {}", who.enrollments[0].experiment, who.policy);
+                *commands.entry(labels).or_insert(0) += count;
             }
+            Record::Exposure(row) => exposed.push(row.enrollment.experiment),
+            _ => {}
         }
     }
     exposed.sort();

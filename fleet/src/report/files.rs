@@ -3,7 +3,6 @@
 use std::{
     fs::{self, OpenOptions},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::mpsc::{SyncSender, sync_channel},
     thread::{self, JoinHandle},
@@ -14,15 +13,19 @@ use slackline_rows::{Record, Recording};
 /// Chunks that can wait for a slow disk, at about 40 kB each.
 const QUEUE: usize = 2_048;
 
-pub(super) struct Files {
+/// A folder that gets each recording as a file.
+pub struct RecordingFolder {
     queue: SyncSender<Recording>,
     thread: JoinHandle<()>,
     has_warned: bool,
 }
 
-impl Files {
+impl RecordingFolder {
     /// Writing stops, with a warning, once the recordings in `folder` take `limit` bytes.
-    pub(super) fn start(folder: &Path, limit: u64) -> io::Result<Self> {
+    ///
+    /// # Errors
+    /// If the folder cannot be made or listed, or no thread starts.
+    pub fn start(folder: &Path, limit: u64) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         let is_recording =
             |entry: &fs::DirEntry| entry.path().extension() == Some("jsonl".as_ref());
@@ -59,7 +62,9 @@ impl Files {
 
     pub(super) fn write(&mut self, chunk: Recording) {
         if self.queue.try_send(chunk).is_err() && !std::mem::replace(&mut self.has_warned, true) {
-            tracing::warn!("the disk is too slow for the recordings; lower --record-share");
+            tracing::warn!(
+                "the disk is too slow for the recordings; lower the share that is recorded"
+            );
         }
     }
 
@@ -85,15 +90,13 @@ impl Folder {
             .join(format!("{kind}-{}.jsonl", chunk.subject.session));
         let mut line = serde_json::to_vec(&Record::Recording(chunk))?;
         line.push(b'\n');
-        let full =
-            || io::Error::other("the folder is at its limit; move them or raise --record-limit");
+        let full = || io::Error::other("the folder is at its limit; move them or raise the limit");
         self.room = self.room.checked_sub(line.len() as u64).ok_or_else(full)?;
+        let mut options = OpenOptions::new();
         // Only the owner may read them: they name the player.
-        let mut file = OpenOptions::new()
-            .create(true)
-            .append(true)
-            .mode(0o600)
-            .open(path)?;
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.create(true).append(true).open(path)?;
         let whole = file.metadata()?.len();
         // Half a line would make the chunks before it unreadable too.
         file.write_all(&line)
@@ -123,7 +126,7 @@ mod tests {
             .len() as u64
             + 1;
         for _restart in 0..2 {
-            let mut files = Files::start(folder.path(), 3 * line).unwrap();
+            let mut files = RecordingFolder::start(folder.path(), 3 * line).unwrap();
             files.write(chunk.clone());
             files.write(chunk.clone());
             files.finish();

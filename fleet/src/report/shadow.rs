@@ -4,11 +4,9 @@
 //! when the real client's did and meet the same delay or loss.
 
 use slackline_replay::run::{Runner, Score, Settings};
-use slackline_rows::{Counters, RecordedPacket, Subject};
-use slackline_session::Interval;
-use slackline_throttle::{Micros, Pacing, PolicySpec, ServerTime};
-
-use crate::Options;
+use slackline_rows::{Counters, RecordedPacket};
+use slackline_session::{Interval, Policies};
+use slackline_throttle::{Micros, PolicySpec, ServerTime, Timing};
 
 /// The most packets kept for one interval: a minute at 1,000 frames a second.
 const MAX_HELD: usize = 65_536;
@@ -20,9 +18,13 @@ const MAX_DELAY: Micros = Micros::millis(10_000);
 /// clocks have drifted apart, or the route has changed.
 const ADRIFT_BY: Micros = Micros::millis(100);
 const ADRIFT_FOR: Micros = Micros::millis(30_000);
+/// For a client that acks no snapshots, so that its RTT is unknown.
+const ASSUMED_RTT: Micros = Micros::millis(60);
 
 #[derive(Default)]
 pub(super) struct Shadows {
+    /// Each shadow policy, and the settings that it would run under for this player.
+    shadows: Vec<(PolicySpec, Settings)>,
     /// The packets of the open interval.
     held: Vec<RecordedPacket>,
     run: Option<Run>,
@@ -31,7 +33,6 @@ pub(super) struct Shadows {
 struct Run {
     /// Each with its score at the end of the last interval.
     runners: Vec<(Runner, Score)>,
-    pacing: Pacing,
     began: ServerTime,
     first: RecordedPacket,
     next_sequence: u64,
@@ -47,6 +48,26 @@ struct Run {
 }
 
 impl Shadows {
+    /// Gives each of `shadows` the pacing, slew and prediction rule of the player's `live` policies.
+    /// If that changes anything, the run starts again.
+    pub(super) fn configure(&mut self, shadows: &[PolicySpec], live: &Policies, timing: Timing) {
+        let with_settings = |shadow: &PolicySpec| {
+            let mut policies = live.clone();
+            policies.command = shadow.clone();
+            let settings = Settings {
+                timing: policies.apply(timing),
+                pacing: policies.pacing(),
+                warm_up: Micros::ZERO,
+                ..Settings::default()
+            };
+            (policies.command, settings)
+        };
+        let shadows = Vec::from_iter(shadows.iter().map(with_settings));
+        if shadows != self.shadows {
+            (self.shadows, self.run) = (shadows, None);
+        }
+    }
+
     pub(super) fn packet(&mut self, packet: &RecordedPacket) {
         if self.held.len() < MAX_HELD {
             self.held.push(*packet);
@@ -55,18 +76,9 @@ impl Shadows {
 
     /// Plays the packets of an interval that has closed, and returns what each shadow policy scored
     /// on them. Nothing is returned for an interval in which a run starts or breaks off.
-    pub(super) fn score<'a>(
-        &mut self,
-        closed: &Interval,
-        subject: &Subject,
-        options: &'a Options,
-    ) -> Vec<(&'a PolicySpec, Counters)> {
-        let (held, pacing) = (
-            std::mem::take(&mut self.held),
-            subject.pacing.parse().unwrap_or_default(),
-        );
-        let going = self.run.take().filter(|run| run.pacing == pacing);
-        let Some(mut run) = going.or_else(|| Run::start(&held, closed, options, pacing)) else {
+    pub(super) fn score(&mut self, closed: &Interval) -> Vec<(&PolicySpec, Counters)> {
+        let (held, going) = (std::mem::take(&mut self.held), self.run.take());
+        let Some(mut run) = going.or_else(|| Run::start(&held, closed, &self.shadows)) else {
             return Vec::new();
         };
         // Measured on the server's clock, since the packets lag while a lost one is waited for.
@@ -78,11 +90,8 @@ impl Shadows {
             let now = runner.score();
             difference(&now, &std::mem::replace(before, now))
         };
-        let scores = options
-            .shadows
-            .iter()
-            .zip(run.runners.iter_mut().map(since))
-            .collect();
+        let policies = self.shadows.iter().map(|(policy, _)| policy);
+        let scores = policies.zip(run.runners.iter_mut().map(since)).collect();
         self.run = Some(run);
         if is_warm { scores } else { Vec::new() }
     }
@@ -92,29 +101,18 @@ impl Run {
     fn start(
         held: &[RecordedPacket],
         closed: &Interval,
-        options: &Options,
-        pacing: Pacing,
+        shadows: &[(PolicySpec, Settings)],
     ) -> Option<Self> {
         // The clocks' difference cannot be told from the delay, so the fastest packet is given
         // half of the min RTT.
-        let floor = (closed.min_rtt? / 2).min(MAX_DELAY / 2);
-        let settings = Settings {
-            timing: options.game.timing,
-            pacing,
-            warm_up: Micros::ZERO,
-            ..Settings::default()
-        };
-        let runner = |policy| {
-            Some((
-                Runner::new(policy, &settings, floor).ok()?,
-                Score::default(),
-            ))
+        let floor = (closed.min_rtt.unwrap_or(ASSUMED_RTT) / 2).min(MAX_DELAY / 2);
+        let runner = |(policy, settings): &(PolicySpec, Settings)| {
+            Some((Runner::new(policy, settings, floor).ok()?, Score::default()))
         };
         let first = *held.first()?;
         Some(Self {
             clock_gap: held.iter().filter_map(transit).min()? - floor,
-            runners: options.shadows.iter().map(runner).collect::<Option<_>>()?,
-            pacing,
+            runners: shadows.iter().map(runner).collect::<Option<_>>()?,
             began: closed.start,
             first,
             next_sequence: first.sequence,
@@ -167,5 +165,57 @@ fn difference(now: &Score, before: &Score) -> Counters {
         offset_moved_us: (now.total_slew - before.total_slew).get() as u64,
         played_us: (now.elapsed - before.elapsed).get() as u64,
         ..Counters::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slackline_rows::SignalKind;
+    use slackline_throttle::PredictWhen;
+
+    use super::*;
+
+    /// What `fixed` scores in shadow under `live`, on a link whose delay steps by 150 ms each second.
+    fn scored(live: &Policies) -> Counters {
+        let (mut shadows, mut total) = (Shadows::default(), Counters::default());
+        shadows.configure(
+            &["fixed:window=100".parse().unwrap()],
+            live,
+            Timing::default(),
+        );
+        for row in 0..5 {
+            for sequence in row * 500..(row + 1) * 500 {
+                let (sent, delay) = (sequence * 10_000, sequence / 100 % 2 * 150_000);
+                let packet = RecordedPacket::new(sequence as u64, sent, Some(sent + delay), 0);
+                shadows.packet(&packet);
+            }
+            let closed = Interval {
+                start: ServerTime::new(row * 5_000_000),
+                end: ServerTime::new((row + 1) * 5_000_000),
+                counters: Counters::default(),
+                signal_kind: SignalKind::Unknown,
+                flagged: false,
+                min_rtt: None,
+                decision: None,
+            };
+            for (_, counters) in shadows.score(&closed) {
+                total.merge(&counters);
+            }
+        }
+        total
+    }
+
+    #[test]
+    fn a_shadow_runs_with_the_slew_and_the_rule_of_the_players_arm() {
+        let mut live = Policies::new("forecast".parse().unwrap());
+        let dilation = |it: Counters| it.offset_moved_us as f64 / it.played_us as f64;
+        let usual = scored(&live);
+        assert!(dilation(usual) > 0.05);
+        let slow = scored(&live.clone().with_slew(0.01).unwrap());
+        assert!((0.001..=0.0101).contains(&dilation(slow)));
+
+        live.predict_when = Some(PredictWhen::Late);
+        let late = scored(&live);
+        assert!(late.extrapolated > usual.extrapolated, "{late:?} {usual:?}");
     }
 }
