@@ -38,10 +38,11 @@ pub use outcomes::{declared_outcomes, outcome_now};
 pub use pipeline::{Destination, Limits, Pipeline};
 pub use player::Player;
 pub use report::{
-    PlayerReport, RecordingFolder, Sampler, Sampling, ServerReporter, TICK_BUCKETS, register,
+    ClientKind, PlayerReport, RecordingFolder, Sampler, Sampling, ServerReporter, TICK_BUCKETS,
+    register,
 };
 pub use reporter::Reporter;
-pub use server::{Joined, PlayerHandle, Server, ServerOptions, Session, Status};
+pub use server::{Joined, ObservedPlayer, PlayerHandle, Server, ServerOptions, Session, Status};
 pub use slackline_rows::Outcome;
 pub use task::blocking;
 pub use trust::Trust;

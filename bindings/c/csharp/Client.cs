@@ -68,6 +68,37 @@ public sealed unsafe class Client : IDisposable
         return (int)length;
     }
 
+    /// <summary>Takes the first `length` bytes, which Player.GetSettings wrote. Returns false if they
+    /// were refused.</summary>
+    public bool ReceiveSettings(long nowUs, byte[] bytes, int length)
+    {
+        if (length < 0 || length > bytes.Length)
+            throw new ArgumentOutOfRangeException(nameof(length));
+        Message error;
+        fixed(byte* start = bytes)
+        {
+            return Native.Check(
+                Native.slackline_client_receive_settings(handle, nowUs, start, (UIntPtr)length, &error),
+                &error);
+        }
+    }
+
+    /// <summary>Says that your snapshot of `tick` has arrived. Returns false if that was refused.</summary>
+    public bool Snapshot(long nowUs, long tick)
+    {
+        Message error;
+        return Native.Check(Native.slackline_client_snapshot(handle, nowUs, tick, &error), &error);
+    }
+
+    /// <summary>Moves the world clock on. Call it once for each frame that you draw.</summary>
+    public World AdvanceWorld(long nowUs)
+    {
+        World world;
+        Message error;
+        Native.Check(Native.slackline_client_world(handle, nowUs, &world, &error), &error);
+        return world;
+    }
+
     public void Dispose()
     {
         Native.slackline_client_free(handle);

@@ -1,5 +1,6 @@
 // One simulated player on a steady simulated link, in virtual time. It checks what it shows: the
-// structs' layouts, the target, a change of arm, a tick with no garbage, and errors.
+// structs' layouts, the target, a change of arm, a tick with no garbage, and errors. Then a client
+// with a world clock, and one that is the game's own.
 
 using System;
 using System.Text;
@@ -96,12 +97,66 @@ sealed class Example
         Expect(garbage == 0, $"those ticks made {garbage} bytes of garbage");
         Expect(GC.GetAllocatedBytesForCurrentThread() > before, "these lines made some, so it is counted");
 
+        Expect(player.GetFlags() == Cheats.None, "an honest client is not flagged");
         ExpectFailure(Status.Invalid, () => server.SetExperiments(Encoding.UTF8.GetBytes("[[experiment]]")));
         ExpectFailure(Status.Panic, player.ProvokePanic);
         player.Dispose();
         ExpectFailure(Status.Null, () => player.Tick(now));
         client.Dispose();
         server.Dispose();
+    }
+
+    // Both ways take no time here, and every tick has a snapshot.
+    static void RunWorldClock()
+    {
+        var options = new ServerOptions { Name = "csharp-world", SnapshotTicks = 1 };
+        var bytes = new byte[1200];
+        using (var server = new Server(options)) using (var client = new Client(options.Timing)) using (
+            Player player = server.Join(new PlayerInfo { Id = "ada", Simulated = true }, 0))
+        {
+            var world = new World();
+            for (long tick = 1; tick <= 500; tick++)
+            {
+                long now = tick * options.Timing.TickUs;
+                if (client.Advance(now).HasPacket != 0)
+                    player.Receive(now, bytes, client.Encode(null, 0, bytes));
+                Tick ran = player.Tick(now);
+                int length = player.GetSettings(bytes);
+                if (length > 0)
+                    client.ReceiveSettings(now, bytes, length);
+                if (ran.HasUpdate != 0)
+                    client.Receive(now, ran.Update);
+                client.Snapshot(now, tick);
+                world = client.AdvanceWorld(now);
+            }
+            Expect(world.IsRunning == 1 && world.BufferedUs >= 4000 && world.BufferedUs < 25000,
+                   $"others are drawn {world.BufferedUs} us behind the newest snapshot");
+        }
+    }
+
+    static void RunObserved()
+    {
+        var options =
+            new ServerOptions { Name = "csharp-observed", Experiments = "default.policy = 'fixed'" };
+        options.Shadows.Add("forecast");
+        var info = new PlayerInfo { Id = "bo", Simulated = true };
+        using (var server = new Server(options)) using (Observed watched = server.Observe(info, null, 0),
+                                                        steered = server.Observe(info, "time-left", 0))
+        {
+            steered.SetRtt(30000);
+            Hint none = new Hint(), hint = new Hint();
+            for (long tick = 10; tick < 30; tick++)
+            {
+                long arrivalUs = tick * options.Timing.TickUs - 80000;
+                none = watched.Input(arrivalUs, tick, 80000);
+                hint = steered.Input(arrivalUs, tick, 80000);
+            }
+            Expect(none.HasHint == 0 && watched.GetAssignment().Policy == "game",
+                   "an observed client is left alone");
+            Expect(hint.HasHint == 1 && hint.ShiftUs < 0,
+                   $"an early one is asked to shift by {hint.ShiftUs} us");
+            Expect(server.GetMetrics().Contains("slackline_ticks_total 0"), "the metrics are text");
+        }
     }
 
     static void Expect(bool holds, string what)
@@ -129,5 +184,7 @@ sealed class Example
     {
         Console.WriteLine($"ok: {Library.CheckLayouts()} fields lie as in the library");
         new Example().Run();
+        RunWorldClock();
+        RunObserved();
     }
 }

@@ -22,7 +22,14 @@ sealed unsafe class Utf8 : IDisposable
         // Cutting an id short there could make two players one.
         if (text.IndexOf('\0') >= 0)
             throw new ArgumentException("a text for Slackline holds a NUL");
-        pinned.Add(GCHandle.Alloc(Strict.GetBytes(text + '\0'), GCHandleType.Pinned));
+        return Pin(Strict.GetBytes(text + '\0'));
+    }
+
+    public IntPtr OfAll(List<string> texts) => Pin(texts.ConvertAll(Of).ToArray());
+
+    public IntPtr Pin(Array array)
+    {
+        pinned.Add(GCHandle.Alloc(array, GCHandleType.Pinned));
         return pinned[pinned.Count - 1].AddrOfPinnedObject();
     }
 
@@ -53,6 +60,8 @@ public static unsafe class Library
         typeof(Tick),
         typeof(Frame),
         typeof(Clock),
+        typeof(World),
+        typeof(Hint),
         typeof(Message),
         typeof(NativeServerOptions),
         typeof(NativePlayerInfo),
@@ -79,7 +88,9 @@ public static unsafe class Library
         foreach (Type type in Structs)
         {
             string name = "Slackline" + type.Name.Replace("Native", "");
-            Expect(name, 0, type);
+            // The options have grown since the size that the library states for them.
+            if (type != typeof(NativeServerOptions))
+                Expect(name, 0, type);
             foreach (FieldInfo field in type.GetFields(all))
             {
                 string snake = Regex.Replace(field.Name, "(?<=.)[A-Z]", "_$0").ToLowerInvariant();

@@ -23,6 +23,14 @@ public enum Source : uint
     Still,
 }
 
+[Flags]
+public enum Cheats : uint
+{
+    None = 0,
+    FastClock = 1,
+    FalseOffset = 2,
+}
+
 public struct Timing
 {
     public long QuantumUs, TickUs, StandStillAfterUs, HeadroomUs, MaxLeadUs;
@@ -102,6 +110,20 @@ public struct Clock
     internal uint Reserved;
 }
 
+public struct World
+{
+    public long TimeUs, BufferedUs;
+    public uint IsRunning;
+    internal uint Reserved;
+}
+
+public struct Hint
+{
+    public long ShiftUs, Value;
+    public uint HasHint;
+    internal uint Reserved;
+}
+
 unsafe struct Message
 {
     public fixed byte Text[512];
@@ -113,6 +135,14 @@ struct NativeServerOptions
     public IntPtr Name, Timing, DefaultPolicy, IngestUrl, IngestToken, IngestCa, DataFolder, Experiments;
     public long RowUs, HitchUs;
     public ulong SpoolBytes;
+    public double RecordShare;
+    public IntPtr RecordPlayers;
+    public uint RecordPlayerCount, ShadowCount;
+    public IntPtr Shadows;
+    public double ShadowShare;
+    public IntPtr RecordFolder;
+    public ulong RecordBytes;
+    public uint SnapshotTicks, Reserved;
 }
 
 struct NativePlayerInfo
@@ -241,5 +271,35 @@ static unsafe class Native
                                                         Message* error);
     [DllImport(Library, CallingConvention = C)]
     public static extern void slackline_client_free(IntPtr client);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_server_metrics(IntPtr server, byte* text, UIntPtr capacity,
+                                                         UIntPtr* length, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_flags(IntPtr player, Cheats* flags, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_player_settings(IntPtr player, byte* bytes, UIntPtr capacity,
+                                                          UIntPtr* length, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_receive_settings(IntPtr client, long nowUs, byte* bytes,
+                                                                  UIntPtr length, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_snapshot(IntPtr client, long nowUs, long tick,
+                                                          Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_client_world(IntPtr client, long nowUs, World* world,
+                                                       Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_observed_join(IntPtr server, NativePlayerInfo* info, IntPtr client,
+                                                        long nowUs, IntPtr* player, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_observed_input(IntPtr player, long arrivalUs, long tick,
+                                                         long slackUs, Hint* hint, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_observed_rtt(IntPtr player, long rttUs, Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern Status slackline_observed_assignment(IntPtr player, NativeAssignment* assignment,
+                                                              Message* error);
+    [DllImport(Library, CallingConvention = C)]
+    public static extern void slackline_observed_leave(IntPtr player);
 }
 }

@@ -3,17 +3,21 @@
 using System;
 using System.Collections.Generic;
 using System.Runtime.InteropServices;
+using System.Text;
 
 namespace Slackline
 {
 /// <summary>SlacklineServerOptions: 0 and null mean the default.</summary>
 public sealed class ServerOptions
 {
-    public string Name, DefaultPolicy, IngestUrl, IngestToken, IngestCa, DataFolder, Experiments;
+    public string Name, DefaultPolicy, IngestUrl, IngestToken, IngestCa, DataFolder, Experiments,
+        RecordFolder;
     public Timing Timing = Timing.Default;
-    public uint CommandBytes;
+    public uint CommandBytes, SnapshotTicks;
     public long RowUs, HitchUs;
-    public ulong SpoolBytes;
+    public ulong SpoolBytes, RecordBytes;
+    public double RecordShare, ShadowShare;
+    public readonly List<string> RecordPlayers = new List<string>(), Shadows = new List<string>();
 }
 
 public sealed class PlayerInfo
@@ -22,6 +26,27 @@ public sealed class PlayerInfo
     public bool Simulated, DeadlinePacing;
     /// <summary>Arms that a system of your own chose, by experiment.</summary>
     public readonly Dictionary<string, string> OutsideArms = new Dictionary<string, string>();
+
+    /// <summary>Valid until `text` is disposed.</summary>
+    internal unsafe NativePlayerInfo ToNative(Utf8 text)
+    {
+        var arms = new List<OutsideArm>();
+        foreach (var pair in OutsideArms)
+            arms.Add(new OutsideArm { Experiment = text.Of(pair.Key), Arm = text.Of(pair.Value) });
+        return new NativePlayerInfo {
+            Size = (uint)sizeof(NativePlayerInfo),
+            Simulated = Simulated ? 1u : 0u,
+            Id = text.Of(Id),
+            MatchId = text.Of(MatchId),
+            Platform = text.Of(Platform),
+            Region = text.Of(Region),
+            Connection = text.Of(Connection),
+            Build = text.Of(Build),
+            OutsideArms = text.Pin(arms.ToArray()),
+            OutsideArmCount = (uint)arms.Count,
+            DeadlinePacing = DeadlinePacing ? 1u : 0u,
+        };
+    }
 }
 
 public sealed class Enrollment
@@ -36,6 +61,24 @@ public sealed class Assignment
     public string Policy;
     public bool DeadlinePacing;
     public readonly List<Enrollment> Enrollments = new List<Enrollment>();
+
+    internal static unsafe Assignment Of(NativeAssignment native)
+    {
+        var given =
+            new Assignment { Policy = Utf8.Read(native.Policy), DeadlinePacing = native.DeadlinePacing != 0 };
+        for (int nth = 0; nth < native.EnrollmentCount; nth++)
+        {
+            NativeEnrollment place = ((NativeEnrollment*)native.Enrollments)[nth];
+            given.Enrollments.Add(new Enrollment {
+                Experiment = Utf8.Read(place.Experiment),
+                Arm = Utf8.Read(place.Arm),
+                Cohort = Utf8.Read(place.Cohort),
+                Phase = place.Phase,
+                Forced = place.Forced != 0,
+            });
+        }
+        return given;
+    }
 }
 
 /// <summary>One for a process; any thread may use it. Dispose of its players first, and then of it.</summary>
@@ -66,6 +109,15 @@ public sealed unsafe class Server : IDisposable
                 RowUs = options.RowUs,
                 HitchUs = options.HitchUs,
                 SpoolBytes = options.SpoolBytes,
+                RecordShare = options.RecordShare,
+                RecordPlayers = text.OfAll(options.RecordPlayers),
+                RecordPlayerCount = (uint)options.RecordPlayers.Count,
+                Shadows = text.OfAll(options.Shadows),
+                ShadowCount = (uint)options.Shadows.Count,
+                ShadowShare = options.ShadowShare,
+                RecordFolder = text.Of(options.RecordFolder),
+                RecordBytes = options.RecordBytes,
+                SnapshotTicks = options.SnapshotTicks,
             };
             IntPtr made;
             Message error;
@@ -90,29 +142,45 @@ public sealed unsafe class Server : IDisposable
     {
         using (var text = new Utf8())
         {
-            var arms = new List<OutsideArm>();
-            foreach (var pair in info.OutsideArms)
-                arms.Add(new OutsideArm { Experiment = text.Of(pair.Key), Arm = text.Of(pair.Value) });
-            fixed(OutsideArm* outside = arms.ToArray())
+            NativePlayerInfo native = info.ToNative(text);
+            IntPtr made;
+            Message error;
+            Native.Check(Native.slackline_player_join(handle, &native, nowUs, &made, &error), &error);
+            return new Player(made, (int)commandBytes);
+        }
+    }
+
+    /// <summary>Adds a player whose client is your game's own. `client` says how it obeys hints, or is
+    /// null if it is only observed. Not for the tick.</summary>
+    public Observed Observe(PlayerInfo info, string client, long nowUs)
+    {
+        using (var text = new Utf8())
+        {
+            NativePlayerInfo native = info.ToNative(text);
+            IntPtr made;
+            Message error;
+            Native.Check(
+                Native.slackline_observed_join(handle, &native, text.Of(client), nowUs, &made, &error),
+                &error);
+            return new Observed(made);
+        }
+    }
+
+    /// <summary>In Prometheus's text format. Not for the tick.</summary>
+    public string GetMetrics()
+    {
+        for (var text = new byte[1 << 16];;)
+        {
+            UIntPtr length;
+            Message error;
+            fixed(byte* start = text)
             {
-                var native = new NativePlayerInfo {
-                    Size = (uint)sizeof(NativePlayerInfo),
-                    Simulated = info.Simulated ? 1u : 0u,
-                    Id = text.Of(info.Id),
-                    MatchId = text.Of(info.MatchId),
-                    Platform = text.Of(info.Platform),
-                    Region = text.Of(info.Region),
-                    Connection = text.Of(info.Connection),
-                    Build = text.Of(info.Build),
-                    OutsideArms = (IntPtr)outside,
-                    OutsideArmCount = (uint)arms.Count,
-                    DeadlinePacing = info.DeadlinePacing ? 1u : 0u,
-                };
-                IntPtr made;
-                Message error;
-                Native.Check(Native.slackline_player_join(handle, &native, nowUs, &made, &error), &error);
-                return new Player(made, (int)commandBytes);
+                Status status =
+                    Native.slackline_server_metrics(handle, start, (UIntPtr)text.Length, &length, &error);
+                if ((int)length <= text.Length && Native.Check(status, &error))
+                    return Encoding.UTF8.GetString(text, 0, (int)length);
             }
+            text = new byte[2 * (int)length];
         }
     }
 
@@ -122,7 +190,8 @@ public sealed unsafe class Server : IDisposable
         Native.Check(Native.slackline_server_note_tick(handle, latenessUs, matches, &error), &error);
     }
 
-    /// <summary>The player or the match may be null. Calls with one id count once. Not for the tick.</summary>
+    /// <summary>The player or the match may be null. Calls with one id count once. Not for the
+    /// tick.</summary>
     public void SendOutcome(string player, string name, double value, string matchId = null, string id = null)
     {
         using (var text = new Utf8())
@@ -226,20 +295,31 @@ public sealed unsafe class Player : IDisposable
         NativeAssignment native;
         Message error;
         Native.Check(Native.slackline_player_assignment(handle, &native, &error), &error);
-        var given =
-            new Assignment { Policy = Utf8.Read(native.Policy), DeadlinePacing = native.DeadlinePacing != 0 };
-        for (int nth = 0; nth < native.EnrollmentCount; nth++)
+        return Assignment.Of(native);
+    }
+
+    /// <summary>What the client has done that an honest one cannot.</summary>
+    public Cheats GetFlags()
+    {
+        Cheats flags;
+        Message error;
+        Native.Check(Native.slackline_player_flags(handle, &flags, &error), &error);
+        return flags;
+    }
+
+    /// <summary>With a world clock, call it after each tick, and send as many of `bytes` as it
+    /// returns to Client.ReceiveSettings.</summary>
+    public int GetSettings(byte[] bytes)
+    {
+        UIntPtr length;
+        Message error;
+        fixed(byte* start = bytes)
         {
-            NativeEnrollment place = ((NativeEnrollment*)native.Enrollments)[nth];
-            given.Enrollments.Add(new Enrollment {
-                Experiment = Utf8.Read(place.Experiment),
-                Arm = Utf8.Read(place.Arm),
-                Cohort = Utf8.Read(place.Cohort),
-                Phase = place.Phase,
-                Forced = place.Forced != 0,
-            });
+            Native.Check(
+                Native.slackline_player_settings(handle, start, (UIntPtr)bytes.Length, &length, &error),
+                &error);
         }
-        return given;
+        return (int)length;
     }
 
     /// <summary>Panics inside the library, as a bug would, and so throws. For tests.</summary>

@@ -57,6 +57,7 @@ layouts! {
     SlacklineCounts { version players produced stored waiting dropped }
     SlacklineEnrollment { experiment arm cohort phase forced }
     SlacklineFrame { packet offset_us next_deadline_us stamps made has_packet is_playing }
+    SlacklineHint { shift_us value has_hint reserved }
     SlacklineLayout { offset size }
     SlacklineMessage { text }
     SlacklineOutsideArm { experiment arm }

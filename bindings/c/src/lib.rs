@@ -18,6 +18,7 @@ mod codec;
 mod connection;
 mod error;
 mod layout;
+mod observed;
 mod options;
 mod outcome;
 mod packet;
@@ -32,6 +33,7 @@ pub use assignment::{SlacklineAssignment, SlacklineEnrollment};
 pub use client::*;
 pub use error::{SlacklineMessage, SlacklineStatus};
 pub use layout::*;
+pub use observed::*;
 pub use options::*;
 pub use outcome::*;
 pub use packet::*;
@@ -46,6 +48,7 @@ const _: () = {
     const fn may_move<T: Send>() {}
     const fn may_be_shared<T: Send + Sync>() {}
     may_move::<SlacklineClient>();
+    may_move::<SlacklineObserved>();
     may_move::<SlacklinePlayer>();
     may_be_shared::<SlacklineServer>();
 };

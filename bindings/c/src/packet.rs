@@ -89,7 +89,7 @@ pub(crate) fn refused(Failure(_, message): Failure) -> Failure {
     Failure(crate::SlacklineStatus::Refused, message)
 }
 
-fn number(name: &str, value: i64) -> CallResult<i64> {
+pub(crate) fn number(name: &str, value: i64) -> CallResult<i64> {
     within(name, value, -MAX_NUMBER..=MAX_NUMBER).map_err(refused)
 }
 

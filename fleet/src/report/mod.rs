@@ -1,5 +1,6 @@
 //! Turns what a server's ticks and sessions report into rows, metrics, recordings and shadow scores.
 
+mod client_kind;
 mod files;
 mod sampler;
 mod series;
@@ -14,6 +15,7 @@ use slackline_session::{Event, Policies};
 use slackline_throttle::PolicySpec;
 
 pub use self::{
+    client_kind::ClientKind,
     files::RecordingFolder,
     sampler::{Sampler, Sampling},
     series::{TICK_BUCKETS, register},
@@ -89,6 +91,7 @@ impl ServerReporter {
     /// Adds a connection that runs under `policies`, and is not sampled yet.
     pub fn join(
         &mut self,
+        client: ClientKind,
         policies: &Policies,
         subject: Arc<Subject>,
         calendar: Calendar,
@@ -96,7 +99,7 @@ impl ServerReporter {
         let mut player = PlayerReport {
             reporter: Reporter::new(subject, calendar),
             sampling: Sampling::default(),
-            shadows: Shadows::default(),
+            shadows: Shadows::new(client),
         };
         self.players += 1;
         self.enter(&mut player, policies);

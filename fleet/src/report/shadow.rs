@@ -6,7 +6,9 @@
 use slackline_replay::run::{Runner, Score, Settings};
 use slackline_rows::{Counters, RecordedPacket};
 use slackline_session::{Interval, Policies};
-use slackline_throttle::{Micros, PolicySpec, ServerTime, Timing};
+use slackline_throttle::{Micros, Pacing, PolicySpec, ServerTime, Timing};
+
+use super::client_kind::ClientKind;
 
 /// The most packets kept for one interval: a minute at 1,000 frames a second.
 const MAX_HELD: usize = 65_536;
@@ -21,8 +23,8 @@ const ADRIFT_FOR: Micros = Micros::millis(30_000);
 /// For a client that acks no snapshots, so that its RTT is unknown.
 const ASSUMED_RTT: Micros = Micros::millis(60);
 
-#[derive(Default)]
 pub(super) struct Shadows {
+    client: ClientKind,
     /// Each shadow policy, and the settings that it would run under for this player.
     shadows: Vec<(PolicySpec, Settings)>,
     /// The packets of the open interval.
@@ -48,21 +50,40 @@ struct Run {
 }
 
 impl Shadows {
+    pub(super) fn new(client: ClientKind) -> Self {
+        Self {
+            client,
+            shadows: Vec::new(),
+            held: Vec::new(),
+            run: None,
+        }
+    }
+
     /// Gives each of `shadows` the pacing, slew and prediction rule of the player's `live` policies.
     /// If that changes anything, the run starts again.
     pub(super) fn configure(&mut self, shadows: &[PolicySpec], live: &Policies, timing: Timing) {
+        let (pacing, client) = match self.client {
+            ClientKind::Embedded => (live.pacing(), None),
+            // Each of its delays holds the wait for a frame already.
+            ClientKind::Own(response) => (Pacing::Deadline, response),
+        };
         let with_settings = |shadow: &PolicySpec| {
             let mut policies = live.clone();
             policies.command = shadow.clone();
             let settings = Settings {
                 timing: policies.apply(timing),
-                pacing: policies.pacing(),
+                pacing,
+                client,
                 warm_up: Micros::ZERO,
                 ..Settings::default()
             };
             (policies.command, settings)
         };
-        let shadows = Vec::from_iter(shadows.iter().map(with_settings));
+        // The game's own controller can be played only with a model of its client.
+        let playable = shadows
+            .iter()
+            .filter(|it| client.is_some() || !it.is_game());
+        let shadows = Vec::from_iter(playable.map(with_settings));
         if shadows != self.shadows {
             (self.shadows, self.run) = (shadows, None);
         }
@@ -177,7 +198,7 @@ mod tests {
 
     /// What `fixed` scores in shadow under `live`, on a link whose delay steps by 150 ms each second.
     fn scored(live: &Policies) -> Counters {
-        let (mut shadows, mut total) = (Shadows::default(), Counters::default());
+        let (mut shadows, mut total) = (Shadows::new(ClientKind::Embedded), Counters::default());
         shadows.configure(
             &["fixed:window=100".parse().unwrap()],
             live,

@@ -9,6 +9,7 @@
 //! freed for it is built and freed on the reporter thread.
 
 mod handle;
+mod observed;
 mod shared;
 mod thread;
 
@@ -27,12 +28,15 @@ use parking_lot::Mutex;
 use prometheus::{Registry, TextEncoder};
 use rtrb::{Producer, RingBuffer};
 use slackline_rows::{Counts, Outcome, Record};
-use slackline_session::{Config, Micros, ServerTime};
+use slackline_session::{Config, Micros, Response, ServerTime};
 
-pub use self::handle::{Joined, PlayerHandle, Session};
+pub use self::{
+    handle::{Joined, PlayerHandle, Session},
+    observed::ObservedPlayer,
+};
 use self::{shared::Shared, thread::Member};
 use crate::{
-    Calendar, Client, Error, FollowerThread, Limits, PathContext, Pipeline, Player,
+    Calendar, Client, ClientKind, Error, FollowerThread, Limits, PathContext, Pipeline, Player,
     RecordingFolder, Sampler, ServerInfo, ServerReporter, Source, TickSample,
 };
 
@@ -92,7 +96,7 @@ impl Status {
 }
 
 /// Assigns a game's players and reports on them, on threads of its own. One serves a whole
-/// process, whatever its matches and threads.
+/// process, whatever its matches and threads. [`ObservedPlayer`] has an example.
 pub struct Server {
     shared: Arc<Shared>,
     sampler: Sampler,
@@ -189,6 +193,33 @@ impl Server {
     /// # Errors
     /// If the system gives no random number.
     pub fn join(&self, player: Player, match_id: &str, now: ServerTime) -> Result<Joined, Error> {
+        self.add(ClientKind::Embedded, player, match_id, now)
+    }
+
+    /// Assigns a player whose client is the game's own. With the client's `response` to hints, an
+    /// arm may steer it. Without one it runs under the policy `game`, and is in no experiment that
+    /// would steer. The quantum must be the game's tick. This allocates.
+    ///
+    /// # Errors
+    /// If the system gives no random number.
+    pub fn observe(
+        &self,
+        player: Player,
+        match_id: &str,
+        response: Option<Response>,
+        now: ServerTime,
+    ) -> Result<ObservedPlayer, Error> {
+        let joined = self.add(ClientKind::Own(response), player, match_id, now)?;
+        Ok(ObservedPlayer::new(self.config(), response, joined, now))
+    }
+
+    fn add(
+        &self,
+        client: ClientKind,
+        player: Player,
+        match_id: &str,
+        now: ServerTime,
+    ) -> Result<Joined, Error> {
         let random =
             getrandom::u64().map_err(|it| Error::System(std::io::Error::other(it.to_string())))?;
         // Below 2^53, so that it survives a JSON reader that knows only floats.
@@ -196,11 +227,12 @@ impl Server {
         let sample_key = session as f64 / (1_u64 << 53) as f64;
         let sampling = self.sampler.sample(&player.id, sample_key);
         let assigner = self.shared.assigner();
-        let (policies, subject) = assigner.assign(&player, match_id, session);
+        let (policies, subject) = client.assign(&assigner, &player, match_id, session);
         let subject = Arc::new(subject);
         let (handle, rings) = PlayerHandle::new(subject.clone(), sampling);
         let _ = self.joins.send(Member {
             player,
+            client,
             sampling,
             calendar: Calendar::at(now),
             assigner,

@@ -17,7 +17,9 @@ use super::{
     handle::{Change, Note, Rings},
     shared::Shared,
 };
-use crate::{Assigner, Calendar, Player, PlayerReport, Sampling, ServerReporter, TickSample};
+use crate::{
+    Assigner, Calendar, ClientKind, Player, PlayerReport, Sampling, ServerReporter, TickSample,
+};
 
 /// The thread polls, since waking it would be a system call on the tick.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -25,6 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The reporter thread's side of one player.
 pub(super) struct Member {
     pub player: Player,
+    pub client: ClientKind,
     pub sampling: Sampling,
     pub calendar: Calendar,
     /// The newest that the player has been assigned by, and what it gave.
@@ -80,7 +83,9 @@ impl Member {
         let Subject {
             match_id, session, ..
         } = &*self.subject;
-        let (policies, subject) = assigner.assign(&self.player, match_id, *session);
+        let (policies, subject) = self
+            .client
+            .assign(assigner, &self.player, match_id, *session);
         if policies != self.policies || subject != *self.subject {
             (self.policies, self.subject) = (policies, Arc::new(subject));
             let change = Change {
@@ -104,7 +109,8 @@ pub(super) fn run(
         let is_last = loop {
             match joins.try_recv() {
                 Ok(it) => {
-                    let mut report = reporter.join(&it.policies, it.subject.clone(), it.calendar);
+                    let mut report =
+                        reporter.join(it.client, &it.policies, it.subject.clone(), it.calendar);
                     reporter.sample(&mut report, it.sampling);
                     members.push((it, report));
                 }

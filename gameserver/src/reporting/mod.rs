@@ -6,7 +6,7 @@ mod shots;
 use std::{iter, sync::Arc};
 
 use slackline_fleet::{
-    Calendar, PlayerReport, RecordingFolder, ServerInfo, ServerReporter, TickSample,
+    Calendar, ClientKind, PlayerReport, RecordingFolder, ServerInfo, ServerReporter, TickSample,
 };
 use slackline_rows::Sink;
 use slackline_session::Event;
@@ -79,7 +79,12 @@ impl ReporterThread {
                     match &mut self.players[slot] {
                         Some(player) => self.reporter.relabel(player, &policies, subject),
                         empty => {
-                            *empty = Some(self.reporter.join(&policies, subject, self.calendar))
+                            *empty = Some(self.reporter.join(
+                                ClientKind::Embedded,
+                                &policies,
+                                subject,
+                                self.calendar,
+                            ))
                         }
                     }
                 }

@@ -5,8 +5,11 @@
 
 mod arguments;
 mod header;
+mod observed;
 mod play;
 mod reports;
+#[path = "../../../../tests/support/shared.rs"]
+mod shared;
 mod support;
 mod tick;
 mod world;
