@@ -173,6 +173,14 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
         ("kind", one.kind.name().into()),
         ("period", period),
     ];
+    if let Some(measured) = &facts.measured {
+        let starved = percent(measured.measured_starved_share, 1);
+        let figures = format!(
+            "{:.1} ms of buffering, {starved} starved",
+            measured.measured_buffering_ms
+        );
+        rows.insert(2, ("measured", figures));
+    }
     if let Some(ppm) = facts.drift_ppm {
         rows.push(("clock drift", format!("{ppm:.0} ppm, taken out")));
     }
@@ -194,6 +202,9 @@ fn in_full(one: &Inspection) -> Vec<Vec<String>> {
 /// A row for each link, and below them a line on how each file was read.
 fn print_in_brief(by_file: &[(String, Vec<Inspection>)]) -> std::io::Result<()> {
     let (mut rows, mut notes) = (Vec::new(), Vec::new());
+    let has_log = by_file
+        .iter()
+        .any(|(_, all)| all[0].facts.measured.is_some());
     for (name, all) in by_file {
         let mut shown = Vec::from_iter(all);
         notes.push(format!("{name}: read as {}", all[0].read_as));
@@ -210,7 +221,8 @@ fn print_in_brief(by_file: &[(String, Vec<Inspection>)]) -> std::io::Result<()> 
                 all.len()
             ));
         }
-        rows.extend(shown.into_iter().map(in_brief));
+        notes.extend(measured_in_all(all).map(|figures| format!("{name}: {figures}")));
+        rows.extend(shown.into_iter().map(|one| in_brief(one, has_log)));
     }
     print::records(rows, 2)?;
     print::line("")?;
@@ -219,9 +231,24 @@ fn print_in_brief(by_file: &[(String, Vec<Inspection>)]) -> std::io::Result<()> 
         .try_for_each(|note| print::line(&print::printable(note)))
 }
 
-fn in_brief(one: &Inspection) -> Vec<(&str, String)> {
+/// The figures over all the inputs of a slack log.
+fn measured_in_all(all: &[Inspection]) -> Option<String> {
+    let (mut inputs, mut buffering_ms, mut starved) = (0.0, 0.0, 0.0);
+    for Inspection { facts, .. } in all {
+        let (measured, count) = (facts.measured.as_ref()?, facts.samples as f64);
+        inputs += count;
+        buffering_ms += count * measured.measured_buffering_ms;
+        starved += count * measured.measured_starved_share;
+    }
+    let (buffering_ms, starved) = (buffering_ms / inputs, percent(starved / inputs, 1));
+    Some(format!(
+        "over all inputs, measured {buffering_ms:.1} ms of buffering and {starved} starved"
+    ))
+}
+
+fn in_brief(one: &Inspection, has_log: bool) -> Vec<(&str, String)> {
     let period = |text: fn(Period) -> String| one.period.map(text).unwrap_or_default();
-    vec![
+    let mut cells = vec![
         ("file", one.file.clone()),
         ("kind", one.kind.name().into()),
         ("samples", one.facts.samples.to_string()),
@@ -234,5 +261,12 @@ fn in_brief(one: &Inspection) -> Vec<(&str, String)> {
         ("period_ms", period(|it| format!("{:.0}", it.length_ms))),
         ("repeats", period(|it| percent(it.strength, 0))),
         ("sigmas", period(|it| format!("{:.1}", it.sigmas))),
-    ]
+    ];
+    if has_log {
+        let measured = one.facts.measured.as_ref();
+        let starved = measured.map_or("-".into(), |it| percent(it.measured_starved_share, 1));
+        let buffering = ms(measured.map(|it| it.measured_buffering_ms));
+        cells.splice(3..3, [("buffering_ms", buffering), ("starved", starved)]);
+    }
+    cells
 }

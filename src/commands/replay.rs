@@ -129,7 +129,10 @@ fn cells(figures: &Figures) -> impl Iterator<Item = (&'static str, String)> {
     ];
     let bound = |ms| ("above hindsight", format!("{ms:.1}"));
     let bound = figures.above_hindsight_ms.map(bound);
-    always.into_iter().chain(bound)
+    let measured = figures
+        .measured_cost_ms
+        .map(|ms| ("measured cost", format!("{ms:.1}")));
+    always.into_iter().chain(bound).chain(measured)
 }
 
 /// Each policy has its summary over all kinds, then one for each kind.

@@ -29,7 +29,8 @@ pub struct Args {
     /// acf:margin=0..16+4. Repeat it for more families [default: a grid for every family]
     #[arg(long, value_name = "GRID")]
     policy: Vec<String>,
-    /// The policy that you run now, which the winner has to beat [default: no gain is claimed]
+    /// The policy that you run now, which the winner has to beat [default: what a slack log measured;
+    /// otherwise no gain is claimed]
     #[arg(long, value_name = "SPEC")]
     current: Option<String>,
     /// The share of the traces that is kept out of tuning to report on; 0 uses all for both

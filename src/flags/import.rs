@@ -79,6 +79,8 @@ impl ReadingArgs {
         let settings = model.settings(&self.options())?;
         let options = Options {
             floor_ms: settings.floor.map(Micros::ms),
+            client: settings.client,
+            quantum_ms: model.timing.quantum.map(Micros::ms),
             ..self.options()
         };
         Ok((options, settings))

@@ -87,7 +87,7 @@ pub struct ModelArgs {
     #[arg(long, value_name = "SPEC")]
     client: Option<Response>,
     #[command(flatten)]
-    timing: TimingArgs,
+    pub timing: TimingArgs,
     /// How far above the floor the offset starts
     #[arg(long, value_name = "MS", value_parser = duration, default_value = "32")]
     #[arg(allow_negative_numbers = true)]

@@ -11,9 +11,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct TimingArgs {
-    /// How much input one command holds [default: 16, or an experiment file's]
+    /// How much input one command holds [default: 16, or an experiment file's, or a slack log's tick]
     #[arg(long, value_name = "MS", value_parser = duration)]
-    quantum: Option<Micros>,
+    pub quantum: Option<Micros>,
     /// The time between the server's ticks [default: the quantum, or an experiment file's]
     #[arg(long, value_name = "MS", value_parser = duration)]
     tick: Option<Micros>,

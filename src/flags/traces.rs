@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// A capture, a folder of them, or - for standard input: a table or a server's log (CSV, TSV,
+    /// A capture, a folder of them, or - for standard input: a table, a server's log or a slack log (CSV, TSV,
     /// Parquet), a packet capture, a ping log, irtt JSON, a flent file, a mahimahi trace or a recording, gzipped or not
     #[arg(value_name = "TRACE", required_unless_present = "stored")]
     traces: Vec<PathBuf>,

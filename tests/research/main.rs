@@ -11,6 +11,7 @@ mod recordings;
 mod replay;
 #[path = "../support/shared.rs"]
 mod shared;
+mod slack_logs;
 mod sweep;
 mod train;
 

@@ -35,6 +35,9 @@ pub struct Figures {
     /// How much more this cost than hindsight, if hindsight was run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub above_hindsight_ms: Option<f64>,
+    /// Of a slack log: what the game's own inputs cost, over the time that was scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_cost_ms: Option<f64>,
 }
 
 impl From<Score> for Figures {
@@ -50,6 +53,7 @@ impl From<Score> for Figures {
             input_ms: score.input_ms(),
             frame_input_ms: score.frame_input_ms(),
             above_hindsight_ms: None,
+            measured_cost_ms: None,
         }
     }
 }
@@ -61,7 +65,9 @@ impl Figures {
         let figures = || results.iter().map(|run| &run.figures);
         let weighted = || figures().zip(&weights);
         let mean = |of: fn(&Self) -> f64| weighted().map(|(it, weight)| weight * of(it)).sum();
-        let has_bound = figures().all(|it| it.above_hindsight_ms.is_some());
+        let mean_of_all = |of: fn(&Self) -> Option<f64>| {
+            weighted().map(|(it, weight)| Some(weight * of(it)?)).sum()
+        };
         Self {
             starved_share: mean(|one| one.starved_share),
             extrapolated_share: mean(|one| one.extrapolated_share),
@@ -72,8 +78,8 @@ impl Figures {
             reversals_per_second: mean(|one| one.reversals_per_second),
             input_ms: mean(|one| one.input_ms),
             frame_input_ms: mean(|one| one.frame_input_ms),
-            above_hindsight_ms: has_bound
-                .then(|| mean(|one| one.above_hindsight_ms.unwrap_or(0.0))),
+            above_hindsight_ms: mean_of_all(|one| one.above_hindsight_ms),
+            measured_cost_ms: mean_of_all(|one| one.measured_cost_ms),
         }
     }
 }
@@ -130,14 +136,18 @@ impl RunResult {
         settings: &Settings,
         observer: &mut impl Observer,
     ) -> Result<Self, LoadError> {
-        let score = run(&named.trace, strategy, &named.settings(settings), observer);
+        let own = named.settings(settings);
+        let score = run(&named.trace, strategy, &own, observer);
         let score = score.map_err(|cause| LoadError::Run(named.name.clone(), cause))?;
         Ok(Self {
             trace: named.name.clone(),
             kind: named.kind.clone(),
             policy: strategy.to_string(),
             commands: score.commands,
-            figures: score.into(),
+            figures: Figures {
+                measured_cost_ms: named.measured.as_ref().and_then(|it| it.cost_ms(&own)),
+                ..score.into()
+            },
             predict_when: settings.predict_when(strategy).to_string(),
         })
     }

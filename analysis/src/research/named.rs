@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use serde::{Deserialize, Serialize};
 use slackline_replay::{
     ReadError, Trace,
-    import::{Capture, WHOLE_FILE},
+    import::{Capture, Measured, WHOLE_FILE},
     run::{Frames, HINDSIGHT_LIMIT, RunError, Settings},
 };
 use slackline_rows::Subject;
@@ -33,6 +33,8 @@ pub struct NamedTrace {
     pub frames: Option<Frames>,
     /// A recorded client's own pacing, which replaces that of the settings.
     pub pacing: Option<Pacing>,
+    /// What the game's server measured, if this is a slack log. Its tick replaces the quantum.
+    pub measured: Option<Measured>,
 }
 
 /// What planning a sweep has to know of a trace, whose rows may be on another machine.
@@ -48,6 +50,42 @@ pub struct Outline {
     pub refusal: Option<String>,
     is_one_of_many: bool,
     pub(super) takes_hindsight: bool,
+    pub(super) logged: Option<Logged>,
+}
+
+/// A slack log's figures over all of its inputs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Logged {
+    pub inputs: usize,
+    pub buffering_ms: f64,
+    pub starved_share: f64,
+    pub quantum_ms: Option<f64>,
+}
+
+/// `settings` for a game whose ticks take so long.
+pub(super) fn set_quantum(settings: &mut Settings, ms: f64) {
+    let (timing, quantum) = (&mut settings.timing, Micros::from_ms(ms));
+    if timing.tick == timing.quantum {
+        timing.tick = quantum;
+    }
+    timing.quantum = quantum;
+}
+
+/// What a replay of a slack log has to assume, in a sentence that has no capital and no full stop.
+pub(super) fn slack_log_assumptions(settings: &Settings) -> &'static str {
+    match settings.client {
+        None => {
+            "a slack log mixes the link with the game's own steering. The replay assumes that the \
+             client's lead was constant, so that all change in slack is the link's; that a tick \
+             with no input would have fared like the last input; and that the client runs \
+             Slackline's own clock. For a client that only obeys hints, pass --client"
+        }
+        Some(_) => {
+            "a slack log mixes the link with the game's own steering. The replay assumes that the \
+             client obeyed the game's hints as --client says, and takes that steering out; and that \
+             a tick with no input would have fared like the last input"
+        }
+    }
 }
 
 /// Leaves out recorded sessions and named links that are too short to score, unless nothing else would be left,
@@ -77,12 +115,16 @@ impl NamedTrace {
         let subject = capture.subject.take();
         let is_one_of_many = subject.is_some() || capture.link.is_some();
         let warnings = std::mem::take(&mut capture.warnings);
+        let measured = capture.facts.measured.take();
         let refused = |cause| LoadError::Read(name.clone(), ReadError::Trace(cause));
         let trace = capture.into_trace().map_err(refused)?;
-        let (frames, pacing) = match subject.as_ref().map(|it| it.pacing.parse()) {
+        let (frames, pacing) = match subject.as_ref().map(|it| it.pacing.as_str()) {
+            // Each delay holds the input's wait for a frame already.
+            _ if measured.is_some() => (None, Some(Pacing::Deadline)),
+            Some(Subject::GAME_PACING) => (None, Some(Pacing::Deadline)),
             None => (None, None),
             // Its packets left on deadlines, so they say nothing of its frames.
-            Some(Ok(Pacing::Deadline)) => (None, Some(Pacing::Deadline)),
+            Some(pacing) if pacing == Pacing::Deadline.name() => (None, Some(Pacing::Deadline)),
             Some(_) => (Some(Frames::Rows), None),
         };
         Ok(Self {
@@ -94,6 +136,7 @@ impl NamedTrace {
             subject,
             frames,
             pacing,
+            measured,
         })
     }
 
@@ -120,7 +163,7 @@ impl NamedTrace {
         Ok(all)
     }
 
-    /// `settings`, with a recorded client's own frames and pacing.
+    /// `settings`, with a recorded client's own frames and pacing, and a slack log's own tick.
     pub fn settings<'a>(&self, settings: &'a Settings) -> Cow<'a, Settings> {
         let mut settings = Cow::Borrowed(settings);
         if let Some(frames) = &self.frames {
@@ -128,6 +171,9 @@ impl NamedTrace {
         }
         if let Some(pacing) = self.pacing {
             settings.to_mut().pacing = pacing;
+        }
+        if let Some(ms) = self.measured.as_ref().and_then(|it| it.quantum_ms) {
+            set_quantum(settings.to_mut(), ms);
         }
         settings
     }
@@ -152,7 +198,16 @@ impl NamedTrace {
     /// What was assumed in reading the trace, and where a replay of it departs from live play.
     pub fn warnings_under(&self, settings: &Settings) -> Vec<String> {
         let ceiling = settings.ceiling_warning(&self.trace);
-        self.warnings.iter().cloned().chain(ceiling).collect()
+        let assumed = self
+            .measured
+            .as_ref()
+            .map(|_| slack_log_assumptions(settings).into());
+        self.warnings
+            .iter()
+            .cloned()
+            .chain(assumed)
+            .chain(ceiling)
+            .collect()
     }
 
     /// The trace without its rows.
@@ -164,6 +219,12 @@ impl NamedTrace {
             refusal: self.refusal(settings).map(|cause| cause.to_string()),
             is_one_of_many: self.is_one_of_many,
             takes_hindsight: self.trace.end() <= HINDSIGHT_LIMIT,
+            logged: self.measured.as_ref().map(|it| Logged {
+                inputs: self.trace.len(),
+                buffering_ms: it.measured_buffering_ms,
+                starved_share: it.measured_starved_share,
+                quantum_ms: it.quantum_ms,
+            }),
         }
     }
 
@@ -178,6 +239,7 @@ impl NamedTrace {
             subject: self.subject.clone(),
             frames: self.frames.clone(),
             pacing: self.pacing,
+            measured: self.measured.as_ref().map(|it| it.cut(from, to)),
         })
     }
 }

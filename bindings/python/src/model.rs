@@ -45,6 +45,9 @@ impl Model {
             set.map_err(|cause| refuse(format!("{key}={text}: {cause}")))?;
         }
         model.options.floor_ms = model.settings.floor.map(|floor| floor.ms());
+        model.options.client = model.settings.client;
+        let quantum = model.settings.timing.quantum;
+        model.options.quantum_ms = values.contains_key("quantum").then(|| quantum.ms());
         if !values.contains_key("tick") {
             model.settings.timing.tick = model.settings.timing.quantum;
         }
@@ -98,6 +101,7 @@ impl Model {
             "floor" => settings.floor = Some(duration(text)?),
             "fps" => (settings.frames, self.has_frames) = (Frames::Steady(number(text)?), true),
             "pacing" => (settings.pacing, self.has_pacing) = (parse(text)?, true),
+            "client" => settings.client = Some(parse(text)?),
             "quantum" => timing.quantum = duration(text)?,
             "tick" => timing.tick = duration(text)?,
             "slew" => timing.slew = number(text)?,

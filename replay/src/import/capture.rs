@@ -6,7 +6,7 @@ use serde::Serialize;
 use slackline_rows::Subject;
 use slackline_throttle::Micros;
 
-use super::options::Measure;
+use super::{measured::Measured, options::Measure};
 use crate::{
     ReadError,
     trace::{Row, Trace, TraceError},
@@ -42,6 +42,8 @@ pub enum Format {
     Recording,
     /// A packet capture: pcap or pcapng.
     Pcap,
+    /// A table of inputs and the time that each had left.
+    SlackLog,
 }
 
 impl Format {
@@ -57,6 +59,7 @@ impl Format {
             Self::Flent => "flent",
             Self::Recording => "recording",
             Self::Pcap => "packet capture",
+            Self::SlackLog => "slack log",
         }
     }
 }
@@ -87,6 +90,9 @@ pub struct Facts {
     /// How much slower the sender's clock ran than the receiver's; it has been taken out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift_ppm: Option<f64>,
+    /// Of a slack log: what the game's server measured. The delays are then worked out from that.
+    #[serde(flatten)]
+    pub measured: Option<Measured>,
 }
 
 /// One link's measurements.
@@ -115,6 +121,13 @@ impl Capture {
             Measure::RoundTrip => "round trip",
         };
         let fields = &self.read_as;
+        if let Some(measured) = &self.facts.measured {
+            let tick = measured
+                .quantum_ms
+                .map(|ms| format!("; a tick every {ms:.3} ms"));
+            let tick = tick.unwrap_or_default();
+            return format!("{format}: {fields}{tick}; an input every {interval:.1} ms");
+        }
         format!("{format}{colon}{fields}; {measure}; a packet every {interval:.1} ms")
     }
 
@@ -269,7 +282,9 @@ impl Builder {
         let interval_ms = Row::interval(&self.rows).ms();
         let gaps = self.rows.windows(2).map(|pair| pair[1].time - pair[0].time);
         let longest_gap_ms = gaps.max().unwrap_or(0) as f64 / 1e3;
-        if interval_ms > COARSE_MS {
+        if interval_ms > COARSE_MS && format == Format::SlackLog {
+            self.warn("inputs are over 64 ms apart, so a replay misses the jitter between them");
+        } else if interval_ms > COARSE_MS {
             self.warn(format!(
                 "a sample every {interval_ms:.0} ms is too coarse for a 16 ms throttle: jitter \
                  between samples is missed, so short windows look better than they are. Record \
@@ -300,6 +315,7 @@ impl Builder {
             interval_ms,
             longest_gap_ms,
             drift_ppm: None,
+            measured: None,
         };
         Ok(Capture {
             facts,

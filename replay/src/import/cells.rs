@@ -90,6 +90,13 @@ impl Column {
         }
     }
 
+    /// A span of time that may be negative, or `None` if the cell is empty.
+    pub fn signed(&mut self, row: &Row) -> Result<Option<f64>, ReadError> {
+        let found = row.quantity(self.index)?;
+        let in_ms = |(value, stated)| self.in_ms(row, value, stated, "");
+        found.map(in_ms).transpose()
+    }
+
     fn unless_lost(&mut self, row: &Row) -> Result<Option<(f64, Option<Unit>)>, ReadError> {
         let cell = row.text(self.index);
         let is_number = cell.starts_with(|c: char| c.is_ascii_digit());

@@ -1,7 +1,10 @@
 //! Which of a table's columns hold what.
 
 use super::{
-    names::{self, ONE_WAY, RECEIVED, ROUND_TRIP, SENT, has, is_delay, is_sequence, is_time},
+    names::{
+        self, ONE_WAY, RECEIVED, ROUND_TRIP, SENT, has, is_delay, is_sequence, is_slack, is_tick,
+        is_time,
+    },
     options::{Measure, Options},
 };
 use crate::{
@@ -28,6 +31,7 @@ pub(super) fn is_header(cells: &[&str], options: &Options) -> bool {
     // So that the refusal can say what such a file is.
     let has_frames = names().any(|it| names::frame_time_rank(it).is_some());
     (has_frames && cells.len() > 1)
+        || (names().any(|it| is_slack(it)) && names().any(|it| is_tick(it)))
         || (has_delay && (times > 0 || options.interval_ms.is_some()))
         || (has_arrival && (times > 1 || has_sequence || options.arrival_column.is_some()))
 }
@@ -49,6 +53,12 @@ pub(super) enum Timing {
     },
     /// A server's log. Without send times there is a sequence.
     Clocks { sent: Option<usize>, arrival: usize },
+    /// A slack log.
+    Slack {
+        tick: usize,
+        arrival: usize,
+        slack: usize,
+    },
 }
 
 #[derive(Debug)]
@@ -75,9 +85,13 @@ impl Columns {
                 end.split(' ').find_map(find)
             })),
         };
-        let timing = match clocks(table, options, sequence.is_some())? {
-            Some(clocks) => clocks,
-            None => delay(table, options).map_err(|cause| or_frames(names, cause))?,
+        let (timing, sequence) = if let Some(slack) = slack(table, options)? {
+            (slack, None)
+        } else if let Some(clocks) = clocks(table, options, sequence.is_some())? {
+            (clocks, sequence)
+        } else {
+            let delay = delay(table, options).map_err(|cause| with_hint(names, cause))?;
+            (delay, sequence)
         };
         let says_lost = |name: &String| ["lost", "is_lost"].iter().any(|n| same_name(name, n));
         let mut columns = Self {
@@ -96,11 +110,16 @@ impl Columns {
 
     /// Every column that is read.
     pub fn all(&self) -> Vec<usize> {
-        let (first, second) = match self.timing {
-            Timing::Delay { time, delay, .. } => (time, delay),
-            Timing::Clocks { sent, arrival } => (sent, arrival),
+        let timing = match self.timing {
+            Timing::Delay { time, delay, .. } => [time, Some(delay), None],
+            Timing::Clocks { sent, arrival } => [sent, Some(arrival), None],
+            Timing::Slack {
+                tick,
+                arrival,
+                slack,
+            } => [tick, arrival, slack].map(Some),
         };
-        let others = [first, Some(second), self.sequence, self.lost].into_iter();
+        let others = timing.into_iter().chain([self.sequence, self.lost]);
         others.flatten().chain(self.link.iter().copied()).collect()
     }
 }
@@ -113,14 +132,51 @@ fn unless_none(table: &Table, name: &str) -> Result<Option<usize>, ReadError> {
     }
 }
 
-fn or_frames(names: &[String], cause: ReadError) -> ReadError {
-    match names.iter().any(|it| names::frame_time_rank(it).is_some()) {
-        true => ReadError::new(format!(
-            "this looks like a log of frame times, which --frames and `pace` take. As a capture: \
-             {cause}"
-        )),
-        false => cause,
-    }
+/// Says what a table that is no capture looks like instead.
+fn with_hint(names: &[String], cause: ReadError) -> ReadError {
+    let hint = if names.iter().any(|it| is_slack(it)) {
+        "a slack log, which needs the columns tick, arrival_ms and slack_ms"
+    } else if names.iter().any(|it| names::frame_time_rank(it).is_some()) {
+        "a log of frame times, which --frames and `pace` take"
+    } else {
+        return cause;
+    };
+    ReadError::new(format!("this looks like {hint}. As a capture: {cause}"))
+}
+
+/// The columns of a slack log, if this is one and no flag asks for its delays or send times.
+fn slack(table: &Table, options: &Options) -> Result<Option<Timing>, ReadError> {
+    let names = table.columns();
+    let find = |tests: &[Test]| {
+        tests
+            .iter()
+            .find_map(|test| names.iter().position(|it| test(it)))
+    };
+    let is_other = options.delay_column.is_some() || options.time_column.is_some();
+    let slack = find(&[|it| same_name(it, "slack_ms"), is_slack]).filter(|_| !is_other);
+    // Beside the tick that an input is for, a log may have the one in which it came.
+    let tick = find(&[
+        |it| same_name(it, "tick"),
+        |it| is_tick(it) && !has(it, "server current") && !has(it, RECEIVED),
+        is_tick,
+    ]);
+    let (Some(slack), Some(tick)) = (slack, tick) else {
+        return Ok(None);
+    };
+    let arrival = match &options.arrival_column {
+        Some(name) => Some(table.column(name)?),
+        None => find(&[
+            |it| is_arrival(it) && !is_tick(it),
+            |it| {
+                is_time(it) && !is_tick(it) && !is_slack(it) && !has(it, SENT) && !has(it, "client")
+            },
+        ]),
+    };
+    Ok(arrival.map(|arrival| Timing::Slack {
+        tick,
+        arrival,
+        slack,
+    }))
 }
 
 /// The send and arrival times, if this is a server's log.

@@ -57,6 +57,11 @@ impl LinkNames {
         &self.name
     }
 
+    /// The first name in the first column; empty if there is none.
+    pub fn first(&self) -> &str {
+        self.ends.first().map_or("", |end| &end.first)
+    }
+
     /// The columns that held more than one name.
     pub fn varying(&self) -> impl Iterator<Item = usize> {
         self.ends.iter().filter(|it| it.varies).map(|it| it.column)

@@ -53,6 +53,15 @@ pub(super) fn is_sequence(name: &str) -> bool {
     has(name, kinds) && !has(name, "ack acked last")
 }
 
+pub(super) fn is_slack(name: &str) -> bool {
+    has(name, "slack timeleft")
+}
+
+pub(super) fn is_tick(name: &str) -> bool {
+    let is_number = !has(name, "rate length ack acked last") && Unit::in_name(name).is_none();
+    has(name, "tick") && is_number && !is_slack(name)
+}
+
 /// Whether the name is `word`, alone or as in `player_id` and `hostname`.
 pub(super) fn identifies(name: &str, word: &str) -> bool {
     let ends = [

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use serde::Serialize;
+use slackline_throttle::Response;
 
 use super::pcap::field::{Field, TimeField};
 use crate::{
@@ -56,6 +57,10 @@ pub struct Options {
     pub interval_ms: Option<f64>,
     /// `--floor`: the least one-way delay in milliseconds, for a file whose two clocks hide it.
     pub floor_ms: Option<f64>,
+    /// `--quantum`: the tick's length in milliseconds, which a slack log must agree with.
+    pub quantum_ms: Option<f64>,
+    /// `--client`: how a slack log's clients obeyed their game's hints.
+    pub client: Option<Response>,
     /// `--decimal`
     pub decimal: Option<Decimal>,
     /// `--process`: whose frames to take from a PresentMon file.
@@ -83,6 +88,8 @@ impl Default for Options {
             delay_unit: None,
             interval_ms: None,
             floor_ms: None,
+            quantum_ms: None,
+            client: None,
             decimal: None,
             process: None,
             only: Vec::new(),

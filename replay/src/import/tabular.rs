@@ -1,4 +1,4 @@
-//! A table with a row for each packet: a trace, a log of round trips, or a server's log.
+//! A table with a row for each packet: a trace, a log of round trips, a server's log, or a slack log.
 
 use super::{
     capture::{Builder, Capture, Format},
@@ -8,6 +8,7 @@ use super::{
     links::Links,
     options::{Measure, Options},
     packets::Packets,
+    slack::{self, Inputs, MAX_SLACK_MS},
 };
 use crate::{
     ReadError,
@@ -81,6 +82,7 @@ pub fn read_table(
         capture.link = capture.link.as_deref().map(|it| names.shorten(it));
         capture.read_as.clone_from(&read_as);
     }
+    slack::finish_file(&mut captures, names.first(), options)?;
     Ok(captures)
 }
 
@@ -89,6 +91,7 @@ pub fn read_table(
 struct Link {
     delays: Builder,
     packets: Packets,
+    inputs: Inputs,
     rows: usize,
     last_sequence: Option<i64>,
     /// With `--interval`, how many intervals after the first row the last one is.
@@ -109,13 +112,15 @@ struct Reader<'a> {
     columns: &'a Columns,
     options: &'a Options,
     time: Option<Column>,
-    /// The delay, or the arrival.
+    /// The delay, the arrival, or the slack.
     outcome: Column,
     rows: usize,
     /// Whether the table has one named column, so that an empty row is a missing value.
     is_one_column: bool,
     blanks: u64,
     unnumbered: u64,
+    /// Rows of a slack log for ticks on which nothing came.
+    unsent: u64,
     last_sequence: Option<i64>,
     /// Whether each row's sequence number was above that of the row before.
     always_rises: bool,
@@ -132,6 +137,10 @@ impl<'a> Reader<'a> {
                 Column::new(table, delay, "--delay-unit", options.delay_unit),
             ),
             Timing::Clocks { sent, arrival } => (sent, times(arrival)),
+            Timing::Slack { arrival, slack, .. } => (
+                Some(arrival),
+                Column::new(table, slack, "--delay-unit", options.delay_unit),
+            ),
         };
         Self {
             columns,
@@ -142,6 +151,7 @@ impl<'a> Reader<'a> {
             is_one_column: table.columns().iter().filter(|it| !it.is_empty()).count() == 1,
             blanks: 0,
             unnumbered: 0,
+            unsent: 0,
             last_sequence: None,
             always_rises: columns.sequence.is_some(),
             link_changes: 0,
@@ -162,6 +172,7 @@ impl<'a> Reader<'a> {
         let is_lost = self.columns.lost.is_some_and(says_yes);
         let micros = |ms: f64| (ms * 1e3).round() as i64;
         let pushed = match self.columns.timing {
+            Timing::Slack { tick, .. } => Ok(self.add_input(row, tick, &mut link.inputs)?),
             Timing::Clocks { .. } => {
                 let sent = self.time.as_mut().map(|it| it.time(row, "")).transpose()?;
                 let arrival = (!is_lost).then(|| self.outcome.arrival(row)).transpose()?;
@@ -194,6 +205,30 @@ impl<'a> Reader<'a> {
         link.rows += 1;
         link.last_sequence = sequence;
         pushed.map_err(|cause| row.blame(cause))
+    }
+
+    fn add_input(&mut self, row: &Row, tick: usize, inputs: &mut Inputs) -> Result<(), ReadError> {
+        let arrival = self.time.as_mut().expect("a slack log has arrivals");
+        let slack_ms = match self.outcome.signed(row)? {
+            None if arrival.arrival(row)?.is_none() => {
+                self.unsent += 1;
+                return Ok(());
+            }
+            slack => slack.filter(|it| it.abs() <= MAX_SLACK_MS),
+        };
+        let wrong = |column, what| {
+            row.error(
+                column,
+                &format!("is not {what}; correct it or remove the row"),
+            )
+        };
+        let slack_ms =
+            slack_ms.ok_or_else(|| wrong(self.outcome.index, "a slack within 10 minutes"))?;
+        let number = row
+            .number(tick)?
+            .ok_or_else(|| wrong(tick, "a tick's number"))?;
+        inputs.push(number, arrival.time(row, "")?, slack_ms);
+        Ok(())
     }
 
     /// A row without a number, as a logger may write for a timeout, follows the one before.
@@ -233,6 +268,10 @@ impl<'a> Reader<'a> {
         let columns = self.time.iter().chain([&self.outcome]);
         let mut warnings = Vec::from_iter(columns.flat_map(|it| it.warnings.clone()));
         warnings.dedup();
+        if self.unsent > 0 {
+            let count = self.unsent;
+            warnings.push(format!("{count} rows have no arrival and no slack, and are taken for ticks that were not sent"));
+        }
         if self.blanks > 0 {
             let fate = match self.is_one_column {
                 true => "read as lost packets",
@@ -258,6 +297,7 @@ impl<'a> Reader<'a> {
             } => ("arrival", "delay", ""),
             Timing::Delay { .. } => ("time", "delay", "times from --interval"),
             Timing::Clocks { .. } => ("sent", "arrival", "sent at a steady pace"),
+            Timing::Slack { .. } => ("arrival", "slack", ""),
         };
         let time = self
             .time
@@ -265,6 +305,9 @@ impl<'a> Reader<'a> {
             .map(|it| format!("{time} {}", it.describe()));
         let outcome = format!("{outcome} {}", self.outcome.describe());
         let mut parts = vec![time.unwrap_or(otherwise.into()), outcome];
+        if let Timing::Slack { tick, .. } = self.columns.timing {
+            parts.insert(0, format!("tick {}", name(tick)));
+        }
         parts.extend(sequence.map(|at| format!("sequence {}", name(at))));
         parts.extend(
             names
@@ -287,6 +330,7 @@ impl<'a> Reader<'a> {
             link.packets.forget_sequence();
         }
         let mut capture = match self.columns.timing {
+            Timing::Slack { .. } => return link.inputs.into_capture(self.options),
             Timing::Delay { measure, .. } => {
                 link.packets.write_to(&mut link.delays)?;
                 link.delays.finish(format, measure)?

@@ -85,7 +85,7 @@ impl Score {
         self.frame_input.add(frame, due, is_scored);
     }
 
-    pub(super) fn count(&mut self, fate: Fate) {
+    pub(crate) fn count(&mut self, fate: Fate) {
         self.commands += 1;
         match fate {
             Fate::OnTime { waited } => self.buffered += waited,

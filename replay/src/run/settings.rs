@@ -144,7 +144,7 @@ impl Settings {
         ))
     }
 
-    pub(super) fn empty_score(&self) -> Score {
+    pub(crate) fn empty_score(&self) -> Score {
         Score::new(self.prices())
     }
 

@@ -11,6 +11,7 @@ mod server_logs;
 mod shapes;
 #[path = "../../../tests/support/shared.rs"]
 mod shared;
+mod slack_logs;
 mod tables;
 mod traces;
 

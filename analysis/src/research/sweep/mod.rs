@@ -1,6 +1,7 @@
 //! Many settings on many traces: tuned on one part of them, and reported on the rest.
 
 mod frontier;
+mod gain;
 mod grid;
 mod html;
 mod plan;
@@ -11,6 +12,7 @@ mod text;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+pub use gain::Gain;
 use plan::MAX_RUNS;
 pub use plan::{Plan, Request};
 use serde::Serialize;
@@ -61,6 +63,9 @@ pub struct Sweep {
     pub winner: Entry,
     /// The current policy, if one was named.
     pub current: Option<Entry>,
+    /// The winner against what was measured, if the traces are slack logs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Gain>,
     /// The bound, if it was asked for.
     pub hindsight: Option<Entry>,
     /// Each family's best setting, in order of cost on the tuning traces.
@@ -242,12 +247,15 @@ impl Runs {
         let others = || ranked.iter().filter(|index| !has_current || **index != 0);
         let is_alike = |at: usize| costs[at] == costs[0] && entry(&at).figures == entry(&0).figures;
         let winner = others().find(|at| !has_current || !is_alike(**at));
-        let winner = winner.or(others().next());
+        let winner = winner
+            .or(others().next())
+            .expect("the plan has a policy besides the current one");
         Sweep {
             split: self.split,
             tuned_on: names(Part::Tune),
             reported_on: names(Part::Report),
-            winner: entry(winner.expect("the plan has a policy besides the current one")),
+            winner: entry(winner),
+            measured: Gain::of(&self.of(*winner, Part::Report), &self.plan),
             current: has_current.then(|| entry(&0)),
             hindsight: bound.first().map(entry),
             families: ranked.iter().filter(is_first).map(entry).collect(),

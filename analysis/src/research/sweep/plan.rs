@@ -8,7 +8,10 @@ use super::{
     grid::{self, MAX_SETTINGS},
     search::Search,
 };
-use crate::research::load::{self, LoadError, Outline};
+use crate::research::{
+    load::{self, LoadError, Outline},
+    named::{Logged, set_quantum},
+};
 
 /// The most runs in one sweep; each result takes about 250 bytes.
 pub(super) const MAX_RUNS: usize = 5_000_000;
@@ -18,7 +21,7 @@ pub(super) const MAX_RUNS: usize = 5_000_000;
 pub struct Request {
     /// The settings to try. If there are none, every family's default grid is tried.
     pub grids: Vec<String>,
-    /// The policy that the winner is compared with. Without one, no gain is claimed.
+    /// The policy that the winner is compared with. Without one, a gain is claimed only on slack logs.
     pub current: Option<String>,
     /// The share of the traces that is held out to report on, from 0 to below 1.
     pub holdout: f64,
@@ -42,6 +45,8 @@ pub struct Plan {
     pub(super) settings: Settings,
     pub(super) holdout: f64,
     pub(super) seed: u64,
+    /// What each trace measured, if all are slack logs.
+    pub(super) logs: Option<Vec<Logged>>,
 }
 
 impl Request {
@@ -51,7 +56,15 @@ impl Request {
     /// If a policy is misspelt, there is nothing to compare, or the sweep is past a limit.
     pub fn plan(&self, traces: &[Outline], settings: &Settings) -> Result<Plan, LoadError> {
         let (grids, current, holdout) = (&self.grids, &self.current, self.holdout);
-        let defaults = grid::default_grids(settings);
+        let logs: Option<Vec<Logged>> = traces.iter().map(|trace| trace.logged).collect();
+        // The grids and the experiment file must be for the game's own tick.
+        let mut settings = settings.clone();
+        let mut quanta = Vec::from_iter(logs.iter().flatten().filter_map(|it| it.quantum_ms));
+        quanta.sort_by(f64::total_cmp);
+        if let Some(&ms) = quanta.get(quanta.len() / 2) {
+            set_quantum(&mut settings, ms);
+        }
+        let defaults = grid::default_grids(&settings);
         let (mut all, mut searches, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         let has_current = current.is_some();
         if let Some(current) = current {
@@ -90,7 +103,8 @@ impl Request {
                 warnings,
                 has_current,
                 searches,
-                settings: settings.clone(),
+                settings,
+                logs,
                 holdout,
                 seed: self.seed,
             });

@@ -23,8 +23,20 @@ impl Sweep {
         format!("{settings} settings at {prices}, tuned {how}.")
     }
 
-    /// Whether the winner beats the current policy, and how sure that is.
+    /// Whether the winner beats the current policy or what was measured, and how sure that is.
     pub fn verdict(&self) -> String {
+        let gain = self
+            .measured
+            .as_ref()
+            .map(|it| it.in_words(&self.winner.policy));
+        match gain {
+            Some(gain) if self.current.is_none() => gain,
+            Some(gain) => format!("{} {gain}", self.against_current()),
+            None => self.against_current(),
+        }
+    }
+
+    fn against_current(&self) -> String {
         let winner = &self.winner;
         let Some(current) = &self.current else {
             return format!(
@@ -83,6 +95,10 @@ impl Sweep {
                 ("dilation", percent(figures.dilation, 1)),
                 ("against current", difference.map(|ms| format!("{ms:+.1}"))),
                 ("95% interval", against),
+                (
+                    "against measured",
+                    (figures.measured_cost_ms).map(|ms| format!("{:+.1}", figures.cost_ms - ms)),
+                ),
                 ("starved", percent(figures.starved_share, 2)),
                 (
                     "predicted",
@@ -119,7 +135,8 @@ impl Sweep {
     }
 
     /// An experiment file that tries the winner on a few live players, against the current policy
-    /// or else against whatever the servers run. It states each setting that was swept with, unless
+    /// or else against the game's own controller that was measured, or else against whatever the
+    /// servers run. It states each setting that was swept with, unless
     /// that is the default.
     pub fn experiment(&self) -> String {
         let (settings, default) = (&self.runs.plan.settings, Timing::default());
@@ -160,6 +177,7 @@ impl Sweep {
             let policy = entry.and_then(|entry| self.runs.plan.strategies[entry.index].policy());
             // A live server does not know the prices that scored the policy, so they are spelt out.
             let policy = policy.map(|policy| settings.priced(policy).to_string());
+            let policy = policy.or(self.measured.as_ref().map(|_| "game".into()));
             // A JSON string is a TOML string too.
             let policy = policy.map(|it| format!("policy = {}\n", serde_json::Value::from(it)));
             let policy = policy.unwrap_or_default();

@@ -52,6 +52,7 @@ class Options(TypedDict, total=False):
     process: str
     downlink: Trace
     pacing: Literal["frame", "deadline"]
+    client: str
     quantum: Duration
     tick: Duration
     slew: float

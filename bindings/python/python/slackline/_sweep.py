@@ -41,6 +41,8 @@ class Sweep:
         """The cheapest setting on the tuning traces, other than the current policy."""
         self.current: dict[str, Any] | None = fields["current"]
         """The policy that the winner has to beat, if one was named."""
+        self.measured: dict[str, Any] | None = fields.get("measured")
+        """The winner's gain on what was measured, if the traces are slack logs."""
         self.hindsight: dict[str, Any] | None = fields["hindsight"]
         """The bound on every policy, if it was run."""
         self.families = Table(fields["families"], ("policy", "tuning_cost_ms", *FIGURES))
@@ -105,7 +107,7 @@ def sweep(
         traces: As for `replay`.
         policy: One grid or several, such as "fixed:window=48..768x2,margin=0,4,8". By default a
             grid for every family.
-        current: The policy that you run now. Without it, no gain is claimed.
+        current: The policy that you run now. Without it, a gain is claimed only on slack logs.
         holdout: The share of the traces that is kept out of tuning; 0 uses all for both.
         seed: Decides the split and the resampling.
         hindsight: Whether to run the bound, which takes as long as some fifty settings.
