@@ -1,11 +1,6 @@
 //! `slackline analyze`.
 
-use std::{
-    fmt::Display,
-    fs::File,
-    io::{self, Read},
-    path::PathBuf,
-};
+use std::{fmt::Display, fs::File, io, path::PathBuf};
 
 use slackline_analysis::report::table::{self, Measure, Request};
 use slackline_experiments::stats::Method;
@@ -49,6 +44,9 @@ pub struct Args {
     /// Each arm's planned weight, for the sample-ratio check; equal without it
     #[arg(long, value_name = "ARM=WEIGHT,…", value_delimiter = ',', value_parser = weight)]
     weights: Vec<(String, f64)>,
+    /// Cap the weight and the value of far outliers, as a report does
+    #[arg(long)]
+    cap: bool,
     #[command(flatten)]
     method: MethodArgs,
     /// The decimal mark, where 1,234 could mean two things: point or comma
@@ -67,7 +65,10 @@ fn percentile(text: &str) -> Result<f64, &'static str> {
 
 fn weight(text: &str) -> Result<(String, f64), &'static str> {
     let (arm, weight) = values::pair(text)?;
-    Ok((arm, values::positive(weight.trim_end_matches('%'))?))
+    match weight.trim_end_matches('%') {
+        zero if zero.trim().parse() == Ok(0.0) => Ok((arm, 0.0)),
+        other => Ok((arm, values::positive(other)?)),
+    }
 }
 
 impl Args {
@@ -85,14 +86,16 @@ impl Args {
             weights: self.weights,
             method: self.method.or(Method::fixed_horizon()),
             decimal: self.decimal,
+            cap: self.cap,
         };
         let refuse = |cause: &dyn Display| bad_input(format!("{}: {cause}", self.file.display()));
-        let reader: Box<dyn Read> = if self.file.as_os_str() == "-" {
-            Box::new(io::stdin().lock())
+        let analysis = if self.file.as_os_str() == "-" {
+            table::analyze(io::stdin().lock(), None, &request)
         } else {
-            Box::new(File::open(&self.file).map_err(|cause| refuse(&cause))?)
+            let file = File::open(&self.file).map_err(|cause| refuse(&cause))?;
+            table::analyze(&file, Some(file.metadata()?.len()), &request)
         };
-        let analysis = table::analyze(reader, &request).map_err(|cause| refuse(&cause))?;
+        let analysis = analysis.map_err(|cause| refuse(&cause))?;
         for warning in &analysis.warnings {
             tracing::warn!("{warning}");
         }

@@ -244,7 +244,7 @@ fn open(path: &Path, options: &Options) -> Result<Box<dyn Read>, ReadError> {
         let mut magic = [0; 4];
         File::open(path)?.read_exact(&mut magic)?;
         if &magic == b"PAR1" {
-            return Err(super::parquet::too_large());
+            return Err(super::parquet::too_large(super::parquet::MAX_FILE_BYTES));
         }
     }
     if length > options.max_bytes {

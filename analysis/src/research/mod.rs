@@ -6,7 +6,7 @@ pub mod inspect;
 pub mod load;
 mod named;
 #[cfg(feature = "full")]
-mod parquet;
+pub(crate) mod parquet;
 pub(crate) mod plot;
 pub mod results;
 pub mod series;

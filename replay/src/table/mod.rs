@@ -15,6 +15,7 @@
 //! # Ok::<(), slackline_replay::ReadError>(())
 //! ```
 
+mod amounts;
 mod delimited;
 mod fields;
 mod layout;
@@ -26,6 +27,7 @@ mod unit;
 
 use std::io::Read;
 
+pub use amounts::Amounts;
 use delimited::Delimited;
 use layout::Layout;
 pub use number::Decimal;

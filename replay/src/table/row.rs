@@ -36,6 +36,24 @@ impl Row<'_> {
         }
     }
 
+    /// The [`label`](Self::label) of a cell that tells players or matches apart.
+    ///
+    /// # Errors
+    /// If it is a long number that has been rounded, so that several may have become one.
+    pub fn id(&self, column: usize) -> Result<Cow<'_, str>, ReadError> {
+        let has_lost_digits = match self.rows.cell(column) {
+            Cell::Text(id) => is_rounded(id),
+            Cell::Number(id) => id.abs() > 2_f64.powi(53),
+            Cell::Integer(_) | Cell::Time(..) => false,
+        };
+        if has_lost_digits {
+            let problem = "is an id that was rounded, as a spreadsheet or a column of floats does, \
+                           so different ids have become one; export the ids again as text";
+            return Err(self.error(column, problem));
+        }
+        Ok(self.label(column))
+    }
+
     /// A cell's finite number, or `None` if it is empty or says so (`NA`, `NaN`, `null`, `-`).
     ///
     /// # Errors
@@ -61,7 +79,11 @@ impl Row<'_> {
         }
     }
 
-    fn parse(&self, column: usize, cell: &str) -> Result<Option<(f64, Option<Unit>)>, ReadError> {
+    pub(super) fn parse(
+        &self,
+        column: usize,
+        cell: &str,
+    ) -> Result<Option<(f64, Option<Unit>)>, ReadError> {
         let decimal = self.layout.decimals.get(column).copied().flatten();
         if (decimal == Some(Decimal::Point) || !cell.contains('.'))
             && let Ok(value) = cell.parse::<f64>()
@@ -92,7 +114,7 @@ impl Row<'_> {
         self.rows.blanks_before()
     }
 
-    fn not_a_number(&self, column: usize) -> ReadError {
+    pub(super) fn not_a_number(&self, column: usize) -> ReadError {
         self.error(column, "is not a number; correct it or remove the row")
     }
 
@@ -107,4 +129,16 @@ impl Row<'_> {
     pub(crate) fn blame(&self, problem: impl ToString) -> ReadError {
         self.rows.blame(problem.to_string())
     }
+}
+
+/// Whether an id is a long number that has lost digits, as `7.65612E+16` has. R writes 100000 as
+/// `1e+05`, which has lost none.
+fn is_rounded(id: &str) -> bool {
+    let Some((mantissa, exponent)) = id.split_once('+') else {
+        return false;
+    };
+    let is_number = |digits: &str| digits.replace(',', ".").parse::<f64>().is_ok();
+    let decimals = mantissa.len().saturating_sub("1.E".len());
+    let is_short = |it: usize| it > 10 && it > decimals.min(f64::DIGITS as usize);
+    mantissa.strip_suffix(['e', 'E']).is_some_and(is_number) && exponent.parse().is_ok_and(is_short)
 }

@@ -18,7 +18,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    pub(crate) fn to_ms(self, value: f64) -> f64 {
+    /// A `value` of this unit, in milliseconds.
+    pub fn to_ms(self, value: f64) -> f64 {
         match self {
             Self::Seconds => value * 1e3,
             Self::Milliseconds => value,

@@ -17,7 +17,6 @@ pub(super) struct Formula {
     pub per_unit: bool,
 }
 
-#[derive(Default)]
 pub(super) struct Columns {
     pub unit: usize,
     pub arm: usize,
@@ -45,6 +44,15 @@ impl Columns {
             cohort: cohort.transpose()?,
             formulas: formulas.collect::<Result<_, _>>()?,
         })
+    }
+
+    pub fn all(&self) -> Vec<usize> {
+        let numbers = self
+            .formulas
+            .iter()
+            .flat_map(|it| [Some(it.numerator), it.denominator]);
+        let labels = [Some(self.unit), Some(self.arm), self.cohort];
+        numbers.chain(labels).flatten().collect()
     }
 }
 

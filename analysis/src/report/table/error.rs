@@ -7,17 +7,18 @@ pub enum TableError {
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(transparent)]
-    Text(#[from] slackline_replay::ReadError),
-    #[error("the Parquet table cannot be read ({0}); check the columns, or save it as CSV")]
-    Parquet(#[from] polars::prelude::PolarsError),
+    Read(#[from] slackline_replay::ReadError),
     #[error("no column is named {0:?}; the columns are {1:?}")]
     UnknownColumn(String, Vec<String>),
     #[error("several columns are named {0:?}; the columns are {1:?}")]
     AmbiguousColumn(String, Vec<String>),
     #[error("the ratio {0:?} has no slash; write it as NUM/DEN, or use --mean")]
     NotARatio(String),
-    #[error("row {row}: {column:?} is infinite; correct it or remove the row")]
-    Infinite { row: usize, column: String },
+    #[error(
+        "ids such as {0:?} have been rounded, so different units share one; export the table again \
+         with the ids as text, and do not save it from a spreadsheet that takes them for numbers"
+    )]
+    RoundedIds(String),
     #[error("the table has over {0} {1}, which is the limit; sum it by unit first, or sample it")]
     TooLarge(usize, &'static str),
     #[error("the column named by {0} has over {1} different values; is it the right one?")]

@@ -4,13 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 use slackline_experiments::stats::{
-    Arms, CohortDifference, Comparison, Groups, Observation, SampleRatio, Tail,
+    Arms, Cap, CapSurvey, CohortDifference, Comparison, Observation, Tail,
 };
 
 use super::{
+    checks::Checks,
     error::TableError,
-    request::{Measure, Request},
-    units::{Part, Units},
+    request::Request,
+    units::{Groups, Units},
 };
 use crate::{
     grid::Grid,
@@ -56,27 +57,27 @@ struct Finder<'a> {
     /// The names of the cohorts and the arms in `groups`.
     cohorts: Vec<&'a str>,
     arms: Vec<&'a str>,
-    groups: Groups<Part<'a>>,
+    groups: &'a Groups,
     control: usize,
 }
 
-pub(super) fn find(units: &Units, request: &Request) -> Result<Analysis, TableError> {
+pub(super) fn find(mut units: Units, request: &Request) -> Result<Analysis, TableError> {
+    let (groups, units) = (&units.group()?, &units);
     let (arms, column) = (units.arms.sorted(), || request.arm.clone());
     if arms.is_empty() {
         return Err(TableError::NoRows);
     }
     let index = |name: &str| {
-        let is_named = |arm: &&str| arm.to_lowercase() == name.trim().to_lowercase();
         let known = arms.iter().map(ToString::to_string).collect();
         let unknown = TableError::UnknownArm(column(), name.to_owned(), known);
-        arms.iter().position(is_named).ok_or(unknown)
+        units.arms.find(name).ok_or(unknown)
     };
     let control = index(&request.control)?;
     if arms.len() == 1 {
         return Err(TableError::OnlyControl(column()));
     }
     let mut weights = vec![if request.weights.is_empty() { 1.0 } else { 0.0 }; arms.len()];
-    for (name, weight) in &request.weights {
+    for (name, weight) in request.weights.iter().filter(|it| it.1 > 0.0) {
         weights[index(name)?] = *weight;
     }
     let finder = Finder {
@@ -84,7 +85,7 @@ pub(super) fn find(units: &Units, request: &Request) -> Result<Analysis, TableEr
         request,
         cohorts: units.cohorts.sorted(),
         arms,
-        groups: units.groups(),
+        groups,
         control,
     };
     let mut findings = Vec::new();
@@ -94,16 +95,18 @@ pub(super) fn find(units: &Units, request: &Request) -> Result<Analysis, TableEr
             findings.extend(finder.findings(measure, Some(percentile)));
         }
     }
-    let warnings = finder.warnings(&weights);
+    let checks = Checks {
+        units,
+        groups,
+        request,
+        control,
+        weights,
+    };
+    let warnings = checks.warnings();
     Ok(Analysis { findings, warnings })
 }
 
 impl Finder<'_> {
-    fn name(&self, measure: usize) -> &str {
-        let (Measure::Ratio(name) | Measure::Mean(name)) = &self.request.measures[measure];
-        name
-    }
-
     /// Compares the arms' means in each cohort, or else one percentile of their units.
     fn findings(&self, measure: usize, percentile: Option<f64>) -> Vec<Finding> {
         let (request, control) = (self.request, self.control);
@@ -111,8 +114,14 @@ impl Finder<'_> {
         let (mut findings, mut effects) = (Vec::new(), Vec::new());
         for (&cohort, parts) in self.cohorts.iter().zip(&self.groups.cohorts) {
             let observed = || parts.iter().map(|arm| self.observe(arm, measure));
+            let cap = match request.cap {
+                true => CapSurvey::from_iter(observed().flatten()).cap(),
+                false => Cap::default(),
+            };
             let arms = Arms {
-                samples: observed().map(Iterator::collect).collect(),
+                samples: Vec::from_iter(
+                    observed().map(|arm| arm.map(|it| cap.apply(it)).collect()),
+                ),
                 control,
                 min_units: 0,
             };
@@ -124,7 +133,7 @@ impl Finder<'_> {
             let treatments = (0..parts.len()).filter(|&arm| arm != control);
             findings.extend(treatments.map(|arm| Finding {
                 arm: self.arms[arm].to_owned(),
-                metric: format!("{}{suffix}", self.name(measure)),
+                metric: format!("{}{suffix}", request.measures[measure].name()),
                 comparison: comparisons[arm].clone(),
                 control_value: comparisons[control].value,
                 units: arms.samples[arm].units(),
@@ -142,51 +151,12 @@ impl Finder<'_> {
     }
 
     /// The units that have a value for `measure`, each with its earlier value if it has one.
-    fn observe(&self, parts: &[Part<'_>], measure: usize) -> impl Iterator<Item = Observation> {
+    fn observe(&self, parts: &[u32], measure: usize) -> impl Iterator<Item = Observation> {
         parts.iter().filter_map(move |&part| {
             let now = self.units.observe(part, measure)?;
             let earlier = self.units.observe(part, self.request.measures.len());
             Some(now.with_earlier(earlier.unwrap_or_default()))
         })
-    }
-
-    fn warnings(&self, weights: &[f64]) -> Vec<String> {
-        let Self { units, request, .. } = *self;
-        let mut left_out = vec![
-            (
-                "units that are in more than one arm".to_owned(),
-                self.groups.in_two_arms,
-            ),
-            ("rows with no unit or no arm".to_owned(), units.unlabelled),
-        ];
-        for at in 0..request.measures.len() {
-            let what = format!("rows with no value for {}", self.name(at));
-            left_out.push((what, units.incomplete[at]));
-        }
-        let left_out = words::counted(left_out).into_iter();
-        let mut warnings: Vec<_> = left_out.map(|it| format!("left out {it}")).collect();
-        for (first, other) in units.arms.respelled.iter().chain(&units.cohorts.respelled) {
-            warnings.push(format!("{other:?} is taken to be {first:?}"));
-        }
-        for (cohort, arms) in self.cohorts.iter().zip(&self.groups.cohorts) {
-            let counts = arms.iter().map(|parts| parts.len() as u64);
-            let ratio = SampleRatio::test(counts.zip(weights.iter().copied()));
-            let Some(SampleRatio { p_value, .. }) = ratio.filter(|it| it.mismatch) else {
-                continue;
-            };
-            let mut text = "the sample-ratio check fails".to_owned();
-            if request.cohort.is_some() {
-                text += &format!(" in cohort {cohort:?}");
-            }
-            text += &format!(
-                " (p = {p_value:.1e}): units are being lost or misassigned, and no figure can be trusted"
-            );
-            if request.weights.is_empty() {
-                text += "; if the arms were not meant to be equal, pass --weights";
-            }
-            warnings.push(text);
-        }
-        warnings
     }
 }
 

@@ -12,6 +12,13 @@ pub enum Measure {
     Mean(String),
 }
 
+impl Measure {
+    pub(super) fn name(&self) -> &str {
+        let (Self::Ratio(name) | Self::Mean(name)) = self;
+        name
+    }
+}
+
 /// What to analyse.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
@@ -35,4 +42,6 @@ pub struct Request {
     pub method: Method,
     /// The decimal mark, where the file leaves it open.
     pub decimal: Option<Decimal>,
+    /// Whether outliers are capped, as in a report.
+    pub cap: bool,
 }

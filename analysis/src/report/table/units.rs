@@ -1,60 +1,24 @@
-//! Sums a table's rows by unit.
-//!
-//! This is a hash map and not a polars `group_by`, because release builds leave polars
-//! unoptimised, and because rows stream through here without being held in memory.
+//! Sums a table's rows by unit, and groups the units by cohort and arm.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
 
-use slackline_experiments::stats::{Groups, Observation};
+use slackline_experiments::stats::Observation;
+use slackline_replay::table::{Amounts, Row};
 
-use super::{columns::Columns, error::TableError};
+use super::{
+    columns::Columns,
+    error::TableError,
+    labels::{self, Names},
+    parts::Parts,
+};
 
-/// Each takes about 200 bytes. A unit counts once for each cohort that it is in.
-const MAX_UNITS: usize = 20_000_000;
-const MAX_NAMES: usize = 256;
 const MAX_LABEL_BYTES: usize = 1_024;
 
-/// The values of the arm's or the cohort's column. Letter case makes no difference.
-#[derive(Default)]
-pub(super) struct Names {
-    /// Each as it was first written.
-    written: Vec<String>,
-    /// From a name in lower case to its index in `written`.
-    indices: BTreeMap<String, usize>,
-    /// One value that was written in two ways.
-    pub respelled: Option<(String, String)>,
-}
-
-impl Names {
-    fn index(&mut self, name: &str, flag: &'static str) -> Result<usize, TableError> {
-        let next = self.written.len();
-        let index = *self.indices.entry(name.to_lowercase()).or_insert(next);
-        match self.written.get(index) {
-            None if next == MAX_NAMES => return Err(TableError::TooManyNames(flag, MAX_NAMES)),
-            None => self.written.push(name.to_owned()),
-            Some(first) if first == name || self.respelled.is_some() => {}
-            Some(first) => self.respelled = Some((first.clone(), name.to_owned())),
-        }
-        Ok(index)
-    }
-
-    /// In alphabetical order, so that the order of the rows makes no difference.
-    pub fn sorted(&self) -> Vec<&str> {
-        Vec::from_iter(self.indices.values().map(|&at| self.written[at].as_str()))
-    }
-}
-
-/// A unit's id, and the indices of its cohort and its arm.
-type Key = (String, usize, usize);
-/// Numerator and denominator for each formula that had a complete row.
-type Sums = Vec<Option<(f64, f64)>>;
-/// One unit's rows in one cohort.
-pub(super) type Part<'a> = (&'a Key, &'a Sums);
-
-#[derive(Default)]
 pub(super) struct Units {
     columns: Columns,
-    sums: HashMap<Key, Sums>,
+    /// A reader for each of the table's columns.
+    amounts: Vec<Amounts>,
+    parts: Parts,
     pub arms: Names,
     pub cohorts: Names,
     /// Rows with no unit or no arm.
@@ -63,66 +27,98 @@ pub(super) struct Units {
     pub incomplete: Vec<u64>,
 }
 
+/// The units, as numbers for [`Units::observe`].
+pub(super) struct Groups {
+    /// By cohort and then by arm, both in the order of [`Names::sorted`].
+    pub cohorts: Vec<Vec<Vec<u32>>>,
+    /// Units seen in more than one arm, which are left out.
+    pub in_two_arms: u64,
+}
+
 impl Units {
-    pub fn new(columns: Columns) -> Self {
+    pub fn new(columns: Columns, names: &[String]) -> Self {
         Self {
+            amounts: Vec::from_iter((0..).zip(names).map(|(at, name)| Amounts::new(at, name))),
+            parts: Parts::new(columns.formulas.len()),
+            arms: Names::default(),
+            cohorts: Names::default(),
+            unlabelled: 0,
             incomplete: vec![0; columns.formulas.len()],
             columns,
-            ..Self::default()
         }
     }
 
-    /// Adds a row, given its cells by column.
-    pub fn add<'a>(
-        &mut self,
-        text: impl Fn(usize) -> &'a str,
-        number: impl Fn(usize) -> Result<Option<f64>, TableError>,
-    ) -> Result<(), TableError> {
-        let (columns, formulas) = (&self.columns, &self.columns.formulas);
-        let (id, arm) = (text(columns.unit).trim(), text(columns.arm).trim());
-        let cohort = columns.cohort.map_or("", text).trim();
-        // "none" is a policy and "NA" a region, so only what databases write counts as missing.
-        let missing = |cell: &str| ["", "NULL", "\\N", "#N/A"].contains(&cell);
-        if missing(id) || missing(arm) {
+    pub fn add(&mut self, row: &Row<'_>) -> Result<(), TableError> {
+        let columns = &self.columns;
+        let cohort = columns.cohort.map(|at| row.label(at));
+        let cells = [
+            row.id(columns.unit)?,
+            row.label(columns.arm),
+            cohort.unwrap_or_default(),
+        ];
+        let [id, arm, cohort] = cells.each_ref().map(|cell| labels::tidy(cell));
+        if labels::is_missing(&id) || labels::is_missing(&arm) {
             self.unlabelled += 1;
             return Ok(());
         }
         if id.len().max(arm.len()).max(cohort.len()) > MAX_LABEL_BYTES {
             return Err(TableError::LongLabel(MAX_LABEL_BYTES));
         }
-        let arm = self.arms.index(arm, "--arm")?;
-        let key = (id.to_owned(), self.cohorts.index(cohort, "--cohort")?, arm);
-        if self.sums.len() == MAX_UNITS && !self.sums.contains_key(&key) {
-            return Err(TableError::TooLarge(MAX_UNITS, "units"));
-        }
-        let empty = || vec![None; formulas.len()];
-        let sums = self.sums.entry(key).or_insert_with(empty);
-        for (at, formula) in formulas.iter().enumerate() {
+        let (cohort, arm) = (
+            self.cohorts.index(&cohort, "--cohort")?,
+            self.arms.index(&arm, "--arm")?,
+        );
+        let sums = self.parts.entry((id.as_bytes(), cohort, arm))?;
+        for (at, formula) in columns.formulas.iter().enumerate() {
+            let mut number = |column: usize| self.amounts[column].read(row);
             let numerator = number(formula.numerator)?;
-            match numerator.zip(formula.denominator.map_or(Ok(Some(1.0)), &number)?) {
-                Some((above, below)) => {
-                    let so_far = sums[at].unwrap_or_default();
-                    sums[at] = Some((so_far.0 + above, so_far.1 + below));
-                }
+            match numerator.zip(formula.denominator.map_or(Ok(Some(1.0)), number)?) {
+                Some((above, below)) if sums[at][1].is_nan() => sums[at] = [above, below],
+                Some((above, below)) => sums[at] = [sums[at][0] + above, sums[at][1] + below],
                 None => self.incomplete[at] += 1,
             }
         }
         Ok(())
     }
 
-    /// Cohorts and arms are in the order of [`Names::sorted`].
-    pub fn groups(&self) -> Groups<Part<'_>> {
-        let mut parts: Vec<Part<'_>> = self.sums.iter().collect();
-        parts.sort_unstable_by_key(|(key, _)| *key);
-        let (cohorts, arms) = (&self.cohorts, &self.arms);
-        Groups::new(&parts, &cohorts.sorted(), &arms.sorted(), |(key, _)| {
-            [&key.0, &cohorts.written[key.1], &arms.written[key.2]]
-        })
+    /// Call this once, after the last row.
+    pub fn group(&mut self) -> Result<Groups, TableError> {
+        let (sorted, parts) = (self.parts.sort(), &self.parts);
+        let (cohorts, arms) = (self.cohorts.places(), self.arms.places());
+        let mut groups = Groups {
+            cohorts: vec![vec![Vec::new(); arms.len()]; cohorts.len()],
+            in_two_arms: 0,
+        };
+        let mut merged = None;
+        for unit in sorted.chunk_by(|&a, &b| parts.key(a).0 == parts.key(b).0) {
+            let arm = parts.key(unit[0]).2;
+            if unit.iter().any(|&part| parts.key(part).2 != arm) {
+                groups.in_two_arms += 1;
+                merged = merged
+                    .or(Some(self.id(unit[0])).filter(|id| labels::ends_in_zeros(id).is_some()));
+                continue;
+            }
+            for &part in unit {
+                let cohort = cohorts[usize::from(parts.key(part).1)];
+                groups.cohorts[cohort][arms[usize::from(arm)]].push(part);
+            }
+        }
+        // A spreadsheet that shows long ids in full has still rounded them, and so merged some.
+        let is_whole = |&part: &u32| labels::ends_in_zeros(&self.id(part)) == Some(false);
+        match merged.filter(|_| !sorted.iter().any(is_whole)) {
+            Some(id) => Err(TableError::RoundedIds(id.into_owned())),
+            None => Ok(groups),
+        }
     }
 
-    pub fn observe(&self, (_, sums): Part<'_>, formula: usize) -> Option<Observation> {
-        let (above, below) = (*sums.get(formula)?)?;
-        Some(match self.columns.formulas[formula].per_unit {
+    pub fn id(&self, part: u32) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.parts.key(part).0)
+    }
+
+    /// `None` if none of the unit's rows had the formula's numbers, or there is no such formula.
+    pub fn observe(&self, part: u32, formula: usize) -> Option<Observation> {
+        let &[above, below] = self.parts.sums(part).get(formula)?;
+        (!below.is_nan()).then(|| match self.columns.formulas[formula].per_unit {
             true => Observation::value(above / below),
             false => Observation::ratio(above, below),
         })

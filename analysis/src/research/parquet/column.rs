@@ -5,6 +5,7 @@
 
 use std::{io::Cursor, ops::Range};
 
+use chrono::DateTime;
 use polars::prelude::{ArrowField, PolarsResult, pf16, polars_bail, polars_ensure};
 use polars_arrow::{
     array::{
@@ -35,6 +36,7 @@ impl Column {
         group: &RowGroupMetadata,
         field: &ArrowField,
         rows: Range<usize>,
+        spells_labels: bool,
     ) -> PolarsResult<Self> {
         let kind = match field.dtype.to_storage() {
             ArrowDataType::Dictionary(_, values, _) => (**values).clone(),
@@ -70,6 +72,7 @@ impl Column {
         let array = polars_arrow::compute::concatenate::concatenate(&arrays)?;
         polars_ensure!(array.len() == rows.len(), ComputeError: "it has too few rows");
         match Self::of(&*array, field.dtype.to_storage()).or_else(|| Self::of(&*array, &kind)) {
+            Some(column) if spells_labels => Ok(column.spell_labels(&kind, rows.len())),
             Some(column) => Ok(column),
             None => {
                 polars_bail!(ComputeError: "its type, {kind:?}, is neither text, a number nor a time")
@@ -125,6 +128,27 @@ impl Column {
             }
             _ => None,
         }
+    }
+
+    /// Turns a column of truth values or dates into text.
+    fn spell_labels(self, kind: &ArrowDataType, rows: usize) -> Self {
+        use ArrowDataType::{Boolean, Date32, Date64, Timestamp};
+        if !matches!(kind, Boolean | Date32 | Date64 | Timestamp(..)) {
+            return self;
+        }
+        let spell = |row| match self.cell(row) {
+            Cell::Integer(bit) => Some((bit == 1).to_string()),
+            Cell::Time(count, unit) => {
+                let time = DateTime::from_timestamp_micros((unit.to_ms(count) * 1e3) as i64)?;
+                Some(time.naive_utc().to_string().replace(" 00:00:00", ""))
+            }
+            _ => None,
+        };
+        Self::Spelled(
+            (0..rows)
+                .map(|row| spell(row).unwrap_or_default())
+                .collect(),
+        )
     }
 
     pub fn cell(&self, row: usize) -> Cell<'_> {

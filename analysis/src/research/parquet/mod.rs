@@ -4,7 +4,7 @@
 mod column;
 
 use std::{
-    io::{Cursor, Read},
+    io::{self, Cursor, Read},
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
 };
@@ -18,7 +18,7 @@ use slackline_replay::{
     ReadError,
     import::{self, Capture, Format, Options},
     table::{Cell, Rows, Table},
-    trace::{MAX_ROWS, TraceError},
+    trace::MAX_ROWS,
 };
 
 /// Parquet's index is at its end, so the whole file is held in memory.
@@ -26,27 +26,61 @@ pub(super) const MAX_FILE_BYTES: u64 = 512 << 20;
 /// How many rows are decoded at a time.
 const SLICE_ROWS: usize = 1 << 18;
 
-pub(super) fn too_large() -> ReadError {
-    ReadError::new("the Parquet file is over 512 MiB, which is the limit; split it")
+/// A file's limits, and how its cells are given.
+pub(crate) struct Reading {
+    pub max_file_bytes: u64,
+    pub max_unpacked_bytes: u64,
+    pub max_rows: usize,
+    /// Whether truth values and dates are given as text, in which they can name a group of rows.
+    pub spells_labels: bool,
+}
+
+pub(super) fn too_large(max_bytes: u64) -> ReadError {
+    let limit = max_bytes >> 20;
+    ReadError::new(format!(
+        "the Parquet file is over {limit} MiB, which is the limit; split it"
+    ))
 }
 
 pub(super) fn read(reader: impl Read, options: &Options) -> Result<Vec<Capture>, ReadError> {
-    let mut file = Vec::new();
-    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut file)?;
-    if file.len() as u64 > MAX_FILE_BYTES {
-        return Err(too_large());
+    let reading = Reading {
+        max_file_bytes: MAX_FILE_BYTES,
+        max_unpacked_bytes: options.max_bytes,
+        max_rows: MAX_ROWS,
+        spells_labels: false,
+    };
+    import::read_table(open(reader, 0, &reading)?, Format::Parquet, options)
+}
+
+/// `length` is the file's, or 0 if that is unknown.
+pub(crate) fn open(
+    reader: impl Read,
+    length: u64,
+    reading: &Reading,
+) -> Result<Table<'static>, ReadError> {
+    let (mut file, max_bytes) = (Vec::new(), reading.max_file_bytes);
+    if length > max_bytes {
+        return Err(too_large(max_bytes));
+    }
+    file.try_reserve_exact(length as usize)
+        .map_err(io::Error::from)?;
+    if reader.take(max_bytes + 1).read_to_end(&mut file)? as u64 > max_bytes {
+        return Err(too_large(max_bytes));
     }
     let metadata = guarded("", || read_metadata(&mut Cursor::new(&file)))?;
     let groups = || metadata.row_groups.iter();
     let rows = groups()
         .map(|it| it.num_rows())
         .fold(0, usize::saturating_add);
-    if rows > MAX_ROWS {
-        return Err(TraceError::TooManyRows.into());
+    if rows > reading.max_rows {
+        let limit = reading.max_rows;
+        let message =
+            format!("there are more than {limit} rows, which is the limit; split the file");
+        return Err(ReadError::new(message));
     }
     let sizes = groups().map(|it| it.total_byte_size());
-    if sizes.fold(0, usize::saturating_add) as u64 > options.max_bytes {
-        let limit = options.max_bytes >> 20;
+    if sizes.fold(0, usize::saturating_add) as u64 > reading.max_unpacked_bytes {
+        let limit = reading.max_unpacked_bytes >> 20;
         let message = format!("the file unpacks to more than {limit} MiB, which is the limit");
         return Err(ReadError::new(message));
     }
@@ -56,6 +90,7 @@ pub(super) fn read(reader: impl Read, options: &Options) -> Result<Vec<Capture>,
         file: file.into(),
         fields: schema.iter_values().cloned().collect(),
         selected: (0..schema.len()).collect(),
+        spells_labels: reading.spells_labels,
         metadata,
         group: 0,
         slice: 0..0,
@@ -63,7 +98,7 @@ pub(super) fn read(reader: impl Read, options: &Options) -> Result<Vec<Capture>,
         next: 0,
         number: 0,
     };
-    import::read_table(Table::typed(names, rows), Format::Parquet, options)
+    Ok(Table::typed(names, rows))
 }
 
 struct Slices {
@@ -71,6 +106,7 @@ struct Slices {
     metadata: FileMetadata,
     fields: Vec<ArrowField>,
     selected: Vec<usize>,
+    spells_labels: bool,
     /// The row group, and those of its rows that `columns` hold.
     group: usize,
     slice: Range<usize>,
@@ -94,9 +130,10 @@ impl Slices {
         };
         (self.slice, self.next) = (start..group.num_rows().min(start + SLICE_ROWS), 0);
         let (file, slice, selected) = (&self.file, &self.slice, &self.selected);
+        let spells_labels = self.spells_labels;
         let decode = |(at, field): (usize, &ArrowField)| {
             let place = format!("column {:?} of ", field.name.as_str());
-            let read = || Column::read(file, group, field, slice.clone());
+            let read = || Column::read(file, group, field, slice.clone(), spells_labels);
             selected
                 .contains(&at)
                 .then(|| guarded(&place, read))
