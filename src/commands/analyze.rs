@@ -66,7 +66,7 @@ fn percentile(text: &str) -> Result<f64, &'static str> {
 fn weight(text: &str) -> Result<(String, f64), &'static str> {
     let (arm, weight) = values::pair(text)?;
     match weight.trim_end_matches('%') {
-        zero if zero.trim().parse() == Ok(0.0) => Ok((arm, 0.0)),
+        zero if zero.trim().parse::<f64>() == Ok(0.0) => Ok((arm, 0.0)),
         other => Ok((arm, values::positive(other)?)),
     }
 }
