@@ -3,6 +3,7 @@
 pub mod grid;
 #[cfg(feature = "full")]
 pub mod lab;
+pub mod outcomes;
 #[cfg(feature = "full")]
 pub mod parquet;
 pub mod report;

@@ -11,6 +11,7 @@ mod export;
 mod ingest;
 mod inspect;
 mod lab;
+mod outcomes;
 mod pace;
 mod power;
 mod replay;
@@ -44,6 +45,8 @@ pub enum Command {
     Experiment(Box<experiment::Args>),
     /// Say which arm an experiment file gives a player, and why
     Assign(Box<assign::Args>),
+    /// Load a table of your own outcomes, such as retention, for experiments to be judged by
+    Outcomes(Box<outcomes::Args>),
     /// Read an experiment from the database, with a verdict for each cohort
     Report(Box<report::Args>),
     /// Compare the arms in your own table, CSV or Parquet
@@ -79,6 +82,7 @@ impl Command {
             Self::Pace(args) => args.run(),
             Self::Experiment(args) => block_on(args.run()),
             Self::Assign(args) => args.run(),
+            Self::Outcomes(args) => block_on(args.run()),
             Self::Report(args) => block_on(args.run()),
             Self::Analyze(args) => args.run(),
             Self::Simulate(args) => block_on(args.run()),

@@ -18,6 +18,7 @@
 mod amounts;
 mod delimited;
 mod fields;
+mod instant;
 mod layout;
 mod number;
 mod row;
@@ -29,6 +30,7 @@ use std::io::Read;
 
 pub use amounts::Amounts;
 use delimited::Delimited;
+pub use instant::DateOrder;
 use layout::Layout;
 pub use number::Decimal;
 pub use row::Row;

@@ -119,14 +119,14 @@ impl Row<'_> {
     }
 
     /// An error that names this row, the cell and its column, followed by `problem`.
-    pub(crate) fn error(&self, column: usize, problem: &str) -> ReadError {
+    pub fn error(&self, column: usize, problem: &str) -> ReadError {
         let name = self.layout.names.get(column).map_or("", String::as_str);
         let (cell, name) = (quoted(&self.label(column)), quoted(name));
         self.blame(format!("{cell} in column {name} {problem}"))
     }
 
     /// An error that names this row.
-    pub(crate) fn blame(&self, problem: impl ToString) -> ReadError {
+    pub fn blame(&self, problem: impl ToString) -> ReadError {
         self.rows.blame(problem.to_string())
     }
 }

@@ -29,6 +29,8 @@ pub(crate) enum NotATime {
     /// It might say "afternoon", or name a month or a zone.
     #[error("is not a time, since the word {} is not known", quoted(.0))]
     Word(String),
+    #[error("may be {0} or {1}; pass --dates dmy or --dates mdy")]
+    Order(NaiveDate, NaiveDate),
 }
 
 /// Reads one column's timestamps. Only their differences matter, which settles `01/02/2024`:
@@ -54,11 +56,7 @@ impl Timestamps {
     }
 
     fn parse_plain(&mut self, cell: &str, is_afternoon: Option<bool>) -> Option<f64> {
-        // The clock starts with the one or two digits before the first colon.
-        let before = cell.split_once(':')?.0;
-        let digits = before.bytes().rev().take_while(u8::is_ascii_digit).count();
-        let (date, clock) = cell.split_at(before.len() - digits.min(2));
-        let date = date.trim_end_matches(['T', 't', ' ', ',', '_']);
+        let (date, clock) = split_clock(cell)?;
         let clock_ms = clock_ms(clock, is_afternoon)? + self.turned_ms;
         let days = if date.is_empty() {
             // With no date, take the day that is nearest to the row before.
@@ -83,9 +81,17 @@ impl Timestamps {
     }
 }
 
+/// A cell's date, and its clock time, which starts with the one or two digits before a colon.
+pub(super) fn split_clock(cell: &str) -> Option<(&str, &str)> {
+    let before = cell.split_once(':')?.0;
+    let digits = before.bytes().rev().take_while(u8::is_ascii_digit).count();
+    let (date, clock) = cell.split_at(before.len() - digits.min(2));
+    Some((date.trim_end_matches(['T', 't', ' ', ',', '_']), clock))
+}
+
 /// Checks the cell's words, and takes out the one for the half of the day, wherever it stands.
 /// Gives whether that is the afternoon.
-fn without_half(cell: &str) -> Result<(Cow<'_, str>, Option<bool>), NotATime> {
+pub(super) fn without_half(cell: &str) -> Result<(Cow<'_, str>, Option<bool>), NotATime> {
     let is_letter = |c: char| c.is_alphabetic() || c == '\u{fffd}';
     if cell
         .chars()
@@ -128,7 +134,7 @@ fn without_half(cell: &str) -> Result<(Cow<'_, str>, Option<bool>), NotATime> {
 }
 
 /// Milliseconds from midnight in UTC, or in local time if no zone is given.
-fn clock_ms(text: &str, is_afternoon: Option<bool>) -> Option<f64> {
+pub(super) fn clock_ms(text: &str, is_afternoon: Option<bool>) -> Option<f64> {
     let (clock, zone) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
     let clock = clock.to_uppercase().replace(',', ".");
     let clock = ["Z", "UTC", "GMT"]
@@ -152,7 +158,7 @@ fn clock_ms(text: &str, is_afternoon: Option<bool>) -> Option<f64> {
 }
 
 /// A date, read with the day before the month and with the month before the day.
-fn dates(text: &str) -> [Option<NaiveDate>; 2] {
+pub(super) fn dates(text: &str) -> [Option<NaiveDate>; 2] {
     let words = || text.split(|c: char| !c.is_ascii_alphabetic());
     let month = words().find_map(|word| word.get(..3)?.parse::<Month>().ok());
     let numbers = text.replace(|c: char| !c.is_ascii_digit(), " ");
