@@ -99,3 +99,26 @@ tests:
       - { eval_time: 45m, alertname: SlacklinePipelineBehind }
       - { eval_time: 45m, alertname: SlacklineSpoolNearlyFull }
       - { eval_time: 45m, alertname: SlacklineRowsDropped }
+
+  - name: guardrails stop and come back; folding stops; retention is late for a moment
+    interval: 1m
+    input_series:
+      - { series: 'slackline_job_stopped{name="guardrails",instance="a"}', values: 0x4 1x4 0x10 }
+      - { series: 'slackline_job_stopped{name="guardrails",instance="b"}', values: 0x4 1x4 0x10 }
+      - { series: 'slackline_job_stopped{name="folding",instance="a"}', values: 0x4 1x15 }
+      - { series: 'slackline_job_stopped{name="retention",instance="a"}', values: 0x10 1x2 0x6 }
+    alert_rule_test:
+      - { eval_time: 4m, alertname: SlacklineGuardrailsStopped }
+      - eval_time: 7m
+        alertname: SlacklineGuardrailsStopped
+        exp_alerts:
+          - exp_labels: { severity: critical, name: guardrails }
+            exp_annotations:
+              summary: The job guardrails has stopped, so no harmful arm is paused. `slackline database status` says why.
+      - { eval_time: 13m, alertname: SlacklineGuardrailsStopped }
+      - eval_time: 13m
+        alertname: SlacklineUpkeepStopped
+        exp_alerts:
+          - exp_labels: { severity: warning, name: folding }
+            exp_annotations:
+              summary: Upkeep has stopped (folding). `slackline database status` says why.

@@ -66,3 +66,20 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} dropped rows ({{ $labels.reason }}), so figures miss some play."
+
+  - name: slackline-database
+    rules:
+      # Every process on the database reports the whole fleet's jobs, so one alert stands for them all.
+      - alert: SlacklineGuardrailsStopped
+        expr: max by (name) (slackline_job_stopped{name=~"guardrails.*"}) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The job {{ $labels.name }} has stopped, so no harmful arm is paused. `slackline database status` says why."
+
+      - alert: SlacklineUpkeepStopped
+        expr: max by (name) (slackline_job_stopped{name!~"guardrails.*"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Upkeep has stopped ({{ $labels.name }}). `slackline database status` says why."

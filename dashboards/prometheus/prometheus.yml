@@ -13,5 +13,5 @@ rule_files:
 scrape_configs:
   - job_name: slackline
     static_configs:
-      # One entry for each `slackline serve`.
+      # One entry for each `slackline serve`, and for each `slackline ingest`, such as "127.0.0.1:7500".
       - targets: ["127.0.0.1:7400"]

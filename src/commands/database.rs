@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use slackline_telemetry::{
-    Database, query,
+    Database, Migrate, query,
     upkeep::{self, Retention, Status},
 };
 
@@ -13,6 +13,13 @@ use crate::{
     format::Format,
     signals::Signals,
 };
+
+const OUT_OF_REACH: &str = "\
+That is all in the database. This command cannot reach:
+  - recordings that servers wrote to --record-dir, which hold the real id;
+  - servers' spools, which hold it until they are delivered (the database refuses those rows);
+  - for a tester: your experiment files, and each server's cache until it next polls;
+  - exports, archives and backups. After a restore, run this again.";
 
 #[derive(clap::Args)]
 #[command(mut_args(|arg| arg.global(true)))]
@@ -30,7 +37,7 @@ enum Action {
         #[arg(long, value_enum, default_value = "table")]
         format: Format,
     },
-    /// Set up or upgrade the schema. Every other command does this too, if its role may
+    /// Set up or upgrade the schema. `serve` and `ingest` do so too, and no other command upgrades it
     Migrate,
     /// Run the private database until Ctrl-C, and print its URL for psql and other tools
     Start,
@@ -68,6 +75,9 @@ struct RetentionChange {
     /// Delete what is too old now; a running server does so within the hour
     #[arg(long)]
     apply: bool,
+    /// Let old days be deleted again without having been archived
+    #[arg(long)]
+    no_archive: bool,
 }
 
 impl Args {
@@ -82,6 +92,7 @@ impl Args {
             Action::Status { .. } | Action::Forget { .. } | Action::Pseudonym { .. } => {
                 self.database.open_existing().await?
             }
+            Action::Migrate => self.database.open_with(Migrate::Always).await?,
             _ => self.database.open().await?,
         };
         let done = self.action.run(&database).await;
@@ -119,20 +130,27 @@ impl Action {
                     upkeep::set_retention(pool, keep).await.map_err(failure)?;
                 }
                 writeln!(out, "Keeping {}.", in_words(keep))?;
+                if change.no_archive {
+                    upkeep::stop_archiving(pool).await.map_err(failure)?;
+                }
                 if change.apply {
+                    database.fold().await.map_err(failure)?;
                     let dropped = upkeep::expire(&mut *pool.acquire().await?)
                         .await
                         .map_err(failure)?;
                     writeln!(out, "Partitions dropped: {dropped}")?;
                 }
             }
-            Self::Forget { player } => match database.forget(&player).await.map_err(failure)? {
-                0 => writeln!(
-                    out,
-                    "No window was stored for that player; any other data is deleted."
-                )?,
-                windows => writeln!(out, "Deleted the player's data. Windows: {windows}")?,
-            },
+            Self::Forget { player } => {
+                match database.forget(&player).await.map_err(failure)? {
+                    0 => writeln!(
+                        out,
+                        "No window was stored for that player; any other data is deleted."
+                    )?,
+                    windows => writeln!(out, "Deleted the player's data. Windows: {windows}")?,
+                }
+                writeln!(out, "{OUT_OF_REACH}")?;
+            }
             Self::Pseudonym { player } => {
                 let pseudonym = query::pseudonym(pool, &player).await.map_err(failure)?;
                 writeln!(out, "{pseudonym}")?;
@@ -167,6 +185,25 @@ fn print_status(out: &mut impl Write, status: &Status) -> io::Result<()> {
         write!(out, ", from {first} to {last} UTC")?;
     }
     writeln!(out, "\nkeeping    {}", in_words(status.retention))?;
+    if status.is_archived {
+        writeln!(out, "archive    a day is deleted only once it is archived")?;
+    }
+    for job in &status.jobs {
+        let state = if job.is_stopped {
+            "has STOPPED, and "
+        } else {
+            ""
+        };
+        write!(out, "job        {} {state}", job.job)?;
+        match job.succeeded_at {
+            Some(time) => write!(out, "last succeeded at {} UTC", time.format("%F %T"))?,
+            None => write!(out, "has not succeeded yet")?,
+        }
+        match &job.problem {
+            Some(problem) => writeln!(out, "; its last turn failed: {problem}")?,
+            None => writeln!(out)?,
+        }
+    }
     writeln!(out, "set aside  {}", status.set_aside)?;
     for (reason, count) in &status.reasons {
         // A reason can quote what a sender wrote.

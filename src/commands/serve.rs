@@ -12,7 +12,7 @@ use std::{
 use slackline_fleet::{FollowOptions, Pipeline, Snapshot, blocking, follow};
 use slackline_gameserver::{Options, Server};
 use slackline_rows::Counts;
-use slackline_telemetry::{Database, control::Store};
+use slackline_telemetry::{Database, control::Store, health::Monitor};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -145,6 +145,8 @@ impl Args {
 
         let database = signals.allow(self.database.open_lazily()).await?;
         let store = Store::new(database.pool().clone());
+        let monitor = Monitor::new(database.pool().clone());
+        monitor.register(&options.registry)?;
         let serve = async {
             let pipeline = self.spool.start(&self.database, database.destination())?;
             let experiments = follow(Some(store.source(&options.name)), with_file);
@@ -160,6 +162,7 @@ impl Args {
         };
         let result = tokio::select! {
             result = serve => result,
+            () = monitor.run() => Ok(()),
             () = store.watch_guardrails(self.guardrail_seconds) => Ok(()),
         };
         database.close().await;

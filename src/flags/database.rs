@@ -3,14 +3,14 @@
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::PathBuf, time::SystemTime};
 
 use chrono::{DateTime, TimeDelta, Utc};
-use slackline_telemetry::{Database, Error, query};
+use slackline_telemetry::{Database, Error, Migrate, query};
 
 use crate::exit::bad_input;
 
 /// Gives an error of the database or the pipeline its exit code.
 pub fn failure(error: impl Into<Error>) -> anyhow::Error {
     let error = error.into();
-    if error.is_bad_input() {
+    if error.is_bad_input() || error.is_bad_setting() {
         bad_input(error)
     } else {
         error.into()
@@ -52,9 +52,15 @@ impl DatabaseArgs {
         Ok(self.data.clone())
     }
 
+    /// Sets up an empty database, but does not upgrade one that a fleet may be using.
     pub async fn open(&self) -> anyhow::Result<Database> {
+        self.open_with(Migrate::IfEmpty).await
+    }
+
+    /// The private database is always brought up to date.
+    pub async fn open_with(&self, migrate: Migrate) -> anyhow::Result<Database> {
         match &self.url {
-            Some(url) => Database::open(url).await,
+            Some(url) => Database::open_with(url, migrate).await,
             None => Database::private(&self.folder()?).await,
         }
         .map_err(failure)
@@ -74,7 +80,7 @@ impl DatabaseArgs {
                 self.data.display()
             )));
         }
-        self.open().await
+        self.open_with(Migrate::Never).await
     }
 
     /// For a server, which must start even while its database is down.

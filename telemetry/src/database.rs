@@ -4,17 +4,17 @@ use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use slackline_fleet::{Destination, blocking, protocol::Receipt};
 use slackline_rows::Record;
-use sqlx::{AssertSqlSafe, Connection, Executor, PgPool, postgres::PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgPool};
 
 use crate::{
-    Error,
-    connection::{self, CONNECT_TIMEOUT},
+    Error, connection,
     private::{self, Cluster, Setup},
-    query, upkeep,
+    query,
+    schema::{self, Migrate},
+    upkeep,
     writer::{Input, UnknownKeys, Writer},
 };
 
-const POOL_SIZE: u32 = 8;
 /// Records that [`Database::store`] puts in one transaction.
 const BATCH: usize = 10_000;
 
@@ -34,8 +34,19 @@ impl Database {
     ///
     /// If the URL is wrong, the database does not answer, or its schema is newer than this version.
     pub async fn open(url: &str) -> Result<Self, Error> {
+        Self::open_with(url, Migrate::Always).await
+    }
+
+    /// Connects to `url`, and changes the schema only as `migrate` allows.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open), and if the schema is older than this version and stays so.
+    pub async fn open_with(url: &str, migrate: Migrate) -> Result<Self, Error> {
         let database = Self::unconnected(url)?;
-        database.writer.connect().await?.close().await?;
+        let mut connection = connection::connect(&database.pool.connect_options()).await?;
+        schema::prepare(&mut connection, migrate).await?;
+        connection.close().await?;
         Ok(database)
     }
 
@@ -43,7 +54,7 @@ impl Database {
     /// [`Pipeline`](slackline_fleet::Pipeline) migrates it when it is up.
     pub async fn open_lazily(url: &str) -> Result<Self, Error> {
         match Self::open(url).await {
-            Err(error @ (Error::Unreachable { .. } | Error::Sql(_))) => {
+            Err(error @ (Error::Unreachable { .. } | Error::Sql(_) | Error::Blocked(_))) => {
                 tracing::warn!("going on without the database for now: {error}");
                 Self::unconnected(url)
             }
@@ -78,12 +89,7 @@ impl Database {
     }
 
     fn unconnected(url: &str) -> Result<Self, Error> {
-        let options = connection::parse(url)?;
-        let pool = PgPoolOptions::new()
-            .max_connections(POOL_SIZE)
-            .acquire_timeout(CONNECT_TIMEOUT)
-            .acquire_slow_threshold(CONNECT_TIMEOUT)
-            .connect_lazy_with(options);
+        let pool = connection::pool(url)?;
         Ok(Self {
             url: url.into(),
             writer: Writer::new(pool.connect_options()),
@@ -124,9 +130,8 @@ impl Database {
     /// Folds the pending roll-ups, as a pipeline does every few seconds. This changes no figure,
     /// only how fast the views answer.
     pub async fn fold(&self) -> Result<(), Error> {
-        let mut connection = self.writer.connect().await?;
-        upkeep::fold(&mut connection).await?;
-        Ok(connection.close().await?)
+        while upkeep::fold(&self.pool).await? {}
+        Ok(())
     }
 
     /// Deletes all that is stored about a player, given by id or by pseudonym, and returns how
@@ -173,7 +178,7 @@ impl Destination for DatabaseDestination {
     }
 
     async fn upkeep(&self) {
-        upkeep::run(&self.0.writer).await;
+        upkeep::run(&self.0.writer, &self.0.pool).await;
     }
 }
 

@@ -1,14 +1,30 @@
 //! The errors of everything that uses the database.
 
-use std::{io, path::PathBuf};
+use std::{io, path::PathBuf, time::Duration};
 
 use axum::http::StatusCode;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use slackline_fleet as fleet;
 use slackline_http::Problem;
-use sqlx::migrate::MigrateError;
 
 pub(crate) const OLDEST_POSTGRES: u32 = 15;
+/// The SQLSTATEs of the tunnel's own errors. Postgres gives neither at a login.
+pub(crate) const NOT_REACHED: &str = "08001";
+pub(crate) const TLS_REFUSED: &str = "28TLS";
+pub(crate) const POOLER_ADVICE: &str = "give this database pool_mode=session, or use PgBouncer 1.21 \
+    or later with max_prepared_statements = 200, or connect to Postgres itself";
+
+/// A piece of the text of a TLS error, and what to do about it.
+#[rustfmt::skip]
+const TLS_ADVICE: &[(&str, &str)] = &[
+    ("does not support TLS", "a host that is not local must show a certificate. Turn TLS on in Postgres, or add sslmode=disable to the URL to talk in clear"),
+    ("UnsupportedCertVersion", "its certificate is X.509 version 1, which cannot be read. Issue it again with a subjectAltName, which makes it version 3"),
+    ("CaUsedAsEndEntity", "its certificate is self-signed. Add sslrootcert=THAT_CERTIFICATE to the URL, or sslmode=require to leave it unchecked"),
+    ("not valid for name", "the host must be in the certificate's subjectAltName, since its CN is not read. Issue it again, or use sslmode=verify-ca with sslrootcert"),
+    ("UnknownIssuer", "no trusted authority signed its certificate. Give the right one as sslrootcert=FILE in the URL, or sslmode=require alone to leave it unchecked"),
+    ("BadSignature", "the authority in sslrootcert did not sign its certificate. Give the right one"),
+    ("invalid peer certificate", "issue its certificate again"),
+];
 
 /// Any failure of this crate. No message holds a password or a token.
 #[derive(Debug, thiserror::Error)]
@@ -28,15 +44,25 @@ pub enum Error {
     Unreachable { address: String, cause: sqlx::Error },
     /// The database refused the user, the password or the name, or we refused its certificate.
     #[error(
-        "cannot connect to {address} ({}); check the database URL",
-        text(cause)
+        "cannot connect to {address} ({}); {}",
+        text(cause),
+        tls_advice(cause).unwrap_or("check the database URL")
     )]
     Refused { address: String, cause: sqlx::Error },
     #[error("this is Postgres {0}; Slackline needs {OLDEST_POSTGRES} or later")]
     OldPostgres(u32),
     /// The database's schema is not one that this version can use.
-    #[error("{}", explain(.0))]
-    Schema(MigrateError),
+    #[error("{0}")]
+    Schema(String),
+    /// The database, or a pooler before it, is set up in a way that cannot work. The text has the fix.
+    #[error("{0}")]
+    Unsuitable(String),
+    #[error("a long query or transaction holds {0}; try again once it has ended")]
+    Blocked(String),
+    #[error("the database did not finish within {} s", .0.as_secs())]
+    TimedOut(Duration),
+    #[error("cannot archive {0}: {1}")]
+    Archive(NaiveDate, String),
     /// This build cannot read what is stored, as when a newer one wrote it.
     #[error("the stored experiments cannot be read ({0}); upgrade Slackline")]
     UnreadableExperiments(slackline_experiments::Error),
@@ -75,6 +101,22 @@ impl Error {
         )
     }
 
+    /// Whether the URL, or what it leads to, must be changed before it can work.
+    pub fn is_bad_setting(&self) -> bool {
+        match self {
+            Self::Refused { cause, .. } => tls_advice(cause).is_some(),
+            other => matches!(other, Self::Unsuitable(_)),
+        }
+    }
+
+    /// The message, without any advice.
+    pub(crate) fn cause(&self) -> String {
+        match self {
+            Self::Sql(error) => text(error),
+            other => other.to_string(),
+        }
+    }
+
     /// Whether the database's role lacks a right.
     pub fn is_forbidden(&self) -> bool {
         self.has_code(&["42501"])
@@ -109,36 +151,31 @@ pub(crate) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
 
 fn text(error: &sqlx::Error) -> String {
     match error {
+        sqlx::Error::Database(own) if has_code(error, &[NOT_REACHED, TLS_REFUSED]) => {
+            own.message().into()
+        }
         sqlx::Error::Database(error) => format!("Postgres says: {}", error.message()),
         sqlx::Error::PoolTimedOut => "the database is down, or too busy to answer".into(),
         other => other.to_string(),
     }
 }
 
-fn advice(error: &sqlx::Error) -> &'static str {
-    // A missing right, and a read-only session.
-    if !has_code(error, &["42501", "25006"]) {
-        return "";
-    }
-    "; a read-only role can query the views, list experiments and read their history and reports, \
-     and the rest needs the owner's database URL"
+fn tls_advice(error: &sqlx::Error) -> Option<&'static str> {
+    let text = text(error);
+    let found = TLS_ADVICE.iter().find(|(piece, _)| text.contains(piece));
+    found.map(|&(_, advice)| advice)
 }
 
-fn explain(error: &MigrateError) -> String {
-    match error {
-        MigrateError::VersionMissing(version) => format!(
-            "the database is newer than this Slackline, which does not know version {version} of \
-             the schema; upgrade Slackline"
-        ),
-        MigrateError::VersionMismatch(version) => format!(
-            "migration {version} in this database is not Slackline's; give Slackline a database \
-             or a data folder of its own"
-        ),
-        MigrateError::Execute(error) => format!(
-            "cannot set up the schema ({}); run `slackline database migrate` as the owner of a \
-             database that only Slackline uses",
-            text(error)
-        ),
-        other => format!("cannot set up the schema: {other}"),
+fn advice(error: &sqlx::Error) -> String {
+    // A prepared statement that is another client's, or has gone.
+    if has_code(error, &["42P05", "26000"]) {
+        return format!("; behind a pooler, {POOLER_ADVICE}");
     }
+    // A missing right, and a read-only session.
+    if has_code(error, &["42501", "25006"]) {
+        return "; a read-only role can query the views, list experiments and read their history and \
+                reports, and the rest needs the database URL of the owner or a writer"
+            .into();
+    }
+    String::new()
 }

@@ -100,6 +100,8 @@ pub async fn recordings(
         Some(player) => Some(stored_names(pool, player).await?),
         None => None,
     };
+    // Behind a pooler, an unnamed statement is ours only within a transaction.
+    let mut transaction = pool.begin().await?;
     let mut rows = sqlx::query(RECORDINGS)
         .bind(&filter.experiment)
         .bind(&filter.arm)
@@ -111,7 +113,7 @@ pub async fn recordings(
         .bind(i64::from(filter.sessions))
         // A plan for any filter would not use the index on the player.
         .persistent(false)
-        .fetch(pool);
+        .fetch(&mut *transaction);
     let mut sessions: Vec<Vec<Recording>> = Vec::new();
     while let Some(row) = rows.try_next().await? {
         let entries: i64 = row.try_get("entries")?;

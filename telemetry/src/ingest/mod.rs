@@ -30,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Database,
     control::Store,
+    health::Monitor,
     upkeep,
     writer::{Input, UnknownKeys},
 };
@@ -70,10 +71,11 @@ pub async fn serve(
     let private = Router::new()
         .route(ROWS_ROUTE, rows)
         .route(EXPERIMENTS_ROUTE, experiments);
-    let probe = probe(database.pool().clone());
+    let monitor = Monitor::new(database.pool().clone());
     let router = require_bearer(private, tokens, "an ingest token")
-        .route("/healthz", probe.clone())
-        .route("/readyz", probe);
+        .route("/healthz", probe(database.pool().clone()))
+        .route("/readyz", monitor.readiness())
+        .route("/metrics", monitor.metrics());
     let limits = Limits {
         // A sender that is cut off sends again, so the last requests get only a moment.
         grace: Duration::from_secs(5),
@@ -81,7 +83,8 @@ pub async fn serve(
     };
     tokio::select! {
         () = slackline_http::serve(listener, router, limits, stop) => {}
-        () = upkeep::run(&database.writer) => {}
+        () = upkeep::run(&database.writer, database.pool()) => {}
+        () = monitor.run() => {}
         () = mirror.run(&store) => {}
     }
 }

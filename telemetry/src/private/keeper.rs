@@ -41,15 +41,29 @@ cd /
 
 /// Answers each line with one of its own, which tells a newcomer that it came in time. SIGINT
 /// asks Postgres for a fast shutdown, and SIGTERM reaches one that has no handlers yet.
+///
+/// A Postgres that ends unasked is started again, unless it could not start at all. After a kill
+/// that takes several tries if one of its processes is still at work.
 const KEEP: &str = r#"
 exec 3<&0 </dev/null
-"$@" 3<&- &
-server=$!
-(while read -r _; do echo; done <&3; kill -TERM $server; kill -INT $server) &
+server= stopping= restarted=
+stop() { stopping=yes; kill -TERM $server; kill -INT $server; } 2>/dev/null
+trap stop HUP INT TERM
+(while read -r _; do echo; done <&3; kill -TERM $$) &
 watcher=$!
 exec 3<&-
-trap 'kill -INT $server' HUP INT TERM
-while kill -0 $server 2>/dev/null; do wait $server; done
+while [ -z "$stopping" ]; do
+    "$@" &
+    server=$!
+    [ -z "$stopping" ] || stop
+    wait $server
+    status=$?
+    while kill -0 $server 2>/dev/null; do wait $server; done
+    server=
+    case $restarted$status in 1 | 126 | 127) break ;; esac
+    restarted=yes
+    [ -n "$stopping" ] || sleep 1
+done
 kill $watcher 2>/dev/null
 wait
 [ -z "$UNPACKED" ] || rm -rf "$UNPACKED"

@@ -85,7 +85,7 @@ impl Cluster {
 
     /// Waits until the cluster takes connections.
     pub(crate) async fn connect(&self) -> Result<PgConnection, Error> {
-        let options = connection::parse(&self.url(DATABASE))?;
+        let options = connection::pool(&self.url(DATABASE))?.connect_options();
         let began = Instant::now();
         loop {
             match connection::connect(&options).await {

@@ -23,7 +23,9 @@ async fn with_no_postgres_installed_the_one_from_the_build_holds_the_schema() {
     let cluster = Cluster::join(folder.path(), &setup).unwrap();
     let mut connection = cluster.connect().await.unwrap();
     assert_eq!(connection.server_version_num(), Some(170_005));
-    crate::schema::migrate(&mut connection).await.unwrap();
+    crate::schema::prepare(&mut connection, crate::Migrate::Always)
+        .await
+        .unwrap();
     let started_with = fs::read_to_string(folder.path().join("cluster/postmaster.opts")).unwrap();
     let program = Path::new(started_with.split(" \"").next().unwrap());
     assert!(program.exists());

@@ -44,7 +44,7 @@ impl Writer {
     /// A new connection to a migrated database.
     pub async fn connect(&self) -> Result<PgConnection, Error> {
         let mut connection = connect(&self.options).await?;
-        schema::migrate(&mut connection).await?;
+        schema::prepare(&mut connection, schema::Migrate::Always).await?;
         Ok(connection)
     }
 

@@ -135,7 +135,8 @@ async fn the_read_only_role_reads_the_views_and_can_neither_write_nor_unmask() {
         "SELECT pseudonym('ann')",
         "DELETE FROM player_windows",
         "SELECT forget_player('x')",
-        "SELECT expire()",
+        "SELECT drop_partition('windows', current_date - 1)",
+        "SELECT ensure_partitions('windows', '2001-01-01', '2001-01-01')",
         "CREATE TABLE mine ()",
     ] {
         let mut writing = reader.pool().begin_with("BEGIN READ WRITE").await.unwrap();

@@ -67,7 +67,7 @@ async fn the_private_database_is_shared_kept_and_gone_with_its_last_user() {
 }
 
 #[tokio::test]
-async fn with_postgres_killed_and_restarted_under_load_every_row_arrives_once() {
+async fn postgres_that_is_killed_under_load_comes_back_and_every_row_arrives_once() {
     let data = tempfile::tempdir().unwrap();
     let database = Database::private(data.path()).await.unwrap();
     let pipeline = start(&data.path().join("spool"), &database);
@@ -83,11 +83,9 @@ async fn with_postgres_killed_and_restarted_under_load_every_row_arrives_once() 
     })
     .await;
 
-    let restarted = Database::private(data.path()).await.unwrap();
     let all = u64::from(produced);
     assert_eq!(as_array(finish(pipeline, PATIENCE).await), [all, all, 0, 0]);
-    assert_stored(&restarted, 0..produced).await;
+    assert_stored(&database, 0..produced).await;
     database.close().await;
-    restarted.close().await;
     assert_eq!(postmaster(data.path()), None);
 }

@@ -17,6 +17,8 @@ pub enum Fault {
     CutDuringCopy,
     /// Once, in place of the reply to a COMMIT that followed a COPY.
     CutAfterCommit,
+    /// Once, the connection that says `hush` stays open and carries nothing more.
+    Silent,
 }
 
 pub struct Proxy {
@@ -76,6 +78,9 @@ async fn relay(
         tokio::select! {
             read = client.read(&mut up) => {
                 let bytes = &up[..read?];
+                if has(bytes, b"hush") && strikes(Fault::Silent) {
+                    std::future::pending::<()>().await;
+                }
                 if has(bytes, b"FROM STDIN") {
                     copied = Some(0);
                 }

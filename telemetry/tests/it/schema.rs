@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use slackline_rows::{Exposure, Recording, ShadowScore, Subject, Window};
-use slackline_telemetry::{Database, Error, query, upkeep};
+use slackline_telemetry::{Database, Error, Migrate, query, upkeep};
 
 use crate::support::*;
 
@@ -34,6 +34,60 @@ async fn of_servers_that_migrate_at_once_one_does_and_a_newer_database_is_refuse
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_newer_schema_is_used_for_as_long_as_its_migrations_only_add() {
+    let database = Database::temporary().await.unwrap();
+    let later = "ALTER TABLE windows ADD later text NOT NULL DEFAULT '';
+        INSERT INTO _sqlx_migrations VALUES (998, 'later', now(), true, '', 0);
+        INSERT INTO additive_migrations VALUES (998)";
+    execute(&database, later).await;
+    let older = Database::open(database.url()).await.unwrap();
+    older.store(&windows(0..10)).await.unwrap();
+    older.fold().await.unwrap();
+    assert_stored(&older, 0..10).await;
+
+    execute(
+        &database,
+        "INSERT INTO _sqlx_migrations VALUES (999, 'later', now(), true, '', 0)",
+    )
+    .await;
+    let error = Database::open(database.url()).await.unwrap_err();
+    assert!(error.to_string().contains("version 999"), "{error}");
+}
+
+#[tokio::test]
+async fn only_the_fleets_own_processes_upgrade_and_an_earlier_reader_reads_what_they_add() {
+    let database = empty_database().await;
+    let open = async |migrate| Database::open_with(database.url(), migrate).await;
+    let error = open(Migrate::Never).await.unwrap_err();
+    assert!(error.to_string().contains("no tables"), "{error}");
+    assert_eq!(
+        count(&database, "pg_tables WHERE schemaname = 'public'").await,
+        0
+    );
+
+    install_released_schema(database.pool()).await;
+    upkeep::grant_reader(database.pool(), "earlier")
+        .await
+        .unwrap();
+    for migrate in [Migrate::Never, Migrate::IfEmpty] {
+        let error = open(migrate).await.unwrap_err();
+        assert!(error.to_string().contains("database migrate"), "{error}");
+    }
+    assert_eq!(count(&database, "_sqlx_migrations").await, 3);
+
+    open(Migrate::Always).await.unwrap();
+    let url = format!("{}&user=earlier", database.url());
+    let reader = Database::open_with(&url, Migrate::Never).await.unwrap();
+    upkeep::status(reader.pool()).await.unwrap();
+    assert!(
+        sqlx::raw_sql("DELETE FROM jobs")
+            .execute(reader.pool())
+            .await
+            .is_err()
+    );
 }
 
 #[tokio::test]

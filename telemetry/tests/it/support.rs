@@ -152,6 +152,56 @@ pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Waits until the SQL `condition` holds.
+pub async fn eventually(database: &Database, condition: &str) {
+    let (sql, began) = (format!("SELECT ({condition}) IS TRUE"), Instant::now());
+    while !value::<bool>(database, &sql).await {
+        assert!(
+            began.elapsed() < PATIENCE,
+            "still waiting until {condition}"
+        );
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// One with no tables.
+pub async fn empty_database() -> Database {
+    let database = Database::temporary().await.unwrap();
+    execute(
+        &database,
+        "DROP SCHEMA public CASCADE; CREATE SCHEMA public",
+    )
+    .await;
+    database
+}
+
+/// Sets up the schema as version 0.1.0 did, with the driver's own migrator.
+pub async fn install_released_schema(pool: &sqlx::PgPool) {
+    let mut all = sqlx::migrate::Migrator::new(Path::new("migrations"))
+        .await
+        .unwrap();
+    all.migrations.to_mut().truncate(3);
+    all.run(pool).await.unwrap();
+}
+
+/// The status and the body of `route`, at the service that takes rows at `rows_url`.
+pub async fn get(rows_url: &str, route: &str) -> (u16, String) {
+    let config = ureq::Agent::config_builder().http_status_as_error(false);
+    let request = config
+        .proxy(None)
+        .build()
+        .new_agent()
+        .get(rows_url.replace("v1/rows", route));
+    slackline_fleet::blocking(move || {
+        let mut response = request.call().unwrap();
+        (
+            response.status().as_u16(),
+            response.body_mut().read_to_string().unwrap(),
+        )
+    })
+    .await
+}
+
 pub fn segments(spool: &Path) -> Vec<PathBuf> {
     let entries = |folder: &Path| {
         std::fs::read_dir(folder)

@@ -59,7 +59,7 @@ impl Fleet {
     }
 }
 
-fn apply(text: &str) -> Change {
+pub fn apply(text: &str) -> Change {
     Change::Apply(Box::new(text.parse().unwrap()))
 }
 

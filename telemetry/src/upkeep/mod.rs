@@ -1,0 +1,61 @@
+//! Looking after the database: folding, retention and the read-only role.
+//!
+//! Every running pipeline and ingest service offers to fold and expire, and one at a time does.
+
+mod retention;
+mod status;
+
+use std::time::{Duration, Instant};
+
+use sqlx::{Executor, PgPool};
+use tokio::time::sleep;
+
+pub use crate::roles::grant_reader;
+use crate::{Error, connection, jobs::Job, writer::Writer};
+pub use retention::{
+    Retention, archive, expire, keep_archiving, retention, set_retention, stop_archiving,
+};
+pub use status::{JobHealth, Status, status};
+
+const FOLD_EVERY: Duration = Duration::from_secs(10);
+const FOLDING: Job = Job {
+    name: "folding",
+    poll: Duration::from_secs(2),
+    limit: Duration::from_secs(45),
+    patience: Duration::from_secs(60),
+};
+
+/// Returns whether more is waiting.
+pub(crate) async fn fold(pool: &PgPool) -> Result<bool, Error> {
+    // Only a table's owner may vacuum it, and anyone else would be warned each time.
+    pool.execute("SELECT fold_totals()").await?;
+    // The views read these whole, and autovacuum comes by only once a minute.
+    let vacuum = "VACUUM (SKIP_LOCKED) pending_time_totals, pending_player_totals";
+    pool.execute(vacuum).await?;
+    Ok(false)
+}
+
+/// Migrates as soon as the database is up, then folds and expires for ever.
+pub(crate) async fn run(writer: &Writer, pool: &PgPool) {
+    while connection::within(6 * FOLD_EVERY, writer.connect())
+        .await
+        .is_err()
+    {
+        sleep(Duration::from_secs(2)).await;
+    }
+    // A connection works only on the runtime that made it, and a pipeline has its own.
+    let pool = connection::sibling(pool);
+    let fold = |pool: PgPool| async move {
+        let began = Instant::now();
+        // A fold's work grows with the players in it, not with their rows, so under load fewer
+        // folds are cheaper.
+        Ok(match fold(&pool).await? {
+            true => Duration::ZERO,
+            false => (3 * began.elapsed()).clamp(FOLD_EVERY, 6 * FOLD_EVERY),
+        })
+    };
+    tokio::join!(
+        FOLDING.run(&pool, fold),
+        retention::JOB.run(&pool, retention::take_turn)
+    );
+}
