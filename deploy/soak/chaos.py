@@ -9,11 +9,11 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 
+from operations import Operations, Story
 from processes import Fleet, Process, wait_for
 
-Story = Iterator[float]
 CROWDS = 6
 CHANGES = [
     ("ramp soak 0.3", "ramp soak 1"),
@@ -32,17 +32,28 @@ class Chaos:
         self.failures: list[str] = []
         self.crowds: list[subprocess.Popen[bytes]] = []
         self.began = time.monotonic()
-        self.database_is_up = True
+        self.operations = Operations(fleet, self.failures)
+        self.database_is_busy = False
+        self.crowd_stories = [self.crowd(n, self.dice(f"crowd {n}")) for n in range(CROWDS)]
+
+    def dice(self, name: str) -> random.Random:
+        return random.Random(f"{self.seed} {name}")
+
+    def has_done_all(self) -> bool:
+        kinds = ["restores", "leaps of the clock", "SIGKILL to Postgres"]
+        return all(self.done[kind] for kind in kinds) and not self.database_is_busy
+
+    def upgrade(self, binary: str) -> Story:
+        yield from self.operations.upgrade(binary)
+        self.note("upgrades")
 
     def stories(self) -> list[Story]:
-        def dice(name: str) -> random.Random:
-            return random.Random(f"{self.seed} {name}")
-
+        dice = self.dice
         return [
-            *(self.crowd(number, dice(f"crowd {number}")) for number in range(CROWDS)),
+            *self.crowd_stories,
             *(self.restarts(server, dice(server.name)) for server in self.fleet.mortal_servers),
             self.restarts(self.fleet.mortal_ingest, dice("ingest")),
-            self.outages(dice("postgres")),
+            self.database(dice("postgres")),
             self.flags(dice("flags")),
         ]
 
@@ -92,27 +103,38 @@ class Chaos:
             self.failures += filter(None, [process.complaint()])
             process.start()
 
-    def outages(self, dice: random.Random) -> Story:
+    def database(self, dice: random.Random) -> Story:
+        """One thing at a time: each kind soon, and then mostly kills."""
+        kinds: dict[str, Callable[[], Story]] = {
+            "SIGKILL to Postgres": lambda: self.outage(dice),
+            "restores": self.operations.restore,
+            "leaps of the clock": self.operations.move_clock,
+        }
+        first = dice.sample(list(kinds), len(kinds))
         while True:
-            yield dice.uniform(15, 100)
-            await_delivery(self.fleet.steady[0], dice)
-            self.database_is_up = False
-            self.fleet.kill_postgres()
-            self.note("SIGKILL to Postgres")
-            yield dice.uniform(3, 25)
-            if self.lose_a_file and (waiting := self.fleet.waiting_files()):
-                max(waiting, key=lambda path: path.stat().st_size).unlink()
-                self.lose_a_file = False
-            self.fleet.postgres.start()
-            while not self.fleet.postgres_is_up():
-                yield 1
-            self.database_is_up = True
+            yield dice.uniform(10, 20) if first else dice.uniform(15, 100)
+            kind = first.pop() if first else dice.choices(list(kinds), [6, 1, 1])[0]
+            self.database_is_busy = True
+            self.note(kind)
+            yield from kinds[kind]()
+            self.database_is_busy = False
+
+    def outage(self, dice: random.Random) -> Story:
+        await_delivery(self.fleet.steady[0], dice)
+        self.fleet.kill_postgres()
+        yield dice.uniform(3, 25)
+        if self.lose_a_file and (waiting := self.fleet.waiting_files()):
+            max(waiting, key=lambda path: path.stat().st_size).unlink()
+            self.lose_a_file = False
+        self.fleet.postgres.start()
+        while not self.fleet.postgres_is_up():
+            yield 1
 
     def flags(self, dice: random.Random) -> Story:
         while True:
             for change in (line for pair in dice.sample(CHANGES, len(CHANGES)) for line in pair):
                 yield dice.uniform(2, 14)
-                while not self.database_is_up:
+                while self.database_is_busy:
                     yield 1
                 answer = self.fleet.operate(*change.split(), "--format=json")
                 if answer.returncode != 0:

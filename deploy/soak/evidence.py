@@ -11,7 +11,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
 from processes import Fleet
@@ -28,6 +28,16 @@ QUERIES = {
     "health": f"SELECT {TIME}, server, ticks FROM server_health",
 }
 Row = tuple[str, ...]
+Excuses = dict[str, Counter[Row]]
+"""By kind, the rows that were stored after a backup, in a database that its restore replaced."""
+
+
+class Killed(NamedTuple):
+    """A time in which every server knew of the kill switch, in seconds since 1970."""
+
+    during: str
+    since: float
+    until: float
 
 
 def records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -62,37 +72,64 @@ def as_row(kind: str, record: dict[str, Any], key: bytes) -> Row:
     return tuple(map(str, row))
 
 
-def check_rows(fleet: Fleet) -> Iterator[str]:
+def spooled_records(fleet: Fleet) -> Iterator[tuple[str, dict[str, Any]]]:
+    return (found for path in fleet.evidence.iterdir() for found in records(path))
+
+
+def stored_rows(fleet: Fleet, database: str = "postgres") -> dict[str, Counter[Row]]:
+    return {kind: Counter(map(tuple, fleet.sql(sql, database))) for kind, sql in QUERIES.items()}
+
+
+def check_rows(fleet: Fleet, excuses: Excuses) -> Iterator[str]:
     key = bytes.fromhex(fleet.sql("SELECT encode(key, 'hex') FROM pseudonym_key")[0][0])
     spooled: defaultdict[str, Counter[Row]] = defaultdict(Counter)
-    files = list(fleet.evidence.iterdir())
-    for kind, record in (found for path in files for found in records(path)):
+    for kind, record in spooled_records(fleet):
         spooled[kind][as_row(kind, record, key)] += 1
 
-    print(f"\n{len(files)} spool files\n{'':12}  spooled   stored     lost  doubled or stray")
-    for kind, query in QUERIES.items():
-        stored = Counter(map(tuple, fleet.sql(query)))
-        lost, extra = spooled[kind] - stored, stored - spooled[kind]
-        counts = [rows.total() for rows in [spooled[kind], stored, lost, extra]]
+    print(f"\n{'':12}  spooled   stored  undone*     lost  doubled or stray")
+    for kind, stored in stored_rows(fleet).items():
+        missing, extra = spooled[kind] - stored, stored - spooled[kind]
+        lost = missing - excuses.get(kind, Counter())
+        counts = [rows.total() for rows in [spooled[kind], stored, missing - lost, lost, extra]]
         print(f"{kind:12}" + "".join(f"{count:9}" for count in counts))
         if not spooled[kind]:
             yield f"no {kind} record was spooled, so nothing is shown about them"
         for rows, fate in [(lost, "lost"), (extra, "doubled or stray")]:
             if rows:
                 yield f"{rows.total()} {kind} records are {fate}, such as {min(rows)}"
+    print("* stored after a backup was taken, and so gone when it was restored")
     if aside := fleet.sql("SELECT DISTINCT reason FROM set_aside"):
         yield f"records were set aside: {aside[0][0]}"
 
 
+def check_killed(fleet: Fleet, spans: list[Killed]) -> Iterator[str]:
+    windows = [
+        (record["time_us"] / 1e6, bool(record["subject"].get("enrollments")))
+        for kind, record in spooled_records(fleet)
+        if kind == "window"
+    ]
+    print()
+    for during, since, until in spans:
+        inside = [is_enrolled for time, is_enrolled in windows if since <= time < until]
+        print(f"killed through {during}: {len(inside)} windows, {sum(inside)} in an experiment")
+        if not inside:
+            yield f"nobody played during {during}"
+        if any(inside):
+            yield f"a killed experiment came back during {during}"
+    if not any(is_enrolled for _, is_enrolled in windows):
+        yield "nobody was ever in an experiment"
+
+
 def check_sessions(fleet: Fleet) -> Iterator[str]:
     """A kill may cut a connection's rows short. A hole in them is a row lost before the spool."""
-    [[sessions, holed]] = fleet.sql(
-        """SELECT count(*), count(*) FILTER (WHERE holed) FROM (
-            SELECT max(sequence) + 1 <> count(DISTINCT sequence) AS holed
-            FROM windows GROUP BY server, session, player) s"""
-    )
-    print(f"\n{sessions} connections, {holed} with a hole in their sequence of rows")
-    if int(holed):
+    sessions: defaultdict[Row, set[int]] = defaultdict(set)
+    for kind, record in spooled_records(fleet):
+        if kind == "window":
+            whose = tuple(record["subject"][name] for name in ["server", "session", "player"])
+            sessions[whose].add(record["sequence"])
+    holed = sum(max(numbers) + 1 != len(numbers) for numbers in sessions.values())
+    print(f"\n{len(sessions)} connections, {holed} with a hole in their sequence of rows")
+    if holed:
         yield f"{holed} connections have a hole in their sequence of rows"
 
     [[travelled, split]] = fleet.sql(

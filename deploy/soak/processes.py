@@ -11,6 +11,8 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
+from clock import Clock
+
 HERE = Path(__file__).parent
 PATIENCE_S = 120
 # Ten times the usual rows for each player, and records of every kind.
@@ -81,13 +83,20 @@ class Process:
 
 class Fleet:
     def __init__(self, binary: Path, folder: Path, leak: bool) -> None:
-        self.binary, self.folder, self.leak = str(binary), folder, leak
+        self.binary, self.folder = str(binary), folder
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("SLACKLINE_")}
         self.env |= {"SLACKLINE_INGEST_TOKEN": secrets.token_hex(16), "no_proxy": "127.0.0.1"}
         self.evidence = folder / "evidence"
         self.all: list[Process] = []
         self.servers: list[Process] = []
         self.redelivered = 0
+        self.clock = Clock()
+        self.env["SLACKLINE_POSTGRES_BIN"] = str(self.clock.folder)
+        self.witness = {
+            "LD_PRELOAD": str(folder / "witness.so"),
+            "SOAK_EVIDENCE": str(self.evidence),
+        }
+        self.witness |= {"SOAK_LEAK": "1"} if leak else {}
 
     def prepare(self) -> None:
         self.evidence.mkdir()
@@ -126,17 +135,17 @@ class Fleet:
 
     def ingest(self, name: str) -> Process:
         address = f"127.0.0.1:{free_port()}"
-        service = self.run(name, f"ingest --listen {address} --database-url {self.database}")
+        line = f"ingest --listen {address} --database-url {self.database}"
+        service = self.run(name, line, self.witness)
         service.url = f"http://{address}"
         return service
 
     def serve(self, name: str, data: str, flags: str) -> Process:
         port = free_port()
-        env = {"LD_PRELOAD": str(self.folder / "witness.so"), "SOAK_EVIDENCE": str(self.evidence)}
         server = self.run(
             name,
             f"serve --name {name} --http {port} --data {self.folder / data} {flags}",
-            env | ({"SOAK_LEAK": "1"} if self.leak else {}),
+            self.witness,
         )
         server.url, server.spool = f"http://127.0.0.1:{port}", self.folder / data / "spool"
         self.servers.append(server)
@@ -149,8 +158,11 @@ class Fleet:
         command = [self.binary, "experiment", *words, "--database-url", self.database]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, check=False)
 
-    def sql(self, query: str) -> list[list[str]]:
-        command = ["psql", "-XAtq", "-F\t", "-vON_ERROR_STOP=1", self.database, "-c", query]
+    def url(self, database: str) -> str:
+        return self.database.replace("///postgres?", f"///{database}?")
+
+    def sql(self, query: str, database: str = "postgres") -> list[list[str]]:
+        command = ["psql", "-XAtq", "-F\t", "-vON_ERROR_STOP=1", self.url(database), "-c", query]
         answer = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
         return [line.split("\t") for line in answer.stdout.splitlines()]
 
@@ -159,14 +171,16 @@ class Fleet:
         pid_file = self.folder / "postgres/cluster/postmaster.pid"
         postmaster = int(pid_file.read_text().split()[0])
         os.kill(postmaster, signal.SIGSTOP)
+        # First, or Postgres would be started again at once.
+        self.postgres.stop(signal.SIGKILL)
         children = subprocess.run(
             ["pgrep", "-P", str(postmaster)], capture_output=True, check=False
         ).stdout
         for pid in [*map(int, children.split()), postmaster]:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+        self.clock.clean_up_after(postmaster)
         self.count_redeliveries()
-        self.postgres.stop(signal.SIGKILL)
 
     def count_redeliveries(self) -> None:
         """Postgres logs each batch that meets rows it has. The log begins anew at each start."""
@@ -185,3 +199,4 @@ class Fleet:
             process.child.terminate()
             if not wait_for(process.has_ended, 20):
                 process.child.kill()
+        self.clock.close()

@@ -1,4 +1,4 @@
-"""Runs a small fleet under kills and changing flags, then checks its memory and every row."""
+"""Runs a small fleet through an upgrade, kills, a restore and a wrong clock, then checks its memory and every row."""
 
 import argparse
 import heapq
@@ -9,23 +9,24 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import evidence
-from chaos import Chaos, Story
+from chaos import Chaos
+from clock import find_libfaketime, find_postgres
 from memory import Watch
+from operations import Story
 from processes import Fleet, get, wait_for
 
 
-def play(stories: list[Story], seconds: float) -> None:
-    began = time.monotonic()
-    due = [(began, number) for number in range(len(stories))]
-    while due[0][0] < began + seconds:
+def play(stories: list[Story], is_over: Callable[[], bool]) -> None:
+    due = [(time.monotonic(), number) for number in range(len(stories))]
+    while not is_over():
         when, number = heapq.heappop(due)
         time.sleep(max(0, when - time.monotonic()))
-        rest = next(stories[number])
-        heapq.heappush(due, (time.monotonic() + rest, number))
+        if (rest := next(stories[number], None)) is not None:
+            heapq.heappush(due, (time.monotonic() + rest, number))
 
 
 def settle(fleet: Fleet) -> Iterator[str]:
@@ -67,12 +68,19 @@ def double_a_row(fleet: Fleet) -> None:
     )
 
 
-def soak(fleet: Fleet, seed: int, minutes: float, sabotage: bool) -> list[str]:
+def soak(fleet: Fleet, binary: str, seed: int, minutes: float, sabotage: bool) -> list[str]:
+    """Upgrades the fleet first, unless it starts on `binary`."""
+    end = time.monotonic() + 60 * minutes
     chaos = Chaos(fleet, seed, lose_a_file=sabotage)
     try:
         fleet.start()
+        if fleet.binary != binary:
+            play([*chaos.crowd_stories, chaos.upgrade(binary)], lambda: chaos.done["upgrades"] > 0)
         watch = Watch(fleet.steady, fleet.folder / "memory.csv")
-        play([*chaos.stories(), watch.story()], 60 * minutes)
+        play(
+            [*chaos.stories(), watch.story()],
+            lambda: time.monotonic() > end and chaos.has_done_all(),
+        )
         chaos.send_everyone_home()
         failures = [*chaos.failures, *settle(fleet)]
         if sabotage:
@@ -81,7 +89,9 @@ def soak(fleet: Fleet, seed: int, minutes: float, sabotage: bool) -> list[str]:
             print(f"{count:6} {kind}")
         print(f"{fleet.redelivered:6} batches came to Postgres a second time")
         failures += watch.check()
-        for check in [evidence.check_rows, evidence.check_sessions, evidence.check_totals]:
+        failures += evidence.check_rows(fleet, chaos.operations.excuses)
+        failures += evidence.check_killed(fleet, chaos.operations.killed)
+        for check in [evidence.check_sessions, evidence.check_totals]:
             failures += check(fleet)
         return failures
     finally:
@@ -92,7 +102,8 @@ def soak(fleet: Fleet, seed: int, minutes: float, sabotage: bool) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="a release build of slackline")
-    parser.add_argument("--minutes", type=float, default=20, help="1 or more; 20 by default")
+    parser.add_argument("--old", type=Path, help="an earlier build, to start on and upgrade from")
+    parser.add_argument("--minutes", type=float, default=20, help="at least; 20 by default")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(1 << 32))
     parser.add_argument("--keep", action="store_true", help="keep the files of a run that passes")
     parser.add_argument(
@@ -101,9 +112,12 @@ def main() -> int:
         help="leak memory, delete a spool file and double a row, to see the checks fail",
     )
     args = parser.parse_args()
-    if not args.minutes >= 1:
-        parser.error("--minutes must be 1 or more")
-    for program in [str(args.binary.absolute()), "cc", "psql", "pg_isready", "pgrep"]:
+    if not (find_libfaketime() and find_postgres()):
+        parser.error(
+            "this needs libfaketime and Postgres; on Debian: apt-get install libfaketime postgresql"
+        )
+    builds = [str(path.absolute()) for path in [args.binary, args.old] if path]
+    for program in [*builds, "cc", "psql", "pg_isready", "pgrep"]:
         if not shutil.which(program):
             parser.error(f"cannot run {program}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -112,7 +126,8 @@ def main() -> int:
     print(f"Seed {args.seed}, {args.minutes:g} minutes, in {folder}", flush=True)
     # A copy, so that a new build cannot change the fleet part-way.
     binary = Path(shutil.copy(args.binary, folder / "slackline"))
-    failures = soak(Fleet(binary, folder, args.sabotage), args.seed, args.minutes, args.sabotage)
+    fleet = Fleet(args.old.absolute() if args.old else binary, folder, args.sabotage)
+    failures = soak(fleet, str(binary), args.seed, args.minutes, args.sabotage)
     print("", *(f"FAILED: {failure}" for failure in failures), sep="\n")
     print(f"Seed {args.seed} {'failed' if failures else 'passed'}.")
     if not failures and not args.keep:

@@ -1,8 +1,11 @@
 /* Preloaded into each game server of the soak. It gives every spool file a second name, in
- * $SOAK_EVIDENCE, before a byte is written to it, so the file outlives whatever the server does. */
+ * $SOAK_EVIDENCE, before a byte is written to it, so the file outlives whatever the server does.
+ * With $SOAK_HEAP, it also notes the process's live heap bytes ten times a second, in that folder. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +14,25 @@
 #include <unistd.h>
 
 enum { LEAK_BYTES = 65536 };
+
+static void *note_heap(void *folder) {
+    char name[4096];
+    snprintf(name, sizeof name, "%s/heap-%d", (char *)folder, getpid());
+    int file = open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    for (;;) {
+        struct mallinfo2 heap = mallinfo2();
+        dprintf(file, "%zu\n", heap.uordblks + heap.hblkhd);
+        usleep(100000);
+    }
+    return NULL;
+}
+
+__attribute__((constructor)) static void start(void) {
+    pthread_t thread;
+    if (getenv("SOAK_HEAP")) {
+        pthread_create(&thread, NULL, note_heap, getenv("SOAK_HEAP"));
+    }
+}
 
 static void keep(const char *path) {
     struct timespec now;
