@@ -139,6 +139,35 @@ fn a_database_upgrades_with_its_totals_and_its_report() {
 }
 
 #[test]
+fn reading_does_not_upgrade_a_shared_database_and_a_new_dump_gives_the_same_report() {
+    let Some((folder, postgres)) = unpack_dump("database.sql.gz") else {
+        return;
+    };
+    restore(&folder, &postgres, "dump.sql").unwrap();
+    let shared = |line: &str| format!("{line} --database-url {}", postgres.url);
+    let run = |line| Process::start(folder.path(), &shared(line));
+    for line in [
+        "report",
+        "export a.csv",
+        "experiment list",
+        "database status",
+        "dashboard --listen 0",
+    ] {
+        run(line).ends_with(1);
+    }
+    assert_eq!(postgres.count("SELECT count(*) FROM _sqlx_migrations"), 3);
+
+    run("database migrate").ends_with(0);
+    let before = json(&folder, &shared("report four-windows"));
+    let mut dump = Command::new("pg_dump");
+    dump.args(["--file", "new.sql", &postgres.url]);
+    assert!(dump.current_dir(folder.path()).status().unwrap().success());
+    restore(&folder, &postgres, "new.sql").unwrap();
+    assert_eq!(json(&folder, &shared("report four-windows")), before);
+    assert_opens_whole(&folder, &postgres);
+}
+
+#[test]
 fn a_dump_that_does_not_restore_does_after_the_repair_in_the_docs() {
     let Some((folder, postgres)) = unpack_dump("database-as-dumped.sql.gz") else {
         return;

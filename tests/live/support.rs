@@ -193,6 +193,8 @@ pub struct Postgres {
     pub url: String,
 }
 
+const SETTINGS: &str = "postgres/cluster/postgresql.auto.conf";
+
 impl Postgres {
     pub fn start(folder: PathBuf) -> Self {
         let runtime = Runtime::new().unwrap();
@@ -207,6 +209,7 @@ impl Postgres {
     }
 
     pub fn restart(&mut self) {
+        let _ = fs::remove_file(self.folder.join(SETTINGS));
         let database = self
             .runtime
             .block_on(Database::private(&self.folder))
@@ -215,7 +218,9 @@ impl Postgres {
         self.database = Some(database);
     }
 
+    /// It stays down until [`restart`](Self::restart), even if a command shares it.
     pub fn kill(&mut self) {
+        fs::write(self.folder.join(SETTINGS), "no_such_setting = 1\n").unwrap();
         let postmaster = postmaster(&self.folder).unwrap();
         kill_process(postmaster, Signal::KILL).unwrap();
         self.close();
