@@ -40,6 +40,12 @@
 // If those bits arrive as 0, the client keeps the slew that it has.
 #define SLACKLINE_UPDATE_SLEW_SHIFT 8
 
+// From `slackline_player_flags`: the client's clock runs more than 2% fast.
+#define SLACKLINE_FLAG_FAST_CLOCK 1
+
+// From `slackline_player_flags`: its command numbers do not fit the clock and offset that it reports.
+#define SLACKLINE_FLAG_FALSE_OFFSET 2
+
 // How a call ended. Treat a value that you do not know as a failure.
 enum SlacklineStatus
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -92,6 +98,9 @@ typedef uint32_t SlacklineSource;
 
 // A client's command clock, for one connection. It starts no thread and opens nothing.
 typedef struct SlacklineClient SlacklineClient;
+
+// One unchanged client of your game: measured, and steered if you say how it obeys hints.
+typedef struct SlacklineObserved SlacklineObserved;
 
 // One client on the server: its input buffer, its throttle and its rows.
 typedef struct SlacklinePlayer SlacklinePlayer;
@@ -258,6 +267,45 @@ typedef struct {
   uint32_t deadline_pacing;
 } SlacklinePlayerInfo;
 
+// What to tell a client that has sent an input.
+typedef struct {
+  // How much earlier the client should send. Below 0, how much later.
+  int64_t shift_us;
+  // What to put in your own message, so that it does: milliseconds left, inputs buffered, or 1
+  // for faster and -1 for slower.
+  int64_t value;
+  // 1 to send `value`. With 0, send what your game would have sent.
+  uint32_t has_hint;
+  // Unused.
+  uint32_t reserved;
+} SlacklineHint;
+
+// A player's place in one experiment.
+typedef struct {
+  // The experiment's name.
+  const char *experiment;
+  // The arm's name.
+  const char *arm;
+  // The cohort's name.
+  const char *cohort;
+  // The experiment's phase.
+  uint32_t phase;
+  // 1 for a tester, who is left out of the analysis.
+  uint32_t forced;
+} SlacklineEnrollment;
+
+// What a player has been given. Its pointers are valid until the player's next tick or input.
+typedef struct {
+  // The policy that steers the player's clock.
+  const char *policy;
+  // The experiments that the player is in, the one that sets `policy` first.
+  const SlacklineEnrollment *enrollments;
+  // How many; at most 8.
+  uint32_t enrollment_count;
+  // 1 under deadline pacing.
+  uint32_t deadline_pacing;
+} SlacklineAssignment;
+
 // One quantum of a player, to simulate for good.
 typedef struct {
   // The slot. Each comes once and in order, and never before it is due.
@@ -291,32 +339,6 @@ typedef struct {
   uint32_t reassigned;
 } SlacklineTick;
 
-// A player's place in one experiment.
-typedef struct {
-  // The experiment's name.
-  const char *experiment;
-  // The arm's name.
-  const char *arm;
-  // The cohort's name.
-  const char *cohort;
-  // The experiment's phase.
-  uint32_t phase;
-  // 1 for a tester, who is left out of the analysis.
-  uint32_t forced;
-} SlacklineEnrollment;
-
-// What a player has been given. Its pointers are valid until the player's next tick.
-typedef struct {
-  // The policy that steers the player's clock.
-  const char *policy;
-  // The experiments that the player is in, the one that sets `policy` first.
-  const SlacklineEnrollment *enrollments;
-  // How many; at most 8.
-  uint32_t enrollment_count;
-  // 1 under deadline pacing.
-  uint32_t deadline_pacing;
-} SlacklineAssignment;
-
 // A server's settings. Zero it, set `size`, and then what you need: 0 and null mean the default.
 typedef struct {
   // `sizeof(SlacklineServerOptions)`.
@@ -329,7 +351,9 @@ typedef struct {
   const SlacklineTiming *timing;
   // The policy where the experiments name none: `forecast`.
   const char *default_policy;
-  // The address of `slackline ingest`. Without it no rows are kept.
+  // The address of `slackline ingest`. Without it no rows are kept. Several addresses of one
+  // service may be separated by commas. `http://` to another host is refused unless the variable
+  // `SLACKLINE_ALLOW_CLEARTEXT` is 1.
   const char *ingest_url;
   // Required with `ingest_url`: its token.
   const char *ingest_token;
@@ -346,6 +370,28 @@ typedef struct {
   int64_t hitch_us;
   // The most that waits on disk; past it rows are dropped and counted: 1 GiB, from 1 KiB.
   uint64_t spool_bytes;
+  // The share of connections that are recorded packet by packet, from 0 to 1.
+  double record_share;
+  // Ids of players who are always recorded.
+  const char *const *record_players;
+  // How many; at most 10,000.
+  uint32_t record_player_count;
+  // How many `shadows`; at most 8.
+  uint32_t shadow_count;
+  // Policies to score in shadow, on the links of a share of the players.
+  const char *const *shadows;
+  // That share, up to 1: 0.1.
+  double shadow_share;
+  // A folder that gets each recording as a file that `slackline replay` reads. Recordings go to
+  // the ingest service too.
+  const char *record_folder;
+  // Writing to that folder stops when its recordings take this much: 1 GiB.
+  uint64_t record_bytes;
+  // If clients run the world clock, the ticks from one snapshot to the next, up to 60. With 0
+  // they do not, and nobody is enrolled in an experiment that sets `world_policy`.
+  uint32_t snapshot_ticks;
+  // Unused.
+  uint32_t reserved;
 } SlacklineServerOptions;
 
 // How a server is doing. The rows produced are always those stored, waiting and dropped.
@@ -363,6 +409,18 @@ typedef struct {
   // Rows lost to a full queue or spool, or refused as unusable.
   uint64_t dropped;
 } SlacklineCounts;
+
+// Where the world clock stands on a frame.
+typedef struct {
+  // The server time at which to draw the others. The snapshot of tick `k` is at `k × tick_us`.
+  int64_t time_us;
+  // How far the newest snapshot is ahead of that. Below 0, extrapolate.
+  int64_t buffered_us;
+  // 0 until the settings and a snapshot have come, and after a pause until the next snapshot.
+  uint32_t is_running;
+  // Unused.
+  uint32_t reserved;
+} SlacklineWorld;
 
 #ifdef __cplusplus
 extern "C" {
@@ -427,9 +485,54 @@ void slackline_client_free(SlacklineClient *client);
 uint32_t slackline_abi_version(void);
 
 // The layout of a struct, named as `SlacklinePacket`, or of a field, as `SlacklinePacket.first`.
+// A struct that starts with `size` is given the size that it first had, before fields were added.
 //
 // Thread: any. Tick: safe.
 SlacklineStatus slackline_layout(const char *name, SlacklineLayout *layout, SlacklineMessage *error);
+
+// Adds a player whose client is your game's own. The server's `quantum_us` must be your tick.
+//
+// With a null `client` the player is only observed: their policy is `game`, and they join no
+// experiment that would steer. Otherwise it says how the client obeys hints, as `--client` does,
+// for example `time-left:aim=10`; an arm or the experiments' default may then steer.
+//
+// Thread: any. Tick: no, it allocates.
+SlacklineStatus slackline_observed_join(const SlacklineServer *server,
+                                        const SlacklinePlayerInfo *info,
+                                        const char *client,
+                                        int64_t now_us,
+                                        SlacklineObserved **player,
+                                        SlacklineMessage *error);
+
+// Takes one input: when it arrived, the tick that it is for, and the time that was left until that
+// tick, which is negative if it came late. A tick with no input is not late, and an input that
+// comes again counts once. `hint` may be null if the player is only observed.
+//
+// Thread: the player's. Tick: safe, also when a row closes or the player changes arm.
+SlacklineStatus slackline_observed_input(SlacklineObserved *player,
+                                         int64_t arrival_us,
+                                         int64_t tick,
+                                         int64_t slack_us,
+                                         SlacklineHint *hint,
+                                         SlacklineMessage *error);
+
+// States an RTT of the connection, if your game measures it; the smallest counts. Steering,
+// recordings and shadow policies assume 60 ms otherwise.
+//
+// Thread: the player's. Tick: safe.
+SlacklineStatus slackline_observed_rtt(SlacklineObserved *player, int64_t rtt_us, SlacklineMessage *error);
+
+// Gives the player's policy and arms.
+//
+// Thread: the player's. Tick: safe.
+SlacklineStatus slackline_observed_assignment(SlacklineObserved *player,
+                                              SlacklineAssignment *assignment,
+                                              SlacklineMessage *error);
+
+// Closes the player's last row, at their last input, and frees them. Null is allowed.
+//
+// Thread: the player's. Tick: no, it frees memory, though it waits for nothing.
+void slackline_observed_leave(SlacklineObserved *player);
 
 // Fills in the default timing.
 //
@@ -501,6 +604,12 @@ SlacklineStatus slackline_player_assignment(SlacklinePlayer *player,
                                             SlacklineAssignment *assignment,
                                             SlacklineMessage *error);
 
+// Gives what the client has done on this connection that an honest one cannot, as of the last
+// tick: `SLACKLINE_FLAG_…`, or 0. It gains no time by either. Its rows are flagged too.
+//
+// Thread: the player's. Tick: safe.
+SlacklineStatus slackline_player_flags(SlacklinePlayer *player, uint32_t *flags, SlacklineMessage *error);
+
 // Panics inside the library, as a bug would. Use it to test your handling of
 // `SLACKLINE_STATUS_PANIC`, and that your way of linking lets the library catch one.
 //
@@ -547,6 +656,17 @@ SlacklineStatus slackline_server_counts(const SlacklineServer *server,
                                         SlacklineCounts *counts,
                                         SlacklineMessage *error);
 
+// Writes the server's metrics into `text`, in Prometheus's text format and with no NUL at the end,
+// for your own `/metrics` route. `length` gets their length. If that is over `capacity`, nothing
+// is written and the status is `SLACKLINE_STATUS_INVALID`: call again with more room.
+//
+// Thread: any. Tick: no, it allocates.
+SlacklineStatus slackline_server_metrics(const SlacklineServer *server,
+                                         char *text,
+                                         size_t capacity,
+                                         size_t *length,
+                                         SlacklineMessage *error);
+
 // Delivers the last rows and frees the server. It gives up once `patience_ms` pass with no
 // progress; what then waits is in the spool, for the next start. `counts` gets the final counts.
 // It and `server` may be null.
@@ -561,6 +681,43 @@ void slackline_server_stop(SlacklineServer *server, uint32_t patience_ms, Slackl
 //
 // Thread: any. Tick: safe.
 uint32_t slackline_next_warning(SlacklineMessage *warning);
+
+// On a server with `snapshot_ticks`, call it after each tick, and send the `length` bytes to the
+// client, unreliably. They name its world policy, and take at most 1,200 bytes. `length` is 0 once
+// the client has acked them, until its arm changes.
+//
+// Thread: the player's. Tick: safe.
+SlacklineStatus slackline_player_settings(SlacklinePlayer *player,
+                                          uint8_t *bytes,
+                                          size_t capacity,
+                                          size_t *length,
+                                          SlacklineMessage *error);
+
+// Takes the `length` bytes that `slackline_player_settings` wrote.
+//
+// Thread: the client's. Tick: no, it allocates. They come only on joining and on a change of arm.
+SlacklineStatus slackline_client_receive_settings(SlacklineClient *client,
+                                                  int64_t now_us,
+                                                  const uint8_t *bytes,
+                                                  size_t length,
+                                                  SlacklineMessage *error);
+
+// Says that your snapshot of the server's tick `tick` arrived at `now_us`. Snapshots that come
+// before the settings are not counted.
+//
+// Thread: the client's. Tick: safe, but for the first after the settings, which allocates.
+SlacklineStatus slackline_client_snapshot(SlacklineClient *client,
+                                          int64_t now_us,
+                                          int64_t tick,
+                                          SlacklineMessage *error);
+
+// Moves the world clock on to the frame at `now_us`. Call it once for each frame that you draw.
+//
+// Thread: the client's. Tick: safe.
+SlacklineStatus slackline_client_world(SlacklineClient *client,
+                                       int64_t now_us,
+                                       SlacklineWorld *world,
+                                       SlacklineMessage *error);
 
 #ifdef __cplusplus
 }  // extern "C"

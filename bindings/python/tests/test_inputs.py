@@ -166,3 +166,19 @@ def test_a_server_log_in_memory_gives_a_link_for_each_player() -> None:
         ]
         (picked,) = slackline.inspect(log, floor=5, only=players[1:])
         assert picked["link"] == str(players[1])
+
+
+def test_a_frame_of_slack_is_measured_and_swept() -> None:
+    tick = np.arange(0, 2_000, 2)
+    slack = np.where(tick % 200 == 0, -5, 40)
+    log = pd.DataFrame(
+        {"player": "ann", "tick": tick, "arrival_ms": tick * 20 - slack, "slack_ms": slack}
+    )
+    [row] = slackline.inspect(log)
+    assert (row["measured_buffering_ms"], row["measured_starved_share"]) == (39.6, 0.01)
+    with pytest.warns(Warning, match="the game's own steering"):
+        found = slackline.sweep(log, "fixed:margin=4", refine=False, hindsight=False)
+    assert found.measured is not None
+    assert found.measured["measured_buffering_ms"] == pytest.approx(39.6)
+    with pytest.raises(slackline.InputError, match="ms apart"):
+        slackline.inspect(log, quantum=16)

@@ -12,12 +12,13 @@ from ._sources import Options, Progress, Setup, Trace, Traces, source, sources, 
 
 FIGURES = ("starved_share", "buffering_ms", "dilation", "cost_ms", "above_hindsight_ms")
 _FACTS = ("file", "kind", "samples", "lost", "min_ms", "p50_ms", "p95_ms", "p99_ms", "max_ms")
+_MEASURED = ("measured_buffering_ms", "measured_starved_share")
 
 
 class Replay(Table):
     """A row for each trace and policy, as `slackline replay --format json` prints them."""
 
-    _main = ("trace", "policy", *FIGURES)
+    _main = ("trace", "policy", *FIGURES, "measured_cost_ms")
 
     summary: Table
     """Each policy's mean over all kinds of link, and over each kind."""
@@ -74,7 +75,7 @@ def inspect(
         found = _native.inspect(workers(threads, progress), model, loaded)
     rows = [row for text in found for row in json.loads(text)]
     warn(f"{row['file']}: {warning}" for row in rows for warning in row["warnings"])
-    return Table(rows, (*_FACTS, "period.length_ms"))
+    return Table(rows, (*_FACTS, *_MEASURED, "period.length_ms"))
 
 
 def timeline(trace: Trace, policy: str, **options: Unpack[Options]) -> Table:
