@@ -50,7 +50,8 @@ impl Report {
 
     fn heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut text = format!("Experiment {}, phase {}", self.experiment, self.phase);
-        if let [_, .., last] = self.phases[..] {
+        let has_gaps = self.phases.last() > Some(&(self.phases.len() as u32));
+        if let ([_, .., last], false) = (&self.phases[..], has_gaps) {
             text += &format!(" of {last}");
         }
         text += &match (self.state, self.simulated) {
@@ -59,6 +60,10 @@ impl Report {
             (Some(state), false) => format!(" ({state})."),
             (None, false) => ".".to_owned(),
         };
+        if has_gaps && self.phases.len() > 1 {
+            let phases = Vec::from_iter(self.phases.iter().map(u32::to_string));
+            text += &format!(" There are phases {}.", phases.join(", "));
+        }
         if self.state.is_none() {
             text += " It is not stored, so its arms are taken from its rows, and their weights are \
                      unknown. Run `slackline experiment apply FILE` to store it.";

@@ -15,6 +15,11 @@ use crate::{
 /// Platforms past this many in one arm are not compared with each other.
 const MAX_PLATFORMS: usize = 64;
 
+/// A server holds a calm player's play back for up to a minute. A player whose last row began within
+/// three may have some that is not stored yet.
+const UNSENT_SECONDS: f64 = 60.0;
+const STILL_PLAYING_US: i64 = 180_000_000;
+
 /// One metric's accumulators.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Measure {
@@ -55,6 +60,8 @@ pub(super) struct ArmSums {
     pub capped: u64,
     pub players: Headcount,
     pub commands: f64,
+    /// The most play that servers may still hold of these units, for one player of each.
+    pub unsent_seconds: f64,
     measures: Vec<(Metric, Measure)>,
     pub missing: Missing,
     pub alternatives: Alternatives,
@@ -75,7 +82,7 @@ impl ArmSums {
 
     /// Adds the unit to each metric that is in `caps`.
     pub fn add(&mut self, study: &Study, caps: &[(Metric, Cap)], entry: &Entry) {
-        self.count(entry);
+        self.count(study, entry);
         let unit = &entry.honest;
         for &(metric, cap) in caps {
             if metric == study.experiment().metric && !study.guardrails_only {
@@ -92,7 +99,7 @@ impl ArmSums {
         }
     }
 
-    fn count(&mut self, entry: &Entry) {
+    fn count(&mut self, study: &Study, entry: &Entry) {
         let share = |is: bool| Observation::value(is.into());
         let whole = entry.with_flagged.as_ref().unwrap_or(&entry.honest);
         let is_flagged = entry.with_flagged.is_some();
@@ -107,6 +114,11 @@ impl ArmSums {
         let totals = &entry.honest.totals;
         self.units += 1;
         self.commands += totals.commands();
+        let last_us = entry.parts.iter().map(|it| it.last_us).max();
+        let age_us = study.now_us.zip(last_us).map(|(now, last)| now - last);
+        if age_us.is_some_and(|age| age < STILL_PLAYING_US) {
+            self.unsent_seconds += UNSENT_SECONDS;
+        }
         let lost = Observation::value(totals.lost_share());
         self.missing.rows_lost.add(lost);
         let played = entry.parts.iter().filter(|it| it.totals.commands() > 0.0);

@@ -3,7 +3,7 @@
 //! Figures come only from the play that happened and was stored. An arm that drives its worst-served
 //! players away, or loses their rows, looks better for it.
 
-use super::{Blocker, Study, arm_sums::ArmSums, cohort_sums::CohortSums};
+use super::{Blocker, Study, arm_sums::ArmSums, cohort_sums::CohortSums, totals::is_rate};
 use crate::{
     Metric,
     stats::{Arms, Comparison, Method, Sample},
@@ -92,11 +92,14 @@ impl Checks<'_> {
     /// Longer play is no fault in itself. If it biases the metric, [`Self::weights`] says so.
     fn play_time(&self) -> Option<Blocker> {
         let gap = self.gap(self.present.map(|it| &it.measure(Metric::PlayTime).sample))?;
+        let shortfall = gap.control * (1.0 - MIN_PLAY_TIME) - gap.arm;
+        // A calmer arm's rows come later, which must not rule it out in its first minutes.
+        let unsent = self.present[0].unsent_seconds / self.present[0].exposed as f64;
         let [arm, control] = [gap.arm, gap.control].map(|seconds| seconds / 60.0);
         let percent = 100.0 * (1.0 - arm / control);
-        (arm < control * (1.0 - MIN_PLAY_TIME)).then(|| Blocker {
+        (shortfall > 0.0).then(|| Blocker {
             check: "play_time",
-            shown: gap.shown,
+            shown: gap.shown && shortfall > unsent,
             reason: format!(
                 "has {percent:.0}% less play time ({arm:.1} against {control:.1} minutes a player)"
             ),
@@ -160,12 +163,16 @@ impl Checks<'_> {
         let falls_short = best > e.metric.worsening(effect.difference?);
         let (metric, unit) = (e.metric, e.unit);
         let change = metric.format_difference(once.difference?);
+        let cause = match is_rate(metric) {
+            true => "play time differs",
+            false => "some weigh more than others",
+        };
         (falls_short && self.undoes(&once, effect)).then(|| Blocker {
             check: "weights",
             shown: false,
             reason: format!(
-                "looks better only because play time differs (with each {unit} counted once, \
-                 {metric} changes by {change})"
+                "looks better only because {cause} (with each {unit} counted once, {metric} changes \
+                 by {change})"
             ),
         })
     }

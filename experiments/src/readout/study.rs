@@ -23,6 +23,8 @@ pub struct Study {
     pub guardrails_only: bool,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
     pub elapsed_seconds: Option<f64>,
+    /// The present time in microseconds since 1970, if servers may still be sending rows.
+    pub now_us: Option<i64>,
     /// Why the phase enrols nobody now, such as "The experiment is paused".
     pub halted: Option<&'static str>,
 }
@@ -43,6 +45,7 @@ impl Study {
             method: Method::sequential(),
             guardrails_only: false,
             elapsed_seconds: None,
+            now_us: None,
             halted: None,
         })
     }

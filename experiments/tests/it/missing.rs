@@ -128,6 +128,19 @@ fn a_loss_that_is_the_same_for_every_player_is_found() {
 }
 
 #[test]
+fn play_that_servers_may_still_hold_rules_no_arm_out() {
+    let players = fleet(2, 100, |player| {
+        improve(player);
+        player.seconds = if player.is_b { 60.0 } else { 90.0 };
+    });
+    let mut study = Study::new(&config(""), "e", None).unwrap();
+    for (minutes, expected) in [(1, Decision::KeepRunning), (10, Decision::Stop)] {
+        study.now_us = Some(minutes * 60_000_000);
+        assert_eq!(decision(&study.read(&players)), expected);
+    }
+}
+
+#[test]
 fn flagged_cheats_in_the_better_arm_do_not_block_it() {
     let players = fleet(3, 1_000, |player| {
         improve(player);

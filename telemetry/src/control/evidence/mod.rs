@@ -6,6 +6,8 @@
 mod players;
 mod query;
 
+use std::time::UNIX_EPOCH;
+
 use chrono::DateTime;
 use slackline_experiments::readout::{
     Reader, Readout, Span,
@@ -72,6 +74,9 @@ impl Store {
         let study = scope.study(definition.zip(state), query.method, &cohorts);
         let mut study = study.map_err(Error::invalid)?;
         study.guardrails_only = query.guardrails_only;
+        if state != Some(PhaseState::Simulated) {
+            study.now_us = UNIX_EPOCH.elapsed().ok().map(|it| it.as_micros() as i64);
+        }
 
         let players = Players::new(query, &scope, &study);
         let mut reader = Reader::new(study);

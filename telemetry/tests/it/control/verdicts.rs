@@ -2,6 +2,7 @@
 
 use chrono::DateTime;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use slackline_experiments::{
     Change, Metric,
     readout::{ArmReadout, Decision, Readout, Span, Verdict},
@@ -47,28 +48,24 @@ fn start_us() -> i64 {
     yesterday_us() - 4 * DAY_US
 }
 
-/// Evenly spread between 0 and 1, and the same for the same arguments.
-fn noise(id: &str, salt: u8) -> f64 {
-    f64::from(
-        crc32fast::hash(id.as_bytes())
-            .wrapping_mul(0x9E37_79B1)
-            .rotate_left(salt.into())
-            .wrapping_mul(0x85EB_CA6B),
-    ) / 2f64.powi(32)
+/// Evenly spread between 0 and 1. Each `draw` of a player's is independent of the others.
+fn noise(id: &str, draw: usize) -> f64 {
+    let hash = Sha256::digest(id);
+    f64::from(u16::from_le_bytes([hash[draw], hash[draw + 1]])) / 65_536.0
 }
 
 impl Player {
-    /// Starts within an hour, and plays three rows of about ten minutes.
+    /// Starts within an hour, and plays one row of about half an hour.
     fn new(arm: &'static str, number: u32) -> Self {
         let id = format!("{arm}-{number}");
-        let seconds = 300 + (600.0 * noise(&id, 7)) as i64;
+        let seconds = 900 + (1_800.0 * noise(&id, 7)) as i64;
         let link = if number.is_multiple_of(5) {
             0.06
         } else {
             0.005
         };
-        let row = |index: i64| Row {
-            at: index * seconds,
+        let row = Row {
+            at: 0,
             seconds,
             buffering_ms: 20.0 + 20.0 * noise(&id, 13),
             starved: link * (0.5 + noise(&id, 19)),
@@ -82,7 +79,7 @@ impl Player {
             is_bot: false,
             is_flagged: false,
             start: (HOUR as f64 * noise(&id, 23)) as i64,
-            rows: (0..3).map(row).collect(),
+            rows: vec![row],
             id,
         }
     }
@@ -101,9 +98,7 @@ impl Player {
 
     /// Reports 945 ms of buffering for two hours.
     fn go_wild(&mut self) {
-        for (row, index) in self.rows.iter_mut().zip(0..) {
-            (row.at, row.seconds, row.buffering_ms) = (index * 2_400, 2_400, 945.0);
-        }
+        (self.rows[0].seconds, self.rows[0].buffering_ms) = (2 * HOUR, 945.0);
     }
 
     fn lines(&self, experiment: &str) -> Vec<Value> {
@@ -123,12 +118,17 @@ impl Player {
             });
             json!({"window": {
                 "subject": subject, "sequence": sequence, "time_us": time_us(row.at),
-                "counters": counters, "flagged": self.is_flagged && sequence > 0,
+                "counters": counters, "flagged": self.is_flagged,
             }})
         };
         let exposure = json!({"exposure": {"subject": subject, "time_us": time_us(0), "enrollment": enrollment}});
         let stored = self.rows.iter().enumerate().filter(|it| !it.1.is_lost);
-        stored.map(window).chain([exposure]).collect()
+        // A row is an exposure too, so some senders leave those out.
+        let is_sent = self.rows.is_empty() || self.number.is_multiple_of(10);
+        stored
+            .map(window)
+            .chain(is_sent.then_some(exposure))
+            .collect()
     }
 }
 
@@ -223,7 +223,6 @@ fn assert_blocked(readout: &Readout, words: &str) {
 async fn an_arm_that_drives_its_worst_served_players_away_is_not_shipped() {
     let readout = read(|player| {
         if player.is_in_worst_fifth() {
-            player.rows.truncate(1);
             player.rows[0].seconds = 60;
             player.rows[0].starved *= 2.0;
         }
@@ -245,17 +244,26 @@ async fn players_who_were_exposed_and_have_no_rows_block_a_win() {
 
 #[tokio::test]
 async fn rows_that_were_lost_block_a_win_until_they_arrive() {
-    let bad_stretch = |player: &mut Player| player.rows[1].starved = 0.06;
-    let lossy = players(1_000, |player| {
+    let bad_stretch = |player: &mut Player| {
+        let whole = player.rows[0];
+        let third = |index: i64| Row {
+            at: index * whole.seconds / 3,
+            seconds: whole.seconds / 3,
+            starved: if index == 1 { 0.1 } else { whole.starved },
+            ..whole
+        };
+        player.rows = (0..3).map(third).collect();
+    };
+    let lossy = players(200, |player| {
         bad_stretch(player);
         player.rows[1].is_lost = player.arm == "b" && player.number % 10 < 7;
     });
     let trial = Trial::of("", &lossy).await;
     assert_blocked(&trial.ask(|_| {}).await, "rows that were lost");
 
-    let all = players(1_000, bad_stretch);
+    let all = players(200, bad_stretch);
     trial
-        .send(all[1_000..].iter().flat_map(|it| it.lines("e")))
+        .send(all[200..].iter().flat_map(|it| it.lines("e")))
         .await;
     let readout = trial.finish().await;
     assert_eq!(b(&readout).blockers, []);
@@ -268,8 +276,8 @@ async fn sessions_that_end_in_silence_block_a_win() {
     let trial = Trial::of("", &players).await;
     assert_ships(&trial.ask(|_| {}).await);
     for player in players.iter().filter(|it| it.is_in_worst_fifth()).take(30) {
-        let mut last = player.lines("e").swap_remove(2);
-        last["window"]["sequence"] = json!(3);
+        let mut last = player.lines("e").swap_remove(0);
+        last["window"]["sequence"] = json!(1);
         last["window"]["counters"] = json!({"silent_ends": 1});
         trial.send([last]).await;
     }
@@ -295,11 +303,11 @@ async fn one_account_does_not_hide_a_win_and_is_named() {
 async fn one_account_does_not_hide_harm() {
     let readout = read(|player| {
         if player.id == "a-1" {
-            let long = |row: &mut Row| (row.seconds, row.starved) = (80 * HOUR / 30, 0.3);
+            let long = |row: &mut Row| (row.seconds, row.starved) = (8 * HOUR, 0.3);
             player.rows.iter_mut().for_each(long);
         } else {
             let more = if player.arm == "b" { 0.08 } else { 0.0 };
-            let short = |row: &mut Row| (row.seconds, row.starved) = (200, row.starved + more);
+            let short = |row: &mut Row| (row.seconds, row.starved) = (600, row.starved + more);
             player.rows.iter_mut().for_each(short);
         }
     });
