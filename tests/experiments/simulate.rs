@@ -62,7 +62,8 @@ fn the_window_length_study_is_stored_as_simulated_and_reported_with_verdicts() {
     );
     folder.says("report --control fixed-16", "Verdict for pc: ship");
     folder.says("report --all", "buffering p99");
-    folder.says("report --platform pc", "Cohort console: 0 players.");
+    let on_pc = folder.start("report --platform pc").ends_with(0);
+    assert!(on_pc.contains("Verdict for pc") && !on_pc.contains("console"));
     folder.says("report --until 1h", "There are no rows yet.");
     folder.says("power --per-day 1000", "in each of 7 arms");
     folder.refuses("report --phase 2", "no phase 2");
