@@ -2,6 +2,7 @@
 
 mod forecast;
 mod frames;
+mod hinted;
 mod limits;
 mod logs;
 mod pcap;
