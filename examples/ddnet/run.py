@@ -6,6 +6,7 @@ hosts for news and server lists. README.md has the method.
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -116,10 +117,8 @@ def main() -> int:
     os.environ["PATH"] += ":/usr/games:/usr/sbin"
     if not arguments.inside:
         return outside(arguments)
-    try:
+    with contextlib.suppress(KeyboardInterrupt):
         inside(arguments)
-    except KeyboardInterrupt:
-        pass
     return 0
 
 

@@ -84,7 +84,7 @@ class Stage:
     def spawn(self, name: str, *command: object) -> None:
         with open(self.folder / f"{name}.log", "wb") as log:
             self.running[name] = subprocess.Popen(
-                map(str, command), cwd=self.folder, env=self.env, stdout=log, stderr=log
+                [*map(str, command)], cwd=self.folder, env=self.env, stdout=log, stderr=log
             )
 
     def stop(self, *names: str) -> None:
@@ -120,7 +120,9 @@ class Stage:
     def ask(self, *arguments: object) -> Any:
         """The answer of a `slackline` command."""
         command = [*map(str, [self.slackline, *arguments]), "--format", "json"]
-        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True)
+        done = subprocess.run(
+            command, check=False, cwd=self.folder, env=self.env, capture_output=True
+        )
         if done.returncode != 0:
             sys.exit(done.stderr.decode())
         return json.loads(done.stdout)
@@ -133,7 +135,9 @@ class Stage:
         self.spawn("bridge", "socat", "UNIX-LISTEN:dashboard.socket,fork", to_dashboard)
         self.spawn("server", "DDNet-Server", *SERVER_SETTINGS)
         proxy = [self.example, "proxy", "--listen", PROXY, "--server", SERVER, "--simulated"]
-        self.serve("proxy", "Listening", *proxy, "--ingest-url", f"http://{INGEST}", "--log", self.log)
+        self.serve(
+            "proxy", "Listening", *proxy, "--ingest-url", f"http://{INGEST}", "--log", self.log
+        )
         if with_display:
             self.serve("display", "\n", "Xvfb", "-displayfd", 1, "-screen", 0, "160x120x24")
             number = next(line for line in self.output("display").split() if line.isdigit())
@@ -187,7 +191,9 @@ class Stage:
             held ^= {key}
             press = ["keydown" if key in held else "keyup", "--delay", 0, "--window"]
             if clients:
-                self.xdotool(*(word for it in clients.values() for word in [*press, it.window, key]))
+                self.xdotool(
+                    *(word for it in clients.values() for word in [*press, it.window, key])
+                )
             self.check_alive()
             time.sleep(dice.expovariate(KEY_CHANGES_PER_SECOND))
 
