@@ -128,8 +128,8 @@ class Stage:
         return json.loads(done.stdout)
 
     def start(self, with_display: bool) -> None:
-        self.serve("ingest", "http://", self.slackline, "ingest", "--listen", INGEST)
         self.ask("experiment", "apply", self.experiment)
+        self.serve("ingest", "http://", self.slackline, "ingest", "--listen", INGEST)
         self.serve("dashboard", "http://", self.slackline, "dashboard", "--listen", DASHBOARD_PORT)
         to_dashboard = f"TCP:127.0.0.1:{DASHBOARD_PORT}"
         self.spawn("bridge", "socat", "UNIX-LISTEN:dashboard.socket,fork", to_dashboard)
