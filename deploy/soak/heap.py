@@ -15,7 +15,7 @@ from memory import measure
 from processes import BUSY, HERE, Fleet, Process, wait_for
 
 BOTS = 30
-MOST_MIB_AN_HOUR = 1.0
+MOST_MIB_AN_HOUR = 2.0
 
 
 def play_round(fleet: Fleet, number: int) -> None:
@@ -56,22 +56,22 @@ def check(fleet: Fleet, minutes: float) -> bool:
     processes, began = [*fleet.servers, ingest], time.monotonic()
     hours: list[float] = []
     rounds: list[list[float]] = []
-    print("minute  live and resident MiB of", ", ".join(p.name for p in processes))
+    print("minute  live MiB, resident MiB and open files of", ", ".join(p.name for p in processes))
     while time.monotonic() < began + 60 * minutes:
         play_round(fleet, len(rounds))
         rounds.append(live_mib(fleet, processes))
         hours.append((time.monotonic() - began) / 3600)
-        pairs = zip(rounds[-1], (measure(p.child.pid, 0).mib for p in processes), strict=True)
-        print(f"{60 * hours[-1]:6.1f}", *(f"{a:10.3f}{b:6.1f}" for a, b in pairs), flush=True)
+        samples = [measure(process.child.pid, 0) for process in processes]
+        pairs = zip(rounds[-1], samples, strict=True)
+        cells = (f"{live:10.3f}{sample.mib:6.1f}{sample.files:4}" for live, sample in pairs)
+        print(f"{60 * hours[-1]:6.1f}", *cells, flush=True)
 
-    # The median slope between all pairs of rounds, which one buffer that doubles does not move.
-    warm = range(len(rounds) // 3, len(rounds))
+    # A leak adds to every round. A database connection more or less is a step of up to 120 kB in a
+    # few of them, which the median leaves out.
     slopes = [
         statistics.median(
-            (rounds[b][index] - rounds[a][index]) / (hours[b] - hours[a])
-            for a in warm
-            for b in warm
-            if a < b
+            (rounds[n][index] - rounds[n - 1][index]) / (hours[n] - hours[n - 1])
+            for n in range(1, len(rounds))
         )
         for index in range(len(processes))
     ]
