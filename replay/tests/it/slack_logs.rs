@@ -54,7 +54,8 @@ fn assert_holds(capture: &Capture, rows: &[Row], quantum_ms: f64) {
 
 #[test]
 fn a_slack_of_zero_is_on_time_and_a_tick_that_was_not_sent_is_nothing() {
-    let file = HEADER.to_owned() + "ann,1,8,12\nann,2,,\nann,4,81,-1\nann,9,180,0\nann,10,192,8\n";
+    let file = HEADER.to_owned()
+        + "ann,1,8,12\nann,2,,\nann,4,81,-1\nann,9,180,0\nann,10,192,8\nTotal,26,461,19\n";
     for (how, bytes) in resavings(&file) {
         let capture = read(bytes);
         let found = measured(&capture);

@@ -13,10 +13,12 @@ use slackline_throttle::Micros;
 use self::input::Input;
 use super::{
     capture::{Builder, Capture, Format},
+    links::WHOLE_FILE,
     measured::Measured,
+    names::has,
     options::{Measure, Options},
 };
-use crate::ReadError;
+use crate::{ReadError, error::quoted};
 
 /// The most slack, early or late, that is believed.
 pub(super) const MAX_SLACK_MS: f64 = 600e3;
@@ -29,6 +31,8 @@ const MAX_EARLY_MS: f64 = 200.0;
 const MAX_GAP_MS: f64 = 2e3;
 /// What is left of such a time.
 const KEPT_GAP_MS: f64 = 20.0;
+/// What a spreadsheet's last row has in place of a player.
+const SUMMARIES: &str = "total totals sum average mean";
 
 /// Collects one player's inputs in the order of their file.
 #[derive(Debug, Default)]
@@ -91,10 +95,21 @@ impl Inputs {
 /// Gives each of a file's captures its player's name and the file's tick length. Only a player whose
 /// ticks clearly have another length, as in another mode of the game, keeps that.
 pub(super) fn finish_file(
-    captures: &mut [Capture],
+    captures: &mut Vec<Capture>,
     only_player: &str,
     options: &Options,
 ) -> Result<(), ReadError> {
+    let is_summary = |last: &mut Capture| {
+        let name = last.link.as_deref().unwrap_or_default();
+        last.facts.format == Format::SlackLog && last.facts.samples == 1 && has(name, SUMMARIES)
+    };
+    while captures.len() > 1
+        && let Some(last) = captures.pop_if(is_summary)
+    {
+        let name = quoted(&last.link.unwrap_or_default());
+        let warning = format!("{WHOLE_FILE}the row {name} is taken for a summary, and left out");
+        captures[0].warnings.push(warning);
+    }
     let all = captures.iter().flat_map(|it| &it.facts.measured);
     let of_file = quantum::of_file(all.flat_map(|it| it.quantum_ms), options.quantum_ms)?;
     for capture in captures {
