@@ -15,12 +15,7 @@ mod thread;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::Ordering::Relaxed,
-        mpsc::{Sender, channel},
-    },
-    thread::JoinHandle,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -34,7 +29,10 @@ pub use self::{
     handle::{Joined, PlayerHandle, Session},
     observed::ObservedPlayer,
 };
-use self::{shared::Shared, thread::Member};
+use self::{
+    shared::Shared,
+    thread::{Member, ReporterThread},
+};
 use crate::{
     Calendar, Client, ClientKind, Error, FollowerThread, Limits, PathContext, Pipeline, Player,
     RecordingFolder, Sampler, ServerInfo, ServerReporter, Source, TickSample,
@@ -101,9 +99,8 @@ pub struct Server {
     shared: Arc<Shared>,
     sampler: Sampler,
     registry: Registry,
-    /// To the reporter thread, which ends when this is dropped.
-    joins: Sender<Member>,
-    reporter: JoinHandle<()>,
+    /// Before the pipeline, so that its last rows are in that when it is dropped.
+    reporter: ReporterThread,
     ticks: Mutex<Producer<TickSample>>,
     pipeline: Option<Pipeline>,
     follower: Option<FollowerThread>,
@@ -153,15 +150,11 @@ impl Server {
         }
         let shared = Arc::new(Shared::new(options.info, options.config));
         let (ticks, read_ticks) = RingBuffer::new(MAX_WAITING_TICKS);
-        let ((joins, read_joins), for_thread) = (channel(), shared.clone());
-        let reporter = std::thread::Builder::new()
-            .name("slackline-report".into())
-            .spawn(move || thread::run(&for_thread, reporter, &read_joins, read_ticks));
+        let reporter = ReporterThread::start(shared.clone(), reporter, read_ticks);
         Ok(Self {
             shared,
             sampler: options.sampler,
             registry: options.registry,
-            joins,
             reporter: reporter.map_err(Error::System)?,
             ticks: Mutex::new(ticks),
             pipeline,
@@ -230,7 +223,7 @@ impl Server {
         let (policies, subject) = client.assign(&assigner, &player, match_id, session);
         let subject = Arc::new(subject);
         let (handle, rings) = PlayerHandle::new(subject.clone(), sampling);
-        let _ = self.joins.send(Member {
+        self.reporter.add(Member {
             player,
             client,
             sampling,
@@ -295,10 +288,35 @@ impl Server {
 
     /// Delivers the last rows, and gives up once `patience` passes with no progress; what then waits
     /// is in the spool. Let players leave first: one who has not makes no more rows.
+    ///
+    /// A server that is merely dropped leaves its last rows in the spool.
     pub fn stop(self, patience: Duration) -> Status {
-        drop(self.joins);
-        let _ = self.reporter.join();
+        drop(self.reporter);
         let rows = self.pipeline.map(|it| it.finish(patience));
         Status::new(&self.shared, rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_is_dropped_leaves_its_last_row_in_the_spool() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let pipeline = || {
+            let ingest = Client::new(&url, "0123456789abcdef", None).unwrap();
+            Pipeline::start(folder.path(), ingest, Limits::default()).unwrap()
+        };
+        let server =
+            Server::start(ServerOptions::new("s", Config::default()), Some(pipeline())).unwrap();
+        let mut player = server
+            .observe(Player::new("ann"), "", None, ServerTime::ZERO)
+            .unwrap();
+        player.input(ServerTime::new(6_000), 1, Micros::millis(10));
+        drop((player, server));
+        assert_eq!(pipeline().recovered(), 1);
     }
 }

@@ -1,11 +1,13 @@
 //! The reporter thread does whatever allocates for the tick: it makes rows, and prepares new arms.
 
 use std::{
+    io,
     sync::{
         Arc,
         atomic::Ordering::Relaxed,
-        mpsc::{Receiver, TryRecvError},
+        mpsc::{Receiver, Sender, TryRecvError, channel},
     },
+    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -97,8 +99,39 @@ impl Member {
     }
 }
 
-/// Runs until the server drops its end of `joins`.
-pub(super) fn run(
+/// Dropping it waits until the thread has reported all that it was given.
+pub(super) struct ReporterThread(Option<(Sender<Member>, JoinHandle<()>)>);
+
+impl ReporterThread {
+    pub fn start(
+        shared: Arc<Shared>,
+        reporter: ServerReporter,
+        ticks: Consumer<TickSample>,
+    ) -> io::Result<Self> {
+        let (send_joins, joins) = channel();
+        let builder = thread::Builder::new().name("slackline-report".into());
+        let thread = builder.spawn(move || run(&shared, reporter, &joins, ticks))?;
+        Ok(Self(Some((send_joins, thread))))
+    }
+
+    pub fn add(&self, member: Member) {
+        if let Some((joins, _)) = &self.0 {
+            let _ = joins.send(member);
+        }
+    }
+}
+
+impl Drop for ReporterThread {
+    fn drop(&mut self) {
+        if let Some((joins, thread)) = self.0.take() {
+            drop(joins);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Runs until the other end of `joins` is dropped.
+fn run(
     shared: &Shared,
     mut reporter: ServerReporter,
     joins: &Receiver<Member>,
@@ -138,6 +171,6 @@ pub(super) fn run(
         } else if is_due {
             reporter.report_health(calendar);
         }
-        std::thread::sleep(POLL_INTERVAL);
+        thread::sleep(POLL_INTERVAL);
     }
 }
