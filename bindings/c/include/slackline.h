@@ -27,6 +27,10 @@
 // In `SlacklinePacket.flags`: the client asks where to set its clock, and sends no commands.
 #define SLACKLINE_PACKET_PROBE 1
 
+// In `SlacklinePacket.flags`: bits 8 to 30 hold the low bits of the tick of the client's newest
+// update. Without them the server can neither measure the RTT nor prove that a clock runs fast.
+#define SLACKLINE_PACKET_HAS_TICK 2147483648
+
 // In `SlacklineUpdate.flags`: the answer to a probe.
 #define SLACKLINE_UPDATE_START 1
 
@@ -516,8 +520,8 @@ SlacklineStatus slackline_observed_input(SlacklineObserved *player,
                                          SlacklineHint *hint,
                                          SlacklineMessage *error);
 
-// States an RTT of the connection, if your game measures it; the smallest counts. Steering,
-// recordings and shadow policies assume 60 ms otherwise.
+// States an RTT of the connection, if your game measures it; the smallest counts. Steering
+// and shadow policies assume 60 ms otherwise.
 //
 // Thread: the player's. Tick: safe.
 SlacklineStatus slackline_observed_rtt(SlacklineObserved *player, int64_t rtt_us, SlacklineMessage *error);

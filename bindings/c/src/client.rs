@@ -3,7 +3,7 @@
 use std::{ffi::c_void, mem::MaybeUninit};
 
 use slackline_session::{
-    Advance, ClientSession, ClientTime, Feedback, Header, InputPacket, MAX_COMMANDS, Pacing, Probe,
+    Advance, ClientSession, ClientTime, Feedback, InputPacket, MAX_COMMANDS, Pacing, Probe,
     Settings, Stamped, codec::Writer,
 };
 
@@ -60,15 +60,21 @@ impl State {
         if let Some(InputPacket::Commands(_, commands)) = packet {
             self.stamps.extend(commands.iter().map(SlacklineStamp::new));
         }
-        let (shown, revision) = (
-            packet.as_ref().map(SlacklinePacket::new),
-            self.server_revision,
-        );
+        let revision = self.server_revision;
+        // An update stands in for a snapshot: it too shows that the packet left after its tick.
+        let update_ack = (self.newest_tick >= 0).then_some(self.newest_tick);
         self.packet = packet.map(|packet| match packet {
             InputPacket::Probe(probe) => InputPacket::Probe(Probe { revision, ..probe }),
-            InputPacket::Commands(header, _) => {
-                InputPacket::Commands(Header { revision, ..header }, &[])
+            InputPacket::Commands(mut header, _) => {
+                (header.revision, header.snapshot_ack) =
+                    (revision, header.snapshot_ack.or(update_ack));
+                InputPacket::Commands(header, &[])
             }
+        });
+        let count = self.stamps.len() as u32;
+        let shown = self.packet.map(|it| SlacklinePacket {
+            count,
+            ..SlacklinePacket::new(&it)
         });
         self.advance = Some(advance);
         let clock = self.session.clock();
@@ -198,9 +204,11 @@ pub extern "C" fn slackline_client_receive(
             let update = non_null("update", update)?;
             update.check_timing(&state.settings.timing)?;
             state.session.handle_feedback(now, &update.read()?)?;
-            if update.tick > state.newest_tick && state.server_revision == 0 {
+            if update.tick > state.newest_tick {
                 state.newest_tick = update.tick;
-                if let Some(settings) = update.revise(&state.settings) {
+                if state.server_revision == 0
+                    && let Some(settings) = update.revise(&state.settings)
+                {
                     state
                         .session
                         .handle_feedback(now, &Feedback::Settings(settings.clone()))?;

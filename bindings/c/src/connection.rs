@@ -121,7 +121,11 @@ impl Connection {
                  options.snapshot_ticks, use slackline_player_receive_bytes"
             ));
         }
-        let (empty, count, size) = (packet.read()?, packet.count as usize, self.command_bytes);
+        let (empty, count, size) = (
+            packet.read(self.timing.tick_at(arrival))?,
+            packet.count as usize,
+            self.command_bytes,
+        );
         // SAFETY: as the caller's.
         let (stamps, bytes) = unsafe {
             (

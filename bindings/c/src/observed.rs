@@ -106,8 +106,8 @@ pub extern "C" fn slackline_observed_input(
     })
 }
 
-/// States an RTT of the connection, if your game measures it; the smallest counts. Steering,
-/// recordings and shadow policies assume 60 ms otherwise.
+/// States an RTT of the connection, if your game measures it; the smallest counts. Steering
+/// and shadow policies assume 60 ms otherwise.
 ///
 /// Thread: the player's. Tick: safe.
 #[unsafe(no_mangle)]

@@ -16,6 +16,11 @@ const _: () = assert!(SLACKLINE_MAX_COMMANDS as usize == MAX_COMMANDS);
 
 /// In `SlacklinePacket.flags`: the client asks where to set its clock, and sends no commands.
 pub const SLACKLINE_PACKET_PROBE: u32 = 1;
+/// In `SlacklinePacket.flags`: bits 8 to 30 hold the low bits of the tick of the client's newest
+/// update. Without them the server can neither measure the RTT nor prove that a clock runs fast.
+pub const SLACKLINE_PACKET_HAS_TICK: u32 = 0x8000_0000;
+const TICK_SHIFT: u32 = 8;
+const TICK_MASK: i64 = (1 << 23) - 1;
 /// In `SlacklineUpdate.flags`: the answer to a probe.
 pub const SLACKLINE_UPDATE_START: u32 = 1;
 /// In `SlacklineUpdate.flags`: the client's clock is too far ahead, and must be set again.
@@ -109,20 +114,27 @@ impl SlacklinePacket {
                 sequence: header.sequence as i64,
                 epoch: header.epoch,
                 count: commands.len() as u32,
+                flags: header.snapshot_ack.map_or(0, |tick| {
+                    SLACKLINE_PACKET_HAS_TICK | ((tick & TICK_MASK) as u32) << TICK_SHIFT
+                }),
                 ..Self::default()
             },
         }
     }
 
-    /// The session's form of this packet, with no commands yet and no revision.
-    pub(crate) fn read<'a, C>(&self) -> CallResult<InputPacket<'a, C>> {
+    /// The session's form of this packet, with no commands yet and no revision. It arrived
+    /// during the server's `tick`.
+    pub(crate) fn read<'a, C>(&self, tick: i64) -> CallResult<InputPacket<'a, C>> {
         within("packet.count", self.count, 0..=SLACKLINE_MAX_COMMANDS).map_err(refused)?;
         let sequence = within("packet.sequence", self.sequence, 0..=MAX_NUMBER).map_err(refused)?;
         let (epoch, sent) = (
             self.epoch,
             ClientTime::new(number("packet.sent_us", self.sent_us)?),
         );
+        let acked = tick - ((tick - i64::from(self.flags >> TICK_SHIFT)) & TICK_MASK);
+        let has_tick = self.flags & SLACKLINE_PACKET_HAS_TICK != 0;
         let header = Header {
+            snapshot_ack: (has_tick && acked >= 0).then_some(acked),
             epoch,
             sequence: sequence as u64,
             sent,

@@ -95,10 +95,16 @@ fn metrics_count_what_the_rows_do() {
 #[test]
 fn a_fast_clock_is_flagged_and_an_honest_one_is_not() {
     let server = Server::with_policy(timing(16_000, 16_000), "fixed");
-    for (rate, expected) in [(1.0001, 0), (1.05, SLACKLINE_FLAG_FAST_CLOCK)] {
+    let cases = [(1.0001, 0), (1.05, SLACKLINE_FLAG_FAST_CLOCK)];
+    for ((rate, expected), max_bytes) in cases.iter().flat_map(|&it| [(it, None), (it, Some(1200))])
+    {
         let mut player = server.join(&info(c"ada")).unwrap();
-        player.clock_rate = rate;
-        player.play(90_000_000);
+        (player.clock_rate, player.max_bytes) = (rate, max_bytes);
+        // A queue that drains makes an honest clock look fast, to a server that goes by arrivals.
+        for delay in (30_000..=400_000).rev().step_by(10_000) {
+            player.delay = delay;
+            player.play(200_000);
+        }
         let handle = player.handle.as_deref_mut();
         let flags = attempt(|out, error| on_tick(|| slackline_player_flags(handle, out, error)));
         assert_eq!(flags, Ok(expected));
