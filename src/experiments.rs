@@ -32,16 +32,11 @@ pub async fn follow(
     database: Option<&Database>,
     fixed: Option<Arc<Config>>,
 ) {
-    // Operators choose players by pseudonym, and the database that has the key may be down.
+    // Operators choose players by pseudonym, and the database that has the key may be down. Behind
+    // ingest there is no key, and the configuration names them in a form that the assigner matches.
     let mut key = std::pin::pin!(pseudonyms(database));
     let mut pseudonyms = None;
     loop {
-        if database.is_none() && fleet.borrow().config.records_anyone() {
-            tracing::warn!(
-                "players are chosen for recording, but a server behind ingest has no key to their \
-                 pseudonyms; name them with --record-player"
-            );
-        }
         tokio::select! {
             Ok(()) = fleet.changed() => {}
             loaded = &mut key, if pseudonyms.is_none() => pseudonyms = Some(Arc::new(loaded)),

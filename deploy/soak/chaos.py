@@ -20,7 +20,7 @@ CHANGES = [
     ("ramp pacing 0.9", "ramp pacing 0.5"),
     ("pause soak", "resume soak"),
     ("pause soak --arm acf", "resume soak --arm acf"),
-    ("promote soak forecast --cohort console", "demote soak --cohort console"),
+    ("promote soak forecast --cohort console --force", "demote soak --cohort console"),
     ("kill", "kill --off"),
 ]
 

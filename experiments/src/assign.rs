@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Player, Settings, State, Unit, bucket};
+use crate::{
+    Arm, AssignedBy, Cohort, Config, Experiment, Player, Settings, State, Unit, bucket,
+    hidden::has_hidden,
+};
 
 /// A player's place in one experiment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -138,7 +141,9 @@ impl Config {
         if experiment.state() != State::Running {
             return Err(format!("the experiment is {}", experiment.state()));
         }
-        let forces_player = |arm: &&Arm| arm.forced.iter().any(|id| id == player.id);
+        let forces_player = |arm: &&Arm| {
+            arm.forced.iter().any(|id| id == player.id) || has_hidden(&arm.forced, player.id)
+        };
         if let Some(arm) = experiment.arms.iter().find(forces_player) {
             return Ok(Choice {
                 arm,

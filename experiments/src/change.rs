@@ -14,6 +14,9 @@ pub enum Change {
     /// Adds or replaces the file's experiments, and the defaults if it has any. Other experiments,
     /// promotions, paused arms and the kill switch stay as they are.
     Apply(Box<Config>),
+    /// Goes back to an earlier version's defaults, promotions and experiments, and stops the others.
+    /// Paused arms, the kill switch and the recorded players stay as they are.
+    Rollback(Box<Config>),
     /// Sets the share of units that are enrolled.
     Ramp { experiment: String, coverage: f64 },
     /// Returns an experiment's players, or one arm's, to the default.
@@ -52,6 +55,50 @@ impl Change {
     pub fn action(&self) -> &'static str {
         self.into()
     }
+
+    /// What this change has left in `config` that its author may have meant to undo.
+    pub fn left_undone(&self, config: &Config) -> Option<String> {
+        match self {
+            Self::Apply(file) => still_promoted(config, file),
+            Self::Rollback(earlier) => {
+                let differs = |e: &&Experiment| {
+                    let earlier = earlier.experiment(&e.name);
+                    earlier.is_some_and(|earlier| earlier.arms != e.arms)
+                };
+                still_paused(config.experiments.iter().filter(differs))
+            }
+            // Resuming an experiment leaves its arms, since a guardrail may have paused them.
+            Self::Resume {
+                experiment,
+                arm: None,
+                ..
+            } => still_paused(config.experiment(experiment)),
+            _ => None,
+        }
+    }
+}
+
+fn still_paused<'a>(experiments: impl IntoIterator<Item = &'a Experiment>) -> Option<String> {
+    let paused: Vec<_> = (experiments.into_iter().flat_map(|e| &e.arms))
+        .filter(|arm| !arm.paused_in.is_empty())
+        .map(|arm| format!("arm {} in {}", arm.name, arm.paused_in.join(", ")))
+        .collect();
+    let advice = "To resume an arm, name it with --arm, or with \"arm\" in the API.";
+    (!paused.is_empty()).then(|| format!("Still paused: {}. {advice}", paused.join("; ")))
+}
+
+/// The promotions that override an experiment or a default of `file`, and that it does not have.
+fn still_promoted(config: &Config, file: &Config) -> Option<String> {
+    let describe = |default: &CohortDefault| {
+        let (Origin { experiment, arm }, cohort) = (default.promoted.as_ref()?, &default.name);
+        let overrides = file.experiment(experiment).is_some() || file.has_defaults();
+        (overrides && file.promoted(experiment, cohort) != Some(arm.as_str()))
+            .then(|| format!("arm {arm} of {experiment} in {cohort}"))
+    };
+    let promoted = Vec::from_iter(config.cohort_defaults.iter().filter_map(describe));
+    let advice = "A file undoes no promotion: use `slackline experiment demote NAME`, or \
+                  `slackline experiment rollback VERSION` to go back to a version.";
+    (!promoted.is_empty()).then(|| format!("Still promoted: {}. {advice}", promoted.join("; ")))
 }
 
 /// Stopped experiments beyond this many leave the configuration, oldest first. Their phases stay
@@ -125,6 +172,7 @@ impl Config {
     fn change(&mut self, change: Change) -> Result<(), Error> {
         match change {
             Change::Apply(file) => self.merge(*file)?,
+            Change::Rollback(earlier) => self.roll_back(*earlier),
             Change::Ramp {
                 experiment,
                 coverage,
@@ -174,7 +222,12 @@ impl Config {
         }
     }
 
+    fn has_defaults(&self) -> bool {
+        self.default != Settings::default() || !self.cohort_defaults.is_empty()
+    }
+
     fn merge(&mut self, file: Self) -> Result<(), Error> {
+        let has_defaults = file.has_defaults();
         self.killed |= file.killed;
         for (number, player) in (1..).zip(file.recorded) {
             // A real id would match nobody, and would stand in the audit trail for ever.
@@ -185,7 +238,7 @@ impl Config {
             }
             push_new(&mut self.recorded, player);
         }
-        if file.default != Settings::default() || !file.cohort_defaults.is_empty() {
+        if has_defaults {
             self.default = file.default;
             self.cohort_defaults.retain(|d| d.promoted.is_some());
             for default in file.cohort_defaults {
@@ -195,13 +248,27 @@ impl Config {
                 }
             }
         }
-        for new in file.experiments {
+        self.add_or_replace(file.experiments);
+        Ok(())
+    }
+
+    fn roll_back(&mut self, earlier: Self) {
+        for e in &mut self.experiments {
+            if earlier.experiment(&e.name).is_none() {
+                e.state = Some(State::Stopped);
+            }
+        }
+        (self.default, self.cohort_defaults) = (earlier.default, earlier.cohort_defaults);
+        self.add_or_replace(earlier.experiments);
+    }
+
+    fn add_or_replace(&mut self, experiments: Vec<Experiment>) {
+        for new in experiments {
             match self.experiments.iter_mut().find(|e| e.name == new.name) {
                 Some(old) => old.replace_with(new),
                 None => self.experiments.push(new),
             }
         }
-        Ok(())
     }
 
     fn promote(&mut self, name: &str, arm: &str, only: Option<String>) -> Result<(), Error> {
@@ -257,20 +324,24 @@ impl Experiment {
         if !new.states_coverage {
             new.coverage = self.coverage;
         }
-        // An arm that did harm stays paused until it is resumed or given other settings. If only
-        // its model's path was stored, the new model may well be the same one.
-        for arm in new.arms.iter_mut().filter(|arm| arm.name != new.control) {
-            let old = self.arm(&arm.name).filter(|old| {
+        new.keep_paused_arms_of(self);
+        *self = new;
+    }
+
+    /// An arm that did harm stays paused until it is resumed or given other settings. If only its
+    /// model's path was stored, the new model may well be the same one.
+    pub(crate) fn keep_paused_arms_of(&mut self, other: &Self) {
+        for arm in self.arms.iter_mut().filter(|arm| arm.name != self.control) {
+            let old = other.arm(&arm.name).filter(|old| {
                 old.settings == arm.settings
                     || (old.settings.lacks_model() && arm.settings.model().is_some())
             });
             for cohort in old.iter().flat_map(|old| &old.paused_in) {
-                if new.cohorts.iter().any(|c| c.name == *cohort) {
+                if self.cohorts.iter().any(|c| c.name == *cohort) {
                     push_new(&mut arm.paused_in, cohort.clone());
                 }
             }
         }
-        *self = new;
     }
 
     fn ramp(&mut self, coverage: f64) -> Result<(), Error> {

@@ -60,9 +60,18 @@ impl Config {
         self.recorded.iter().any(|player| player == pseudonym)
     }
 
-    /// Whether [`records`](Self::records) is true of anyone.
-    pub fn records_anyone(&self) -> bool {
-        !self.recorded.is_empty()
+    /// The same by real id, in a configuration whose players are [hidden](crate::hidden).
+    pub fn records_id(&self, id: &str) -> bool {
+        crate::hidden::has_hidden(&self.recorded, id)
+    }
+
+    /// Only the defaults and the promotions, so that nobody is enrolled.
+    pub fn defaults_only(&self) -> Self {
+        Self {
+            default: self.default.clone(),
+            cohort_defaults: self.cohort_defaults.clone(),
+            ..Self::default()
+        }
     }
 
     /// This configuration without the real ids of testers, for those who may only read.

@@ -134,7 +134,7 @@ impl Assigner {
 
     /// Whether the player with this id is chosen for recording.
     pub fn records(&self, id: &str) -> bool {
-        (self.is_recorded)(id)
+        (self.is_recorded)(id) || self.experiments.records_id(id)
     }
 
     /// The experiments.

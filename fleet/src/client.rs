@@ -102,6 +102,25 @@ impl Client {
         self.try_each(|endpoint, _| endpoint.get(route, query, etag, timeout))
     }
 
+    /// Posts `json` to `route` within `timeout`. Gives the URL that answered, and its 200.
+    pub(crate) fn post_json(
+        &self,
+        route: &str,
+        json: &str,
+        timeout: Duration,
+    ) -> Result<(String, Response<Vec<u8>>), Error> {
+        let timeout = timeout / self.endpoints.len() as u32;
+        self.try_each(|endpoint, _| {
+            let url = format!("{}{route}", endpoint.base);
+            let request = (endpoint.agent.post(&url))
+                .header("authorization", &endpoint.authorization)
+                .header("content-type", "application/json");
+            let request = request.config().timeout_global(Some(timeout)).build();
+            let response = read(&url, request.send(json), &[200])?;
+            Ok((url, response))
+        })
+    }
+
     /// Tries each endpoint once, and stays with the first that works. `attempt` is also told
     /// whether its endpoint is the last. If all fail, the error is the first one's.
     fn try_each<T>(

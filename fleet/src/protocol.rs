@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 /// Takes a `POST` of JSON records, one a line, and answers with a [`Receipt`].
 pub const ROWS_ROUTE: &str = "/v1/rows";
-/// Answers a `GET` with a [`Document`].
+/// Answers a `GET` with a [`Document`]. A `POST` [hands one back](crate::Source::hand_back).
 pub const EXPERIMENTS_ROUTE: &str = "/v1/experiments";
+/// In an answer of that route: the milliseconds to wait before asking again, in a large fleet.
+pub const NEXT_POLL: &str = "slackline-next-poll-ms";
 /// With the value `ignore`, this header has unknown keys skipped and not refused, so that an older
 /// service takes a newer server's records.
 pub const UNKNOWN_KEYS: &str = "slackline-unknown-keys";
@@ -15,12 +17,43 @@ pub const DATABASE_HEADER: &str = "slackline-database";
 const MAX_REFUSALS: usize = 100;
 
 /// One version of the stored experiments, as text.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Document {
     /// Counts from 1; 0 before the first change.
     pub version: i64,
     /// An experiment file, which states its own format.
     pub config: String,
+    /// Where it comes from. Version 0.1.0 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
+}
+
+/// What tells a version from one with the same number in a restored database, or in another one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lineage {
+    /// When this version and the last few before it were made, newest first, in microseconds since
+    /// 1970.
+    pub times_us: Vec<i64>,
+    /// The database's signature, by which it knows the document if it has lost the version.
+    pub signature: String,
+    /// What the server should log, until an operator has acted on it.
+    pub warning: Option<String>,
+}
+
+impl Document {
+    /// When the version was made, if it says.
+    pub fn time_us(&self) -> Option<i64> {
+        self.lineage.as_ref()?.times_us.first().copied()
+    }
+
+    /// Whether this is plainly `held`, or one of the versions that came of it.
+    pub fn continues(&self, held: &Self) -> bool {
+        match (&self.lineage, held.time_us()) {
+            (Some(lineage), Some(time_us)) => lineage.times_us.contains(&time_us),
+            _ => self.version >= held.version,
+        }
+    }
 }
 
 /// What became of each record of a batch.

@@ -94,3 +94,23 @@ async fn both_caches_of_the_first_release_are_read_under_their_names() {
         acf_at(7)
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_waits_as_long_as_the_service_asks() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let mut source = Client::new(&url, "0123456789abcdef", None)
+        .unwrap()
+        .source("eu");
+    let service = std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        lines.take_while(|line| !line.is_empty()).for_each(drop);
+        let answer = "HTTP/1.1 304 x\r\nslackline-next-poll-ms: 30000\r\n\r\n";
+        stream.write_all(answer.as_bytes()).unwrap();
+    });
+    assert_eq!(source.poll(1, None).await.unwrap(), None);
+    service.join().unwrap();
+    // The service has gone, so a request would fail.
+    assert_eq!(source.poll(1, None).await.unwrap(), None);
+}

@@ -44,6 +44,10 @@ pub struct Args {
     /// --ingest-url it follows this file alone, and without one the stored experiments
     #[arg(long, value_name = "FILE")]
     experiments: Option<PathBuf>,
+    /// An experiment file whose defaults and promotions a new server runs until it has the stored
+    /// experiments. `slackline experiment show` prints one
+    #[arg(long, value_name = "FILE", env = "SLACKLINE_START_WITH")]
+    start_with: Option<PathBuf>,
     /// Where /healthz, /readyz, /metrics, /experiments and /token are: a port, or HOST:PORT
     #[arg(long, value_name = "ADDRESS", visible_alias = "listen", default_value = "127.0.0.1:7400", value_parser = values::address)]
     http: SocketAddr,
@@ -119,14 +123,25 @@ impl Args {
         let options = self.options()?;
         let ingest = self.ingest.client(&self.tls.cleartext)?;
         let folder = self.database.folder()?;
-        let with_file = FollowOptions::new(&folder, self.experiments.clone());
+        let start_with = self
+            .start_with
+            .as_deref()
+            .map(experiments::read)
+            .transpose()?;
+        let with_file = FollowOptions {
+            start_with: start_with.clone(),
+            ..FollowOptions::new(&folder, self.experiments.clone())
+        };
         if let Some(client) = ingest {
             // First, so that another destination's data folder is refused before anything changes.
             let pipeline = self.spool.start(&self.database, client.clone())?;
             let experiments = match &self.experiments {
                 None => follow(
                     Some(client.source(&options.name)),
-                    FollowOptions::for_ingest(&folder),
+                    FollowOptions {
+                        start_with,
+                        ..FollowOptions::for_ingest(&folder)
+                    },
                 ),
                 Some(file) => {
                     say!(

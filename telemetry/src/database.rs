@@ -8,6 +8,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgPool};
 
 use crate::{
     Error, connection,
+    control::Store,
     private::{self, Cluster, Setup},
     query,
     schema::{self, Migrate},
@@ -138,6 +139,7 @@ impl Database {
     /// many windows that was. Their older rows that are still on the way will be refused.
     pub async fn forget(&self, player: &str) -> Result<u64, Error> {
         let forget = "SELECT coalesce(sum(forget_player(name)), 0)::bigint FROM unnest($1) name";
+        Store::new(self.pool.clone()).forget(player).await?;
         let names = query::stored_names(&self.pool, player).await?;
         let forget = sqlx::query_scalar(forget).bind(names);
         let deleted: i64 = forget.fetch_one(&self.pool).await?;

@@ -90,7 +90,8 @@ fn an_experiment_goes_from_a_file_to_a_promotion() {
     says("kill", "The kill switch is on");
     folder.says("report", "phase 1 (killed).");
     says("kill --off", "Version 5:");
-    says("promote e two --cohort console", "Version 6:");
+    refuses("promote e two --cohort console", "it has no rows there");
+    says("promote e two --cohort console --force", "Version 6:");
     says("stop e", "stopped");
     folder.says("report", "phase 1 (stopped).");
     folder.says("report", "Verdict for console: undecided.");
@@ -107,4 +108,10 @@ fn an_experiment_goes_from_a_file_to_a_promotion() {
         );
     }
     says("check live.toml", "changes nothing");
+
+    folder.put("v2.toml", folder.start("experiment show 2").ends_with(0));
+    says("apply v2.toml", "Still promoted: arm two of e in console.");
+    says("rollback 2", "- default.cohort.console (from e)");
+    says("rollback 2", "Still paused: arm two in pc.");
+    refuses("rollback 99", "no version 99");
 }

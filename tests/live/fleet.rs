@@ -66,7 +66,7 @@ fn two_servers_follow_a_ramp_a_guardrail_the_kill_switch_and_a_promotion_with_no
     operate("kill --off");
     on_both(r#"arm_players{arm="longer""#, |players| players > 0);
 
-    operate("promote trial longer");
+    operate("promote trial longer --force");
     let promoted = "SELECT count(DISTINCT player) FROM player_windows
         WHERE experiment IS NULL AND policy = (SELECT min(policy) FROM player_windows WHERE arm = 'longer')";
     wait_for("everyone to have the winner", || {

@@ -179,7 +179,7 @@ fn a_promoted_model_reaches_servers_that_lack_its_file_and_their_caches() {
     fs::write(fleet.machine("operator").join("trial.toml"), EXPERIMENT).unwrap();
     let policy = write_model(&fleet.machine("operator"), 0.0);
     fleet.operate("apply trial.toml");
-    fleet.operate("promote trial own");
+    fleet.operate("promote trial own --force");
     let mut service = fleet.run("ingest", &format!("ingest --listen 0 --token {TOKEN}"));
     let ingest = format!(
         "--ingest-url {} --ingest-token {TOKEN}",

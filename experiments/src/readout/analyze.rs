@@ -7,7 +7,7 @@ use super::{
     cohort_sums::CohortSums, verdict,
 };
 use crate::{
-    AssignedBy, Better, Guardrail, Metric,
+    AssignedBy, Better, Metric,
     stats::{Arms, CohortDifference, Comparison, Method, Sample, SampleRatio, holm},
 };
 
@@ -194,8 +194,15 @@ impl Cohort<'_> {
         for guardrail in &e.guardrails {
             let comparisons = self.means(guardrail.metric, method);
             for (arm, comparison) in out.iter_mut().zip(comparisons) {
-                arm.harm = arm.harm.take().or_else(|| harm(guardrail, &comparison));
+                arm.harm = arm.harm.take().or_else(|| guardrail.broken_by(&comparison));
             }
+        }
+        let cohort = &e.cohorts[self.index].name;
+        for harm in self.study.harms.iter().filter(|it| it.cohort == *cohort) {
+            let arms = out
+                .iter_mut()
+                .filter(|it| it.arm == harm.arm && it.harm.is_none());
+            arms.for_each(|arm| arm.harm = Some(harm.reason.clone()));
         }
     }
 
@@ -217,16 +224,4 @@ impl Cohort<'_> {
         differences.retain(|difference| difference.differs);
         differences
     }
-}
-
-/// Says so if the whole interval lies past the guardrail's limit.
-fn harm(guardrail: &Guardrail, effect: &Comparison) -> Option<String> {
-    let (metric, limit) = (guardrail.metric, guardrail.limit);
-    let [low, high, change] = [effect.ci_low?, effect.ci_high?, effect.difference?];
-    let min = metric.worsening(low).min(metric.worsening(high));
-    let [change, least, most] = [change.abs(), min, limit].map(|x| metric.format_difference(x));
-    let [_, worsens] = metric.better().verbs();
-    (min > limit).then(|| {
-        format!("{worsens} {metric} by {change} (at least {least}), past the guardrail of {most}")
-    })
 }

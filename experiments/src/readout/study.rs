@@ -1,7 +1,7 @@
 //! An experiment, and how to analyse it.
 
 use super::Span;
-use crate::{Config, Experiment, Metric, stats::Method};
+use crate::{Config, Experiment, Metric, harm::Harm, stats::Method};
 
 /// One phase of an experiment, ready to be [read](Self::read).
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub struct Study {
     pub method: Method,
     /// Saves the work that no guardrail needs. Only each running arm's `harm` is then complete.
     pub guardrails_only: bool,
+    /// Harms in the [recent past](crate::guardrail), which sums over the whole phase may not show.
+    pub harms: Vec<Harm>,
     /// How long the phase has taken to enrol its units, for saying how much longer it needs.
     pub elapsed_seconds: Option<f64>,
     /// The present time in microseconds since 1970, if servers may still be sending rows.
@@ -44,6 +46,7 @@ impl Study {
             span: Span::default(),
             method: Method::sequential(),
             guardrails_only: false,
+            harms: Vec::new(),
             elapsed_seconds: None,
             now_us: None,
             halted: None,

@@ -176,3 +176,60 @@ fn changes_that_make_no_sense_are_refused() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+#[test]
+fn a_rollback_undoes_promotions_and_newer_experiments_but_no_pause() {
+    let earlier = live();
+    let other = "[[experiment]]\nname = 'f'\narm = [{ name = 'a' }, { name = 'b', slew = 0.1 }]";
+    let changes = [
+        ramp(0.5),
+        promote("b", "pc"),
+        pause("b", "console"),
+        apply(other.parse().unwrap()),
+        Change::Kill { on: true },
+        Change::Rollback(Box::new(earlier.clone())),
+    ];
+    let back = earlier.changed(&changes).unwrap();
+    let e = back.experiment("e").unwrap();
+    assert_eq!((back.promoted("e", "pc"), e.coverage), (None, 1.0));
+    assert_eq!(back.experiment("f").unwrap().state(), State::Stopped);
+    assert!(back.killed() && e.arms[1].paused_in == ["console"]);
+}
+
+#[test]
+fn a_recovery_has_the_stops_of_both_histories_whichever_is_later() {
+    let restored = live().changed(&[pause("b", "pc"), ramp(0.5)]).unwrap();
+    let since = [
+        ramp(0.2),
+        promote("b", "console"),
+        Change::Kill { on: true },
+    ];
+    let lost = live().changed(&since).unwrap();
+    for has_acted in [false, true] {
+        let joined = restored.recovered(&lost, has_acted).unwrap();
+        let e = joined.experiment("e").unwrap();
+        assert!(joined.killed() && e.arms[1].paused_in == ["pc"]);
+        assert_eq!((e.phase, e.coverage), (1, 0.2));
+        assert_eq!(joined.promoted("e", "console"), Some("b"));
+    }
+}
+
+#[test]
+fn one_phase_number_never_stands_for_two_definitions() {
+    let edited = |policy: &str| {
+        let arms = format!("arm = [{{ name = 'a' }}, {{ name = 'b', policy = '{policy}' }}]");
+        live().changed(&[apply(config(&arms))]).unwrap()
+    };
+    let (lost, restored) = (edited("ewma"), edited("crossings"));
+    assert_eq!(lost.experiments()[0].phase, 2);
+    for (has_acted, policy) in [(false, "ewma"), (true, "crossings")] {
+        let joined = restored.recovered(&lost, has_acted).unwrap();
+        let e = &joined.experiments()[0];
+        assert_eq!((e.phase, &*e.arms[1].settings.to_string()), (3, policy));
+    }
+    let state = |offered| lost.kept_beside(offered).experiments()[0].state();
+    assert_eq!(
+        [&restored, &lost].map(state),
+        [State::Paused, State::Running]
+    );
+}

@@ -5,6 +5,7 @@ mod awkward;
 mod changes;
 mod files;
 mod growthbook;
+mod guardrails;
 mod missing;
 mod models;
 mod outcomes;

@@ -18,6 +18,8 @@ const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Cache {
     pub snapshot: Snapshot,
+    /// The source's version that `snapshot` came from, as it was sent.
+    pub held: Document,
     /// The watched file as it was last applied.
     pub file: Config,
 }
@@ -31,6 +33,7 @@ struct Stored {
     document: Document,
     #[serde(default)]
     file: String,
+    held: Option<Document>,
 }
 
 impl Cache {
@@ -44,7 +47,8 @@ impl Cache {
             return Err(io::Error::other("a newer Slackline wrote it"));
         }
         Ok(Self {
-            snapshot: stored.document.try_into().map_err(io::Error::other)?,
+            snapshot: Snapshot::try_from(&stored.document).map_err(io::Error::other)?,
+            held: stored.held.unwrap_or(stored.document),
             file: stored.file.parse().map_err(io::Error::other)?,
         })
     }
@@ -56,7 +60,9 @@ impl Cache {
             document: Document {
                 version: self.snapshot.version,
                 config: self.snapshot.config.to_toml(),
+                lineage: None,
             },
+            held: Some(self.held.clone()),
             file: self.file.to_toml(),
         };
         let folder = std::path::absolute(path)?.with_file_name("");

@@ -7,6 +7,7 @@ mod cache;
 mod file;
 mod ingest;
 mod source;
+mod upstream;
 
 use std::{
     path::{Path, PathBuf},
@@ -15,15 +16,15 @@ use std::{
 };
 
 use slackline_experiments::Config;
-use tokio::{
-    sync::watch,
-    time::{sleep, timeout},
-};
+use tokio::{sync::watch, time::sleep};
 use tracing::warn;
 
-use self::source::POLL_TIMEOUT;
 pub use self::source::{Snapshot, Source, read_experiments};
-use self::{cache::Cache, file::watch_file};
+use self::{
+    cache::Cache,
+    file::watch_file,
+    upstream::{Answer, Upstream},
+};
 use crate::{Error, ModelFiles, PathContext, blocking, task::AsyncThread};
 
 /// How a server follows the experiments.
@@ -35,6 +36,9 @@ pub struct FollowOptions {
     pub file: Option<PathBuf>,
     /// The mean time between two polls.
     pub interval: Duration,
+    /// Its defaults and promotions serve until there is a first version, as when a new server
+    /// cannot reach its source. Its experiments enrol nobody, since they may have been stopped.
+    pub start_with: Option<Config>,
 }
 
 impl FollowOptions {
@@ -44,6 +48,7 @@ impl FollowOptions {
             cache: data_folder.join("experiments.cache.toml"),
             file,
             interval: Duration::from_secs(1),
+            start_with: None,
         }
     }
 
@@ -54,6 +59,7 @@ impl FollowOptions {
             cache: data_folder.join("experiments.ingest.json"),
             file: None,
             interval: Duration::from_secs(2),
+            start_with: None,
         }
     }
 }
@@ -62,7 +68,8 @@ impl FollowOptions {
 /// follows only the file.
 ///
 /// The first value comes from the source if that answers within three seconds, and otherwise from
-/// the cache. Later failures are logged as warnings, and the last good value stays.
+/// the cache. Later failures are logged as warnings, and the last good value stays. It also stays
+/// if the source's database is empty or another one, until an operator makes a change there.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), slackline_fleet::Error> {
@@ -91,14 +98,13 @@ pub async fn follow(
         Cache::default()
     });
     let mut follower = Follower {
-        source,
+        source: source.map(Upstream::new),
         options,
         current: saved.clone(),
         saved,
         file,
         models: ModelFiles::default(),
         pending: None,
-        outage: None,
         cache_failing: false,
     };
     follower.update().await?;
@@ -122,15 +128,21 @@ impl FollowerThread {
     /// Follows the ingest service, whose [`source`](crate::Client::source) this takes, and calls
     /// `on_change` on that thread with each version. Blocks until the first call has returned.
     ///
+    /// The variable `SLACKLINE_START_WITH` may name a file to [start with](FollowOptions::start_with).
+    ///
     /// # Errors
     ///
-    /// [`Error::File`] if the thread cannot be started.
+    /// [`Error::File`] if the thread cannot be started, and [`Error::Invalid`] if that file is refused.
     pub fn start(
         source: Box<dyn Source>,
         data_folder: &Path,
         mut on_change: impl FnMut(Snapshot) + Send + 'static,
     ) -> Result<Self, Error> {
-        let options = FollowOptions::for_ingest(data_folder);
+        let mut options = FollowOptions::for_ingest(data_folder);
+        if let Some(path) = std::env::var_os("SLACKLINE_START_WITH").filter(|it| !it.is_empty()) {
+            let path = Path::new(&path);
+            options.start_with = Some(ModelFiles::beside(path).load(read_experiments(path)?)?);
+        }
         let (started, has_started) = mpsc::channel();
         let work = async move {
             // It fails only over a file, and there is none.
@@ -153,7 +165,7 @@ impl FollowerThread {
 }
 
 struct Follower {
-    source: Option<Box<dyn Source>>,
+    source: Option<Upstream>,
     options: FollowOptions,
     current: Cache,
     /// What the cache file holds.
@@ -163,8 +175,6 @@ struct Follower {
     models: ModelFiles,
     /// A good experiment file that the source has not stored yet.
     pending: Option<Config>,
-    /// The source's failure that was last logged, for as long as it fails.
-    outage: Option<String>,
     cache_failing: bool,
 }
 
@@ -186,7 +196,15 @@ impl Follower {
 
     /// `current` as this server runs it. Version 0.1.0 stored only the paths of models.
     async fn with_models(&mut self) -> Snapshot {
-        let Snapshot { version, config } = self.current.snapshot.clone();
+        let Snapshot {
+            version,
+            mut config,
+        } = self.current.snapshot.clone();
+        if let Some(start) = &self.options.start_with
+            && self.current.snapshot == Snapshot::default()
+        {
+            config = start.defaults_only().into();
+        }
         let mut models = std::mem::take(&mut self.models);
         let load = move || (models.load_or_warn(Config::clone(&config)).into(), models);
         let config;
@@ -201,10 +219,7 @@ impl Follower {
         {
             self.pending = Some(file.borrow_and_update().clone());
         }
-        let applied = match self.poll_source().await {
-            Ok(false) => self.apply_locally(),
-            answered => answered.map(drop),
-        };
+        let applied = self.poll().await;
         self.save().await;
         applied.map_err(|refusal| {
             self.pending = None;
@@ -213,40 +228,22 @@ impl Follower {
         })
     }
 
-    /// Whether a source answered, or why it refused the pending file.
-    async fn poll_source(&mut self) -> Result<bool, String> {
-        let Some(source) = &mut self.source else {
-            return Ok(false);
-        };
+    /// The error says why the pending file was refused.
+    async fn poll(&mut self) -> Result<(), String> {
         let name = self.options.file.as_deref().and_then(Path::file_name);
-        let name = name.unwrap_or_default().to_string_lossy();
+        let name = name.unwrap_or_default().to_string_lossy().into_owned();
         let file = self.pending.as_ref().map(|file| (&*name, file));
-        let version = self.current.snapshot.version;
-        let failure = match timeout(POLL_TIMEOUT, source.poll(version, file)).await {
-            Ok(Ok(newer)) => {
-                if let Some(snapshot) = newer {
-                    self.current.snapshot = snapshot;
-                }
-                if let Some(file) = self.pending.take() {
-                    self.current.file = file;
-                }
-                if self.outage.take().is_some() {
-                    // A warning, so that it reaches the same log as the outage did.
-                    warn!("the stored experiments can be read again");
-                }
-                return Ok(true);
-            }
-            Ok(Err(Error::Invalid(refusal))) => return Err(refusal),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer came within {POLL_TIMEOUT:?}"),
+        let answer = match &mut self.source {
+            Some(source) => source.poll(&mut self.current, file).await?,
+            None => Answer::Outage,
         };
-        if self.outage.replace(failure.clone()).as_ref() != Some(&failure) {
-            match version {
-                0 => warn!("no stored experiments yet, and asking again shortly: {failure}"),
-                _ => warn!("keeping version {version} of the experiments: {failure}"),
-            }
+        if answer != Answer::Followed {
+            self.apply_locally()?;
         }
-        Ok(false)
+        if let Some(stored) = self.pending.take_if(|_| answer != Answer::Outage) {
+            self.current.file = stored;
+        }
+        Ok(())
     }
 
     /// Applies the pending file to this server alone, which also lets an operator change it during

@@ -9,7 +9,7 @@ use slackline_experiments::{Config, MAX_FILE_BYTES};
 use crate::{Error, protocol::Document};
 
 /// How long a [`Source`] may take to answer.
-pub(crate) const POLL_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const POLL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One version of the fleet's experiments.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -21,22 +21,21 @@ pub struct Snapshot {
     pub config: Arc<Config>,
 }
 
-impl TryFrom<Document> for Snapshot {
+impl TryFrom<&Document> for Snapshot {
     type Error = Error;
 
-    fn try_from(Document { version, config }: Document) -> Result<Self, Error> {
-        let config = config.parse().map(Arc::new);
+    fn try_from(document: &Document) -> Result<Self, Error> {
+        let (version, config) = (document.version, document.config.parse().map(Arc::new));
         let config = config.map_err(|cause| Error::NewerConfig(version, cause))?;
         Ok(Self { version, config })
     }
 }
 
-/// Keeps the fleet's experiments: the ingest service, or the database.
+/// Keeps the fleet's experiments: the ingest service, or the database. A call's future is dropped
+/// if it takes over three seconds.
 pub trait Source: Send {
     /// Stores `file` (its name and its contents) if there is one, and returns the newest version,
     /// or `None` if that is the one that it last returned. `version` is what the server runs.
-    ///
-    /// The future is dropped if it takes over three seconds.
     ///
     /// # Errors
     ///
@@ -45,7 +44,20 @@ pub trait Source: Send {
         &'a mut self,
         version: i64,
         file: Option<(&'a str, &'a Config)>,
-    ) -> BoxFuture<'a, Result<Option<Snapshot>, Error>>;
+    ) -> BoxFuture<'a, Result<Option<Document>, Error>>;
+
+    /// Shows the source the version that the server follows, when the newest does not plainly
+    /// [continue](Document::continues) it. A database that has lost that version takes it over.
+    ///
+    /// Returns the version to follow, or `None` if the server is to keep what it has.
+    ///
+    /// # Errors
+    ///
+    /// Any is taken for an outage.
+    fn hand_back<'a>(
+        &'a mut self,
+        held: &'a Document,
+    ) -> BoxFuture<'a, Result<Option<Document>, Error>>;
 }
 
 /// Reads and checks an experiment file. [`ModelFiles`](crate::ModelFiles) reads its models.

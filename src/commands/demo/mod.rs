@@ -135,6 +135,7 @@ impl Args {
             cache: self.database.folder()?.join("demo.cache.toml"),
             file: None,
             interval: Duration::from_secs(1),
+            start_with: None,
         };
         let fleet = follow(Some(store.source(&name)), following).await?;
 

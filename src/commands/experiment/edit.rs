@@ -39,6 +39,9 @@ pub enum Edit {
         /// Only in this cohort; the others go on
         #[arg(long)]
         cohort: Option<String>,
+        /// Even if the report's verdict is not to ship this arm
+        #[arg(long)]
+        force: bool,
     },
     /// Undo a promotion
     Demote {
@@ -114,6 +117,7 @@ impl Edit {
                 experiment,
                 arm,
                 cohort,
+                force: _,
             } => Change::Promote {
                 experiment,
                 arm,

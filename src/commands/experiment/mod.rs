@@ -66,6 +66,12 @@ enum Action {
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
     },
+    /// Go back to a version's experiments, defaults and promotions; paused arms and the kill switch stay
+    Rollback {
+        /// An earlier version, from `history`
+        #[arg(value_name = "VERSION")]
+        number: i64,
+    },
     #[command(flatten)]
     Edit(Edit),
 }
@@ -106,24 +112,39 @@ impl Args {
         done
     }
 
+    async fn make(&self, store: &Store, changes: &[Change]) -> anyhow::Result<()> {
+        let outcome = store.change(changes, &self.author.resolve()).await;
+        let outcome = outcome.map_err(failure)?;
+        self.format.print(&outcome, text::applied(&outcome))
+    }
+
     async fn act(&self, store: &Store, changes: &[Change]) -> anyhow::Result<()> {
         match &self.action {
             Action::Check { .. } => {
                 let outcome = store.check(changes).await.map_err(failure)?;
-                let text = text::preview(outcome.version, &outcome.changes);
+                let mut text = text::preview(outcome.version, &outcome.changes);
+                text.extend(outcome.note.iter().map(|note| format!("\n{note}")));
                 self.format.print(&outcome, text)
             }
-            Action::Edit(_) => {
-                let outcome = store.change(changes, &self.author.resolve()).await;
-                let outcome = outcome.map_err(failure)?;
-                self.format.print(&outcome, text::applied(&outcome))
+            Action::Edit(edit) => {
+                if let (Edit::Promote { force: false, .. }, [promotion]) = (edit, changes) {
+                    store.check_promotion(promotion).await.map_err(failure)?;
+                }
+                self.make(store, changes).await
+            }
+            Action::Rollback { number } => {
+                let rollback = store.rollback_to(*number).await.map_err(failure)?;
+                self.make(store, &[rollback]).await
             }
             Action::List => {
                 let now = store.current_without_testers().await?;
                 let servers = store.servers().await?;
                 let mut answer = json!(now);
                 answer["servers"] = json!(servers);
-                self.format.print(&answer, text::list(&now, &servers))
+                let warnings = store.warnings().await?;
+                answer["warnings"] = json!(warnings);
+                self.format
+                    .print(&answer, text::list(&now, &servers, &warnings))
             }
             Action::Show { number } => {
                 let snapshot = match *number {

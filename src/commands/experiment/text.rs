@@ -1,7 +1,12 @@
 //! What `slackline experiment` prints for people.
 
+use std::collections::BTreeMap;
+
 use slackline_experiments::{Config, Experiment, Settings, State};
 use slackline_telemetry::control::{AuditEntry, Outcome, ServerVersion, Snapshot};
+
+/// Servers on one version are listed by name up to this many, and counted past that.
+const MAX_NAMED: usize = 10;
 
 fn indented(lines: &[String]) -> String {
     lines.iter().map(|line| format!("  {line}\n")).collect()
@@ -30,9 +35,10 @@ fn kill_switch(config: &Config) -> &'static str {
     if config.killed() { on } else { "" }
 }
 
-pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> String {
+pub fn list(now: &Snapshot, servers: &[ServerVersion], warnings: &[String]) -> String {
     let config = &now.config;
     let mut text = format!("Version {}.\n{}", now.version, kill_switch(config));
+    text.extend(warnings.iter().map(|warning| format!("{warning}\n")));
     if config.experiments().is_empty() {
         text += "No experiment has been applied.\n";
     }
@@ -51,8 +57,27 @@ pub fn list(now: &Snapshot, servers: &[ServerVersion]) -> String {
     if servers.is_empty() {
         text += "No server has reported in the last 30 s.\n";
     }
+    text + &followers(servers)
+}
+
+fn followers(servers: &[ServerVersion]) -> String {
+    let mut by_version = BTreeMap::<_, Vec<_>>::new();
     for it in servers {
-        text += &format!("Server {} follows version {}.\n", it.server, it.version);
+        by_version.entry(it.version).or_default().push(&it.server);
+    }
+    let mut text = String::new();
+    for (version, names) in by_version.iter().rev() {
+        if names.len() > MAX_NAMED {
+            let count = names.len();
+            text +=
+                &format!("{count} servers follow version {version}; --format json names them.\n");
+        } else {
+            text.extend(
+                names
+                    .iter()
+                    .map(|name| format!("Server {name} follows version {version}.\n")),
+            );
+        }
     }
     text
 }
@@ -93,5 +118,22 @@ pub fn history(entries: &[AuditEntry]) -> String {
     match entries {
         [] => "No such change has been made.".to_owned(),
         _ => entries.iter().map(describe).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_fleet_is_counted_and_its_stragglers_are_named() {
+        let server = |number| ServerVersion {
+            server: format!("s{number}"),
+            version: if number == 7 { 3 } else { 4 },
+        };
+        assert_eq!(
+            followers(&Vec::from_iter((0..20_000).map(server))),
+            "19999 servers follow version 4; --format json names them.\nServer s7 follows version 3.\n"
+        );
     }
 }

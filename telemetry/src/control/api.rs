@@ -48,6 +48,7 @@ async fn bytes(body: Body) -> Result<Bytes, Problem> {
 async fn list(State(store): State<Store>) -> Reply<Value> {
     let mut answer = json!(store.current_without_testers().await?);
     answer["servers"] = json!(store.servers().await?);
+    answer["warnings"] = json!(store.warnings().await?);
     Ok(Json(answer))
 }
 
@@ -143,6 +144,6 @@ async fn act(
     uri: Uri,
     body: Body,
 ) -> Reply<Outcome> {
-    let change = change(path.name.clone(), &path.action, &bytes(body).await?)?;
+    let change = change(&store, path.name.clone(), &path.action, &bytes(body).await?).await?;
     Ok(Json(store.change(&[change], &author(&uri)?).await?))
 }

@@ -1,82 +1,37 @@
 //! Pauses arms that are shown to do harm.
+//!
+//! Two jobs take turns across the fleet. One checks the last minutes, which is cheap at any size.
+//! The other reads every player of the phase, and so comes round less often in a large fleet.
 
-use std::time::{Duration, Instant};
+use std::{
+    future::poll_fn,
+    pin::pin,
+    task::ready,
+    time::{Duration, Instant},
+};
 
-use slackline_experiments::{Change, Experiment, State};
+use slackline_experiments::{
+    Change, Experiment, State,
+    guardrail::{Harm, Lookback},
+};
+use sqlx::PgPool;
 
 use super::{Author, Outcome, Query, Store};
-use crate::{Error, connection::within};
+use crate::{Error, jobs::Job};
 
-/// After a check, the next waits this many times as long as it took. So a large experiment is
-/// checked less often, and does not occupy the database.
-const IDLE_FACTOR: u32 = 5;
-
-/// A server that dies in the middle of its check holds up the next one for this long at most.
-const LEASE: Duration = Duration::from_secs(60);
+/// How much of a phase a check reads.
+#[derive(Clone, Copy)]
+enum Check {
+    LastMinutes,
+    /// The whole phase, and each [`Lookback`].
+    Everything,
+}
 
 impl Store {
-    /// Checks every running experiment once, and pauses each harmful arm in the cohorts where it
-    /// does harm. Returns the changes made.
+    /// Checks every running experiment once, over its whole phase and its recent past, and pauses
+    /// each harmful arm in the cohorts where it does harm. Returns the changes made.
     pub async fn enforce_guardrails(&self) -> Result<Vec<Outcome>, Error> {
-        let mut current = self.current().await?;
-        let config = current.config.clone();
-        let (mut outcomes, mut failure) = (Vec::new(), None);
-        let watched = |e: &&Experiment| e.state() == State::Running && !e.guardrails.is_empty();
-        for experiment in config.experiments().iter().filter(watched) {
-            // One experiment that cannot be read must not leave the others unguarded.
-            let harms = self.harms(experiment).await.unwrap_or_else(|error| {
-                failure = Some(error);
-                Vec::new()
-            });
-            for (pause, reason) in harms {
-                let mut author = Author::new("guardrail").because(&reason);
-                // The evidence may not hold for a configuration that has changed meanwhile.
-                author.if_version = Some(current.version);
-                let outcome = match self.change(&[pause], &author).await {
-                    Err(Error::Stale { .. }) => return Ok(outcomes),
-                    other => other?,
-                };
-                tracing::warn!("a guardrail paused an arm of {}: {reason}", experiment.name);
-                current.version = outcome.version;
-                outcomes.push(outcome);
-            }
-        }
-        failure.map_or(Ok(outcomes), Err)
-    }
-
-    async fn harms(&self, experiment: &Experiment) -> Result<Vec<(Change, String)>, Error> {
-        let mut query = Query::new(&experiment.name);
-        query.phase = Some(experiment.phase);
-        let mut harms = Vec::new();
-        let evidence = self.evidence(&query).await?;
-        for cohort in evidence.iter().flat_map(|it| &it.readout.cohorts) {
-            for arm in cohort.arms.iter().filter(|arm| !arm.paused) {
-                let Some(harm) = &arm.harm else { continue };
-                let pause = Change::Pause {
-                    experiment: experiment.name.clone(),
-                    arm: Some(arm.arm.clone()),
-                    cohort: Some(cohort.cohort.clone()),
-                };
-                let reason = format!("in cohort {}, {} {harm}", cohort.cohort, arm.arm);
-                harms.push((pause, reason));
-            }
-        }
-        Ok(harms)
-    }
-
-    /// Checks the guardrails if no other server has done so within `every`.
-    async fn take_guardrail_turn(&self, every: Duration) -> Result<(), Error> {
-        let claim = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1) WHERE next_at <= now()";
-        let claim = sqlx::query(claim).bind(LEASE.as_secs_f64());
-        if claim.execute(&self.pool).await?.rows_affected() == 0 {
-            return Ok(());
-        }
-        let began = Instant::now();
-        let checked = self.enforce_guardrails().await;
-        let rest = every.max(began.elapsed() * IDLE_FACTOR).as_secs_f64();
-        let release = "UPDATE guardrail_turn SET next_at = now() + make_interval(secs => $1)";
-        sqlx::query(release).bind(rest).execute(&self.pool).await?;
-        checked.map(drop)
+        self.enforce(Check::Everything).await
     }
 
     /// Takes turns with the fleet's other processes to [enforce](Self::enforce_guardrails) the
@@ -85,15 +40,124 @@ impl Store {
         if every.is_zero() {
             return std::future::pending().await;
         }
-        let mut failing = false;
-        loop {
-            tokio::time::sleep((every / 4).max(Duration::from_millis(50))).await;
-            // Only a connection that has died unnoticed takes this long.
-            let turn = within(10 * LEASE, self.take_guardrail_turn(every)).await;
-            if let (Err(error), false) = (&turn, failing) {
-                tracing::warn!("the guardrails cannot be checked: {error}");
+        // After a check, the next waits at least `idle_factor` times as long as it took.
+        let run = |name, check, idle_factor: u32, limit: Duration| {
+            let job = Job {
+                name,
+                poll: (every / 4).max(Duration::from_millis(50)),
+                limit,
+                patience: 2 * limit,
+            };
+            job.run(&self.pool, move |pool: PgPool| async move {
+                let began = Instant::now();
+                gently(Store::new(pool).enforce(check)).await?;
+                Ok(every.max(began.elapsed() * idle_factor))
+            })
+        };
+        tokio::join!(
+            run("guardrails", Check::LastMinutes, 2, Duration::from_secs(30)),
+            run(
+                "guardrails_phase",
+                Check::Everything,
+                10,
+                Duration::from_secs(300)
+            ),
+        );
+    }
+
+    async fn enforce(&self, check: Check) -> Result<Vec<Outcome>, Error> {
+        let config = self.current().await?.config;
+        let (mut outcomes, mut failure) = (Vec::new(), None);
+        let watched = |e: &&Experiment| e.state() == State::Running && !e.guardrails.is_empty();
+        for experiment in config.experiments().iter().filter(watched) {
+            // One experiment that cannot be read must not leave the others unguarded.
+            let harms = self.harms(experiment, check).await.unwrap_or_else(|error| {
+                failure = Some(error);
+                Vec::new()
+            });
+            for harm in harms {
+                outcomes.extend(self.pause(experiment, harm).await?);
             }
-            failing = turn.is_err();
+        }
+        failure.map_or(Ok(outcomes), Err)
+    }
+
+    async fn harms(&self, experiment: &Experiment, check: Check) -> Result<Vec<Harm>, Error> {
+        if let Check::LastMinutes = check {
+            return self
+                .recent_harms(experiment, None, &Lookback::ALL[..1])
+                .await;
+        }
+        let mut query = Query::new(&experiment.name);
+        (query.phase, query.guardrails_only) = (Some(experiment.phase), true);
+        let mut harms = Vec::new();
+        let evidence = self.evidence(&query).await?;
+        for cohort in evidence.iter().flat_map(|it| &it.readout.cohorts) {
+            for arm in cohort.arms.iter().filter(|arm| !arm.paused) {
+                harms.extend(arm.harm.clone().map(|reason| Harm {
+                    cohort: cohort.cohort.clone(),
+                    arm: arm.arm.clone(),
+                    reason,
+                }));
+            }
+        }
+        Ok(harms)
+    }
+
+    /// Does nothing if the experiment has changed since it was `judged` in a way that matters.
+    async fn pause(&self, judged: &Experiment, harm: Harm) -> Result<Option<Outcome>, Error> {
+        let Harm {
+            cohort,
+            arm,
+            reason,
+        } = harm;
+        let current = self.current().await?;
+        let still_holds = current.config.experiment(&judged.name).is_some_and(|e| {
+            (e.phase, &e.control, &e.guardrails)
+                == (judged.phase, &judged.control, &judged.guardrails)
+                && e.state() != State::Stopped
+        });
+        if !still_holds {
+            return Ok(None);
+        }
+        let mut author =
+            Author::new("guardrail").because(format!("in cohort {cohort}, {arm} {reason}"));
+        author.if_version = Some(current.version);
+        let pause = Change::Pause {
+            experiment: judged.name.clone(),
+            arm: Some(arm),
+            cohort: Some(cohort),
+        };
+        match self.change(&[pause], &author).await {
+            Ok(outcome) if !outcome.changes.is_empty() => {
+                tracing::warn!(
+                    "a guardrail paused an arm of {}: {}",
+                    judged.name,
+                    author.reason
+                );
+                Ok(Some(outcome))
+            }
+            Ok(_) | Err(Error::Stale { .. }) => Ok(None),
+            Err(error) => Err(error),
         }
     }
+}
+
+/// Runs `work` on at most a quarter of one core, since a game may be running in this process.
+async fn gently<T>(work: impl Future<Output = T>) -> T {
+    let (mut work, mut rest) = (pin!(work), pin!(tokio::time::sleep(Duration::ZERO)));
+    let mut owed = Duration::ZERO;
+    poll_fn(|context| {
+        ready!(rest.as_mut().poll(context));
+        let began = Instant::now();
+        let progress = work.as_mut().poll(context);
+        owed += 3 * began.elapsed();
+        // A timer cannot keep a much shorter rest.
+        if owed > Duration::from_millis(5) {
+            rest.as_mut()
+                .reset((Instant::now() + std::mem::take(&mut owed)).into());
+        }
+        progress
+    })
+    .await
 }

@@ -101,9 +101,15 @@ impl Store {
     /// The servers that have reported in the last half minute.
     pub async fn servers(&self) -> Result<Vec<ServerVersion>, Error> {
         let sql = "SELECT coalesce(json_agg(f ORDER BY server), '[]') FROM experiment_followers f
-                   WHERE seen_at > now() - interval '30 seconds'";
+                   WHERE seen_at BETWEEN now() - interval '30 seconds' AND now() + interval '30 seconds'";
         let Json(servers) = sqlx::query_scalar(sql).fetch_one(&self.pool).await?;
         Ok(servers)
+    }
+
+    /// What an operator has yet to act on after a restore, or in a database that was replaced.
+    pub async fn warnings(&self) -> Result<Vec<String>, Error> {
+        let warnings = sqlx::query_scalar("SELECT warning FROM experiment_warnings");
+        Ok(warnings.fetch_all(&self.pool).await?)
     }
 
     /// Every experiment that is stored or has rows, the latest to have rows or to begin first.

@@ -5,8 +5,15 @@
 
 mod api;
 mod evidence;
+mod forget;
 mod guardrails;
 mod history;
+mod phases;
+mod players;
+mod promotion;
+mod publish;
+mod recent;
+mod recovery;
 mod request;
 mod source;
 mod store;
@@ -17,6 +24,10 @@ pub use evidence::{Evidence, Query};
 pub use history::{AuditEntry, Phase, ServerVersion};
 pub use slackline_experiments::readout::scope::PhaseState;
 pub use slackline_fleet::Snapshot;
-pub(crate) use source::Reports;
 pub use store::Store;
 pub use write::{Author, Outcome};
+pub(crate) use {
+    players::remember,
+    publish::{Audience, Published},
+    source::Reports,
+};

@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 use slackline_experiments::Change;
 use slackline_http::Problem;
 
+use super::Store;
+
 /// A JSON object whose fields are taken out one by one.
 #[derive(Default)]
 struct Fields {
@@ -40,7 +42,12 @@ fn share(value: &Value) -> Result<f64, Problem> {
     })
 }
 
-pub(super) fn change(name: Option<String>, action: &str, body: &[u8]) -> Result<Change, Problem> {
+pub(super) async fn change(
+    store: &Store,
+    name: Option<String>,
+    action: &str,
+    body: &[u8],
+) -> Result<Change, Problem> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let mut fields = Fields::default();
     if !body.trim_ascii().is_empty() {
@@ -51,6 +58,7 @@ pub(super) fn change(name: Option<String>, action: &str, body: &[u8]) -> Result<
         (None, "kill") => Change::Kill {
             on: fields.optional("on")?.unwrap_or(true),
         },
+        (None, "rollback") => store.rollback_to(fields.required("version")?).await?,
         (None, "record") => Change::Record {
             player: fields.required("player")?,
             on: fields.optional("on")?.unwrap_or(true),
@@ -82,18 +90,20 @@ pub(super) fn change(name: Option<String>, action: &str, body: &[u8]) -> Result<
         (experiment, _) => {
             let expected = match experiment {
                 Some(_) => "ramp, pause, resume, stop, promote or demote",
-                None => "check, apply, kill or record",
+                None => "check, apply, kill, rollback or record",
             };
             let problem = format!("unknown action {action:?}; expected {expected}");
             return Err(Problem::not_found(problem));
         }
     };
+    let is_forced = action == "promote" && fields.optional("force")? == Some(true);
     // A misspelt "cohort" would otherwise widen the change to every cohort.
     match fields.left.keys().next() {
         Some(key) => Err(Problem::bad_input(format!(
             "unknown field {key:?}; {action} takes {:?}, and actor, reason and if_version go in the query",
             fields.known
         ))),
-        None => Ok(change),
+        None if is_forced => Ok(change),
+        None => Ok(store.check_promotion(&change).await.map(|()| change)?),
     }
 }

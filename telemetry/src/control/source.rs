@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use slackline_experiments::Config;
 use slackline_fleet::{self as fleet, Snapshot, Source, protocol::Document};
 
-use super::{Author, Store};
+use super::{Author, Store, publish::Audience};
 use crate::{Error, connection::within};
 
 /// How often a server's row in `experiment_followers` is renewed.
@@ -28,24 +28,6 @@ impl Store {
             etag: None,
             reports: Reports::default(),
         })
-    }
-
-    /// The newest version and its ETag, unless that is `known`. The ETag has the version's time
-    /// in it, since a restored database may use a number again.
-    ///
-    /// It stays text, since servers may be newer than the ingest service and read what it cannot.
-    pub(crate) async fn newest_unless(
-        &self,
-        known: Option<&str>,
-    ) -> Result<Option<(Document, String)>, Error> {
-        let sql = "SELECT version, config, etag FROM (
-                       (SELECT version, config, format('\"%s-%s\"', version, extract(epoch FROM time)) AS etag
-                        FROM stored_versions ORDER BY version DESC LIMIT 1)
-                       UNION ALL SELECT 0, '', '\"0-0\"' ORDER BY version DESC LIMIT 1) newest
-                   WHERE etag IS DISTINCT FROM $1";
-        let query = sqlx::query_as(sql).bind(known);
-        let newest = query.fetch_optional(&self.pool).await?;
-        Ok(newest.map(|(version, config, etag)| (Document { version, config }, etag)))
     }
 }
 
@@ -81,13 +63,16 @@ impl Reports {
         // In order, so that two ingest services cannot each hold a row that the other waits for.
         let upsert = "INSERT INTO stored_followers SELECT * FROM unnest($1::text[], $2::bigint[]) ORDER BY 1
                       ON CONFLICT (server) DO UPDATE SET version = excluded.version, seen_at = now()";
-        let prune = "DELETE FROM stored_followers WHERE seen_at < now() - interval '1 day'";
         let upsert = sqlx::query(upsert).bind(names).bind(versions);
         let pool = store.pool.clone();
         tokio::spawn(within(Duration::from_secs(3), async move {
-            upsert.execute(&pool).await?;
-            Ok(sqlx::query(prune).execute(&pool).await?)
+            Ok(upsert.execute(&pool).await?)
         }));
+    }
+
+    /// About how many servers are asking.
+    pub fn servers(&self) -> usize {
+        self.known.len()
     }
 }
 
@@ -103,11 +88,7 @@ impl Source for DatabaseSource {
         &'a mut self,
         version: i64,
         file: Option<(&'a str, &'a Config)>,
-    ) -> BoxFuture<'a, Result<Option<Snapshot>, fleet::Error>> {
-        let convert = |error: Error| match error.is_bad_input() {
-            true => fleet::Error::Invalid(error.to_string()),
-            false => fleet::Error::Other(error.into()),
-        };
+    ) -> BoxFuture<'a, Result<Option<Document>, fleet::Error>> {
         Box::pin(async move {
             if let Some((name, file)) = file {
                 // During an outage the follower applies the file to its own copy, so send ours again.
@@ -117,16 +98,36 @@ impl Source for DatabaseSource {
                 let applied = self.store.apply_named(name, file, &author).await;
                 applied.map_err(convert)?;
             }
-            let newest = self.store.newest_unless(self.etag.as_deref()).await;
-            let mut snapshot = None;
-            if let Some((document, etag)) = newest.map_err(convert)? {
-                snapshot = Some(document.try_into()?);
-                self.etag = Some(etag);
+            let newest = self.store.publish(Audience::Database, self.etag.as_deref());
+            let newest = newest.await.map_err(convert)?;
+            if let Some(newest) = &newest {
+                // A version that cannot be read stays a failure at every poll.
+                Snapshot::try_from(&newest.document)?;
+                self.etag = Some(newest.etag.clone());
             }
             // Not the version just fetched: the server does not run that yet.
             self.reports.add(self.server.clone(), version);
             self.reports.flush(&self.store);
-            Ok(snapshot)
+            Ok(newest.map(|it| it.document))
         })
+    }
+
+    fn hand_back<'a>(
+        &'a mut self,
+        held: &'a Document,
+    ) -> BoxFuture<'a, Result<Option<Document>, fleet::Error>> {
+        Box::pin(async move {
+            self.store
+                .take_back(held, Audience::Database)
+                .await
+                .map_err(convert)
+        })
+    }
+}
+
+fn convert(error: Error) -> fleet::Error {
+    match error.is_bad_input() {
+        true => fleet::Error::Invalid(error.to_string()),
+        false => fleet::Error::Other(error.into()),
     }
 }

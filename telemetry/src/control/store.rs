@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use slackline_experiments::Change;
 use slackline_fleet::Snapshot;
 use sqlx::{PgExecutor, PgPool};
 
@@ -41,6 +42,19 @@ impl Store {
         let sql = "SELECT version, config FROM stored_versions WHERE version = $1";
         let row = sqlx::query_as(sql).bind(version).fetch_optional(&self.pool);
         row.await?.map(snapshot).transpose()
+    }
+
+    /// The change that goes back to `version`.
+    pub async fn rollback_to(&self, version: i64) -> Result<Change, Error> {
+        let unknown =
+            format!("there is no version {version}; `slackline experiment history` lists them");
+        let earlier = self
+            .version(version)
+            .await?
+            .ok_or(Error::Invalid(unknown))?;
+        Ok(Change::Rollback(
+            Arc::unwrap_or_clone(earlier.config).into(),
+        ))
     }
 }
 

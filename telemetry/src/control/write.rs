@@ -7,7 +7,10 @@ use slackline_experiments::{Change, Config, State};
 use slackline_fleet::Snapshot;
 use sqlx::{Executor, PgConnection, PgTransaction};
 
-use super::store::{Store, newest};
+use super::{
+    phases, players,
+    store::{Store, newest},
+};
 use crate::Error;
 
 const MAX_ACTOR_BYTES: usize = 256;
@@ -38,6 +41,11 @@ impl Author {
     pub fn because(self, reason: impl Into<String>) -> Self {
         let reason = reason.into();
         Self { reason, ..self }
+    }
+
+    /// As the view `operator_versions` has it.
+    fn is_operator(&self) -> bool {
+        self.actor != "guardrail" && !self.actor.starts_with("server ")
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -116,16 +124,21 @@ impl Store {
         let mut numbered = file.clone();
         let experiments = file.experiments().iter();
         for experiment in experiments.filter(|it| it.state() == State::Running) {
-            let phase = unused_phase(&mut transaction, &experiment.name).await?;
+            let phase = phases::next(&mut transaction, &experiment.name).await?;
+            let phase =
+                phases::first_without_rows(&mut transaction, &experiment.name, phase).await?;
             numbered.set_phase(&experiment.name, phase);
-            store_phase(&mut transaction, &numbered, &experiment.name, true).await?;
+            phases::store(&mut transaction, &numbered, &experiment.name, true).await?;
         }
         transaction.commit().await?;
         Ok(numbered)
     }
 
     /// Waits for the lock on changes, and reads the version that the next one builds on.
-    async fn lock(&self, author: &Author) -> Result<(PgTransaction<'static>, Snapshot), Error> {
+    pub(super) async fn lock(
+        &self,
+        author: &Author,
+    ) -> Result<(PgTransaction<'static>, Snapshot), Error> {
         author.check()?;
         let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
         let mut transaction = self.pool.begin_with(begin).await?;
@@ -153,60 +166,34 @@ async fn preview(
         if let Change::Record { player, .. } = change
             && !before.config.records(player)
         {
-            *player = pseudonym(connection, player).await?;
+            *player = players::pseudonym(connection, player).await?;
         }
     }
     let next = before.config.changed(&changes);
     let mut config = next.map_err(Error::invalid)?;
     for experiment in config.experiments().to_vec() {
         let (name, phase) = (&experiment.name, experiment.phase);
-        // A simulation, or an old experiment of the same name, may have had the number.
-        if before.config.experiment(name).map(|old| old.phase) != Some(phase) {
-            config.set_phase(name, phase.max(unused_phase(connection, name).await?));
+        if before.config.experiment(name).map(|old| old.phase) == Some(phase) {
+            continue;
         }
+        // A simulation, or an old experiment of the same name, may have had the number.
+        let mut phase = phase.max(phases::next(connection, name).await?);
+        // Servers may have run the file before it was applied, and their rows are then its own.
+        let is_stated = |change: &Change| {
+            matches!(change, Change::Apply(file)
+                if file.experiment(name).is_some_and(|e| e.phase == phase))
+        };
+        if !changes.iter().any(is_stated) {
+            phase = phases::first_without_rows(connection, name, phase).await?;
+        }
+        config.set_phase(name, phase);
     }
     Ok(Outcome {
         version: before.version,
         changes: before.config.diff(&config),
-        note: changes.iter().find_map(|it| still_paused(&config, it)),
+        note: changes.iter().find_map(|it| it.left_undone(&config)),
         config: Arc::new(config),
     })
-}
-
-/// The pseudonym of a player who is named by id or by pseudonym.
-async fn pseudonym(connection: &mut PgConnection, player: &str) -> Result<String, Error> {
-    if player.trim().is_empty() || player.contains('\0') {
-        let problem = "the player must be an id or a pseudonym, not empty and without NUL";
-        return Err(Error::Invalid(problem.into()));
-    }
-    // An id can look like a pseudonym, and is then told from one by having rows under its own.
-    let sql = "SELECT CASE WHEN $1 ~ '^[0123456789abcdef]{32}$'
-                   AND NOT EXISTS (SELECT FROM player_totals WHERE player = hidden)
-               THEN $1 ELSE hidden END FROM pseudonym($1) hidden";
-    let query = sqlx::query_scalar(sql).bind(player);
-    Ok(query.fetch_one(connection).await?)
-}
-
-/// Resuming an experiment leaves its arms as they are, since a guardrail may have paused them.
-fn still_paused(config: &Config, change: &Change) -> Option<String> {
-    let experiment = match change {
-        Change::Resume {
-            experiment, arm, ..
-        } if arm.is_none() => config.experiment(experiment)?,
-        _ => return None,
-    };
-    let paused: Vec<_> = (experiment.arms.iter())
-        .filter(|arm| !arm.paused_in.is_empty())
-        .map(|arm| format!("arm {} in {}", arm.name, arm.paused_in.join(", ")))
-        .collect();
-    let advice = "To resume an arm, name it with --arm, or with \"arm\" in the API.";
-    (!paused.is_empty()).then(|| format!("Still paused: {}. {advice}", paused.join("; ")))
-}
-
-async fn unused_phase(connection: &mut PgConnection, experiment: &str) -> Result<u32, Error> {
-    let sql = "SELECT coalesce(max(phase), 0) + 1 FROM stored_phases WHERE experiment = $1";
-    let phase = sqlx::query_scalar::<_, i32>(sql).bind(experiment);
-    Ok(phase.fetch_one(connection).await?.unsigned_abs())
 }
 
 async fn write(
@@ -216,17 +203,37 @@ async fn write(
     author: &Author,
 ) -> Result<Outcome, Error> {
     let mut outcome = preview(connection, before, changes).await?;
-    if outcome.changes.is_empty() {
-        return Ok(outcome);
+    players::note_recorded(connection, changes, &outcome.config).await?;
+    if author.is_operator() {
+        let release = "UPDATE missing_versions SET state = 'released' WHERE state = 'kept'";
+        if connection.execute(release).await?.rows_affected() > 0 {
+            let line = "~ servers that kept the experiments of another database follow these";
+            outcome.changes.push(line.to_owned());
+        }
     }
-    outcome.version += 1;
-    let (old, new) = (&before.config, &outcome.config);
+    if !outcome.changes.is_empty() {
+        outcome.version += 1;
+        let action = changes.last().map_or("", Change::action);
+        append(connection, &before.config, &outcome, action, author).await?;
+    }
+    Ok(outcome)
+}
+
+/// Stores `outcome` as the version that follows `old`.
+pub(super) async fn append(
+    connection: &mut PgConnection,
+    old: &Config,
+    outcome: &Outcome,
+    action: &str,
+    author: &Author,
+) -> Result<(), Error> {
+    let new = &outcome.config;
     let mut touched = Vec::new();
     for experiment in new.experiments() {
         let name = experiment.name.as_str();
         let differs = old.only(name) != new.only(name);
         if differs {
-            store_phase(connection, new, name, false).await?;
+            phases::store(connection, new, name, false).await?;
         }
         if differs || (old.killed() != new.killed() && experiment.state() != State::Stopped) {
             touched.push(name);
@@ -239,40 +246,12 @@ async fn write(
     )
     .bind(outcome.version)
     .bind(&author.actor)
-    .bind(changes.last().map_or("", Change::action))
+    .bind(action)
     .bind(&author.reason)
     .bind(&outcome.changes)
     .bind(touched)
     .bind(new.to_toml())
     .bind(new.without_testers().to_toml())
-    .execute(connection)
-    .await?;
-    Ok(outcome)
-}
-
-async fn store_phase(
-    connection: &mut PgConnection,
-    config: &Config,
-    name: &str,
-    simulation: bool,
-) -> Result<(), Error> {
-    let Some(experiment) = config.experiment(name) else {
-        return Ok(());
-    };
-    sqlx::query(
-        "WITH ended AS (
-             UPDATE stored_phases SET ended_at = clock_timestamp()
-             WHERE experiment = $1 AND phase <> $2 AND ended_at IS NULL AND NOT $3)
-         INSERT INTO stored_phases AS old (experiment, phase, simulation, definition, ended_at)
-         VALUES ($1, $2, $3, $4, CASE WHEN $5 THEN clock_timestamp() END)
-         ON CONFLICT (experiment, phase) DO UPDATE
-         SET definition = $4, ended_at = coalesce(old.ended_at, excluded.ended_at)",
-    )
-    .bind(name)
-    .bind(experiment.phase as i32)
-    .bind(simulation)
-    .bind(config.only(name).without_testers().to_toml())
-    .bind(simulation || experiment.state() == State::Stopped)
     .execute(connection)
     .await?;
     Ok(())

@@ -47,6 +47,7 @@ const WRITER_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Service {
     database: Database,
+    mirror: Arc<Mirror>,
     writers: Semaphore,
     /// One permit for each byte of [`BUFFER_BYTES`].
     buffer: Semaphore,
@@ -60,14 +61,16 @@ pub async fn serve(
     tokens: Vec<Secret>,
     stop: CancellationToken,
 ) {
-    let (store, mirror) = (Store::new(database.pool().clone()), Mirror::default());
-    mirror.refresh(&store).await;
+    let mirror = Mirror::new(Store::new(database.pool().clone())).await;
     let rows = post(receive).with_state(Arc::new(Service {
         database: database.clone(),
+        mirror: mirror.clone(),
         writers: Semaphore::new(WRITERS),
         buffer: Semaphore::new(BUFFER_BYTES),
     }));
-    let experiments = get(experiments::get).with_state(mirror.clone());
+    let experiments = get(experiments::get)
+        .post(experiments::hand_back)
+        .with_state(mirror.clone());
     let private = Router::new()
         .route(ROWS_ROUTE, rows)
         .route(EXPERIMENTS_ROUTE, experiments);
@@ -85,7 +88,7 @@ pub async fn serve(
         () = slackline_http::serve(listener, router, limits, stop) => {}
         () = upkeep::run(&database.writer, database.pool()) => {}
         () = monitor.run() => {}
-        () = mirror.run(&store) => {}
+        () = mirror.run() => {}
     }
 }
 
@@ -134,7 +137,9 @@ async fn receive(
 
     let permit = timeout(WRITER_TIMEOUT, service.writers.acquire()).await;
     let _permit = permit.map_err(|_| try_again("the database is busy"))?;
-    let input = Input::Lines(blocking(move || decode(bytes, &encoding)).await?, unknown);
+    let mirror = service.mirror.clone();
+    let lines = move || decode(bytes, &encoding).inspect(|lines| mirror.look_for_recorded(lines));
+    let input = Input::Lines(blocking(lines).await?, unknown);
     let stored = service.database.writer.store(input).await;
     let mut receipt = stored.map_err(|error| {
         // The sender is not told where the database is.

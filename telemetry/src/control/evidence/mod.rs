@@ -9,9 +9,12 @@ mod query;
 use std::time::UNIX_EPOCH;
 
 use chrono::DateTime;
-use slackline_experiments::readout::{
-    Reader, Readout, Span,
-    scope::{Extent, MAX_NAMES, PhaseState, Question, Scope},
+use slackline_experiments::{
+    guardrail::Lookback,
+    readout::{
+        Reader, Readout, Span,
+        scope::{Extent, MAX_NAMES, PhaseState, Question, Scope},
+    },
 };
 use slackline_fleet::blocking;
 use sqlx::types::Json;
@@ -76,6 +79,15 @@ impl Store {
         study.guardrails_only = query.guardrails_only;
         if state != Some(PhaseState::Simulated) {
             study.now_us = UNIX_EPOCH.elapsed().ok().map(|it| it.as_micros() as i64);
+        }
+        // A range that has an end does not ask about now.
+        if let Some(e) = definition.and_then(|it| it.experiment(name))
+            && query.until.is_none()
+            && query.control.as_ref().is_none_or(|it| *it == e.control)
+        {
+            study.harms = self
+                .recent_harms(e, Some(scope.simulated), &Lookback::ALL)
+                .await?;
         }
 
         let players = Players::new(query, &scope, &study);

@@ -61,12 +61,13 @@ async fn the_api_does_what_the_commands_do() {
         ("experiments/e/resume", r#"{"arm": "b"}"#, "phase: 1 -> 2"),
         (
             "experiments/e/promote",
-            r#"{"arm": "b", "cohort": "pc"}"#,
+            r#"{"arm": "b", "cohort": "pc", "force": true}"#,
             "+ default.cohort",
         ),
         ("experiments/e/demote", "", "- default.cohort"),
         ("kill", "", "killed"),
         ("record", r#"{"player": "bot-3"}"#, "+ record: "),
+        ("rollback", r#"{"version": 1}"#, "coverage: 0.5 -> 1"),
         ("experiments/e/stop", "", "stopped"),
     ];
     for (version, (path, body, change)) in steps.into_iter().enumerate() {
@@ -86,7 +87,7 @@ async fn the_api_does_what_the_commands_do() {
         (&list["killed"], &list["experiments"][0]["state"]),
         (&json!(true), &json!("stopped"))
     );
-    let first = &client.ask("audit", None).1[8];
+    let first = &client.ask("audit", None).1[9];
     assert_eq!(
         (&first["actor"], &first["reason"]),
         (&json!("ada (admin API)"), &json!("first"))
@@ -156,6 +157,8 @@ async fn a_wrong_token_or_a_bad_request_changes_nothing() {
             400,
             "cohrot",
         ),
+        ("experiments/e/promote", r#"{"arm": "b"}"#, 400, "no rows"),
+        ("rollback", r#"{"version": 9}"#, 400, "no version 9"),
         ("experiments/f/stop", "", 400, "expected e"),
         ("experiments/e/explode", "", 404, "expected ramp"),
         ("kill?if_version=7", "", 409, "version 1"),

@@ -18,6 +18,7 @@ fn options(folder: &Path, name: &str) -> FollowOptions {
         cache: folder.join(name),
         file: None,
         interval: POLL,
+        start_with: None,
     }
 }
 

@@ -3,6 +3,10 @@
 mod api;
 mod evidence;
 mod follow;
+mod guardrails;
+mod players;
+mod restores;
+mod servers;
 mod store;
 mod verdicts;
 
