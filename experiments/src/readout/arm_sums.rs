@@ -8,9 +8,12 @@ use super::{
     units::{Entry, Unit},
 };
 use crate::{
-    Metric,
+    Experiment, Metric,
     stats::{Cap, Observation, Sample, Tail},
 };
+
+/// The bins that the tails of all cohorts, arms and metrics share: about 40 MB.
+const TAIL_BINS: usize = 400_000;
 
 /// Platforms past this many in one arm are not compared with each other.
 const MAX_PLATFORMS: usize = 64;
@@ -21,7 +24,7 @@ const UNSENT_SECONDS: f64 = 60.0;
 const STILL_PLAYING_US: i64 = 180_000_000;
 
 /// One metric's accumulators.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Measure {
     /// Of capped units.
     pub sample: Sample,
@@ -68,9 +71,14 @@ pub(super) struct ArmSums {
 }
 
 impl ArmSums {
-    pub fn new(metrics: impl Iterator<Item = Metric>) -> Self {
+    pub fn new(e: &Experiment) -> Self {
+        let tails = e.cohorts.len() * e.arms.len() * e.metrics().count();
+        let empty = Measure {
+            sample: Sample::default(),
+            tail: Tail::with_bins((TAIL_BINS / tails).clamp(64, 4_096)),
+        };
         Self {
-            measures: metrics.map(|it| (it, Measure::default())).collect(),
+            measures: e.metrics().map(|it| (it, empty.clone())).collect(),
             ..Self::default()
         }
     }

@@ -40,7 +40,7 @@ impl Survey {
 
     /// Empty sums for the later passes over the cohort with this index.
     pub fn finish(&self, study: &Study, cohort: usize) -> CohortSums {
-        let empty = ArmSums::new(study.experiment().metrics());
+        let empty = ArmSums::new(study.experiment());
         let edges = |arm: usize| (&self.edges[arm], study.is_paused(cohort, arm));
         let shared = |arm: usize| {
             let needless = study.guardrails_only && study.is_paused(cohort, arm);

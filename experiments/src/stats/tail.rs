@@ -25,7 +25,8 @@ impl Default for Tail {
 }
 
 impl Tail {
-    fn with_bins(bins: usize) -> Self {
+    /// A tail that is exact up to `bins` distinct values, at about 100 bytes each.
+    pub fn with_bins(bins: usize) -> Self {
         Self {
             values: Sketch::new(bins),
             units: 0.0,
