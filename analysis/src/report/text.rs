@@ -271,8 +271,8 @@ impl Report {
 
 fn outlier(it: &Outlier) -> String {
     let (unit, arm, metric) = (&it.unit, &it.arm, it.metric);
-    let (own, minutes) = (value(metric, Some(it.value)), it.played_seconds / 60.0);
-    format!("{unit} in {arm} ({metric} {own} in {minutes:.0} min)")
+    let (own, seconds) = (value(metric, Some(it.value)), it.played_seconds);
+    format!("{unit} in {arm} ({metric} {own} in {seconds:.0} s of play)")
 }
 
 fn value(metric: Metric, value: Option<f64>) -> String {

@@ -95,14 +95,12 @@ impl Checks<'_> {
         let shortfall = gap.control * (1.0 - MIN_PLAY_TIME) - gap.arm;
         // A calmer arm's rows come later, which must not rule it out in its first minutes.
         let unsent = self.present[0].unsent_seconds / self.present[0].exposed as f64;
-        let [arm, control] = [gap.arm, gap.control].map(|seconds| seconds / 60.0);
-        let percent = 100.0 * (1.0 - arm / control);
+        let percent = 100.0 * (1.0 - gap.arm / gap.control);
+        let [arm, control] = [gap.arm, gap.control].map(|it| Metric::PlayTime.scale().format(it));
         (shortfall > 0.0).then(|| Blocker {
             check: "play_time",
             shown: gap.shown && shortfall > unsent,
-            reason: format!(
-                "has {percent:.0}% less play time ({arm:.1} against {control:.1} minutes a player)"
-            ),
+            reason: format!("has {percent:.0}% less play time ({arm} against {control} a player)"),
         })
     }
 
