@@ -218,8 +218,9 @@ impl Server {
         // Below 2^53, so that it survives a JSON reader that knows only floats.
         let session = random >> 11;
         let sample_key = session as f64 / (1_u64 << 53) as f64;
-        let sampling = self.sampler.sample(&player.id, sample_key);
+        let mut sampling = self.sampler.sample(&player.id, sample_key);
         let assigner = self.shared.assigner();
+        sampling.recorded |= assigner.records(&player.id);
         let (policies, subject) = client.assign(&assigner, &player, match_id, session);
         let subject = Arc::new(subject);
         let (handle, rings) = PlayerHandle::new(subject.clone(), sampling);
