@@ -148,7 +148,7 @@ fn reading_does_not_upgrade_a_shared_database_and_a_new_dump_gives_the_same_repo
     let run = |line| Process::start(folder.path(), &shared(line));
     for line in [
         "report",
-        "export a.csv",
+        "export a.parquet",
         "experiment list",
         "database status",
         "dashboard --listen 0",

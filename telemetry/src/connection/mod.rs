@@ -46,7 +46,8 @@ pub(crate) fn pool(url: &str) -> Result<PgPool, Error> {
 /// The driver's own pings wait for ever on a silent connection, which would use up the pool.
 async fn ping(connection: &mut PgConnection, limit: Duration) -> Result<bool, sqlx::Error> {
     let answer = timeout(limit, connection.ping()).await;
-    answer.map_or(Err(sqlx::Error::PoolTimedOut), |it| it.map(|()| true))
+    // Either way the pool drops the connection. It logs an error, which a plain restart is not worth.
+    answer.map_or(Err(sqlx::Error::PoolTimedOut), |it| Ok(it.is_ok()))
 }
 
 /// A pool like `pool`, with connections of its own.
