@@ -123,7 +123,16 @@ impl Args {
             experiment: self.experiment.clone(),
             player: self.player.clone(),
         };
-        export.write(pool, file).await.map_err(|error| match error {
+        let written = async {
+            if let Some(day) = export.last_expired_day(pool).await? {
+                tracing::warn!(
+                    "rows up to and including {day} are missing, because retention has deleted them; \
+                     their totals remain (--table player_totals), and so does any archive"
+                );
+            }
+            export.write(pool, file).await
+        };
+        written.await.map_err(|error| match error {
             ExportError::UnknownTable(_) | ExportError::UnknownFilter(..) => bad_input(error),
             ExportError::Database(error) => failure(error),
             other => other.into(),

@@ -3,13 +3,19 @@
 use std::io::Write;
 
 use polars::prelude::{CompatLevel, KeyValueMetadata, ParquetWriter, Schema, SchemaExt};
-use polars_parquet::write::schema_to_metadata_key;
+use polars_parquet::write::{KeyValue, schema_to_metadata_key};
 
 /// A writer whose embedded Arrow schema types text as `large_string`. polars itself would write
 /// `string_view`, which old pyarrow cannot open and new pyarrow cannot filter or sort.
 pub(crate) fn writer<W: Write>(file: W, schema: &Schema) -> ParquetWriter<W> {
-    let entry = schema_to_metadata_key(&schema.to_arrow(CompatLevel::oldest()));
-    ParquetWriter::new(file).with_key_value_metadata(Some(KeyValueMetadata::Static(vec![entry])))
+    noted_writer(file, schema, Vec::new())
+}
+
+/// The same, with `notes` as keys and values in the file's metadata.
+pub(super) fn noted_writer<W: Write>(file: W, schema: &Schema, notes: Vec<(&str, String)>) -> ParquetWriter<W> {
+    let mut entries = vec![schema_to_metadata_key(&schema.to_arrow(CompatLevel::oldest()))];
+    entries.extend(notes.into_iter().map(|(key, value)| KeyValue { key: key.into(), value: Some(value) }));
+    ParquetWriter::new(file).with_key_value_metadata(Some(KeyValueMetadata::Static(entries)))
 }
 
 /// The types of a file's columns as its embedded schema states them. polars' own reader would
