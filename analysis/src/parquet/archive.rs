@@ -56,7 +56,10 @@ impl Archive {
 }
 
 async fn write_files(folder: PathBuf, pool: PgPool, day: NaiveDate) -> Result<(), Failure> {
-    let (start, tag) = (day.and_time(NaiveTime::MIN).and_utc(), RandomState::new().hash_one(day));
+    let (start, tag) = (
+        day.and_time(NaiveTime::MIN).and_utc(),
+        RandomState::new().hash_one(day),
+    );
     let mut drafts = Vec::new();
     for table in TABLES {
         let since = Some(start).filter(|_| table != PHASES);

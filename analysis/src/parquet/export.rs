@@ -5,7 +5,10 @@ use std::io::Write;
 use chrono::{DateTime, NaiveDate, Utc};
 use futures_util::TryStreamExt;
 use polars::prelude::{Column, DataFrame, PolarsError};
-use slackline_telemetry::{control::Store, query::{pseudonym, stored_names}};
+use slackline_telemetry::{
+    control::Store,
+    query::{pseudonym, stored_names},
+};
 use sqlx::{AssertSqlSafe, Executor, PgPool, SqlSafeStr, Statement};
 
 use super::{
@@ -17,7 +20,12 @@ use super::{
 pub(super) const PHASES: &str = "phases";
 
 /// Tables whose rows go when the windows of their day do.
-const SHORT_LIVED: [&str; 4] = ["player_windows", "experiment_windows", "shadow_scores", "server_health"];
+const SHORT_LIVED: [&str; 4] = [
+    "player_windows",
+    "experiment_windows",
+    "shadow_scores",
+    "server_health",
+];
 
 /// Rows held in memory, and in one row group of the file.
 const GROUP_ROWS: usize = 50_000;
@@ -154,9 +162,15 @@ impl Export {
     /// What a report must know of a file: up to when it is complete, and a fingerprint of the key
     /// of its pseudonyms, unless the role may not use that.
     async fn notes(&self, pool: &PgPool) -> Result<Vec<(&'static str, String)>, ExportError> {
-        let ask = sqlx::query_as::<_, (DateTime<Utc>, bool)>(
-            "SELECT least(now(), $1), has_table_privilege('pseudonym_key', 'SELECT')",
-        );
+        // It is complete up to the first row that it lacks.
+        let next = match self.table.as_str() {
+            "player_windows" => "SELECT min(time) FROM windows WHERE time >= $1",
+            "outcomes" => "SELECT min(coalesce(time, stored_at)) FROM outcomes WHERE coalesce(time, stored_at) >= $1",
+            _ => "$1",
+        };
+        let ask = sqlx::query_as::<_, (DateTime<Utc>, bool)>(AssertSqlSafe(format!(
+            "SELECT least(now(), ({next})), has_table_privilege('pseudonym_key', 'SELECT')"
+        )));
         let (until, has_key) = ask.bind(self.until).fetch_one(pool).await?;
         let mut notes = vec![("slackline.until_us", until.timestamp_micros().to_string())];
         if has_key {

@@ -12,9 +12,18 @@ pub(crate) fn writer<W: Write>(file: W, schema: &Schema) -> ParquetWriter<W> {
 }
 
 /// The same, with `notes` as keys and values in the file's metadata.
-pub(super) fn noted_writer<W: Write>(file: W, schema: &Schema, notes: Vec<(&str, String)>) -> ParquetWriter<W> {
-    let mut entries = vec![schema_to_metadata_key(&schema.to_arrow(CompatLevel::oldest()))];
-    entries.extend(notes.into_iter().map(|(key, value)| KeyValue { key: key.into(), value: Some(value) }));
+pub(super) fn noted_writer<W: Write>(
+    file: W,
+    schema: &Schema,
+    notes: Vec<(&str, String)>,
+) -> ParquetWriter<W> {
+    let mut entries = vec![schema_to_metadata_key(
+        &schema.to_arrow(CompatLevel::oldest()),
+    )];
+    entries.extend(notes.into_iter().map(|(key, value)| KeyValue {
+        key: key.into(),
+        value: Some(value),
+    }));
     ParquetWriter::new(file).with_key_value_metadata(Some(KeyValueMetadata::Static(entries)))
 }
 

@@ -130,38 +130,71 @@ async fn an_export_holds_the_chosen_rows_with_their_types() {
 
 #[tokio::test]
 async fn a_day_is_deleted_only_once_it_is_archived_and_an_export_then_misses_it() {
-    let (database, folder) = (Database::temporary().await.unwrap(), tempfile::tempdir().unwrap());
+    let (database, folder) = (
+        Database::temporary().await.unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
     let (pool, archive) = (database.pool(), Archive::open(folder.path()).unwrap());
     let window = |number: u32| {
-        let subject = Subject { player: "ann".into(), ..Subject::default() };
+        let subject = Subject {
+            player: "ann".into(),
+            ..Subject::default()
+        };
         let time_us = NOON_US + i64::from(number / 3) * 86_400_000_000;
         Window::new(Arc::new(subject), number, time_us, Counters::default()).into()
     };
-    database.store(&Vec::from_iter((0..5).map(window))).await.unwrap();
-    let all = Export { table: "player_windows".into(), ..Export::default() };
+    database
+        .store(&Vec::from_iter((0..5).map(window)))
+        .await
+        .unwrap();
+    let all = Export {
+        table: "player_windows".into(),
+        ..Export::default()
+    };
     let archive_and_expire = async || {
         let days = upkeep::archive(pool, |pool, day| archive.write_day(pool, day)).await;
         database.fold().await.unwrap();
-        upkeep::expire(&mut pool.acquire().await.unwrap()).await.unwrap();
+        upkeep::expire(&mut pool.acquire().await.unwrap())
+            .await
+            .unwrap();
         (days.ok(), read(&database, &all).await.height())
     };
     let archived = || {
         let files = fs::read_dir(folder.path().join("player_windows")).unwrap();
         let mut files = Vec::from_iter(files.map(|it| it.unwrap().path()));
         files.sort();
-        let rows = |path| ParquetReader::new(fs::File::open(path).unwrap()).num_rows().unwrap();
+        let rows = |path| {
+            ParquetReader::new(fs::File::open(path).unwrap())
+                .num_rows()
+                .unwrap()
+        };
         Vec::from_iter(files.into_iter().map(rows))
     };
 
     fs::remove_dir(folder.path().join("outcomes")).unwrap();
-    assert_eq!((archive_and_expire().await, archived()), ((None, 5), vec![]));
+    assert_eq!(
+        (archive_and_expire().await, archived()),
+        ((None, 5), vec![])
+    );
     assert_eq!(all.last_expired_day(pool).await.unwrap(), None);
 
     fs::create_dir(folder.path().join("outcomes")).unwrap();
-    assert_eq!((archive_and_expire().await, archived()), ((Some(2), 0), vec![3, 2]));
-    assert_eq!((archive_and_expire().await, archived()), ((Some(0), 0), vec![3, 2]));
+    assert_eq!(
+        (archive_and_expire().await, archived()),
+        ((Some(2), 0), vec![3, 2])
+    );
+    assert_eq!(
+        (archive_and_expire().await, archived()),
+        ((Some(0), 0), vec![3, 2])
+    );
     let last = all.last_expired_day(pool).await.unwrap();
     assert_eq!(last, NaiveDate::from_ymd_opt(2026, 3, 2));
     let since = DateTime::from_timestamp_micros(NOON_US + 36 * 3_600_000_000);
-    assert_eq!(Export { since, ..all }.last_expired_day(pool).await.unwrap(), None);
+    assert_eq!(
+        Export { since, ..all }
+            .last_expired_day(pool)
+            .await
+            .unwrap(),
+        None
+    );
 }

@@ -94,6 +94,11 @@ EXPERIMENTS = """
 name = "windows"
 control = "short"
 price = 300
+outcome = [
+    { name = "Spend", better = "higher" },
+    { name = "won", better = "higher", kind = "share", delay = "1h", period = "4h" },
+    { name = "rating", better = "higher", missing = "skip" },
+]
 cohort = [{ name = "console", platform = "console" }, { name = "rest" }]
 arm = [
     { name = "long", policy = "fixed:window=1000" },
@@ -103,6 +108,7 @@ arm = [
 [[experiment]]
 name = "pacing"
 unit = "match"
+outcome = [{ name = "hit_rate", better = "higher", numerator = "hits", denominator = "shots" }]
 arm = [{ name = "control", pacing = "frame" }, { name = "deadline", pacing = "deadline" }]
 """
 
@@ -164,8 +170,38 @@ def players(began):
                     "world_buffering_us": rng.randrange(9_000_000),
                     "world_extrapolated_us": rng.randrange(50_000),
                 }
+                if number == 20:
+                    counters["buffering_us"] *= 200
+                counters["silent_ends"] = int(number % 9 == 0 and sequence == len(times))
                 window = {"subject": who, "sequence": sequence, "time_us": at * 10**6}
-                yield {"window": window | {"counters": counters}}
+                window["flagged"] = number % 70 == 3
+                if number % 11 or sequence != 2:
+                    yield {"window": window | {"counters": counters}}
+
+
+def outcomes(began, undated):
+    """Values from before, within and after a unit's period. Their sums are exact in any order."""
+    rng = random.Random(2)
+    for number in range(400):
+        for at, name in enumerate(["spend", "spend", "won", "hits", "shots", "shots", "rating"]):
+            value = {"player": f"player-{number}", "name": name, "value": rng.randrange(9) / 2}
+            value["id"] = str(at)
+            if name != "rating" or not undated:
+                value["time_us"] = (began + rng.randrange(13 * HOUR)) * 10**6
+            if number % 2 and name in ("hits", "shots"):
+                value["match_id"] = f"match-{number // 4}"
+            if number % 13 == 0:
+                value |= {"experiment": "windows", "phase": rng.choice([0, 1, 2])}
+            if rng.random() < 0.8:
+                yield {"outcome": value}
+
+
+@contextmanager
+def database(home):
+    """The URL of a new private database."""
+    home.mkdir(exist_ok=True)
+    with serving("database", "start", cwd=home, stdout=subprocess.PIPE) as process:
+        yield process.stdout.readline().strip()
 
 
 @contextmanager
@@ -208,11 +244,10 @@ def fleet(tmp_path_factory):
     """A real Postgres with players' rows, and its exports: one file for each hour."""
     home = tmp_path_factory.mktemp("fleet")
     began = (int(time.time()) // HOUR - 14) * HOUR + 1200
-    with serving("database", "start", cwd=home, stdout=subprocess.PIPE) as database:
-        url = database.stdout.readline().strip()
+    with database(home) as url:
         (home / "experiments.toml").write_text(EXPERIMENTS)
         run("experiment", "apply", home / "experiments.toml", "--database-url", url)
-        ingest(url, list(players(began)))
+        ingest(url, [*players(began), *outcomes(began, undated=True)])
         simulation = home / "simulation.toml"
         simulation.write_text(EXPERIMENTS.split("\n\n")[0])
         run("simulate", simulation, "--players=40", "--seconds=8", "--database-url", url)
@@ -223,6 +258,6 @@ def fleet(tmp_path_factory):
         for at, (since, until) in enumerate(pairwise(edges)):
             span = ["--since", iso(since), "--until", iso(until)]
             run("export", exports / f"hours/{at}.parquet", *span, "--database-url", url)
-        for table in ("exposures", "phases"):
+        for table in ("exposures", "outcomes", "phases"):
             run("export", exports / f"{table}.parquet", "--table", table, "--database-url", url)
         yield SimpleNamespace(url=url, exports=exports, began=began)

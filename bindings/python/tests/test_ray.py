@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 import slackline
@@ -209,3 +210,13 @@ def test_a_report_on_two_nodes(cluster, fleet, tmp_path, kill):
         spread = slackline.report(fleet.exports, "windows", ray=True).to_dict()
     assert spread == slackline.report(fleet.exports, "windows").to_dict()
     assert spread == command("report", "windows", database_url=fleet.url)
+
+
+def test_a_cluster_with_no_cores_yet_sees_enough_tasks_to_grow(monkeypatch):
+    ray = MagicMock(**{"cluster_resources.return_value": {}, "wait.side_effect": TimeoutError})
+    start = ray.remote.return_value.return_value.options.return_value.remote
+    start.side_effect = lambda *_: (object(), object())
+    monkeypatch.setattr("slackline._workers.need", lambda *_: ray)
+    with pytest.raises(TimeoutError):
+        next(Cluster().each(abs, zip(range(10_000))))
+    assert 200 < start.call_count < 1_000

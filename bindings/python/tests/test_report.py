@@ -1,7 +1,5 @@
 """A report on exported files equals the command's on the database that they came from."""
 
-import shutil
-
 import pandas as pd
 import pytest
 import slackline
@@ -19,6 +17,9 @@ def both(fleet, name, **options):
 def test_the_whole_experiment_with_every_special_case(fleet):
     whole = both(fleet, "windows")
     assert whole["cuped"] and whole["testers"] and whole["in_two_arms"]
+    assert whole["cheats"] and whole["outliers"]
+    means = (it for it in whole["cohorts"][1]["arms"][0]["metrics"] if it["statistic"] == "mean")
+    assert {"Spend", "won", "rating", "silent_ends"} < {it["metric"] for it in means if it["value"]}
     assert any(arm["without_rows"] for cohort in whole["cohorts"] for arm in cohort["arms"])
     assert (whole["phase"], whole["state"], whole["price"]) == (1, "running", 300)
     printed = run("report", "windows", "--database-url", fleet.url)
@@ -68,11 +69,25 @@ def test_how_the_rows_are_cut_does_not_matter(fleet, tmp_path, monkeypatch):
     assert seen[-1][0] == seen[-1][1] > 64
 
 
-def test_rows_that_were_exported_twice_are_refused(fleet, tmp_path):
-    late = tmp_path / "late.parquet"
-    run("export", late, "--since", iso(fleet.began + 5000), "--database-url", fleet.url)
-    with pytest.raises(slackline.InputError, match="late.parquet.*count twice"):
-        slackline.report([fleet.exports, late], "windows")
+def test_rows_that_were_exported_twice_count_once(fleet, tmp_path):
+    for name, flags in {
+        "late": ["--since", iso(fleet.began + 5000)],
+        "pacing": ["--experiment", "pacing", "--until", iso(fleet.began + 9000)],
+        "outcomes": ["--table", "outcomes"],
+    }.items():
+        run("export", tmp_path / f"{name}.parquet", *flags, "--database-url", fleet.url)
+    twice = slackline.report([fleet.exports, tmp_path], "windows")
+    assert twice.to_dict() == slackline.report(fleet.exports, "windows").to_dict()
+
+
+def test_exports_of_an_older_version_are_read(fleet, tmp_path):
+    rows = pd.read_parquet(fleet.exports / "hours")
+    rows.drop(columns=["sessions", "silent_ends", "rows_lost"]).to_parquet(tmp_path / "old.parquet")
+    old = slackline.report([tmp_path, *fleet.exports.glob("*.parquet")], "windows").readings
+    new = slackline.report(fleet.exports, "windows").readings
+    for metric in ("cost", "sessions"):
+        first, second = ([it for it in each if it["metric"] == metric] for each in (old, new))
+        assert first == second != []
 
 
 @pytest.mark.parametrize("table", ["experiment_windows", "shadow_scores", "player_totals"])
@@ -82,11 +97,28 @@ def test_another_table_is_refused(fleet, tmp_path, table):
         slackline.report([fleet.exports, tmp_path], "windows")
 
 
-def test_missing_tables_are_warned_of(fleet, tmp_path):
-    shutil.copytree(fleet.exports / "hours", tmp_path / "hours")
-    with pytest.warns(slackline.InputWarning) as caught:
-        slackline.report(tmp_path, "pacing")
-    assert [str(it.message).split()[-1] for it in caught] == ["phases`", "exposures`"]
+def test_without_its_other_tables_a_report_asks_and_ships_nothing(fleet, tmp_path):
+    # A plain winner: the long window's rows, with a tenth of their starving.
+    rows = pd.read_parquet(fleet.exports / "hours").query("experiment == 'windows'")
+    rows.loc[rows["arm"] == "long", ["extrapolated", "predicted", "buffering_us"]] //= 10
+    rows.to_parquet(tmp_path / "rows.parquet")
+
+    def verdict(*more, **options):
+        with pytest.warns(slackline.InputWarning) as caught:
+            found = slackline.report([tmp_path, *more], "windows", phase=1, **options).verdicts[
+                "rest"
+            ]
+        return found["decision"], found["reason"], [str(it.message).split()[-1] for it in caught]
+
+    decision, reason, lacking = verdict()
+    assert (decision, lacking) == ("undecided", ["phases`", "exposures`"]) and "control" in reason
+    decision, reason, _ = verdict(control="short")
+    assert decision == "undecided" and "exposures" in reason
+    exposures = pd.read_parquet(fleet.exports / "exposures.parquet")
+    exposures[exposures["player"].isin(rows["player"])].to_parquet(tmp_path / "exposures.parquet")
+    assert verdict(control="short")[0] == "ship"
+    with pytest.raises(slackline.InputError, match="--table outcomes"):
+        slackline.report([tmp_path, fleet.exports / "phases.parquet"], "windows")
 
 
 @pytest.mark.parametrize(

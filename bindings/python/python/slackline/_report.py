@@ -1,24 +1,23 @@
 """`report`: an experiment's statistics from exported rows, summed here or on Ray."""
 
-import bisect
 import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 from . import _exports, _native
 from ._errors import InputError, need, refusals, warn
-from ._exports import Piece
+from ._exports import Contents, Kind
 from ._results import Table
-from ._sources import Progress, workers
+from ._sources import Progress
 from ._workers import Cluster, Local
 
 if TYPE_CHECKING:
     import pandas
-
-    from ._sums import Survey
 
 _READING = ("cohort", "arm", "metric", "statistic", "value", "difference", "ci_low", "ci_high")
 _TOTALS = ("platform", "arm", "players", "starved_share", "buffering_ms", "cost_ms", "dilation")
@@ -79,8 +78,8 @@ def report(
     """Sums exported rows by player, and gives what `slackline report` gives on the same rows.
 
     Args:
-        exports: Files of `slackline export`, or folders of them: player_windows, and beside them
-            phases and exposures.
+        exports: Files of `slackline export`, or folders of them, such as archives: player_windows,
+            and beside them phases, exposures and any outcomes.
         experiment: Needed if the exports hold several.
         phase: By default the latest that the fleet has rows for, or else the latest.
         control: Another arm to compare with than the experiment's control.
@@ -94,51 +93,87 @@ def report(
         progress: Called with the number of pieces that are summed, and of all.
     """
     need("pyarrow", "parquet")
-    from . import _sums
+    from . import _outcomes, _rows, _sums
 
     since_us, until_us = _micros("since", since), _micros("until", until)
     if since_us is not None and until_us is not None and since_us >= until_us:
         raise InputError(f"since ({since}) is not before until ({until}); swap them")
+    # Rows are stored trimmed and in lower case.
+    asked = zip(_exports.ATTRIBUTES, (platform, region, connection, build), strict=True)
+    equal: dict[str, Any] = {key: it.strip().lower() for key, it in asked if it is not None}
     paths = _exports.files(exports)
     with Cluster() if ray else Local() as pool:
-        contents = sorted(pool.each(_exports.contents, zip(paths)))
-        pieces = [piece for _, (own, _) in contents for piece in own]
-        stored = [row for _, (_, own) in contents for row in own]
+        files = [file for _, file in sorted(pool.each(_exports.contents, zip(paths)))]
+        # Where files differ on a row or a phase, the newer export counts.
+        files.sort(key=lambda file: -(file.until_us or 0))
+        pieces = [piece for file in files for piece in file.pieces]
+        stored = [row for file in files for row in file.phases]
         if not any(piece.kind == "player_windows" for piece in pieces):
             raise InputError("the exports hold no rows of player_windows")
-        surveys = [found for _, found in sorted(pool.each(_sums.survey, zip(pieces)))]
-        extents = _sums.merge_extents(surveys)
+        surveys = [found for _, found in sorted(pool.each(_rows.survey, zip(pieces)))]
+        extents = _rows.merge_extents(surveys)
         name = _choose(experiment, extents, stored)
-        stored = _stored_phases(name, stored)
+        distinct = {tuple(row.values()): row for row in stored if row["experiment"] == name}
+        stored = list(distinct.values())
         question = {"experiment": name, "phase": phase, "simulated": simulated, "control": control}
+        question |= {"since_us": since_us, "until_us": until_us, "narrowed": bool(equal)}
         with refusals():
             builder = _native.ReportBuilder(
-                json.dumps(question | {"since_us": since_us, "until_us": until_us}),
+                json.dumps(question),
                 json.dumps(stored),
                 json.dumps([extent for extent in extents if extent["experiment"] == name]),
+                list({it[1:] for survey in surveys for it in survey.cohorts if it[0] == name}),
                 sequential,
                 confidence,
             )
-        phase, simulated, began_us = builder.scope()
-        warn(_lacking(phase, stored, pieces))
+        phase, equal["simulated"], began_us = builder.scope()
+        declared = [_outcomes.Declaration(*it) for it in builder.outcomes()]
+        if declared and all(file.kind != "outcomes" for file in files):
+            raise InputError(
+                f"{name!r} has the outcome {declared[0].name!r}; add the file of "
+                "`slackline export outcomes.parquet --table outcomes`"
+            )
+        warn(_doubts(phase, stored, files))
 
-        # Rows are stored trimmed and in lower case.
-        asked = zip(_exports.ATTRIBUTES, (platform, region, connection, build), strict=True)
-        equal: dict[str, Any] = {key: it.strip().lower() for key, it in asked if it is not None}
-        equal["simulated"] = simulated
-        wanted = _sums.Wanted(name, phase, equal, since_us, until_us, began_us)
-        calls = ((piece, wanted, samples) for piece, samples in _samples(pieces, surveys))
-        count = itertools.count(1)
-        sums = pool.merged(
-            _sums.add_up,
-            calls,
-            _sums.merge,
-            lambda: progress and progress(next(count), len(pieces)),
-        )
-    for players in _sums.players(sums):
-        builder.add(players)
+        tasks = _rows.with_rivals(pieces, surveys)
+        played = [task for task in tasks if task[0].kind != "outcomes"]
+        valued = [task for task in tasks if task[0].kind == "outcomes" and declared]
+        count, total = itertools.count(1), len(played) + len(valued)
+
+        def done() -> None:
+            if progress:
+                progress(next(count), total)
+
+        whole = _sums.Wanted(name, phase, equal, since_us, until_us, began_us)
+        sums = pool.merged(_sums.add_up, ((*it, whole) for it in played), _sums.merge, done)
+        units, values = _outcomes.units(sums.members, since_us), _outcomes.merge()
+        if valued:
+            who = pool.share((sums.members, units))
+            calls = ((*it, whole, declared, who) for it in valued)
+            values = pool.merged(_outcomes.add_up, calls, _outcomes.merge, done)
+        undated_us = dict(sorted(it for survey in surveys for it in survey.undated_us.items()))
+        now_us = _known_until(files, "outcomes", until_us)
+        outcomes = _outcomes.pairs(values, units, declared, undated_us, now_us)
+
+        # A simulation's players have the same names in every run, and never really return.
+        known_us = None if began_us is None else _known_until(files, "player_windows", until_us)
+        while span := builder.next_pass():
+            # An arm that ran for only a part of the time is compared over that part.
+            if span != (since_us, until_us):
+                part = replace(whole, since_us=span[0], until_us=span[1])
+                again = ((*it, part) for it in played)
+                sums = pool.merged(_sums.add_up, again, _sums.merge, lambda: None)
+            for players in _sums.players(sums, outcomes, known_us):
+                builder.add(players)
     with refusals():
-        return Report(*builder.finish(workers(1)))
+        return Report(*builder.finish(any(file.kind == "exposures" for file in files)))
+
+
+def _known_until(files: list[Contents], kind: Kind, until_us: int | None) -> int:
+    """Up to when the files of one kind are complete, and are asked about."""
+    now_us = time_ns() // 1000
+    known_us = max((file.until_us or now_us for file in files if file.kind == kind), default=now_us)
+    return known_us if until_us is None else min(known_us, until_us)
 
 
 def _micros(name: str, time: date | str | None) -> int | None:
@@ -165,36 +200,20 @@ def _choose(asked: str | None, extents: list[dict[str, Any]], stored: list[dict[
     return asked
 
 
-def _stored_phases(name: str, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    phases: dict[int, dict[str, Any]] = {}
-    for row in stored:
-        if row["experiment"] == name and phases.setdefault(row["phase"], row) != row:
-            problem = f"two exports of phases differ on phase {row['phase']} of {name!r}"
-            raise InputError(f"{problem}; keep only the newer")
-    return list(phases.values())
-
-
-def _lacking(phase: int, stored: list[dict[str, Any]], pieces: list[Piece]) -> Iterator[str]:
+def _doubts(phase: int, stored: list[dict[str, Any]], files: list[Contents]) -> Iterator[str]:
     if all(row["phase"] != phase for row in stored):
         yield (
-            f"the exports do not define phase {phase}, so its control is a guess and its weights "
-            "are unknown; add the file of `slackline export phases.parquet --table phases`"
+            f"the exports do not define phase {phase}, so its control and its weights are "
+            "unknown; add the file of `slackline export phases.parquet --table phases`"
         )
-    if all(piece.kind != "exposures" for piece in pieces):
+    if all(file.kind != "exposures" for file in files):
         yield (
-            "without exposures, players who left no rows go unnoticed; add the file of "
-            "`slackline export exposures.parquet --table exposures`"
+            "without exposures, players who left no rows cannot be counted, so no arm is shipped; "
+            "add the file of `slackline export exposures.parquet --table exposures`"
         )
-
-
-def _samples(
-    pieces: list[Piece], surveys: list["Survey"]
-) -> Iterator[tuple[Piece, list[tuple[str, dict[str, Any]]]]]:
-    """Each piece, with the earliest row of every other one that begins within its span of time."""
-    ordered = sorted(zip(pieces, surveys, strict=True), key=lambda pair: pair[1].first_us)
-    starts = [survey.first_us for _, survey in ordered]
-    for piece, survey in ordered:
-        first = bisect.bisect_left(starts, survey.first_us)
-        others = ordered[first : bisect.bisect_right(starts, survey.last_us)]
-        alike = (pair for pair in others if pair[0] != piece and pair[0].kind == piece.kind)
-        yield piece, [(other.path, its.sample) for other, its in alike]
+    if len({file.key for file in files if file.pieces and file.key}) > 1:
+        yield (
+            "the exports come from databases with different keys for pseudonyms, so a player who "
+            "is in several counts as several; give new databases one key with "
+            "`slackline database copy-key`"
+        )

@@ -17,6 +17,8 @@ Calls = Iterable[tuple[Any, ...]]
 
 # How often Ray may repeat a task whose worker or node has died.
 _RETRIES = 10
+# Tasks that are queued beyond a few for each core. An autoscaler adds nodes for those that wait.
+_BACKLOG = 256
 # How many results one task merges.
 _FAN_IN = 8
 
@@ -35,6 +37,10 @@ class Local:
 
     def __exit__(self, *_: object) -> None:
         pass
+
+    def share(self, value: object) -> Any:
+        """Stands for `value` as an argument, and is sent to each node once."""
+        return value
 
     def each(self, task: Callable[..., T], calls: Calls) -> Iterator[tuple[int, T]]:
         """Each call's number and its result, in any order."""
@@ -97,7 +103,6 @@ class Cluster(Local):
             self._ray.cancel(refusal)
 
     def share(self, value: object) -> Any:
-        """Stands for `value` as an argument, and is sent to each node once."""
         return self._ray.put(value)
 
     def _start(self, label: int, task: Callable[..., object], arguments: Iterable[Any]) -> None:
@@ -109,10 +114,10 @@ class Cluster(Local):
         self, task: Callable[..., object], calls: Iterable[tuple[int, tuple[Any, ...]]]
     ) -> Iterator[tuple[int, Any]]:
         """Each finished task's label and a reference to its result, also of tasks started
-        meanwhile. Calls are started a few for each core ahead, so that results cannot pile up."""
+        meanwhile. Only so many calls are started ahead, so that results cannot pile up."""
         waiting = iter(calls)
-        ahead = 4 * max(4, int(self._ray.cluster_resources().get("CPU", 0)))
         while True:
+            ahead = _BACKLOG + 4 * int(self._ray.cluster_resources().get("CPU", 0))
             for label, arguments in itertools.islice(waiting, max(0, ahead - len(self._running))):
                 self._start(label, task, arguments)
             if not self._running:
