@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 
 use slackline_telemetry::{
-    Database, Migrate, query,
+    Database, Migrate, Pseudonyms, query,
     upkeep::{self, Retention, Status},
 };
 
 use crate::{
     exit::bad_input,
-    flags::database::{DatabaseArgs, failure},
+    flags::{
+        archive::ArchiveArgs,
+        database::{DatabaseArgs, failure},
+    },
     format::Format,
     signals::Signals,
 };
@@ -53,6 +56,11 @@ enum Action {
         /// The player's id
         player: String,
     },
+    /// Give a new database another's key for pseudonyms, so that one report can span both
+    CopyKey {
+        /// The URL of the database that has the key
+        from: String,
+    },
     /// Give a role read-only access. A role that does not exist is made, and its password printed
     Reader {
         /// The role's name
@@ -76,8 +84,10 @@ struct RetentionChange {
     #[arg(long)]
     apply: bool,
     /// Let old days be deleted again without having been archived
-    #[arg(long)]
+    #[arg(long, conflicts_with = "archive")]
     no_archive: bool,
+    #[command(flatten)]
+    archive: ArchiveArgs,
 }
 
 impl Args {
@@ -126,12 +136,20 @@ impl Action {
                     recordings_days: change.recordings.unwrap_or(before.recordings_days),
                     totals_days: change.totals.unwrap_or(before.totals_days),
                 };
+                let archive = change.archive.open()?;
+                if archive.is_some() {
+                    upkeep::start_archiving(pool).await.map_err(failure)?;
+                }
                 if keep != before {
                     upkeep::set_retention(pool, keep).await.map_err(failure)?;
                 }
                 writeln!(out, "Keeping {}.", in_words(keep))?;
                 if change.no_archive {
                     upkeep::stop_archiving(pool).await.map_err(failure)?;
+                }
+                if let Some(archive) = archive {
+                    let days = upkeep::archive(pool, |pool, day| archive.write_day(pool, day));
+                    writeln!(out, "Days archived: {}", days.await.map_err(failure)?)?;
                 }
                 if change.apply {
                     database.fold().await.map_err(failure)?;
@@ -154,6 +172,18 @@ impl Action {
             Self::Pseudonym { player } => {
                 let pseudonym = query::pseudonym(pool, &player).await.map_err(failure)?;
                 writeln!(out, "{pseudonym}")?;
+            }
+            Self::CopyKey { from } => {
+                let from = Database::open_with(&from, Migrate::Never)
+                    .await
+                    .map_err(failure)?;
+                let copied = Pseudonyms::copy_key(from.pool(), pool).await;
+                from.close().await;
+                copied.map_err(failure)?;
+                writeln!(
+                    out,
+                    "The key is copied. Restart any server or ingest service on this database."
+                )?;
             }
             Self::Reader { role } => {
                 let password = upkeep::grant_reader(pool, &role).await.map_err(failure)?;

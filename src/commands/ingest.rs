@@ -8,11 +8,11 @@ use std::{
 };
 
 use slackline_http::Secret;
-use slackline_telemetry::{control::Store, ingest};
+use slackline_telemetry::{control::Store, ingest, upkeep};
 
 use crate::{
     exit::bad_input,
-    flags::{database::DatabaseArgs, tls::TlsArgs, values},
+    flags::{archive::ArchiveArgs, database::DatabaseArgs, tls::TlsArgs, values},
     signals::Signals,
 };
 
@@ -37,6 +37,8 @@ pub struct Args {
     /// How often to look for arms that do harm; 0 leaves that to the fleet's other processes
     #[arg(long, value_name = "N", default_value_t = 10)]
     guardrail_seconds: u32,
+    #[command(flatten)]
+    archive: ArchiveArgs,
     #[command(flatten)]
     tls: TlsArgs,
     #[command(flatten)]
@@ -63,14 +65,27 @@ impl Args {
     }
 
     pub async fn run(self) -> anyhow::Result<()> {
-        let tokens = self.tokens()?;
+        let (tokens, archive) = (self.tokens()?, self.archive.open()?);
         let listener = self.tls.listen(&[self.listen]).await?;
         let stop = Signals::catch()?.into_token();
         let database = self.database.open_lazily().await?;
         writeln!(io::stdout(), "Taking rows at {}/v1/rows", listener.url()?)?;
 
         let store = Store::new(database.pool().clone());
+        // Before this process's own upkeep can delete anything.
+        if archive.is_some()
+            && let Err(error) = upkeep::start_archiving(database.pool()).await
+        {
+            tracing::warn!("archiving starts once the database answers: {error}");
+        }
+        let archiving = async {
+            let Some(archive) = &archive else {
+                return std::future::pending().await;
+            };
+            upkeep::keep_archiving(database.pool(), |pool, day| archive.write_day(pool, day)).await;
+        };
         tokio::select! {
+            () = archiving => {}
             () = ingest::serve(listener, database.clone(), tokens, stop) => {}
             () = store.watch_guardrails(Duration::from_secs(self.guardrail_seconds.into())) => {}
         }

@@ -1,5 +1,6 @@
 //! Groups of flags that several commands share, and the parsers of their values.
 
+pub mod archive;
 pub mod database;
 pub mod delivery;
 pub mod game;

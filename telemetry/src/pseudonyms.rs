@@ -2,7 +2,7 @@
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, PgPool};
 
 use crate::Error;
 
@@ -20,6 +20,28 @@ impl Pseudonyms {
         let key = sqlx::query_scalar::<_, Vec<u8>>("SELECT key FROM pseudonym_key");
         let hmac = Hmac::new_from_slice(&key.fetch_one(connection).await?);
         Ok(Self(hmac.expect("HMAC takes a key of any length")))
+    }
+
+    /// Gives the database `to` the key of `from`, so that a player has one pseudonym in both.
+    ///
+    /// # Errors
+    ///
+    /// If `to` holds players under another key, or either database fails.
+    pub async fn copy_key(from: &PgPool, to: &PgPool) -> Result<(), Error> {
+        let key = sqlx::query_scalar::<_, Vec<u8>>("SELECT key FROM pseudonym_key");
+        let key = key.fetch_one(from).await?;
+        let update = sqlx::query(
+            "UPDATE pseudonym_key SET key = $1 WHERE key = $1 OR NOT EXISTS (
+                SELECT FROM player_totals UNION ALL SELECT FROM exposed_players
+                UNION ALL SELECT FROM recordings UNION ALL SELECT FROM outcomes
+                UNION ALL SELECT FROM forgotten_players)",
+        );
+        if update.bind(key).execute(to).await?.rows_affected() == 0 {
+            let problem = "this database already holds players, whose pseudonyms cannot be made \
+                           again; copy the key only to a new database";
+            return Err(Error::Invalid(problem.into()));
+        }
+        Ok(())
     }
 
     /// The same as the SQL function `pseudonym`.

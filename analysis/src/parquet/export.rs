@@ -165,7 +165,9 @@ impl Export {
         // It is complete up to the first row that it lacks.
         let next = match self.table.as_str() {
             "player_windows" => "SELECT min(time) FROM windows WHERE time >= $1",
-            "outcomes" => "SELECT min(coalesce(time, stored_at)) FROM outcomes WHERE coalesce(time, stored_at) >= $1",
+            "outcomes" => {
+                "SELECT min(coalesce(time, stored_at)) FROM outcomes WHERE coalesce(time, stored_at) >= $1"
+            }
             _ => "$1",
         };
         let ask = sqlx::query_as::<_, (DateTime<Utc>, bool)>(AssertSqlSafe(format!(

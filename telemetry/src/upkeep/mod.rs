@@ -13,7 +13,8 @@ use tokio::time::sleep;
 pub use crate::roles::grant_reader;
 use crate::{Error, connection, jobs::Job, writer::Writer};
 pub use retention::{
-    Retention, archive, expire, keep_archiving, retention, set_retention, stop_archiving,
+    Retention, archive, expire, keep_archiving, retention, set_retention, start_archiving,
+    stop_archiving,
 };
 pub use status::{JobHealth, Status, status};
 

@@ -326,6 +326,12 @@ where
     }
 }
 
+/// From now on no process deletes a day that was not archived. [`archive`] does this too.
+pub async fn start_archiving(pool: &PgPool) -> Result<(), Error> {
+    let sql = "UPDATE retention SET archived_before = '-infinity' WHERE archived_before IS NULL";
+    short(sqlx::query(sql).execute(pool)).await.map(drop)
+}
+
 /// Lets retention delete days that were not archived.
 pub async fn stop_archiving(pool: &PgPool) -> Result<(), Error> {
     let sql =
