@@ -51,13 +51,14 @@ pub struct ReportBuilder {
 impl ReportBuilder {
     /// The texts are JSON: a `Question`, the experiment's stored phases with the newest export's
     /// first, and its `Extent`s. `cohorts` are those of its rows, each after its phase and whether
-    /// its players are simulated.
+    /// its players are simulated. The rows are complete up to `exported_us`.
     #[new]
     fn new(
         question: &str,
         phases: &str,
         extents: &str,
         cohorts: Vec<(u32, bool, String)>,
+        exported_us: i64,
         sequential: bool,
         confidence: Option<f64>,
     ) -> PyResult<Self> {
@@ -81,10 +82,12 @@ impl ReportBuilder {
             .filter(|it| (it.0, it.1) == (scope.phase, scope.simulated));
         let stored = stored.as_ref().map(|(config, state)| (config, *state));
         let study = scope.study(stored, method, &Vec::from_iter(own.map(|it| it.2)));
-        let study = study.map_err(refuse)?;
+        let mut study = study.map_err(refuse)?;
+        let state = stored.map(|(_, state)| state);
+        study.now_us = Some(exported_us).filter(|_| state != Some(PhaseState::Simulated));
         Ok(Self {
             scope,
-            state: stored.map(|(_, state)| state),
+            state,
             outcomes: study.experiment().outcomes.clone(),
             reader: Reader::new(study),
         })

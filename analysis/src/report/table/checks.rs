@@ -134,7 +134,7 @@ impl Checks<'_> {
             Some(format!(
                 "the arms differed beforehand: {earlier} is {:+.4} in {arm:?} against the control \
                  (p = {p:.1e}), and --earlier moves the differences to make up for it; check that \
-                 assignment was random, and that {earlier} is from before it",
+                 assignment was random, and that {earlier:?} was measured first",
                 comparison.difference?
             ))
         });

@@ -19,6 +19,14 @@ pub(super) fn tidy(label: &str) -> Cow<'_, str> {
     }
 }
 
+/// A name in lower case and plain letters, without a full stop after it.
+fn folded(name: &str) -> String {
+    match name.trim_end_matches('.') {
+        plain if plain.is_ascii() => plain.to_ascii_lowercase(),
+        other => other.nfkc().collect::<String>().to_lowercase(),
+    }
+}
+
 /// "none" is a policy and "NA" a region, so only what cannot be a name counts as missing.
 pub(super) fn is_missing(label: &str) -> bool {
     const WORDS: [&str; 9] = [
@@ -33,12 +41,12 @@ pub(super) fn ends_in_zeros(id: &str) -> Option<bool> {
     is_long.then(|| id.bytes().skip(SPREADSHEET_DIGITS).all(|it| it == b'0'))
 }
 
-/// The values of the arm's or the cohort's column. Letter case makes no difference.
+/// The values of the arm's or the cohort's column. Two that are the same once [`folded`] are one.
 #[derive(Default)]
 pub(super) struct Names {
     /// Each as it was first written.
     written: Vec<String>,
-    /// From a name in lower case to its index in `written`.
+    /// From a folded name to its index in `written`.
     indices: BTreeMap<String, u8>,
     /// One value that was written in two ways.
     pub respelled: Option<(String, String)>,
@@ -46,7 +54,7 @@ pub(super) struct Names {
 
 impl Names {
     pub fn index(&mut self, name: &str, flag: &'static str) -> Result<u8, TableError> {
-        let key = name.to_lowercase();
+        let key = folded(name);
         if let Some(&index) = self.indices.get(&key) {
             let first = &self.written[usize::from(index)];
             if first != name && self.respelled.is_none() {
@@ -78,7 +86,7 @@ impl Names {
 
     /// The place in [`sorted`](Self::sorted) of a name from the command line. `1.0` finds `1`.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let name = tidy(name).to_lowercase();
+        let name = folded(name.trim());
         let position = |fits: &dyn Fn(&str) -> bool| self.indices.keys().position(|it| fits(it));
         position(&|it| it == name).or_else(|| {
             let number = name.parse::<f64>().ok()?;

@@ -172,9 +172,9 @@ fn truth_values_and_units_read_like_plain_numbers() {
 
 #[test]
 fn a_missing_arm_is_left_out_and_an_accent_has_one_spelling() {
-    let cohorts = ["Qu\u{e9}bec", "Que\u{301}bec"];
+    let cohorts = ["Qu\u{e9}bec", "Que\u{301}bec", "\u{ff31}u\u{e9}bec."];
     let text = table([20, 20], |at, _| {
-        format!("{at},{}", cohorts[at as usize % 2])
+        format!("{at},{}", cohorts[at as usize % 3])
     });
     let text = text + "c,null,1,y\nd,NULL,1,y\ne,NaN,1,y\n";
     let found = read(

@@ -63,6 +63,7 @@ class ReportBuilder:
         phases: str,
         extents: str,
         cohorts: list[tuple[int, bool, str]],
+        exported_us: int,
         sequential: bool,
         confidence: float | None,
     ) -> Self: ...

@@ -123,6 +123,7 @@ def report(
                 json.dumps(stored),
                 json.dumps([extent for extent in extents if extent["experiment"] == name]),
                 list({it[1:] for survey in surveys for it in survey.cohorts if it[0] == name}),
+                _known_until(files, "player_windows", None),
                 sequential,
                 confidence,
             )
