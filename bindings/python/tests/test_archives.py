@@ -27,7 +27,7 @@ def records(began):
     yield from outcomes(began, undated=False)
 
 
-def test_two_archives_that_share_their_players(tmp_path):
+def test_two_archives_that_share_their_players(fleet, tmp_path):
     rows = list(records((int(time.time()) // HOUR - 40 * 24) * HOUR + 1200))
     (tmp_path / "experiments.toml").write_text(EXPERIMENTS)
     with ExitStack() as stack:
@@ -50,7 +50,7 @@ def test_two_archives_that_share_their_players(tmp_path):
             assert command("database", "status", database_url=url)["first"] is None
         expected = {it: command("report", it, database_url=whole) for it in ("windows", "pacing")}
         with pytest.raises(AssertionError, match="already holds players"):
-            run("database", "copy-key", whole, "--database-url", halves[0])
+            run("database", "copy-key", fleet.url, "--database-url", halves[0])
 
     assert {it: slackline.report(archive, it).to_dict() for it in expected} == expected
     readings = expected["windows"]["cohorts"][0]["arms"][1]["metrics"]
