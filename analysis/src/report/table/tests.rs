@@ -140,7 +140,7 @@ fn empty_cells_that_favour_one_arm_fail_the_sample_ratio_check() {
 
 #[test]
 fn truth_values_and_units_read_like_plain_numbers() {
-    let value = |at: u32, b: u32| u32::from(at % (3 + b) == 0);
+    let value = |at: u32, b: u32| u32::from(at.is_multiple_of(3 + b));
     let spelled = |spell: &dyn Fn(u32, u32) -> String| {
         let cells = table([30, 30], |at, b| format!("{},1", spell(value(at, b), at)));
         read(&cells, &request("x"))
