@@ -23,6 +23,10 @@ pub struct ServerInfo {
     pub default_policy: PolicySpec,
     /// Whether its clients run the session's world clock.
     pub has_world_clock: bool,
+    /// The game's mode, as rows name it; empty for none.
+    pub mode: String,
+    /// Whether every interval gets a row. Otherwise a player's calm minute shares one.
+    pub has_fixed_rows: bool,
 }
 
 impl ServerInfo {
@@ -33,6 +37,8 @@ impl ServerInfo {
             timing,
             default_policy: DEFAULT_POLICY.parse().expect("this policy is well formed"),
             has_world_clock: true,
+            mode: String::new(),
+            has_fixed_rows: false,
         }
     }
 
@@ -222,6 +228,7 @@ impl Assigner {
             session,
             player: player.id.clone(),
             match_id: match_id.to_owned(),
+            mode: self.server.mode.clone(),
             platform: player.platform.clone(),
             region: player.region.clone(),
             connection: player.connection.clone(),

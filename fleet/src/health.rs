@@ -1,6 +1,6 @@
 //! Sums up a server's ticks every few seconds.
 
-use slackline_rows::{Counts, ServerHealth, Subject};
+use slackline_rows::{ServerHealth, Subject};
 use slackline_throttle::{Micros, ServerTime};
 
 use crate::Calendar;
@@ -31,6 +31,8 @@ pub struct Health {
     matches: u32,
     /// Whether all players so far were simulated; `None` before the first.
     only_bots: Option<bool>,
+    /// As the first row gave it, whatever the system clock does later.
+    started_us: Option<i64>,
 }
 
 impl Health {
@@ -72,12 +74,37 @@ impl Health {
             matches: self.matches,
             ticks: ticks as u32,
             hitches: std::mem::take(&mut self.hitches),
-            // The pipeline fills these in.
-            rows: Counts::default(),
+            started_us: Some(
+                *self
+                    .started_us
+                    .get_or_insert(calendar.unix_us(ServerTime::ZERO)),
+            ),
+            // The caller and the pipeline know the rest.
+            ..ServerHealth::default()
         };
         self.lateness.clear();
         self.since = self.last_tick;
         Some(row)
+    }
+
+    /// As [`close`](Self::close), for a server that stops. One that has ever had a row gets a last.
+    pub fn finish(
+        &mut self,
+        server: &str,
+        players: usize,
+        calendar: Calendar,
+    ) -> Option<ServerHealth> {
+        let row = self.close(server, players, calendar).or_else(|| {
+            Some(ServerHealth {
+                server: server.to_owned(),
+                // Server and time identify a row.
+                time_us: calendar.unix_us(self.last_tick) + 1,
+                simulated: self.only_bots.unwrap_or(false),
+                started_us: Some(self.started_us?),
+                ..ServerHealth::default()
+            })
+        });
+        row.map(|row| ServerHealth { last: true, ..row })
     }
 }
 
@@ -109,5 +136,8 @@ mod tests {
             (200, 1, 5_000_000)
         );
         assert!(health.close("s", 0, calendar).is_none());
+        let last = health.finish("s", 0, calendar).unwrap();
+        assert!(last.last && !row.last && last.time_us > row.time_us);
+        assert_eq!(last.started_us, row.started_us);
     }
 }

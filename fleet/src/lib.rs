@@ -15,6 +15,7 @@ mod error;
 mod follow;
 mod health;
 mod models;
+mod open_row;
 mod outcomes;
 mod pipeline;
 mod player;

@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use slackline_fleet::Sampler;
+use slackline_fleet::{Sampler, ServerInfo};
 use slackline_game::{ConfigError, Mode, ServerConfig, vehicles::sailing::RIVAL_SEAT};
 use slackline_http::{Secret, Security};
 
@@ -32,6 +32,8 @@ pub struct Options {
     pub max_players: usize,
     /// The game's settings. Its `max_players` is replaced by the count of connection slots.
     pub game: ServerConfig,
+    /// Whether each of the game's intervals gets a row. Otherwise a player's calm minute shares one.
+    pub has_fixed_rows: bool,
     /// Which connections are recorded, and which run shadow policies.
     pub sampler: Sampler,
     /// A folder that gets each recording as a file, besides the sink.
@@ -46,6 +48,14 @@ impl Options {
     /// The most players on one server.
     pub const MAX_PLAYERS: usize = 8_000;
     pub(crate) const PLAYERS_PER_SOCKET: usize = 256;
+
+    pub(crate) fn info(&self) -> ServerInfo {
+        ServerInfo {
+            mode: self.game.mode.name().to_owned(),
+            has_fixed_rows: self.has_fixed_rows,
+            ..ServerInfo::new(&self.name, self.game.timing)
+        }
+    }
 
     /// Finds what [`Server::start`](crate::Server::start) would refuse, without opening anything.
     ///
@@ -167,6 +177,7 @@ impl Default for Options {
             secret: None,
             max_players: 1_000,
             game: ServerConfig::default(),
+            has_fixed_rows: false,
             sampler: Sampler::default(),
             record_dir: None,
             record_limit: 1 << 30,

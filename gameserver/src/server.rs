@@ -64,7 +64,7 @@ impl Server {
         let (udp, slots) = (sockets.addresses()?, options.max_players + SPARE_SLOTS);
         let tokens = Arc::new(Tokens::new(options.public_addresses(&udp)));
 
-        let info = ServerInfo::new(&options.name, options.game.timing);
+        let info = options.info();
         let shared = Arc::new(Shared::new(
             &options,
             Assigner::new(info.clone(), experiments),

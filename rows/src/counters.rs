@@ -50,6 +50,8 @@ pub struct Counters {
     pub world_frames: u32,
     /// The sum over those frames of the client's interpolation buffering.
     pub world_buffering_us: u64,
+    /// 1 in the last interval of a session that ended in silence, and otherwise 0.
+    pub silent_ends: u32,
     /// All `commands` by their buffering, the starved ones at 0.
     pub histogram: Histogram,
 }
@@ -79,6 +81,11 @@ impl Counters {
         self.extrapolated.saturating_add(self.predicted)
     }
 
+    /// Time played and time away together.
+    pub fn length_us(&self) -> u64 {
+        self.played_us.saturating_add(self.away_us)
+    }
+
     /// Adds the counts of `other`.
     pub fn merge(&mut self, other: &Self) {
         // The pattern has no `..`, so a new field that is not merged does not compile.
@@ -93,6 +100,7 @@ impl Counters {
             played_us away_us commands extrapolated predicted stood_still mispredictions discarded
             refused buffering_us offset_moved_us blamed_network blamed_client blamed_server resyncs
             packets packets_lost world_us world_extrapolated_us world_frames world_buffering_us
+            silent_ends
         );
     }
 }

@@ -44,4 +44,10 @@ pub struct ServerHealth {
     pub lateness_max_us: u32,
     /// Window rows since the process started. The pipeline fills this in.
     pub rows: Counts,
+    /// When the process started, which tells its reports from those of a later one of that name.
+    pub started_us: Option<i64>,
+    /// Whether the server is stopping, and has handed over all its rows.
+    pub last: bool,
+    /// Play in rows that are still open, summed over the players. A kill now would lose it.
+    pub held_us: u64,
 }

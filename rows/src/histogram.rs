@@ -45,13 +45,18 @@ impl Histogram {
     pub fn counts(&self) -> &[u32] {
         &self.0
     }
+
+    /// The same, without the empty bins at the end.
+    pub fn used(&self) -> &[u32] {
+        let last = self.0.iter().rposition(|&count| count > 0);
+        &self.0[..last.map_or(0, |last| last + 1)]
+    }
 }
 
 /// Empty bins at the end are left out.
 impl Serialize for Histogram {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let last = self.0.iter().rposition(|&count| count > 0);
-        self.0[..last.map_or(0, |last| last + 1)].serialize(serializer)
+        self.used().serialize(serializer)
     }
 }
 

@@ -87,7 +87,13 @@ impl Record {
             }
             Self::Health(health) => {
                 let rows = health.rows;
-                let counts = [rows.produced, rows.stored, rows.waiting, rows.dropped];
+                let counts = [
+                    rows.produced,
+                    rows.stored,
+                    rows.waiting,
+                    rows.dropped,
+                    health.held_us,
+                ];
                 let largest = counts.into_iter().fold(health.interval_us, u64::max);
                 at_most("a count in a health record", largest, i64::MAX as u64)?;
                 mended |= mend(&mut health.server);
@@ -105,6 +111,7 @@ fn check_counters(c: &Counters) -> Result<(), Unusable> {
     if c.starved() > c.commands {
         return Err(Unusable::TooManyStarved(c.starved(), c.commands));
     }
+    at_most("silent_ends", c.silent_ends.into(), MAX_COUNT)?;
     at_most("played_us", c.played_us, MAX_SUM_US)?;
     at_most("away_us", c.away_us, MAX_SUM_US)?;
     at_most("buffering_us", c.buffering_us, MAX_SUM_US)?;
@@ -148,7 +155,7 @@ fn mend_subject(shared: &mut Arc<Subject>) -> Result<bool, Unusable> {
         )*};
     }
     fix!(is_folded, fold => platform region connection build);
-    fix!(is_clean, mend => server match_id platform region connection build policy world_policy
+    fix!(is_clean, mend => server match_id mode platform region connection build policy world_policy
         pacing predict_when);
     let is_right = |e: &Enrollment| {
         [&e.experiment, &e.arm, &e.cohort]

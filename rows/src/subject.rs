@@ -17,6 +17,8 @@ pub struct Subject {
     pub player: String,
     /// The match, unique across the fleet.
     pub match_id: String,
+    /// The game's mode, for example `arena`; empty if the game names none.
+    pub mode: String,
     /// For example `console` or `pc`.
     pub platform: String,
     /// Where the player is.
@@ -31,7 +33,7 @@ pub struct Subject {
     pub policy: String,
     /// The world clock's policy.
     pub world_policy: String,
-    /// When the client makes and sends its commands.
+    /// When the client really made and sent its commands.
     pub pacing: String,
     /// The prediction rule that ran: `run` or `late`. Empty in rows from before it was recorded.
     pub predict_when: String,

@@ -6,20 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Counters, Enrollment, Subject};
 
-/// One player over a few seconds: a row of `player_windows`.
+/// One player over one or more intervals: a row of `player_windows`.
 ///
 /// Player, time, server, session and sequence identify it: sent twice, it is stored once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     /// Whose window it is.
     pub subject: Arc<Subject>,
-    /// Counts the session's windows.
+    /// Counts the session's windows from 0. The database takes a skipped number for a lost row.
     pub sequence: u32,
     /// When the window began.
     pub time_us: i64,
     /// What happened in it.
     pub counters: Counters,
-    /// What the signal looked like.
+    /// How many intervals it sums up. 0 counts as 1.
+    #[serde(default)]
+    pub intervals: u16,
+    /// What the signal looked like in most of them.
     #[serde(default)]
     pub signal_kind: SignalKind,
     /// Whether the client was caught making commands too fast or misreporting its offset.
@@ -38,6 +41,7 @@ impl Window {
             sequence,
             time_us,
             counters,
+            intervals: 1,
             signal_kind: SignalKind::Unknown,
             flagged: false,
             decision: None,
@@ -129,7 +133,7 @@ impl Exposure {
 pub struct ShadowScore {
     /// Whose link it was. Its `policy` is the real one.
     pub subject: Arc<Subject>,
-    /// Counts the session's scores for this shadow policy.
+    /// The sequence of the window that covers the same stretch.
     pub sequence: u32,
     /// When the scored stretch began.
     pub time_us: i64,

@@ -28,9 +28,10 @@ pub struct GameArgs {
     /// Snapshots a second, rounded to a whole number of ticks
     #[arg(long, value_name = "HZ", default_value_t = 30.0, value_parser = values::snapshot_rate)]
     snapshot_rate: f64,
-    /// The time that one row of a player covers
-    #[arg(long, value_name = "N", default_value = "5", value_parser = values::row_seconds)]
-    row_seconds: Duration,
+    /// Give every player a row this often [default: one a minute while calm, and every 5 s in
+    /// trouble; in the demo, 5]
+    #[arg(long, value_name = "N", value_parser = values::row_seconds)]
+    row_seconds: Option<Duration>,
     #[command(flatten)]
     timing: TimingArgs,
 
@@ -74,9 +75,12 @@ impl GameArgs {
                 match_size: self.match_size,
                 timing,
                 snapshot_ticks: snapshot_ticks.clamp(1, 60),
-                window: Micros::from_ms(self.row_seconds.as_secs_f64() * 1e3),
+                window: self.row_seconds.map_or(base.game.window, |it| {
+                    Micros::from_ms(it.as_secs_f64() * 1e3)
+                }),
                 ..base.game
             },
+            has_fixed_rows: base.has_fixed_rows || self.row_seconds.is_some(),
             sampler: Sampler {
                 record_share: self.record_share.unwrap_or(base.sampler.record_share),
                 record_players: self.record_player.clone(),

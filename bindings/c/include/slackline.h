@@ -368,7 +368,7 @@ typedef struct {
   const char *data_folder;
   // The text of an experiment file, to follow in place of the ingest service's experiments.
   const char *experiments;
-  // The time that one row covers: 5 s, from 100 ms to an hour.
+  // The time that every row covers, from 100 ms to an hour. By default a calm minute, or a bad 5 s.
   int64_t row_us;
   // A tick later than this is blamed on the server: 8 ms, from 1 ms to 1 s.
   int64_t hitch_us;

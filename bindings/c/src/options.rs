@@ -66,7 +66,7 @@ pub struct SlacklineServerOptions {
     pub data_folder: *const c_char,
     /// The text of an experiment file, to follow in place of the ingest service's experiments.
     pub experiments: *const c_char,
-    /// The time that one row covers: 5 s, from 100 ms to an hour.
+    /// The time that every row covers, from 100 ms to an hour. By default a calm minute, or a bad 5 s.
     pub row_us: i64,
     /// A tick later than this is blamed on the server: 8 ms, from 1 ms to 1 s.
     pub hitch_us: i64,

@@ -155,6 +155,7 @@ unsafe fn read_options(options: &SlacklineServerOptions) -> CallResult<ServerOpt
         record_dir: folder.map(Into::into),
         ..ServerOptions::new(name, config)
     };
+    read.info.has_fixed_rows = options.row_us != 0;
     read.info.has_world_clock = options.snapshot_ticks > 0;
     if let Some(text) = policy {
         read.info.default_policy = load_policy("options.default_policy", text)?;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use prometheus::Registry;
 use slackline_experiments::Config;
-use slackline_rows::{Record, Sink, Subject};
+use slackline_rows::{Record, ServerHealth, Sink, Subject};
 use slackline_session::{Event, Policies};
 use slackline_throttle::PolicySpec;
 
@@ -27,6 +27,8 @@ use crate::{Calendar, Health, Reporter, ServerInfo, TickSample};
 struct Outputs {
     sink: Option<Arc<dyn Sink>>,
     folder: Option<RecordingFolder>,
+    /// Play that intervals have reported, and that is in no finished row yet.
+    held_us: u64,
 }
 
 impl Outputs {
@@ -34,6 +36,9 @@ impl Outputs {
     fn put(&mut self, record: Record) {
         if let (Record::Recording(chunk), Some(folder)) = (&record, &mut self.folder) {
             folder.write(chunk.clone());
+        }
+        if let Record::Window(row) = &record {
+            self.held_us -= row.counters.length_us();
         }
         if let Some(sink) = &self.sink {
             sink.offer(record);
@@ -81,7 +86,11 @@ impl ServerReporter {
         Ok(Self {
             server,
             shadows,
-            outputs: Outputs { sink, folder },
+            outputs: Outputs {
+                sink,
+                folder,
+                held_us: 0,
+            },
             series: Series::new(registry)?,
             health: Health::default(),
             players: 0,
@@ -97,7 +106,7 @@ impl ServerReporter {
         calendar: Calendar,
     ) -> PlayerReport {
         let mut player = PlayerReport {
-            reporter: Reporter::new(subject, calendar),
+            reporter: Reporter::new(subject, calendar).with_fixed_rows(self.server.has_fixed_rows),
             sampling: Sampling::default(),
             shadows: Shadows::new(client),
         };
@@ -142,6 +151,9 @@ impl ServerReporter {
             sampling,
             shadows,
         } = player;
+        if let Event::Interval(interval) = &event {
+            self.outputs.held_us += interval.counters.length_us();
+        }
         let put = &mut |record| self.outputs.put(record);
         reporter.follow_calendar(calendar);
         match &event {
@@ -160,9 +172,11 @@ impl ServerReporter {
     }
 
     /// Removes a connection, after its last event.
-    pub fn leave(&mut self, mut player: PlayerReport) {
-        self.sample(&mut player, Sampling::default());
+    pub fn leave(&mut self, player: PlayerReport) {
         self.series.leave(player.subject());
+        player
+            .reporter
+            .finish(&mut |record| self.outputs.put(record));
         self.players -= 1;
     }
 
@@ -174,7 +188,13 @@ impl ServerReporter {
 
     /// Sums up the ticks since the last call, if there were any. `calendar` dates their clock.
     pub fn report_health(&mut self, calendar: Calendar) {
-        if let Some(row) = self.health.close(&self.server.name, self.players, calendar) {
+        let row = self.health.close(&self.server.name, self.players, calendar);
+        self.put_health(row);
+    }
+
+    fn put_health(&mut self, row: Option<ServerHealth>) {
+        if let Some(mut row) = row {
+            row.held_us = self.outputs.held_us;
             self.outputs.put(row.into());
         }
     }
@@ -189,7 +209,10 @@ impl ServerReporter {
 
     /// Reports the last ticks, and waits until the recordings are on disk.
     pub fn finish(mut self, calendar: Calendar) {
-        self.report_health(calendar);
+        let row = self
+            .health
+            .finish(&self.server.name, self.players, calendar);
+        self.put_health(row);
         if let Some(folder) = self.outputs.folder {
             folder.finish();
         }

@@ -216,6 +216,7 @@ mod tests {
                 counters: Counters::default(),
                 signal_kind: SignalKind::Unknown,
                 flagged: false,
+                is_unpaced: false,
                 min_rtt: None,
                 decision: None,
             };

@@ -167,6 +167,10 @@ fn run(
         }
         let calendar = Calendar::at(shared.uptime());
         if is_last {
+            // Players who have not left still have open rows.
+            for (_, report) in members {
+                reporter.leave(report);
+            }
             return reporter.finish(calendar);
         } else if is_due {
             reporter.report_health(calendar);

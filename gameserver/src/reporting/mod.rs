@@ -6,7 +6,7 @@ mod shots;
 use std::{iter, sync::Arc};
 
 use slackline_fleet::{
-    Calendar, ClientKind, PlayerReport, RecordingFolder, ServerInfo, ServerReporter, TickSample,
+    Calendar, ClientKind, PlayerReport, RecordingFolder, ServerReporter, TickSample,
 };
 use slackline_rows::Sink;
 use slackline_session::Event;
@@ -42,7 +42,7 @@ impl ReporterThread {
         });
         Ok(Self {
             reporter: ServerReporter::new(
-                ServerInfo::new(&options.name, options.game.timing),
+                options.info(),
                 options.sampler.shadows.clone(),
                 &options.registry,
                 Some(sink.clone()),

@@ -24,6 +24,7 @@ const EXPERIMENT: &str = r#"
 fn a_million_players_come_and_go_and_leave_no_series_and_no_memory_behind() {
     let mut options = Options::default();
     (options.max_players, options.game.window) = (8, Micros::millis(100));
+    options.has_fixed_rows = true;
     let mut rig = Rig::new(&options, EXPERIMENT);
     let admission = Admission::new(options.max_players);
     let link = Link::generated(Profile::Wired, 1);

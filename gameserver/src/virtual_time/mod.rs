@@ -6,7 +6,7 @@ mod shots;
 
 use std::sync::{Arc, Mutex};
 
-use slackline_fleet::{Assigner, ServerInfo};
+use slackline_fleet::Assigner;
 use slackline_rows::Record;
 use slackline_throttle::ServerTime;
 
@@ -32,10 +32,7 @@ struct Rig {
 impl Rig {
     fn new(options: &Options, experiments: &str) -> Self {
         let experiments: slackline_experiments::Config = experiments.parse().unwrap();
-        let assigner = Assigner::new(
-            ServerInfo::new(&options.name, options.game.timing),
-            experiments,
-        );
+        let assigner = Assigner::new(options.info(), experiments);
         let shared = Arc::new(Shared::new(options, assigner).unwrap());
         let (slots, now) = (options.max_players, ServerTime::ZERO);
         let (packets, to_send) = relay(|| Outbound::for_slots(slots));

@@ -46,6 +46,7 @@ fn metrics_add_up_to_the_rows() {
             .zip(0..)
             .all(|(row, sequence)| row.sequence == sequence && row.subject.simulated)
     );
+    assert_eq!(rows[0].subject.mode, "arena");
     let health = live.stop().into_iter().filter_map(|record| match record {
         Record::Health(health) => Some(health.ticks),
         _ => None,

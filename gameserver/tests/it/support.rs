@@ -38,6 +38,7 @@ pub fn experiments(text: &str) -> Config {
 pub fn options() -> Options {
     Options {
         max_players: 16,
+        has_fixed_rows: true,
         game: ServerConfig {
             window: Micros::millis(200),
             ..ServerConfig::default()

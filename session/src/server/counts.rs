@@ -128,6 +128,13 @@ impl SlotCounts {
         self.settle_before(self.oldest + self.unsettled().into(), Blame::Network);
     }
 
+    /// The session ends. Its missing commands count as they would if the link came back now, so
+    /// that a link which dies for good scores no better than one which recovers.
+    pub fn settle_at_end(&mut self) {
+        self.counters.silent_ends += u32::from(self.is_silent());
+        self.settle_before(self.oldest + self.unsettled().into(), Blame::Network);
+    }
+
     /// The server skipped these slots after a long stall.
     pub fn skipped(&mut self, slots: i64) {
         self.settle_now();

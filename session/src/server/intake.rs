@@ -135,6 +135,11 @@ impl<C: Command> ServerSession<C> {
 
         let first_new = ack.clamp(header.first, end);
         let new = &commands[(first_new - header.first) as usize..];
+        if !new.is_empty() {
+            let deadline = self.timing.due(end + -1);
+            self.meter
+                .command_sent(header.sent + header.offset - deadline);
+        }
         self.made_with.extend(new.iter().map(|it| it.made_with));
         let packet = Packet::new(header.sent, header.offset, first_new, &self.made_with);
         self.throttle.receive(arrival, &packet);

@@ -31,6 +31,8 @@ pub(super) struct Meter {
     start: Option<ServerTime>,
     last_arrival: ServerTime,
     shape: Shape,
+    /// In the open interval, commands that left late for deadline pacing, less those on time.
+    unpaced: i64,
     /// The client's world-clock totals that have been counted.
     world: WorldTotals,
     /// Limits the drawing time that the client may report. Reported time moves this forward, and
@@ -53,6 +55,7 @@ impl Meter {
             start: None,
             last_arrival: now,
             shape: Shape::new(config.interval),
+            unpaced: 0,
             world: WorldTotals::default(),
             world_until: now,
             frame_credit_us: 0,
@@ -88,6 +91,12 @@ impl Meter {
         if let Some(start) = self.start.filter(|_| !in_hitch) {
             self.shape.packet(arrival - start, arrival - header.sent);
         }
+    }
+
+    /// Notes that a packet left this long after the deadline of its newest command.
+    pub fn command_sent(&mut self, after_deadline: Micros) {
+        let is_late = after_deadline > self.config.timing.quantum / 8;
+        self.unpaced += if is_late { 1 } else { -1 };
     }
 
     /// Counts what is new in the client's totals. The client could claim anything, so the time is
@@ -160,12 +169,14 @@ impl Meter {
         let max_moved = (end - start + REPORT_SLACK).scaled(slew);
         counters.offset_moved_us = counters.offset_moved_us.min(max_moved.get() as u64);
         let signal_kind = self.shape.take();
+        let is_unpaced = std::mem::take(&mut self.unpaced) > 0;
         (counters.commands > 0 || counters.away_us > 0).then(|| Interval {
             start,
             end,
             counters,
             signal_kind,
             flagged,
+            is_unpaced,
             min_rtt: self.min_rtt,
             decision: self.decision.zip(self.offset).map(last_decision),
         })

@@ -284,6 +284,7 @@ impl ObservedSession {
             counters,
             signal_kind,
             flagged: false,
+            is_unpaced: false,
             min_rtt: self.min_rtt,
             decision: self.decision().zip(offset).map(last_decision),
         };

@@ -233,7 +233,7 @@ impl<C: Command> ServerSession<C> {
     /// Closes the open interval and ends any recording, for a client that leaves at `now`.
     pub fn close(&mut self, now: ServerTime) {
         self.set_recording(false);
-        self.meter.slots.settle_now();
+        self.meter.slots.settle_at_end();
         self.close_interval(now);
     }
 

@@ -1,6 +1,7 @@
 //! Both halves of a session, joined by a scripted link in virtual time.
 
 mod codec;
+mod ends;
 mod engines;
 mod mistakes;
 mod observed;

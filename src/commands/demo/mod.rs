@@ -87,6 +87,8 @@ impl Args {
         let options = Options {
             name: format!("demo-{now}-{}", std::process::id()),
             max_players: self.bots.into(),
+            // So that charts and verdicts move within seconds.
+            has_fixed_rows: true,
             sampler: slackline_fleet::Sampler {
                 record_share: 0.1,
                 shadow_share: 0.5,

@@ -44,6 +44,7 @@ impl Simulation {
         let settings = Settings {
             timing: policies.apply(self.timing),
             pacing: policies.pacing(),
+            interval: Micros::millis(5_000),
             ..Settings::default()
         };
         let mut runner = Runner::new(&policies.command, &settings, it.link.up.floor())?;
@@ -72,9 +73,9 @@ impl Simulation {
         let (config, subject) = (self.assigner.experiments(), session.reporter.subject());
         let time_us = self.calendar.unix_us(ServerTime::ZERO + end);
         let outcomes = declared_outcomes(config, subject, time_us, &values);
-        session
-            .records
-            .extend(outcomes.into_iter().map(Record::Outcome));
-        Ok(session.records)
+        let mut records = session.records;
+        session.reporter.finish(&mut |record| records.push(record));
+        records.extend(outcomes.into_iter().map(Record::Outcome));
+        Ok(records)
     }
 }
