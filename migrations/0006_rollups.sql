@@ -59,6 +59,13 @@ JOIN (SELECT server, time AS last_heard, players, rows_waiting, held_us FROM ser
     USING (server, last_heard)
 WHERE last_heard < now() - interval '1 minute';
 
+-- Where complete minutes end. A calm player's row is sent when its minute is over, so later minutes
+-- hold mostly bad rows. 'infinity' if no server is holding rows.
+CREATE FUNCTION settled_until() RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE RETURN (
+    SELECT CASE WHEN EXISTS (SELECT FROM server_health WHERE time >= minute AND held_us > 0)
+                THEN minute ELSE 'infinity' END
+    FROM date_bin('1 minute', now() - interval '15 seconds', 'epoch') minute);
+
 -- Fields that a newer server sent, and that this version has no column for.
 CREATE TABLE unknown_fields (
     field text PRIMARY KEY, records bigint NOT NULL,
@@ -77,6 +84,9 @@ ALTER TABLE pending_player_totals
 ALTER TABLE folded_player_totals
     ADD COLUMN sessions bigint NOT NULL DEFAULT 0, ADD COLUMN silent_ends bigint NOT NULL DEFAULT 0,
     ADD COLUMN flagged_windows bigint NOT NULL DEFAULT 0, ADD COLUMN rows_lost bigint NOT NULL DEFAULT 0;
+
+-- sum(bigint) works in numeric, which is several times as slow. An overflow is still an error.
+CREATE AGGREGATE bigint_sum(bigint) (SFUNC = int8pl, COMBINEFUNC = int8pl, STYPE = bigint, PARALLEL = SAFE);
 
 -- Deals players to 1,024 shards. Folding goes through them in order, so that one piece has all of
 -- a player's pending rows, and two lanes never touch the same total.
@@ -160,7 +170,7 @@ BEGIN
     INSERT INTO pending_time_totals
         (minute, {enrollment}, other_enrollments, {attributes}, {time_sums}, histogram)
     SELECT date_bin('1 minute', time, 'epoch') AS minute, {enrollment}, other_enrollments,
-           {attributes}, sign * count(*), {counts: sign * sum(@)::bigint},
+           {attributes}, sign * count(*), {counts: sign * bigint_sum(@)},
            {kinds: sign * coalesce(sum(intervals) FILTER (WHERE signal_kind = '@'), 0)},
            sign * count(*) FILTER (WHERE flagged), sign * count(*) FILTER (WHERE sequence = 0),
            sign * sum(silent_ends), ARRAY[{bins: sign * coalesce(sum(histogram[@]), 0)}]
@@ -189,6 +199,8 @@ DECLARE
     earliest timestamptz;
     latest timestamptz;
     stripe integer;
+    -- Players with a session whose rows do not follow on.
+    irregular text[];
 BEGIN
     -- Two batches of one server take turns from here on, so that the second sees the first.
     FOR stripe IN SELECT DISTINCT hashtext(server) & 63 FROM changed ORDER BY 1 LOOP
@@ -197,21 +209,26 @@ BEGIN
     SELECT min(time) - interval '24 hours', max(time) + interval '24 hours'
     INTO earliest, latest FROM changed;
 
-    WITH added AS (
-        SELECT player, server, session, count(*) AS size, min(sequence) AS low, max(sequence) AS high,
-               min(time) AS since, array_agg(sequence) AS sequences
-        FROM changed GROUP BY player, server, session
-    ), irregular AS MATERIALIZED (
-        SELECT * FROM added a
-        WHERE high - low + 1 <> size OR NOT (
-            SELECT max(sequence) = high AND min(sequence) = high - count(*) + 1
-            FROM (SELECT sequence FROM windows w
-                  WHERE w.player BETWEEN a.player AND a.player AND w.server = a.server
-                      AND w.session = a.session AND time BETWEEN earliest AND latest
-                  ORDER BY w.player DESC, time DESC LIMIT size + 1) newest)
+    SELECT array_agg(player) INTO irregular
+    FROM (SELECT player, server, session, count(*) AS size, min(sequence) AS low, max(sequence) AS high
+          FROM changed GROUP BY player, server, session) a
+    WHERE high - low + 1 <> size OR NOT (
+        SELECT max(sequence) = high AND min(sequence) = high - count(*) + 1
+        FROM (SELECT sequence FROM windows w
+              WHERE w.player BETWEEN a.player AND a.player AND w.server = a.server
+                  AND w.session = a.session AND time BETWEEN earliest AND latest
+              ORDER BY w.player DESC, time DESC LIMIT size + 1) newest);
+    IF irregular IS NULL THEN
+        RETURN NULL;
+    END IF;
+
+    WITH added AS MATERIALIZED (
+        SELECT player, server, session, min(time) AS since, array_agg(sequence) AS sequences
+        FROM changed
+        GROUP BY player, server, session HAVING player IN (SELECT unnest(irregular))
     ), gaps AS MATERIALIZED (
         SELECT a.player, a.server, a.session, g.time, g.sequence, g.counted, g.missing
-        FROM irregular a, LATERAL (
+        FROM added a, LATERAL (
             SELECT time, sequence, rows_lost AS counted, lag(sequence) OVER in_order AS previous,
                    least(greatest(sequence - lag(sequence) OVER in_order - 1, 0), 1000000) AS missing
             -- Several earlier rows, since a clock that was set back mixes their order.
@@ -257,7 +274,7 @@ BEGIN
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM pending_time_totals LIMIT max_rows)) RETURNING *
     ), minutes AS (
         SELECT minute, date_bin('24 hours', minute, 'epoch') AS day, {enrollment}, other_enrollments,
-               {attributes}, {time_sums: sum(@)::bigint AS @}, histogram_sum(histogram) AS histogram
+               {attributes}, {time_sums: bigint_sum(@) AS @}, histogram_sum(histogram) AS histogram
         FROM moved GROUP BY minute, {enrollment}, other_enrollments, {attributes}
     ), ranked AS (
         SELECT day, name, value, bool_or(is_stored) AS is_stored,
@@ -279,7 +296,7 @@ BEGIN
         INSERT INTO folded_time_totals AS t
             (grain, bucket, {enrollment}, {attributes}, {time_sums}, histogram, key)
         SELECT grain, date_bin(width, minute, 'epoch') AS bucket, {enrollment: e.@}, {attributes},
-               {time_sums: sum(@)}, histogram_sum(histogram),
+               {time_sums: bigint_sum(@)}, histogram_sum(histogram),
                key_of(ROW({enrollment: e.@}, {attributes})::text)
         FROM labelled p, scopes({enrollment: p.@}, other_enrollments) e,
              (VALUES ('minute', interval '1 minute'), ('hour', '1 hour'), ('day', '24 hours'))
@@ -319,7 +336,7 @@ BEGIN
             (grain, bucket, {enrollment}, unit, player, {attributes}, first_time, last_time,
              {player_sums}, key)
         SELECT grain, CASE grain WHEN 'hour' THEN hour ELSE 'epoch' END AS bucket, {enrollment},
-               unit, player, {attributes}, min(first_time), max(last_time), {player_sums: sum(@)}, key
+               unit, player, {attributes}, min(first_time), max(last_time), {player_sums: bigint_sum(@)}, key
         FROM hours, (VALUES ('hour'), ('all')) g(grain)
         GROUP BY key, grain, bucket, {enrollment}, unit, player, {attributes}
         ON CONFLICT (grain, experiment, bucket, key) DO UPDATE
@@ -387,7 +404,7 @@ BEGIN
     UNION ALL
     SELECT 'hour', date_bin('1 hour', time, 'epoch') AS hour, {enrollment: e.@},
            CASE WHEN e.by_match THEN match_id ELSE player END AS own_unit, player, {attributes},
-           min(time), max(time), count(*), {counts: sum(@)::bigint},
+           min(time), max(time), count(*), {counts: bigint_sum(@)},
            count(*) FILTER (WHERE sequence = 0), sum(silent_ends), count(*) FILTER (WHERE flagged),
            sum(rows_lost)
     FROM (SELECT * FROM windows WHERE time >= low AND time < least(first_hour, high)

@@ -46,6 +46,8 @@ enum Action {
     Start,
     /// Show or change for how many days data is kept
     Retention(RetentionChange),
+    /// Store the rows that were set aside for their time, as when a writer's clock was behind
+    Reload,
     /// Delete all that is stored about one player
     Forget {
         /// The player's id or pseudonym
@@ -158,6 +160,10 @@ impl Action {
                         .map_err(failure)?;
                     writeln!(out, "Partitions dropped: {dropped}")?;
                 }
+            }
+            Self::Reload => {
+                let loaded = database.reload().await.map_err(failure)?;
+                writeln!(out, "Records that are no longer set aside: {loaded}")?;
             }
             Self::Forget { player } => {
                 match database.forget(&player).await.map_err(failure)? {

@@ -209,7 +209,8 @@ async fn main() -> ExitCode {
         println!("{name:<22}{:>19}{:>19}", cell(0), cell(1));
     }
     let mut goals = vec![
-        (r"half of psql \copy", direct.rates[0] >= baseline[0] / 2.0),
+        (r"0.85 of psql \copy", direct.rates[0] >= 0.85 * baseline[0]),
+        ("the same over HTTP", http.rates[0] >= 0.85 * baseline[0]),
         ("20,000 rows a second", direct.rates[0] >= 20_000.0),
     ];
     if let Some([early, late]) = direct.peaks_mb {

@@ -13,7 +13,7 @@ use crate::{
     query,
     schema::{self, Migrate},
     upkeep,
-    writer::{Input, UnknownKeys, Writer},
+    writer::{Input, UnknownKeys, Writer, fold},
 };
 
 /// Records that [`Database::store`] puts in one transaction.
@@ -131,8 +131,17 @@ impl Database {
     /// Folds the pending roll-ups, as a pipeline does every few seconds. This changes no figure,
     /// only how fast the views answer.
     pub async fn fold(&self) -> Result<(), Error> {
-        while upkeep::fold(&self.pool).await? {}
+        while fold(&self.pool).await? {}
         Ok(())
+    }
+
+    /// Stores the records that were set aside only for their time, such as those that seemed to be
+    /// ahead of a writer whose clock was behind. Returns how many have left `set_aside`.
+    ///
+    /// # Errors
+    /// If the database fails. Call it again; nothing is stored twice.
+    pub async fn reload(&self) -> Result<u64, Error> {
+        self.writer.reload(&self.pool).await
     }
 
     /// Deletes all that is stored about a player, given by id or by pseudonym, and returns how

@@ -15,6 +15,7 @@ const READABLE_TABLES: &[&str] = &[
     "recordings",
     "server_health",
     "set_aside",
+    "unknown_fields",
     "retention",
     "_sqlx_migrations",
     "additive_migrations",

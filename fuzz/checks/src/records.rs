@@ -37,16 +37,18 @@ fn frame(payload: &[u8]) -> Vec<u8> {
 }
 
 fn record(line: &[u8]) -> bool {
-    let Ok(mut record) = serde_json::from_slice::<Record>(line) else {
+    let Ok((mut record, unknown)) = keys::parse(line) else {
         return false;
     };
-    let _ = keys::find_unknown(line);
+    for key in unknown {
+        assert!(key.name().contains('.') && key.refusal().starts_with("unknown key"));
+    }
     if record.repair().is_err() {
         return false;
     }
     let text = serde_json::to_vec(&record).unwrap();
-    assert_eq!(keys::find_unknown(&text), None);
-    let mut again: Record = serde_json::from_slice(&text).unwrap();
+    let (mut again, unknown) = keys::parse(&text).unwrap();
+    assert!(unknown.is_empty());
     assert_eq!(again.repair(), Ok(false), "one repair is not enough");
     assert_eq!(again, record);
     if let Record::Recording(chunk) = &record {

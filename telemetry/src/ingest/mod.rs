@@ -19,7 +19,7 @@ use axum::{
 use futures_util::StreamExt;
 use slackline_fleet::{
     blocking,
-    protocol::{DATABASE_HEADER, EXPERIMENTS_ROUTE, ROWS_ROUTE, UNKNOWN_KEYS},
+    protocol::{DATABASE_HEADER, EXPERIMENTS_ROUTE, ROWS_ROUTE, Receipt, UNKNOWN_KEYS},
     spool::MAX_BATCH_BYTES,
 };
 use slackline_http::{Health, Limits, Listener, Problem, Secret, require_bearer};
@@ -32,7 +32,7 @@ use crate::{
     control::Store,
     health::Monitor,
     upkeep,
-    writer::{Input, UnknownKeys},
+    writer::{Input, MAX_SMALL_BYTES, UnknownKeys},
 };
 use experiments::Mirror;
 use lines::{BadBody, decode};
@@ -135,19 +135,39 @@ async fn receive(
     let slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took over a minute");
     timeout(BODY_TIMEOUT, read).await.map_err(slow)??;
 
-    let permit = timeout(WRITER_TIMEOUT, service.writers.acquire()).await;
-    let _permit = permit.map_err(|_| try_again("the database is busy"))?;
-    let mirror = service.mirror.clone();
-    let lines = move || decode(bytes, &encoding).inspect(|lines| mirror.look_for_recorded(lines));
-    let input = Input::Lines(blocking(lines).await?, unknown);
-    let stored = service.database.writer.store(input).await;
-    let mut receipt = stored.map_err(|error| {
-        // The sender is not told where the database is.
-        tracing::warn!("a batch was turned away: {error}");
-        try_again("the database cannot take rows now")
-    })?;
+    let mut receipt = service.store(bytes, encoding, unknown).await?;
     let database = receipt.database.take().map(|id| [(DATABASE_HEADER, id)]);
     Ok((database, Json(receipt)))
+}
+
+impl Service {
+    async fn store(
+        &self,
+        body: Vec<u8>,
+        encoding: String,
+        unknown: UnknownKeys,
+    ) -> Result<Receipt, Problem> {
+        let (writer, busy) = (&self.database.writer, |_| try_again("the database is busy"));
+        let permit = || timeout(WRITER_TIMEOUT, self.writers.acquire());
+        let mut _permit = permit().await.map_err(busy)?;
+        let mirror = self.mirror.clone();
+        let read = move || decode(body, &encoding).inspect(|lines| mirror.look_for_recorded(lines));
+        let lines = blocking(read).await?;
+        if unknown == UnknownKeys::Ignore && (1..=MAX_SMALL_BYTES).contains(&lines.len()) {
+            drop(_permit);
+            let grouped = timeout(WRITER_TIMEOUT, writer.store_with_others(&lines));
+            if let Some(receipt) = grouped.await.map_err(busy)? {
+                return Ok(receipt);
+            }
+            _permit = permit().await.map_err(busy)?;
+        }
+        let stored = writer.store(Input::Lines(lines, unknown)).await;
+        stored.map_err(|error| {
+            // The sender is not told where the database is.
+            tracing::warn!("a batch was turned away: {error}");
+            try_again("the database cannot take rows now")
+        })
+    }
 }
 
 impl From<BadBody> for Problem {

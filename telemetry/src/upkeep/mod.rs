@@ -7,11 +7,15 @@ mod status;
 
 use std::time::{Duration, Instant};
 
-use sqlx::{Executor, PgPool};
+use sqlx::PgPool;
 use tokio::time::sleep;
 
 pub use crate::roles::grant_reader;
-use crate::{Error, connection, jobs::Job, writer::Writer};
+use crate::{
+    connection,
+    jobs::Job,
+    writer::{Writer, fold},
+};
 pub use retention::{
     Retention, archive, expire, keep_archiving, retention, set_retention, start_archiving,
     stop_archiving,
@@ -26,16 +30,6 @@ const FOLDING: Job = Job {
     patience: Duration::from_secs(60),
 };
 
-/// Returns whether more is waiting.
-pub(crate) async fn fold(pool: &PgPool) -> Result<bool, Error> {
-    // Only a table's owner may vacuum it, and anyone else would be warned each time.
-    pool.execute("SELECT fold_totals()").await?;
-    // The views read these whole, and autovacuum comes by only once a minute.
-    let vacuum = "VACUUM (SKIP_LOCKED) pending_time_totals, pending_player_totals";
-    pool.execute(vacuum).await?;
-    Ok(false)
-}
-
 /// Migrates as soon as the database is up, then folds and expires for ever.
 pub(crate) async fn run(writer: &Writer, pool: &PgPool) {
     while connection::within(6 * FOLD_EVERY, writer.connect())
@@ -46,7 +40,7 @@ pub(crate) async fn run(writer: &Writer, pool: &PgPool) {
     }
     // A connection works only on the runtime that made it, and a pipeline has its own.
     let pool = connection::sibling(pool);
-    let fold = |pool: PgPool| async move {
+    let take_turn = |pool: PgPool| async move {
         let began = Instant::now();
         // A fold's work grows with the players in it, not with their rows, so under load fewer
         // folds are cheaper.
@@ -56,7 +50,7 @@ pub(crate) async fn run(writer: &Writer, pool: &PgPool) {
         })
     };
     tokio::join!(
-        FOLDING.run(&pool, fold),
+        FOLDING.run(&pool, take_turn),
         retention::JOB.run(&pool, retention::take_turn)
     );
 }

@@ -6,13 +6,14 @@ use slackline_rows::Record;
 use sqlx::error::BoxDynError;
 
 use super::{
-    keys::{self, UnknownKeys},
+    keys::{self, MAX_UNKNOWN, Unknown, UnknownKeys},
     outcome,
     row::{Row, WINDOWS},
+    times::{BadTime, Times},
 };
 use crate::{Error, Pseudonyms};
 
-/// How much of a refused record is kept.
+/// How much of a refused record is kept, unless it can be loaded again.
 const KEPT_BYTES: usize = 8_192;
 
 /// What a batch is made from.
@@ -20,6 +21,8 @@ pub(crate) enum Input {
     Records(Vec<Record>),
     /// JSON records, one a line.
     Lines(Vec<u8>, UnknownKeys),
+    /// Records that were set aside, and so hold pseudonyms already.
+    SetAside(Vec<Record>),
 }
 
 /// A record that cannot be stored. Nothing in it names the player but by pseudonym.
@@ -39,6 +42,9 @@ pub(super) struct Batch {
     pub tables: BTreeMap<&'static str, Vec<&'static str>>,
     pub rows: Vec<Row>,
     pub set_aside: Vec<SetAside>,
+    /// The keys that were dropped, each with the number of records that had it.
+    pub unknown: BTreeMap<String, i64>,
+    times: Times,
 }
 
 impl Batch {
@@ -51,17 +57,26 @@ impl Batch {
                     batch.push(line, record, None, key);
                 }
             }
+            Input::SetAside(records) => {
+                for (line, record) in (1..).zip(records) {
+                    let player = record.player().map(str::to_owned);
+                    batch.push_checked(line, record, player, Ok(()), key);
+                }
+            }
         }
         batch
     }
 
     fn push_lines(&mut self, lines: &[u8], unknown: UnknownKeys, key: &Pseudonyms) {
-        let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
-        let lines = (1..).zip(lines.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
-        for (line, text) in lines.filter(|(_, text)| !text.is_empty()) {
-            match serde_json::from_slice(text) {
-                Ok(record) if unknown == UnknownKeys::Ignore => self.push(line, record, None, key),
-                Ok(record) => self.push(line, record, keys::find_unknown(text), key),
+        for (line, text) in records(lines) {
+            match keys::parse(text) {
+                Ok((record, found)) if unknown == UnknownKeys::Ignore => {
+                    self.count_unknown(&found);
+                    self.push(line, record, None, key);
+                }
+                Ok((record, found)) => {
+                    self.push(line, record, found.first().map(Unknown::refusal), key);
+                }
                 // The text is not kept: who knows where in it the player's id or address is.
                 Err(error) => self.set_aside.push(SetAside {
                     line,
@@ -75,6 +90,14 @@ impl Batch {
         }
     }
 
+    fn count_unknown(&mut self, found: &[Unknown]) {
+        for name in found.iter().map(Unknown::name) {
+            if self.unknown.len() < MAX_UNKNOWN || self.unknown.contains_key(&name) {
+                *self.unknown.entry(name).or_default() += 1;
+            }
+        }
+    }
+
     /// Adds a row, or sets the record aside if it has a `fault` already or is found to have one.
     fn push(&mut self, line: usize, mut record: Record, fault: Option<String>, key: &Pseudonyms) {
         let repaired = record.repair().map_err(BoxDynError::from);
@@ -83,25 +106,45 @@ impl Batch {
             outcome::conceal(it, key);
         }
         let checked = fault.map_or(repaired, |fault| Err(fault.into()));
-        let reason = match checked.and_then(|_| Row::encode(line, &record, player.clone())) {
+        self.push_checked(line, record, player, checked.map(drop), key);
+    }
+
+    fn push_checked(
+        &mut self,
+        line: usize,
+        mut record: Record,
+        player: Option<String>,
+        checked: Result<(), BoxDynError>,
+        key: &Pseudonyms,
+    ) {
+        let admitted = checked.and_then(|()| {
+            let row = Row::encode(line, &record, player.clone())?;
+            self.times.admit(record.time_us(), row.needs_partition())?;
+            Ok(row)
+        });
+        let reason = match admitted {
             Ok(mut row) => {
                 let columns = std::mem::take(&mut row.columns);
                 self.tables.entry(row.table).or_insert(columns);
                 return self.rows.push(row);
             }
-            Err(reason) => reason.to_string(),
+            Err(reason) => reason,
         };
         if let Some(subject) = record.subject_mut() {
             Arc::make_mut(subject).player = player.clone().unwrap_or_default();
         }
         let text = serde_json::to_string(&record).unwrap_or_default();
+        let kept = match reason.is::<BadTime>() {
+            true => text.len(),
+            false => text.floor_char_boundary(KEPT_BYTES),
+        };
         self.set_aside.push(SetAside {
             line,
             is_window: matches!(record, Record::Window(_)),
             digest: key.digest(text.as_bytes()),
             player,
-            reason,
-            record: Some(text[..text.floor_char_boundary(KEPT_BYTES)].to_owned()),
+            reason: reason.to_string(),
+            record: Some(text[..kept].to_owned()),
         });
     }
 }
@@ -119,6 +162,13 @@ impl SetAside {
             record: Some(format!(r#"{{"table":"{table}","time_us":{time_us}}}"#)),
         }
     }
+}
+
+/// Each line that is not blank, after its number.
+pub(super) fn records(lines: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
+    let lines = (1..).zip(lines.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
+    lines.filter(|(_, text)| !text.is_empty())
 }
 
 /// serde quotes a value that it did not expect, and that value may be a player's id.

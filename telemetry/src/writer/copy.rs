@@ -8,12 +8,12 @@ use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
 use super::{
     batch::SetAside,
-    row::{EXPOSURES, OUTCOMES, Row, WINDOWS},
+    row::{Row, WINDOWS},
 };
 use crate::Error;
 
 /// The keepalives end a transaction whose client vanished, which would block its own retry. The
-/// shared lock keeps `forget_player` from running between our look at its list and our commit.
+/// shared lock keeps a player from being forgotten, or a day closed, between our look and our commit.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL tcp_keepalives_idle = 20; SET LOCAL tcp_keepalives_interval = 5;
     SET LOCAL tcp_keepalives_count = 4; SET LOCAL idle_in_transaction_session_timeout = '60s';
@@ -25,23 +25,29 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const TRAILER: &[u8] = &[0xff, 0xff];
 
+/// `unknown_fields` takes no new field once it has this many.
+const MAX_UNKNOWN_FIELDS: i64 = 900;
+
 /// What becomes of a row that is stored already. Failing is the faster way when there is none.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Duplicates {
+    /// Fail, and also store nothing if a row is refused.
+    AllOrNothing,
     Fail,
     Skip,
 }
 
-/// Stores `rows` in one transaction, but for those of forgotten players.
+/// Stores `rows` in one transaction, but for those of forgotten players and of closed days.
 pub(super) async fn write(
     connection: &mut PgConnection,
     tables: &BTreeMap<&str, Vec<&str>>,
     rows: &[Row],
     duplicates: Duplicates,
 ) -> Result<Receipt, Error> {
-    let partitioned = rows
-        .iter()
-        .filter(|row| ![EXPOSURES, OUTCOMES].contains(&row.table));
+    // Rows of a day that is refused below must not bring its partition back.
+    let closed_before = first_open_time(connection).await?;
+    let needs_partition = |row: &&Row| row.needs_partition() && row.time >= closed_before;
+    let partitioned = rows.iter().filter(needs_partition);
     let days = BTreeSet::from_iter(partitioned.map(|row| (row.table, row.time.date_naive())));
     // Each in a transaction of its own, so that its lock is not held during the COPY.
     for (table, day) in days {
@@ -56,13 +62,22 @@ pub(super) async fn write(
     let forgotten = sqlx::query_as(sql).bind(rows.iter().map(|row| row.time).min());
     let forgotten: HashMap<Option<String>, DateTime<Utc>> =
         HashMap::from_iter(forgotten.fetch_all(&mut *connection).await?);
-    let is_forgotten = |row: &&Row| forgotten.get(&row.player).is_some_and(|&at| row.time <= at);
-    let (refused, kept): (Vec<_>, Vec<_>) = rows.iter().partition(is_forgotten);
+    let closed_before = first_open_time(connection).await?;
 
-    let mut receipt = Receipt::default();
-    for row in refused {
-        let reason = "the player's data was deleted";
+    let (mut receipt, mut kept) = (Receipt::default(), Vec::with_capacity(rows.len()));
+    for row in rows {
+        let reason = if forgotten.get(&row.player).is_some_and(|&at| row.time <= at) {
+            "the player's data was deleted"
+        } else if row.needs_partition() && row.time < closed_before {
+            "its day is past retention, so a repeat could not be told from a new row"
+        } else {
+            kept.push(row);
+            continue;
+        };
         receipt.refuse(row.line, row.table == WINDOWS, reason);
+    }
+    if duplicates == Duplicates::AllOrNothing && receipt.refused > 0 {
+        kept.clear();
     }
     for (&table, columns) in tables {
         let own = kept.iter().filter(|row| row.table == table);
@@ -75,6 +90,12 @@ pub(super) async fn write(
     }
     connection.execute("COMMIT").await?;
     Ok(receipt)
+}
+
+/// Earlier days are archived or dropped, and their rows are in the totals.
+async fn first_open_time(connection: &mut PgConnection) -> Result<DateTime<Utc>, Error> {
+    let sql = "SELECT greatest(closed_before, 'epoch') FROM retention";
+    Ok(sqlx::query_scalar(sql).fetch_one(connection).await?)
 }
 
 /// Returns how many rows were new.
@@ -101,7 +122,7 @@ async fn copy(
     }
     copy.send(TRAILER).await?;
     let copied = copy.finish().await?;
-    if duplicates == Duplicates::Fail {
+    if duplicates != Duplicates::Skip {
         return Ok(copied);
     }
     let sql = format!("INSERT INTO {table} ({columns}) TABLE {target} ON CONFLICT DO NOTHING");
@@ -113,13 +134,7 @@ pub(super) async fn set_aside(
     connection: &mut PgConnection,
     all: &[SetAside],
 ) -> Result<(), Error> {
-    // Escaped, since a database that is not in UTF-8 may be the very reason.
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ 1..128) => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    let ascii = |text: &String| String::from_iter(text.encode_utf16().map(escape));
-    let records = all.iter().map(|it| it.record.as_ref().map(ascii));
+    let records = all.iter().map(|it| it.record.as_deref().map(ascii));
     let insert = sqlx::query(
         "INSERT INTO set_aside (digest, player, reason, record)
          SELECT * FROM unnest($1, $2, $3, $4) AS given(digest, player, reason, record)
@@ -132,4 +147,39 @@ pub(super) async fn set_aside(
     .bind(Vec::from_iter(records));
     connection.execute(insert).await?;
     Ok(())
+}
+
+/// Adds to the counts in `unknown_fields`, and logs the fields that are new there.
+pub(super) async fn count_unknown(
+    connection: &mut PgConnection,
+    counts: &BTreeMap<String, i64>,
+) -> Result<(), Error> {
+    if counts.is_empty() {
+        return Ok(());
+    }
+    let upsert = sqlx::query_as(
+        "INSERT INTO unknown_fields AS t (field, records)
+         SELECT * FROM unnest($1, $2) AS given(field, records)
+         WHERE (SELECT count(*) FROM unknown_fields) < $3 OR field IN (SELECT field FROM unknown_fields)
+         ORDER BY field
+         ON CONFLICT (field) DO UPDATE SET records = t.records + excluded.records, last_seen = now()
+         RETURNING field, first_seen = last_seen",
+    )
+    .bind(Vec::from_iter(counts.keys().map(|name| ascii(name))))
+    .bind(Vec::from_iter(counts.values().copied()))
+    .bind(MAX_UNKNOWN_FIELDS);
+    let fields: Vec<(String, bool)> = upsert.fetch_all(connection).await?;
+    for (field, _) in fields.iter().filter(|(_, is_new)| *is_new) {
+        tracing::warn!("a newer server sends {field:?}, which is dropped; upgrade this Slackline");
+    }
+    Ok(())
+}
+
+/// Escapes as JSON does, since the database may not be in UTF-8.
+fn ascii(text: &str) -> String {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ 1..128) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    text.encode_utf16().map(escape).collect()
 }

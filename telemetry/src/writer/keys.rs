@@ -1,19 +1,23 @@
 //! Finds the keys of a JSON record that no field has. Read leniently, a misspelt counter is a zero.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::LazyLock;
 
-use serde_json::{Value, from_str, json, value::RawValue};
+use serde_ignored::Path;
+use serde_json::{Value, json};
 use slackline_rows::{
-    Enrollment, Exposure, LastDecision, Outcome, RecordedPacket, RecordedTick, Recording,
+    Enrollment, Exposure, LastDecision, Outcome, Record, RecordedPacket, RecordedTick, Recording,
     ServerHealth, ShadowScore, Window,
 };
+
+/// How many unknown keys are noted in a record, and in a batch.
+pub(super) const MAX_UNKNOWN: usize = 100;
 
 /// What to do with a record that has a key which this version does not know.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum UnknownKeys {
     /// For rows that a person or another program spelt.
     Refuse,
-    /// For a spool, in which such a key is a later version's.
+    /// For a spool, in which such a key is a later version's. It is dropped, and counted.
     Ignore,
 }
 
@@ -36,25 +40,61 @@ static SHAPE: LazyLock<Value> = LazyLock::new(|| {
     shape
 });
 
-/// Describes an unknown key of `line`, which is a record in every other way.
-pub(super) fn find_unknown(line: &[u8]) -> Option<String> {
-    walk("the record", &String::from_utf8_lossy(line), &SHAPE)
+/// A key that no field has, after the kind of its record and the keys that lead to it.
+pub(super) struct Unknown(Vec<String>);
+
+/// Reads one JSON record, and finds its unknown keys on the way.
+pub(super) fn parse(line: &[u8]) -> serde_json::Result<(Record, Vec<Unknown>)> {
+    let (mut json, mut paths) = (serde_json::Deserializer::from_slice(line), Vec::new());
+    let record = serde_ignored::deserialize(&mut json, |path| {
+        let keys = keys_of(&path);
+        if paths.len() < MAX_UNKNOWN && !paths.contains(&keys) {
+            paths.push(keys);
+        }
+    })?;
+    json.end()?;
+    let kind = match record {
+        Record::Window(_) => "window",
+        Record::Exposure(_) => "exposure",
+        Record::Shadow(_) => "shadow",
+        Record::Recording(_) => "recording",
+        Record::Health(_) => "health",
+        Record::Outcome(_) => "outcome",
+    };
+    let unknown = |keys| Unknown([vec![kind.to_owned()], keys].concat());
+    Ok((record, paths.into_iter().map(unknown).collect()))
 }
 
-/// Reads `json`, the value called `name`, beside the one that it should resemble.
-fn walk(name: &str, json: &str, shape: &Value) -> Option<String> {
-    if let Some(shape) = shape.get(0) {
-        let items: Vec<&RawValue> = from_str(json).ok()?;
-        return items.iter().find_map(|item| walk(name, item.get(), shape));
+fn keys_of(path: &Path) -> Vec<String> {
+    match path {
+        Path::Root => Vec::new(),
+        Path::Map { parent, key } => {
+            let mut keys = keys_of(parent);
+            keys.push(key[..key.floor_char_boundary(64)].to_owned());
+            keys
+        }
+        Path::Seq { parent, .. }
+        | Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => keys_of(parent),
     }
-    let known = shape.as_object()?;
-    let given: BTreeMap<String, &RawValue> = from_str(json).ok()?;
-    given.iter().find_map(|(key, value)| match known.get(key) {
-        Some(shape) => walk(key, value.get(), shape),
-        None => Some(format!(
-            "unknown key {:?} in {name}; expected one of {}",
-            &key[..key.floor_char_boundary(64)],
-            Vec::from_iter(known.keys().map(String::as_str)).join(", ")
-        )),
-    })
+}
+
+impl Unknown {
+    /// For example `window.counters.hits`.
+    pub fn name(&self) -> String {
+        self.0.join(".")
+    }
+
+    /// Why its record is refused, with the keys that would be known in its place.
+    pub fn refusal(&self) -> String {
+        let [.., parent, key] = &self.0[..] else {
+            unreachable!("a key follows the kind of its record");
+        };
+        let enter = |shape: &'static Value, key: &String| shape[key].get(0).unwrap_or(&shape[key]);
+        let shape = self.0[..self.0.len() - 1].iter().fold(&*SHAPE, enter);
+        let known = shape.as_object().into_iter().flat_map(|it| it.keys());
+        let known = Vec::from_iter(known.map(String::as_str)).join(", ");
+        format!("unknown key {key:?} in {parent}; expected one of {known}")
+    }
 }

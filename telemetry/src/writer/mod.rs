@@ -6,15 +6,19 @@
 mod batch;
 pub(crate) mod body;
 mod copy;
+mod fold;
+mod group;
 mod keys;
 pub(crate) mod outcome;
+mod reload;
 mod row;
+mod times;
 
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use slackline_fleet::{blocking, protocol::Receipt};
-use sqlx::{Connection, PgConnection, postgres::PgConnectOptions};
+use sqlx::{Connection, PgConnection, PgPool, postgres::PgConnectOptions};
 
 use crate::{
     Error, Pseudonyms,
@@ -24,6 +28,9 @@ use crate::{
 pub(crate) use batch::Input;
 use batch::{Batch, SetAside};
 use copy::Duplicates;
+pub(crate) use fold::fold;
+use group::Group;
+pub(crate) use group::MAX_SMALL_BYTES;
 pub(crate) use keys::UnknownKeys;
 
 /// A batch takes a second or so. One that takes this long is on a connection that died silently.
@@ -33,12 +40,17 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 pub(crate) struct Writer {
     options: Arc<PgConnectOptions>,
     idle: Mutex<Vec<(PgConnection, Pseudonyms)>>,
+    group: Group,
 }
 
 impl Writer {
     pub fn new(options: Arc<PgConnectOptions>) -> Arc<Self> {
-        let idle = Mutex::default();
-        Arc::new(Self { options, idle })
+        let (idle, group) = Default::default();
+        Arc::new(Self {
+            options,
+            idle,
+            group,
+        })
     }
 
     /// A new connection to a migrated database.
@@ -71,6 +83,51 @@ impl Writer {
 
     /// Stores what can be stored. Rows that Postgres refuses are found by halving, and set aside.
     pub async fn store(&self, input: Input) -> Result<Receipt, Error> {
+        Ok(self.store_or_set_aside(input).await?.0)
+    }
+
+    /// Stores a spool's `lines`, at most [`MAX_SMALL_BYTES`], in one transaction with other callers'.
+    /// After `None`, [`store`](Self::store) them.
+    pub async fn store_with_others(&self, lines: &[u8]) -> Option<Receipt> {
+        self.group
+            .store(lines, |all| self.store_if_all_new(all))
+            .await
+    }
+
+    /// Gives the database's id if every record was stored.
+    async fn store_if_all_new(&self, lines: Vec<u8>) -> Option<String> {
+        let (mut connection, key) = within(TIMEOUT, self.acquire()).await.ok()?;
+        let (input, own_key) = (Input::Lines(lines, UnknownKeys::Ignore), key.clone());
+        let batch = blocking(move || Batch::new(input, &own_key)).await;
+        let write = async {
+            if !batch.set_aside.is_empty() {
+                return Ok(false);
+            }
+            let mode = Duplicates::AllOrNothing;
+            let receipt = copy::write(&mut connection, &batch.tables, &batch.rows, mode).await?;
+            if receipt.refused == 0 {
+                copy::count_unknown(&mut connection, &batch.unknown).await?;
+            }
+            Ok(receipt.refused == 0)
+        };
+        let is_stored = within(TIMEOUT, write).await.ok()?;
+        let database = is_stored.then(|| key.database_id());
+        self.idle.lock().push((connection, key));
+        database
+    }
+
+    /// Stores the records that were set aside for their time and are now admitted. Returns how
+    /// many have left `set_aside`.
+    pub async fn reload(&self, pool: &PgPool) -> Result<u64, Error> {
+        let store = |records| async {
+            let (_, set_aside) = self.store_or_set_aside(Input::SetAside(records)).await?;
+            Ok(set_aside)
+        };
+        reload::reload(pool, store).await
+    }
+
+    /// Also gives the lines that were set aside.
+    async fn store_or_set_aside(&self, input: Input) -> Result<(Receipt, Vec<usize>), Error> {
         let (mut connection, key) = within(TIMEOUT, self.acquire()).await?;
         let own_key = key.clone();
         let mut batch = blocking(move || Batch::new(input, &own_key)).await;
@@ -102,14 +159,19 @@ impl Writer {
             }
         }
 
+        within(
+            TIMEOUT,
+            copy::count_unknown(&mut connection, &batch.unknown),
+        )
+        .await?;
         if !batch.set_aside.is_empty() {
             within(TIMEOUT, copy::set_aside(&mut connection, &batch.set_aside)).await?;
         }
         receipt.database = Some(key.database_id());
         self.idle.lock().push((connection, key));
-        for record in batch.set_aside {
+        for record in &batch.set_aside {
             receipt.refuse(record.line, record.is_window, &record.reason);
         }
-        Ok(receipt)
+        Ok((receipt, batch.set_aside.iter().map(|it| it.line).collect()))
     }
 }

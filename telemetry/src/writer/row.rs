@@ -1,18 +1,14 @@
 //! Which field of a record goes in which column, in Postgres's binary COPY format.
 
-use std::time::SystemTime;
-
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use slackline_rows::{Enrollment, Record, ServerHealth, Subject, Window};
 use sqlx::{Encode, Postgres, error::BoxDynError, postgres::PgArgumentBuffer, types::Json};
 
 use super::body;
 
 pub(super) const WINDOWS: &str = "windows";
-pub(super) const EXPOSURES: &str = "exposures";
+const EXPOSURES: &str = "exposures";
 pub(super) const OUTCOMES: &str = "outcomes";
-/// Allows for a clock in the wrong time zone. A row further ahead would long pass for the latest.
-const FURTHEST_AHEAD: TimeDelta = TimeDelta::days(1);
 
 type Encoded<T = ()> = Result<T, BoxDynError>;
 
@@ -45,10 +41,8 @@ macro_rules! put {
 impl Row {
     /// The row for a repaired record, with `player` in place of its id.
     pub fn encode(line: usize, record: &Record, player: Option<String>) -> Encoded<Self> {
-        let (time_us, now) = (record.time_us(), DateTime::<Utc>::from(SystemTime::now()));
-        let time = DateTime::from_timestamp_micros(time_us)
-            .filter(|&time| time <= now + FURTHEST_AHEAD)
-            .ok_or_else(|| format!("time_us is {time_us}, over a day ahead; set the clock"))?;
+        let time_us = record.time_us();
+        let time = DateTime::from_timestamp_micros(time_us).ok_or("time_us is out of range")?;
         let mut row = Self {
             line,
             time,
@@ -101,6 +95,11 @@ impl Row {
         Ok(row)
     }
 
+    /// Whether its table has a partition for each day.
+    pub fn needs_partition(&self) -> bool {
+        ![EXPOSURES, OUTCOMES].contains(&self.table)
+    }
+
     fn put<'a>(&mut self, column: &'static str, value: impl Encode<'a, Postgres>) -> Encoded {
         self.columns.push(column);
         // A length of -1 means NULL.
@@ -124,7 +123,7 @@ impl Row {
     }
 
     fn labels(&mut self, subject: &Subject, enrollment: &Enrollment) -> Encoded {
-        put!(self, subject => server match_id platform region connection build simulated
+        put!(self, subject => server match_id mode platform region connection build simulated
             policy world_policy pacing predict_when);
         put!(self, enrollment => experiment arm cohort forced by_match);
         self.put("phase", enrollment.phase.cast_signed())?;
@@ -137,8 +136,10 @@ impl Row {
             played_us away_us commands extrapolated predicted stood_still mispredictions discarded
             refused buffering_us offset_moved_us blamed_network blamed_client blamed_server resyncs
             packets packets_lost world_us world_extrapolated_us world_frames world_buffering_us);
-        let bins = window.counters.histogram.counts().iter();
+        let bins = window.counters.histogram.used().iter();
         self.put("histogram", Vec::from_iter(bins.map(|it| it.cast_signed())))?;
+        self.put("intervals", i32::from(window.intervals.max(1)))?;
+        self.put("silent_ends", window.counters.silent_ends.cast_signed())?;
         self.put("signal_kind", window.signal_kind.name())?;
         self.put("flagged", window.flagged)?;
         let decision = window.decision.as_ref();
@@ -152,9 +153,11 @@ impl Row {
     }
 
     fn health(&mut self, health: &ServerHealth) -> Encoded {
-        put!(self, health => server simulated);
+        put!(self, health => server simulated last);
         put!(self, health, "" as i64 => interval_us players matches ticks hitches
-            lateness_p50_us lateness_p99_us lateness_max_us);
+            lateness_p50_us lateness_p99_us lateness_max_us held_us);
+        let started = health.started_us.and_then(DateTime::from_timestamp_micros);
+        self.put("started", started)?;
         put!(self, health.rows, "rows_" as i64 => produced stored waiting dropped);
         Ok(())
     }

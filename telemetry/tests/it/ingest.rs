@@ -257,3 +257,32 @@ async fn an_unknown_key_is_refused_by_name_at_any_depth() {
         1
     );
 }
+
+#[tokio::test]
+async fn many_servers_small_batches_share_transactions_and_each_gets_its_own_receipt() {
+    let database = Database::temporary().await.unwrap();
+    let url = serve(&database).await;
+    let client = Client::new(url.trim_end_matches("/v1/rows"), TOKEN, None).unwrap();
+    let send_all = async |batches: Vec<Vec<slackline_rows::Record>>| {
+        let deliver =
+            |rows: &Vec<_>| slackline_fleet::Destination::deliver(&client, lines(rows).into());
+        let receipts = futures_util::future::try_join_all(batches.iter().map(deliver)).await;
+        let receipts = receipts.unwrap().into_iter();
+        Vec::from_iter(receipts.map(|it| [it.stored, it.duplicates, it.refused]))
+    };
+    let pairs = |numbers: std::ops::Range<u32>| {
+        let row = |it| window_at(&format!("player-{it}"), it, yesterday_us()).into();
+        Vec::from_iter(numbers.map(|it| vec![row(2 * it), row(2 * it + 1)]))
+    };
+    assert_eq!(send_all(pairs(0..40)).await, [[2, 0, 0]; 40]);
+    let transactions = count(&database, "(SELECT DISTINCT xmin::text FROM windows) t");
+    assert!(transactions.await <= 20);
+
+    // One batch was sent before, and another is about a player who has been forgotten.
+    database.forget("gone").await.unwrap();
+    let mut batches = pairs(39..50);
+    batches.push(vec![window_at("gone", 0, yesterday_us()).into()]);
+    let expected = [&[[0, 2, 0]][..], &[[2, 0, 0]; 10], &[[0, 0, 1]]].concat();
+    assert_eq!(send_all(batches).await, expected);
+    assert_stored(&database, 0..100).await;
+}
