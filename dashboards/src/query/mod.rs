@@ -38,6 +38,8 @@ pub(crate) struct Reader {
     pub range: Range,
     /// Of an extrapolated command, and of a predicted one.
     pub prices: [f64; 2],
+    /// Where totals end, while servers still hold the calm rows of the minutes after it.
+    settled: Option<i64>,
 }
 
 impl Reader {
@@ -52,6 +54,7 @@ impl Reader {
             filter,
             range,
             prices: [DEFAULT_PRICE; 2],
+            settled: None,
         })
     }
 
@@ -90,6 +93,7 @@ impl Reader {
             .bind(&filter.player) // $12
             .bind(self.prices[0]) // $13
             .bind(self.prices[1]) // $14
+            .bind(self.settled.and_then(time)) // $15
             .fetch_one(&mut *self.transaction)
             .await?;
         Ok(value)
@@ -119,7 +123,8 @@ impl Reader {
             false => Grain::Minute,
         };
         self.range = Range::covering(from, to, Grain::for_span(to - from).max(finest), 0);
-        if self.range.grain != Grain::Minute || to - from > MAX_RAW_RANGE {
+        let is_held = self.settle().await?;
+        if is_held || self.range.grain != Grain::Minute || to - from > MAX_RAW_RANGE {
             return Ok(());
         }
 
@@ -130,10 +135,11 @@ impl Reader {
             return Ok(());
         }
         // A step shorter than a window would show gaps where there are none. Windows end on a
-        // tick, so one of 5 s may last 5.008 s.
+        // tick, so one of 5 s may last 5.008 s. Rows of several intervals end with a minute.
         let seen: (Option<i64>, Option<i64>, Option<i64>) = self
             .json("SELECT json_build_array(floor(extract(epoch FROM min(time)))::bigint,
-                       floor(extract(epoch FROM max(time)))::bigint + 1, ceil(max(played_us + away_us) / 1e6 - 0.1)::bigint)
+                       floor(extract(epoch FROM max(time)))::bigint + 1,
+                       CASE WHEN max(intervals) = 1 THEN ceil(max(played_us + away_us) / 1e6 - 0.1)::bigint END)
                    FROM windows WHERE time >= $1 AND time < $2")
             .await?;
         if let (Some(first), Some(last), Some(longest @ ..MINUTE)) = seen {
@@ -141,6 +147,19 @@ impl Reader {
             self.range = Range::covering(from, to, Grain::Raw, longest);
         }
         Ok(())
+    }
+
+    /// A calm player's row comes when its minute is over, so until then that minute holds mostly bad
+    /// rows. This leaves it out, unless there is nothing else, and says whether rows are being held.
+    async fn settle(&mut self) -> Result<bool, Error> {
+        let (is_held, settled) = self
+            .json("SELECT json_build_array($2 > settled, CASE WHEN $2 > settled AND EXISTS (
+                       SELECT FROM time_totals WHERE grain = 'minute' AND {scope} AND bucket >= $1 AND bucket < settled)
+                       THEN extract(epoch FROM settled)::bigint END)
+                   FROM settled_until() settled")
+            .await?;
+        self.settled = settled;
+        Ok(is_held)
     }
 
     /// The time that figures over players cover. Their roll-up is by the hour, and cutting through

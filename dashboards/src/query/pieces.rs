@@ -41,12 +41,14 @@ pub(super) fn expand(statement: &str, grain: Grain) -> String {
                 FROM windows w, scopes(w.experiment, w.phase, w.arm, w.cohort, w.forced, w.by_match, other_enrollments) e
                 WHERE time >= $1 AND time < $2) raw WHERE {{scope}} AND {{matches}})",
             each(SUMS, "@"),
-            each(SIGNAL_KINDS, "(signal_kind = '@')::integer AS @_windows"),
+            each(SIGNAL_KINDS, "(signal_kind = '@')::integer * intervals AS @_windows"),
         ),
-        _ => "(SELECT * FROM time_totals WHERE grain = $4 AND bucket >= $1 AND bucket < $2 AND {scope} AND {matches})".to_owned(),
+        _ => "(SELECT * FROM time_totals WHERE grain = $4 AND bucket >= $1 AND bucket < least($2, $15) AND {scope} AND {matches})".to_owned(),
     };
     // Several times as fast as histogram_sum, which calls a function for every row.
-    let bins = Vec::from_iter((1..=Histogram::BINS).map(|bin| format!("sum(histogram[{bin}])")));
+    let bins = Vec::from_iter(
+        (1..=Histogram::BINS).map(|bin| format!("sum(coalesce(histogram[{bin}], 0))")),
+    );
     let step = "date_bin($3 * interval '1 second', bucket, 'epoch')";
     statement
         .replace("{totals}", &totals)
@@ -55,6 +57,13 @@ pub(super) fn expand(statement: &str, grain: Grain) -> String {
         .replace("{enrolled}", ENROLLED)
         .replace("{step}", step)
         .replace("{time}", "extract(epoch FROM step)::bigint AS time")
+        .replace(
+            "{parts}",
+            &each(
+                SUMS,
+                "@ * (part + 1) / intervals - @ * part / intervals AS @",
+            ),
+        )
         .replace("{sums}", &each(SUMS, "sum(@) AS @"))
         .replace(
             "{kinds}",

@@ -3,5 +3,6 @@
 mod access;
 mod figures;
 mod lab;
+mod long_rows;
 mod replay;
 mod site;

@@ -6,7 +6,7 @@ WITH steps AS MATERIALIZED (
         CASE WHEN step > now() OR step + $3 * interval '1 second' <= now() - interval '15 s'
                  THEN sum(played_us + away_us)::float8 / 1e6 / $3
              WHEN step <= now() - interval '10 min'
-                 THEN sum(played_us + away_us)::float8 / 1e6 / extract(epoch FROM now() - step)
+                 THEN sum(played_us + away_us)::float8 / 1e6 / extract(epoch FROM least(now(), $15) - step)
         END AS players
     FROM steps GROUP BY step
 )

@@ -28,6 +28,7 @@ SELECT json_build_object(
 FROM (SELECT count(*) AS windows, bool_or(simulated) AS simulated, sum(played_us)::float8 / 1e6 AS played_s, {measures},
           sum(blamed_network) AS blamed_network, sum(blamed_client) AS blamed_client, sum(blamed_server) AS blamed_server,
           sum(packets_lost)::float8 / nullif(sum(packets + packets_lost), 0)  AS loss_share, count(*) FILTER (WHERE flagged) AS flagged,
-          json_build_array(floor(extract(epoch FROM min(time)))::bigint, floor(extract(epoch FROM max(time)))::bigint + 1,
-              ceil(max(played_us + away_us) / 1e6)::bigint) AS played
+          json_build_array(floor(extract(epoch FROM min(time)))::bigint,
+              floor(max(extract(epoch FROM time) + (played_us + away_us) * (intervals - 1) / intervals / 1e6))::bigint + 1,
+              ceil(max((played_us + away_us) / intervals) / 1e6)::bigint) AS played
       FROM own) t
