@@ -65,7 +65,7 @@ pub struct Interval {
     pub signal_kind: SignalKind,
     /// Whether the client has been flagged on this connection.
     pub flagged: bool,
-    /// Whether most commands left too long after their deadline to have been paced by it.
+    /// Whether most recent commands left too long after their deadline to have been paced by it.
     pub is_unpaced: bool,
     /// The connection's min RTT so far, once the client has acked a snapshot.
     pub min_rtt: Option<Micros>,

@@ -135,7 +135,7 @@ impl<C: Command> ServerSession<C> {
 
         let first_new = ack.clamp(header.first, end);
         let new = &commands[(first_new - header.first) as usize..];
-        if !new.is_empty() {
+        if !new.is_empty() && header.revision == self.revision {
             let deadline = self.timing.due(end + -1);
             self.meter
                 .command_sent(header.sent + header.offset - deadline);

@@ -17,6 +17,11 @@ const REPORT_SLACK: Micros = Micros::millis(10_000);
 const SILENCE: Micros = Micros::millis(250);
 /// A client that is silent for this long is taken to be away.
 const MAX_SILENCE: Micros = Micros::millis(60_000);
+/// A client is unpaced once this many more commands have left late than on time. That allows for a
+/// busy moment.
+const PACING_DOUBT: i64 = 24;
+/// The most that this lead grows either way, so that a change shows within a few seconds.
+const PACING_MEMORY: i64 = 128;
 
 pub(super) struct Meter {
     pub slots: SlotCounts,
@@ -31,7 +36,7 @@ pub(super) struct Meter {
     start: Option<ServerTime>,
     last_arrival: ServerTime,
     shape: Shape,
-    /// In the open interval, commands that left late for deadline pacing, less those on time.
+    /// Commands that left late for deadline pacing, less those on time, within [`PACING_MEMORY`].
     unpaced: i64,
     /// The client's world-clock totals that have been counted.
     world: WorldTotals,
@@ -96,7 +101,8 @@ impl Meter {
     /// Notes that a packet left this long after the deadline of its newest command.
     pub fn command_sent(&mut self, after_deadline: Micros) {
         let is_late = after_deadline > self.config.timing.quantum / 8;
-        self.unpaced += if is_late { 1 } else { -1 };
+        let step = if is_late { 1 } else { -1 };
+        self.unpaced = (self.unpaced + step).clamp(-PACING_MEMORY, PACING_MEMORY);
     }
 
     /// Counts what is new in the client's totals. The client could claim anything, so the time is
@@ -140,6 +146,7 @@ impl Meter {
     pub fn change_policies(&mut self) {
         self.world = WorldTotals::default();
         self.decision = None;
+        self.unpaced = 0;
     }
 
     /// Whether to close the interval now. It stays open through a silence, until it is known whether
@@ -169,14 +176,13 @@ impl Meter {
         let max_moved = (end - start + REPORT_SLACK).scaled(slew);
         counters.offset_moved_us = counters.offset_moved_us.min(max_moved.get() as u64);
         let signal_kind = self.shape.take();
-        let is_unpaced = std::mem::take(&mut self.unpaced) > 0;
         (counters.commands > 0 || counters.away_us > 0).then(|| Interval {
             start,
             end,
             counters,
             signal_kind,
             flagged,
-            is_unpaced,
+            is_unpaced: self.unpaced > PACING_DOUBT,
             min_rtt: self.min_rtt,
             decision: self.decision.zip(self.offset).map(last_decision),
         })

@@ -119,7 +119,8 @@ impl Batch {
     ) {
         let admitted = checked.and_then(|()| {
             let row = Row::encode(line, &record, player.clone())?;
-            self.times.admit(record.time_us(), row.needs_partition())?;
+            self.times
+                .admit(record.time_us(), row.partition().is_some())?;
             Ok(row)
         });
         let reason = match admitted {

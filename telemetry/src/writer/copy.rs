@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use chrono::{DateTime, NaiveTime, Utc};
+use chrono::{DateTime, Utc};
 use slackline_fleet::protocol::Receipt;
 use sqlx::{AssertSqlSafe, Executor, PgConnection};
 
 use super::{
     batch::SetAside,
-    row::{Row, WINDOWS},
+    row::{Partition, Row, WINDOWS},
 };
 use crate::Error;
 
@@ -44,16 +44,11 @@ pub(super) async fn write(
     rows: &[Row],
     duplicates: Duplicates,
 ) -> Result<Receipt, Error> {
-    // Rows of a day that is refused below must not bring its partition back.
-    let closed_before = first_open_time(connection).await?;
-    let needs_partition = |row: &&Row| row.needs_partition() && row.time >= closed_before;
-    let partitioned = rows.iter().filter(needs_partition);
-    let days = BTreeSet::from_iter(partitioned.map(|row| (row.table, row.time.date_naive())));
+    let days = BTreeSet::from_iter(rows.iter().filter_map(Row::partition));
     // Each in a transaction of its own, so that its lock is not held during the COPY.
-    for (table, day) in days {
+    for (table, day) in &days - &closed(connection, &days).await? {
         let ensure = sqlx::query("SELECT ensure_partitions($1, $2, $2)").bind(table);
-        let start = day.and_time(NaiveTime::MIN).and_utc();
-        connection.execute(ensure.bind(start)).await?;
+        connection.execute(ensure.bind(day)).await?;
     }
 
     connection.execute(BEGIN).await?;
@@ -62,13 +57,13 @@ pub(super) async fn write(
     let forgotten = sqlx::query_as(sql).bind(rows.iter().map(|row| row.time).min());
     let forgotten: HashMap<Option<String>, DateTime<Utc>> =
         HashMap::from_iter(forgotten.fetch_all(&mut *connection).await?);
-    let closed_before = first_open_time(connection).await?;
+    let closed = closed(connection, &days).await?;
 
     let (mut receipt, mut kept) = (Receipt::default(), Vec::with_capacity(rows.len()));
     for row in rows {
         let reason = if forgotten.get(&row.player).is_some_and(|&at| row.time <= at) {
             "the player's data was deleted"
-        } else if row.needs_partition() && row.time < closed_before {
+        } else if row.partition().is_some_and(|it| closed.contains(&it)) {
             "its day is past retention, so a repeat could not be told from a new row"
         } else {
             kept.push(row);
@@ -92,10 +87,32 @@ pub(super) async fn write(
     Ok(receipt)
 }
 
-/// Earlier days are archived or dropped, and their rows are in the totals.
-async fn first_open_time(connection: &mut PgConnection) -> Result<DateTime<Utc>, Error> {
+/// Those of `partitions` that take no more rows: they are being archived, or their day was dropped
+/// and is in the totals. An old day that was never seen, as in a forgotten spool, is not closed.
+async fn closed(
+    connection: &mut PgConnection,
+    partitions: &BTreeSet<Partition>,
+) -> Result<BTreeSet<Partition>, Error> {
     let sql = "SELECT greatest(closed_before, 'epoch') FROM retention";
-    Ok(sqlx::query_scalar(sql).fetch_one(connection).await?)
+    let closed_before: DateTime<Utc> = sqlx::query_scalar(sql).fetch_one(&mut *connection).await?;
+    let mut closed = BTreeSet::new();
+    for &(table, day) in partitions.iter().filter(|it| it.1 < closed_before) {
+        let is_closed = sqlx::query_scalar::<_, bool>(
+            "SELECT archived_before IS NOT NULL
+                 OR to_regclass($1 || to_char($2 AT TIME ZONE 'UTC', '_YYYYMMDD')) IS NULL
+                     AND EXISTS (SELECT FROM fleet_by_day WHERE bucket = $2)
+             FROM retention",
+        );
+        if is_closed
+            .bind(table)
+            .bind(day)
+            .fetch_one(&mut *connection)
+            .await?
+        {
+            closed.insert((table, day));
+        }
+    }
+    Ok(closed)
 }
 
 /// Returns how many rows were new.

@@ -1,6 +1,6 @@
 //! Which field of a record goes in which column, in Postgres's binary COPY format.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveTime, Utc};
 use slackline_rows::{Enrollment, Record, ServerHealth, Subject, Window};
 use sqlx::{Encode, Postgres, error::BoxDynError, postgres::PgArgumentBuffer, types::Json};
 
@@ -10,6 +10,8 @@ pub(super) const WINDOWS: &str = "windows";
 const EXPOSURES: &str = "exposures";
 pub(super) const OUTCOMES: &str = "outcomes";
 
+/// A table, and the start of a UTC day.
+pub(super) type Partition = (&'static str, DateTime<Utc>);
 type Encoded<T = ()> = Result<T, BoxDynError>;
 
 /// A record, ready for its table. In this format no text needs escaping.
@@ -95,9 +97,10 @@ impl Row {
         Ok(row)
     }
 
-    /// Whether its table has a partition for each day.
-    pub fn needs_partition(&self) -> bool {
-        ![EXPOSURES, OUTCOMES].contains(&self.table)
+    /// `None` if its table has no partitions.
+    pub fn partition(&self) -> Option<Partition> {
+        let day = self.time.date_naive().and_time(NaiveTime::MIN).and_utc();
+        (![EXPOSURES, OUTCOMES].contains(&self.table)).then_some((self.table, day))
     }
 
     fn put<'a>(&mut self, column: &'static str, value: impl Encode<'a, Postgres>) -> Encoded {

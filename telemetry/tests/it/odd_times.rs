@@ -28,6 +28,11 @@ async fn a_row_that_comes_again_after_its_day_was_dropped_is_counted_once() {
         count(&database, "pg_partition_tree('windows') WHERE isleaf").await,
         1
     );
+    // An old day that was never stored cannot be counted twice.
+    for (stored, duplicates) in [(1, 0), (0, 1)] {
+        let receipt = database.store(&[days_ago(50)]).await.unwrap();
+        assert_eq!((receipt.stored, receipt.duplicates), (stored, duplicates));
+    }
 }
 
 #[tokio::test]
