@@ -18,8 +18,8 @@ fn the_window_length_study_is_stored_as_simulated_and_reported_with_verdicts() {
     assert_eq!(report["state"], "simulated");
     assert_eq!(*report, folder.json("report window-lengths"));
     assert_eq!(
-        postgres.count("SELECT count(*) FROM player_windows WHERE simulated"),
-        1_600
+        postgres.count("SELECT sum(intervals)::bigint FROM player_windows WHERE simulated"),
+        2_400
     );
     assert_eq!(
         postgres.count("SELECT count(*) FROM exposures WHERE simulated"),
