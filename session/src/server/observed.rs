@@ -190,6 +190,8 @@ impl ObservedSession {
 
     /// Closes the open interval, for a client that leaves at `now`.
     pub fn close(&mut self, now: ServerTime) {
+        let is_silent = self.start.is_some() && now - self.counted_until > MAX_GAP;
+        self.counters.silent_ends += u32::from(is_silent);
         self.count_time(now);
         self.close_interval(now);
     }

@@ -1,7 +1,7 @@
 //! The ingest service: rows in and experiments out, for servers that hold no database credentials.
 //!
 //! The body of `POST /v1/rows` is one JSON [`Record`](slackline_rows::Record) a line, and the answer
-//! a [`Receipt`](slackline_fleet::protocol::Receipt). That comes after the commit, and a request may be repeated at will.
+//! a [`Receipt`]. That comes after the commit, and a request may be repeated at will.
 
 mod experiments;
 mod lines;
