@@ -90,9 +90,9 @@ async fn run(
 async fn sample(database: &Database, running_for: Duration, minute: &Mutex<Minute>) {
     let sample = sqlx::query_as(
         "SELECT (SELECT count(*) FROM pending_player_totals), coalesce(bool_or(problem IS NOT NULL), false),
-                min(age) FILTER (WHERE job = 'guardrails'), min(age) FILTER (WHERE job = 'phase_guardrails')
+                min(age) FILTER (WHERE job = 'guardrails'), min(age) FILTER (WHERE job = 'guardrails_phase')
          FROM (SELECT *, extract(epoch FROM now() - succeeded_at)::float8 AS age FROM job_health) jobs
-         WHERE job LIKE '%guardrails'",
+         WHERE job LIKE 'guardrails%'",
     );
     let (pending, has_failed, recent, whole): (i64, bool, Option<f64>, Option<f64>) =
         sample.fetch_one(database.pool()).await.unwrap();
