@@ -23,7 +23,6 @@ use std::{
 use axum::Router;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use rustix::process::{Resource, getrlimit};
 use tokio::{
     net::TcpStream,
     task::{AbortHandle, Id, JoinError, JoinSet},
@@ -35,7 +34,7 @@ use crate::{activity::Activity, gate::Gate};
 pub use crate::{
     auth::{BadSecret, Secret, is_loopback_host, require_bearer},
     health::Health,
-    limits::Limits,
+    limits::{Limits, allow_open_files},
     listener::{BadCertificate, InClear, Listener, Security},
     problem::Problem,
 };
@@ -63,9 +62,8 @@ pub async fn serve(
         return;
     }
     let Listener { socket, security } = listener;
-    if let Some(files) = getrlimit(Resource::Nofile).current {
-        limits.connections = limits.connections.min((files / 2) as usize);
-    }
+    let files = allow_open_files(2 * limits.connections as u64);
+    limits.connections = limits.connections.min((files / 2) as usize);
     let mut open = Connections {
         gate: Arc::new(Gate::new(router, limits)),
         security,

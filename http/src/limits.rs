@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 /// What one listener allows.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -42,4 +44,15 @@ impl Default for Limits {
             grace: Duration::from_secs(2),
         }
     }
+}
+
+/// Raises this process's soft limit on open files to `needed`, as far as the hard one allows, and
+/// gives the limit. Shells often start with a soft limit of 256 or 1,024, far under the hard one.
+pub fn allow_open_files(needed: u64) -> u64 {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < needed) {
+        let current = Some(maximum.map_or(needed, |maximum| maximum.min(needed)));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }

@@ -15,13 +15,12 @@ use std::{
 };
 
 pub use bot::Bot;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use status::{BotError, BotStatus};
 
 use self::{connection::Job, status::Shared, token::TokenClient};
 use crate::clock::Clock;
 use slackline_fleet::Trust;
-use slackline_http::Secret;
+use slackline_http::{Secret, allow_open_files};
 
 /// One thread keeps this many bots' frames within about half a millisecond of their time.
 const BOTS_PER_THREAD: usize = 128;
@@ -59,7 +58,8 @@ impl Bots {
         }
         let tokens =
             TokenClient::new(servers, secret, trust).map_err(|why| io::Error::new(kind, why))?;
-        allow_descriptors(2 * bots.len() as u64 + 256);
+        // If there are too few, the bots that get no socket say so.
+        allow_open_files(2 * bots.len() as u64 + 256);
         let mut running = Self {
             shared: Arc::default(),
             threads: Vec::new(),
@@ -105,15 +105,5 @@ impl Drop for Bots {
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }
-    }
-}
-
-/// Shells often start with a soft limit of 256 or 1,024 open files, far under the hard one.
-fn allow_descriptors(needed: u64) {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if current.is_some_and(|current| current < needed) {
-        let current = Some(maximum.map_or(needed, |maximum| maximum.min(needed)));
-        // If this fails, the bots that get no socket say so.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
     }
 }
