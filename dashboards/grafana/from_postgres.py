@@ -17,7 +17,9 @@ MATCHES = " AND ".join(
     f"{value} = ANY (ARRAY[${{{name}:sqlstring}}]::text[])" for name, value in FILTERS.items()
 )
 GRAIN = "CASE ${step:sqlstring} WHEN '1m' THEN 'minute' WHEN '1h' THEN 'hour' ELSE 'day' END"
-TOTALS = f"time_totals WHERE grain = {GRAIN} AND $__timeFilter(bucket) AND {MATCHES}"
+# Calm players' rows come when their minute is over, so until then a minute looks worse than it is.
+SETTLED = "bucket < (SELECT settled_until())"
+TOTALS = f"time_totals WHERE grain = {GRAIN} AND $__timeFilter(bucket) AND {SETTLED} AND {MATCHES}"
 FLEET = f"{TOTALS} AND experiment = ''"
 # A variable with nothing to offer is '', which as an experiment's name would mean the whole fleet.
 EXPERIMENT = "nullif(${experiment:sqlstring}, '')"
