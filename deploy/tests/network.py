@@ -145,13 +145,16 @@ def check_tls_fleet(commands: Commands) -> None:
     ingest = commands.start(f"ingest --listen 0.0.0.0:7500 {tls}")
     dashboard = commands.start(f"dashboard --listen 0.0.0.0:7300 {tls}")
     wait_for("ingest and the dashboard", lambda: is_up(7500) and is_up(7300))
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
     # The system answers 127.0.0.2 from 127.0.0.1, as it does for any secondary address.
     server = commands.start(
         f"serve --http 0.0.0.0:7400 {tls} --udp 0.0.0.0:7410 --public-ip 127.0.0.2 "
         f"--ingest-url https://{HOST}:7500 --ingest-ca cert.pem",
         LD_PRELOAD=str(commands.folder / "bsd.so"),
     )
+    signal.signal(signal.SIGHUP, usual)
     wait_for("the server", lambda: is_up(7400))
+    server.send_signal(signal.SIGHUP)
     assert (commands.folder / "refused-a-buffer").exists()
     bots = commands.start(f"bots -n2 --seconds 1 --server https://{HOST}:7400 --server-ca cert.pem")
     assert "2 of 2 bots played" in ends(bots, 0)

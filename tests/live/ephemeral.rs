@@ -40,3 +40,40 @@ fn the_last_rows_wait_for_an_ingest_service_that_is_down_when_the_match_ends() {
         format!("{stored} rows produced, {stored} stored\n")
     );
 }
+
+#[test]
+fn the_fleet_knows_of_a_server_that_ended_with_rows_undelivered() {
+    let folder = TempDir::new().unwrap();
+    let postgres = Postgres::start(folder.path().join("own"));
+    let start = |line: &str| Process::start_with(folder.path(), line, &TOKEN);
+    let mut ingest = start(&format!(
+        "ingest --listen 0 --database-url {}",
+        postgres.url
+    ));
+    let rows = ingest.url(" at ");
+    let serve = |flags| start(&format!("serve --http 0 --ingest-url {rows} {flags}"));
+    let (mut done, mut lost) = (serve("--name done"), serve("--name lost --flush-seconds 0"));
+    wait_for("a report from each", || {
+        postgres.count("SELECT count(DISTINCT server) FROM server_health") == 2
+    });
+    done.terminate();
+    done.ends_with(0);
+    drop(ingest);
+    lost.terminate();
+    lost.ends_with(0);
+
+    // Two minutes pass.
+    postgres.count(
+        "WITH earlier AS (SELECT ensure_partitions('server_health', now() - interval '1 hour', now()))
+         SELECT count(*) FROM earlier",
+    );
+    postgres.count(
+        "WITH aged AS (UPDATE server_health SET time = time - interval '2 minutes' RETURNING 1)
+         SELECT count(*) FROM aged",
+    );
+    assert_eq!(postgres.count("SELECT count(*) FROM unfinished_servers"), 1);
+    assert_eq!(
+        postgres.count("SELECT count(*) FROM unfinished_servers WHERE server = 'lost'"),
+        1
+    );
+}

@@ -174,3 +174,68 @@ impl Clients {
         Some(connection)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::mpsc::sync_channel, thread::sleep, time::Duration};
+
+    use slackline_fleet::Player;
+
+    use super::*;
+    use crate::{Options, net::sockets::Inbox, user_data::to_user_data};
+
+    const SECOND: i64 = 1_000_000;
+
+    /// Waits for datagrams.
+    fn receive(sockets: &Sockets) -> Vec<(Route, Vec<u8>)> {
+        let mut inbox = Inbox::new();
+        for _ in 0..6_000 {
+            if let Some(batch) = sockets.receive(0, &mut inbox) {
+                return batch
+                    .map(|(route, bytes)| (route, bytes.to_vec()))
+                    .collect();
+            }
+            sleep(Duration::from_millis(10));
+        }
+        panic!("nothing came");
+    }
+
+    #[test]
+    fn a_copied_datagram_counts_once_and_does_not_keep_a_silent_client_connected() {
+        let options = Options::default();
+        let sockets = Sockets::bind(&options).unwrap();
+        let tokens = Arc::new(Tokens::new(sockets.addresses().unwrap()));
+        let token = tokens.issue(&to_user_data(&Player::new("ada")).unwrap(), 0);
+        let metrics = Arc::new(Metrics::new(&options.registry).unwrap());
+        let (admission, (to_tick, inbound)) = (Arc::new(Admission::new(1)), sync_channel(16));
+        let mut clients = Clients::new(2, sockets, tokens, admission.clone(), metrics, to_tick);
+
+        let mut client = netcode::Client::new(([127, 0, 0, 1], 0).into(), 0.0).unwrap();
+        client.connect(&token.unwrap().0).unwrap();
+        // Each update is late enough for the client to send something.
+        let mut time = 0.0;
+        while client.state().is_connecting() {
+            time += 0.2;
+            client.update(time);
+            for (route, mut datagram) in receive(&clients.sockets) {
+                clients.handle_datagram(route, &mut datagram, 0);
+            }
+        }
+        client.send_packet(b"input").unwrap();
+        let captured = receive(&clients.sockets);
+        for now in [SECOND, 40 * SECOND] {
+            for (route, mut datagram) in captured.clone() {
+                clients.handle_datagram(route, &mut datagram, now);
+            }
+        }
+        for (now, players) in [(46 * SECOND - 1, 1), (46 * SECOND, 0)] {
+            clients.handle_timeouts(now);
+            assert_eq!(admission.players(), players);
+        }
+        let events: Vec<_> = inbound.try_iter().collect();
+        assert!(matches!(
+            &events[..],
+            [Inbound::Joined(..), Inbound::Packet(_, _, body), Inbound::Left(_)] if body == b"input"
+        ));
+    }
+}

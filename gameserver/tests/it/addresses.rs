@@ -76,3 +76,16 @@ fn addresses_at_which_nobody_could_join_are_refused_with_the_fix() {
         assert!(error.contains(fix), "{udp} {public_ip}: {error}");
     }
 }
+
+#[test]
+fn players_join_over_ipv6() {
+    let Ok(free) = UdpSocket::bind("[::1]:0").and_then(|it| it.local_addr()) else {
+        return eprintln!("skipped: this needs IPv6 on loopback");
+    };
+    let live = Live::start(Options {
+        udp: free,
+        ..options()
+    });
+    let _bots = live.bots(&["ada"]);
+    wait_for("rows", || !live.windows("ada").is_empty());
+}
