@@ -533,7 +533,7 @@ SlacklineStatus slackline_observed_assignment(SlacklineObserved *player,
                                               SlacklineAssignment *assignment,
                                               SlacklineMessage *error);
 
-// Closes the player's last row, at their last input, and frees them. Null is allowed.
+// Closes the player's last row, and frees them. Null is allowed.
 //
 // Thread: the player's. Tick: no, it frees memory, though it waits for nothing.
 void slackline_observed_leave(SlacklineObserved *player);

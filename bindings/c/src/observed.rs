@@ -144,7 +144,7 @@ pub extern "C" fn slackline_observed_assignment(
     })
 }
 
-/// Closes the player's last row, at their last input, and frees them. Null is allowed.
+/// Closes the player's last row, and frees them. Null is allowed.
 ///
 /// Thread: the player's. Tick: no, it frees memory, though it waits for nothing.
 #[unsafe(no_mangle)]

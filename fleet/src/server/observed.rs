@@ -1,5 +1,7 @@
 //! A player whose client runs none of Slackline's code.
 
+use std::time::Instant;
+
 use slackline_rows::Subject;
 use slackline_session::{
     Config, Event, Hint, Micros, ObservedSession, PreparedPolicies, Response, ServerTime,
@@ -51,8 +53,9 @@ impl Session for ObservedSession {
 pub struct ObservedPlayer {
     session: ObservedSession,
     handle: PlayerHandle,
-    /// The newest arrival.
+    /// The newest arrival, and when we were told of it.
     now: ServerTime,
+    heard: Instant,
 }
 
 impl ObservedPlayer {
@@ -69,6 +72,7 @@ impl ObservedPlayer {
             session,
             handle,
             now,
+            heard: Instant::now(),
         }
     }
 
@@ -77,7 +81,7 @@ impl ObservedPlayer {
     ///
     /// Returns the hint to send, or `None` where the game should send its own.
     pub fn input(&mut self, arrival: ServerTime, tick: i64, slack: Micros) -> Option<Hint> {
-        self.now = self.now.max(arrival);
+        (self.now, self.heard) = (self.now.max(arrival), Instant::now());
         self.handle.reassign(arrival, &mut self.session);
         let hint = self.session.handle_input(arrival, tick, slack);
         self.handle.forward(arrival, &mut self.session);
@@ -97,6 +101,8 @@ impl ObservedPlayer {
 
 impl Drop for ObservedPlayer {
     fn drop(&mut self) {
-        self.handle.close(self.now, &mut self.session);
+        // A long silence before the player leaves counts as a session that ended in silence.
+        let silence = Micros::millis(self.heard.elapsed().as_millis() as i64);
+        self.handle.close(self.now + silence, &mut self.session);
     }
 }

@@ -81,6 +81,17 @@ fn ticks_that_start_again_are_counted_and_a_pause_is_time_away() {
 }
 
 #[test]
+fn only_a_session_that_ends_long_after_its_last_input_ends_in_silence() {
+    for (end_ms, silent_ends) in [(500.0, 0), (20_000.0, 1)] {
+        let (mut session, mut report) = (session(None, "game"), Report::default());
+        session.handle_input(ServerTime::ZERO, 1, Micros::millis(20));
+        session.close(ServerTime::from_ms(end_ms));
+        report.poll(&mut session);
+        assert_eq!(report.counters.silent_ends, silent_ends);
+    }
+}
+
+#[test]
 fn a_quantum_that_is_not_the_games_tick_brings_a_warning() {
     let report = observe((0..500).map(|n| (n, n as f64 * 1000.0 / 60.0, 10.0)));
     assert_eq!(report.warnings, [Warning::WrongQuantum]);
