@@ -53,6 +53,8 @@ pub struct ObservedSession {
     config: Config,
     policies: Policies,
     throttle: HintThrottle,
+    /// The last hint, which also answers a copy of an input.
+    hint: Option<Hint>,
     min_rtt: Option<Micros>,
     ticks: Sequences,
     /// The first and the newest input since the game's ticks last started again.
@@ -87,6 +89,7 @@ impl ObservedSession {
             config: *config,
             policies: policies.clone(),
             throttle: HintThrottle::new(policies.apply(config.timing), response, &policies.command),
+            hint: None,
             min_rtt: None,
             ticks: Sequences::default(),
             span: None,
@@ -103,7 +106,7 @@ impl ObservedSession {
     }
 
     /// Takes the input for the game's `tick`, which came at `arrival` with `slack` left until that
-    /// tick. A negative slack is late. An input that comes again counts once.
+    /// tick. A negative slack is late. An input that comes again counts once, and gets the last hint.
     ///
     /// Returns the hint to send, or `None` where the game should send its own.
     pub fn handle_input(&mut self, arrival: ServerTime, tick: i64, slack: Micros) -> Option<Hint> {
@@ -118,9 +121,11 @@ impl ObservedSession {
         // Flipping the sign bit keeps the order of ticks that are below zero.
         let order = self.ticks.insert((tick ^ i64::MIN) as u64);
         if order == Order::Duplicate {
-            return None;
+            // The game's own hint would pull a steered client away, and the model would not know.
+            return self.hint;
         }
         let (offset, hint) = self.throttle.receive(arrival, tick, slack);
+        self.hint = hint;
         if self
             .decision()
             .is_some_and(|it| it.reason == Reason::SteppedBack)
@@ -180,6 +185,7 @@ impl ObservedSession {
             std::mem::swap(&mut self.policies, &mut prepared.policies);
             self.throttle
                 .swap_policy(&mut prepared.throttle, &self.policies.command);
+            self.hint = None;
         }
     }
 

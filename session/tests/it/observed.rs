@@ -69,6 +69,19 @@ fn a_tick_with_no_input_is_not_late_and_an_input_sent_twice_counts_once() {
 }
 
 #[test]
+fn a_copy_of_an_input_does_not_hand_a_steered_client_back_to_the_game() {
+    let mut session = session(Some("time-left"), "forecast");
+    let mut input = |tick: i64, slack_ms: i64| {
+        let arrival = ServerTime::new((tick * 20 - slack_ms) * 1000);
+        session.handle_input(arrival, tick, Micros::millis(slack_ms))
+    };
+    input(10, 30);
+    let hint = input(11, 30);
+    assert!(hint.is_some());
+    assert_eq!(input(10, 10), hint);
+}
+
+#[test]
 fn ticks_that_start_again_are_counted_and_a_pause_is_time_away() {
     let first_map = (0..500).map(|n| (9000 + n, n as f64 * TICK_MS, 10.0));
     let second_map = (0..500).map(|n| (n, 19_980.0 + n as f64 * TICK_MS, 10.0));
