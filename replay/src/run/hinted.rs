@@ -20,6 +20,8 @@ pub(super) struct HintedRun {
     pacing: Pacing,
     response: Response,
     clock: HintedClock,
+    /// The client's offset at the start, from which the server's estimates count.
+    first_offset: Offset,
     /// The newest input that the client's clock has passed, and when the client last sent one.
     passed: CommandNumber,
     last_sent: Option<Micros>,
@@ -55,6 +57,7 @@ impl HintedRun {
             pacing: settings.pacing,
             response,
             clock: HintedClock::new(&response, Micros::ZERO, offset),
+            first_offset: offset,
             passed,
             last_sent: None,
             now: Micros::ZERO,
@@ -149,7 +152,9 @@ impl HintedRun {
             if let Some(delay) = self.down.delay(sent) {
                 self.downlink.send(sent + delay, (hint, made_with));
             }
-            if let Some(decision) = self.server.decision() {
+            if let Some(mut decision) = self.server.decision() {
+                decision.target += self.first_offset - Offset::ZERO;
+                decision.need += self.first_offset - Offset::ZERO;
                 observer.tick(arrival, &decision);
             }
             self.report(observer);
