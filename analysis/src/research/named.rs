@@ -62,7 +62,7 @@ pub(super) struct Logged {
     pub quantum_ms: Option<f64>,
 }
 
-/// `settings` for a game whose ticks take so long.
+/// Sets the quantum to `ms`. The server's tick follows, unless it differed from the quantum.
 pub(super) fn set_quantum(settings: &mut Settings, ms: f64) {
     let (timing, quantum) = (&mut settings.timing, Micros::from_ms(ms));
     if timing.tick == timing.quantum {

@@ -5,14 +5,14 @@ use slackline_throttle::PolicySpec;
 /// What a server does beyond rows, and for how many of its connections.
 #[derive(Clone, Debug)]
 pub struct Sampler {
-    /// The share of connections that are recorded, from 0 to 1: none.
+    /// The share of connections that are recorded, from 0 to 1. The default is 0.
     pub record_share: f64,
     /// Ids of players who are always recorded.
     pub record_players: Vec<String>,
     /// Policies to run in shadow. At most [`MAX_SHADOWS`](Self::MAX_SHADOWS).
     pub shadows: Vec<PolicySpec>,
-    /// The share of connections that they run on: 0.1. The smaller of the two samples lies within
-    /// the larger, so a shadow's score can be checked against a recording.
+    /// The share of connections that they run on; 0.1 by default. The smaller of the two samples
+    /// lies within the larger, so a shadow's score can be checked against a recording.
     pub shadow_share: f64,
 }
 

@@ -1,7 +1,7 @@
 //! A run of a game's own client, which obeys hints, against an observed session.
 //!
-//! The client sends each input once. As on a live server, only those that arrive are scored, and
-//! one that a newer input has overtaken is dropped.
+//! The client sends each input once, and only those that arrive are scored. One that arrives right
+//! after a newer one is dropped, as by DDNet's server, which reports no time left for it.
 
 use std::ops::RangeInclusive;
 
@@ -27,6 +27,7 @@ pub(super) struct HintedRun {
     last_sent: Option<Micros>,
     now: Micros,
     server: ObservedSession,
+    /// The input that arrived last, which need not be the newest.
     last_arrived: CommandNumber,
     /// Each input, and each hint, with the offset at which the input was made.
     uplink: DelayLine<(CommandNumber, Offset)>,

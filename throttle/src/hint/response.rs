@@ -179,8 +179,11 @@ impl Response {
         }
     }
 
-    /// The hint with the least `overshoot` that is not below zero, since too low an offset costs
-    /// far more than too high a one. Of several, it is the one that asks for least.
+    /// Picks a hint, given how far above the wanted offset each would leave the client.
+    ///
+    /// It is the one with the smallest `overshoot` that is not below zero, since too low an offset
+    /// costs far more than too high a one. Of hints that move the client equally, it is the one
+    /// nearest to the game's aim.
     pub(super) fn mildest_hint(&self, quantum: Micros, overshoot: impl Fn(i64) -> Micros) -> i64 {
         let (aim, max) = (self.aim.round() as i64, self.own_hint(MAX_HINT, quantum));
         let [slowest, neutral, fastest] = match self.kind {

@@ -10,7 +10,8 @@ use crate::{Decision, Micros, MinDelay, Offset, PolicySpec, Reason, ServerTime, 
 const DEFAULT_RTT: Micros = Micros::millis(60);
 /// How many of the model's past states are kept: 2 s at 64 inputs a second.
 const HISTORY: usize = 128;
-/// The policy's ticks are made up for at most this long a gap between two inputs.
+/// After a gap between two inputs, the policy catches up on at most this much time. It also
+/// bounds the RTT.
 const MAX_GAP: Micros = Micros::millis(1000);
 /// After a step back, the game steers for this long. It doubles each time, up to 64 times as long.
 const PAUSE: Micros = Micros::millis(30_000);

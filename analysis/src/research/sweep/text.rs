@@ -136,8 +136,7 @@ impl Sweep {
 
     /// An experiment file that tries the winner on a few live players, against the current policy
     /// or else against the game's own controller that was measured, or else against whatever the
-    /// servers run. It states each setting that was swept with, unless
-    /// that is the default.
+    /// servers run. It states each setting that was swept with, unless that is the default.
     pub fn experiment(&self) -> String {
         let (settings, default) = (&self.runs.plan.settings, Timing::default());
         let (quantum, tick) = (settings.timing.quantum, settings.timing.tick);

@@ -5,7 +5,7 @@
 const SAME_TICK_MS: f64 = 1e3;
 /// An arrival this far before that of the row above starts a new part of the log.
 const LEAP_BACK_MS: f64 = 2e3;
-/// With more than one such leap for every so many rows, the rows are just in no order.
+/// With more than one such leap in this many rows, on average, the rows are just in no order.
 const MIN_PART_ROWS: usize = 50;
 
 #[derive(Debug, Clone, Copy)]
@@ -66,7 +66,8 @@ fn number_parts(inputs: &mut [Input]) {
 }
 
 /// Whether the clock and the ticks both start again, as where the logs of two matches are joined.
-/// A part that only repeats inputs has them all no earlier than the other; two matches take turns.
+/// Where two parts have the same tick, real copies come later in the same part nearly every time.
+/// Between two matches, either part comes first about as often.
 /// `inputs` are in order of tick.
 fn has_restarted(inputs: &[Input]) -> bool {
     let (mut earlier, mut later) = (0_usize, 0_usize);
