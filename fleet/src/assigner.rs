@@ -7,10 +7,14 @@ use slackline_rows::{Enrollment, Subject};
 use slackline_session::Policies;
 use slackline_throttle::{Pacing, PolicySpec, PredictWhen, Timing};
 
-use crate::Player;
+use crate::{ClientKind, Player};
 
 /// A server's command policy, unless it or the experiments name another.
 pub const DEFAULT_POLICY: &str = "forecast";
+
+fn default_policy() -> PolicySpec {
+    DEFAULT_POLICY.parse().expect("this policy is well formed")
+}
 
 /// What assignment must know of the server that it assigns for.
 #[derive(Clone, Debug)]
@@ -35,7 +39,7 @@ impl ServerInfo {
         Self {
             name: name.into(),
             timing,
-            default_policy: DEFAULT_POLICY.parse().expect("this policy is well formed"),
+            default_policy: default_policy(),
             has_world_clock: true,
             mode: String::new(),
             has_fixed_rows: false,
@@ -52,41 +56,6 @@ impl ServerInfo {
         } else {
             None
         }
-    }
-}
-
-/// How much of a client's clock a server controls.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Client {
-    /// It runs the session's client half.
-    Embedded,
-    /// It is the game's own, and obeys hints.
-    Steered,
-    /// It is the game's own, and is only measured.
-    Observed,
-}
-
-impl Client {
-    fn can_run(self, policy: &PolicySpec) -> bool {
-        match self {
-            Self::Embedded => !policy.is_game(),
-            Self::Steered => true,
-            Self::Observed => policy.is_game(),
-        }
-    }
-
-    /// A client that could run only some arms joins none, or the arms would hold unlike players.
-    fn can_join(self, experiment: &Experiment) -> bool {
-        experiment.arms.iter().all(|Arm { settings, .. }| {
-            let sets_client = settings.world_policy.is_some() || settings.pacing.is_some();
-            let sets_server = settings.slew.is_some() || settings.predict_when.is_some();
-            let can_take_settings = match self {
-                Self::Embedded => true,
-                Self::Steered => !sets_client,
-                Self::Observed => !sets_client && !sets_server,
-            };
-            can_take_settings && settings.policy.iter().all(|it| self.can_run(it))
-        })
     }
 }
 
@@ -151,37 +120,14 @@ impl Assigner {
     /// The policies of `player` in the match `match_id`, and the labels of their rows. `session`
     /// tells this connection from the server's others. This allocates.
     pub fn assign(&self, player: &Player, match_id: &str, session: u64) -> (Policies, Subject) {
-        self.assign_to(Client::Embedded, player, match_id, session)
+        self.assign_to(ClientKind::Embedded, player, match_id, session)
     }
 
-    /// As [`assign`](Self::assign), for a player with an
-    /// [`ObservedSession`](slackline_session::ObservedSession). The policy is `game`, unless the
-    /// server `can_steer` this client and an arm or the experiments' default names another.
-    pub fn assign_observed(
+    /// As [`assign`](Self::assign), for any kind of client. A game's own client runs under `game`,
+    /// unless it can be steered and an arm or the experiments' default names another policy.
+    pub fn assign_to(
         &self,
-        player: &Player,
-        match_id: &str,
-        session: u64,
-        can_steer: bool,
-    ) -> (Policies, Subject) {
-        let client = if can_steer {
-            Client::Steered
-        } else {
-            Client::Observed
-        };
-        let (policies, labels) = self.assign_to(client, player, match_id, session);
-        let labels = Subject {
-            world_policy: String::new(),
-            pacing: Subject::GAME_PACING.to_owned(),
-            predict_when: PredictWhen::Late.to_string(),
-            ..labels
-        };
-        (policies, labels)
-    }
-
-    fn assign_to(
-        &self,
-        client: Client,
+        client: ClientKind,
         player: &Player,
         match_id: &str,
         session: u64,
@@ -195,8 +141,9 @@ impl Assigner {
             .policy
             .filter(|it| is_whole(it) && client.can_run(it));
         let mut policies = Policies::new(command.unwrap_or_else(|| match client {
-            Client::Embedded => self.server.default_policy.clone(),
-            Client::Steered | Client::Observed => PolicySpec::game(),
+            ClientKind::Embedded if self.server.default_policy.is_game() => default_policy(),
+            ClientKind::Embedded => self.server.default_policy.clone(),
+            ClientKind::Own(_) => PolicySpec::game(),
         }));
         if let Some(slew) = settings.slew {
             policies = policies
@@ -240,10 +187,19 @@ impl Assigner {
             predict_when: policies.apply(self.server.timing).predict_when.to_string(),
             enrollments: enrollments.collect(),
         };
+        let subject = match client {
+            ClientKind::Embedded => subject,
+            ClientKind::Own(_) => Subject {
+                world_policy: String::new(),
+                pacing: Subject::GAME_PACING.to_owned(),
+                predict_when: PredictWhen::Late.to_string(),
+                ..subject
+            },
+        };
         (policies, subject)
     }
 
-    fn choose_arms(&self, client: Client, player: &Player, match_id: &str) -> Assignment {
+    fn choose_arms(&self, client: ClientKind, player: &Player, match_id: &str) -> Assignment {
         let can_run = |experiment: &Experiment, arm: &Arm| {
             self.server.obstacle(experiment).is_none()
                 && client.can_join(experiment)
@@ -298,9 +254,10 @@ mod tests {
         let labels = |(_, it): (Policies, Subject)| (it.policy, it.enrollments.len());
         for (id, steered) in [("al", "game"), ("bo", "acf")] {
             let player = Player::new(id);
-            let observed = |can_steer| labels(assigner.assign_observed(&player, "", 1, can_steer));
-            assert_eq!(observed(true), (steered.into(), 1));
-            assert_eq!(observed(false), ("game".into(), 0));
+            let observed =
+                |response| labels(assigner.assign_to(ClientKind::Own(response), &player, "", 1));
+            assert_eq!(observed("ddnet".parse().ok()), (steered.into(), 1));
+            assert_eq!(observed(None), ("game".into(), 0));
             assert_eq!(
                 labels(assigner.assign(&player, "", 1)),
                 ("forecast".into(), 0)
@@ -308,9 +265,14 @@ mod tests {
         }
         let idle = Assigner::new(server(), Config::default());
         assert_eq!(
-            idle.assign_observed(&Player::new("bo"), "", 1, true)
-                .1
-                .policy,
+            idle.assign_to(
+                ClientKind::Own("ddnet".parse().ok()),
+                &Player::new("bo"),
+                "",
+                1
+            )
+            .1
+            .policy,
             "game"
         );
     }

@@ -11,6 +11,7 @@
 mod assigner;
 mod calendar;
 mod client;
+mod client_kind;
 mod error;
 mod follow;
 mod health;
@@ -31,6 +32,7 @@ mod trust;
 pub use assigner::{Assigner, DEFAULT_POLICY, ServerInfo};
 pub use calendar::Calendar;
 pub use client::Client;
+pub use client_kind::ClientKind;
 pub use error::{Error, PathContext};
 pub use follow::{FollowOptions, FollowerThread, Snapshot, Source, follow, read_experiments};
 pub use health::{Health, TickSample};
@@ -39,8 +41,7 @@ pub use outcomes::{declared_outcomes, outcome_now};
 pub use pipeline::{Destination, Limits, Pipeline};
 pub use player::Player;
 pub use report::{
-    ClientKind, PlayerReport, RecordingFolder, Sampler, Sampling, ServerReporter, TICK_BUCKETS,
-    register,
+    PlayerReport, RecordingFolder, Sampler, Sampling, ServerReporter, TICK_BUCKETS, register,
 };
 pub use reporter::Reporter;
 pub use server::{Joined, ObservedPlayer, PlayerHandle, Server, ServerOptions, Session, Status};

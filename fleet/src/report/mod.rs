@@ -1,6 +1,5 @@
 //! Turns what a server's ticks and sessions report into rows, metrics, recordings and shadow scores.
 
-mod client_kind;
 mod files;
 mod sampler;
 mod series;
@@ -15,13 +14,12 @@ use slackline_session::{Event, Policies};
 use slackline_throttle::PolicySpec;
 
 pub use self::{
-    client_kind::ClientKind,
     files::RecordingFolder,
     sampler::{Sampler, Sampling},
     series::{TICK_BUCKETS, register},
 };
 use self::{series::Series, shadow::Shadows};
-use crate::{Calendar, Health, Reporter, ServerInfo, TickSample};
+use crate::{Calendar, ClientKind, Health, Reporter, ServerInfo, TickSample};
 
 /// Where finished records go.
 struct Outputs {

@@ -8,7 +8,7 @@ use slackline_rows::{Counters, RecordedPacket};
 use slackline_session::{Interval, Policies};
 use slackline_throttle::{Micros, Pacing, PolicySpec, ServerTime, Timing};
 
-use super::client_kind::ClientKind;
+use crate::ClientKind;
 
 /// The most packets kept for one interval: a minute at 1,000 frames a second.
 const MAX_HELD: usize = 65_536;

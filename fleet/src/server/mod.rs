@@ -221,7 +221,7 @@ impl Server {
         let mut sampling = self.sampler.sample(&player.id, sample_key);
         let assigner = self.shared.assigner();
         sampling.recorded |= assigner.records(&player.id);
-        let (policies, subject) = client.assign(&assigner, &player, match_id, session);
+        let (policies, subject) = assigner.assign_to(client, &player, match_id, session);
         let subject = Arc::new(subject);
         let (handle, rings) = PlayerHandle::new(subject.clone(), sampling);
         self.reporter.add(Member {

@@ -85,9 +85,7 @@ impl Member {
         let Subject {
             match_id, session, ..
         } = &*self.subject;
-        let (policies, subject) = self
-            .client
-            .assign(assigner, &self.player, match_id, *session);
+        let (policies, subject) = assigner.assign_to(self.client, &self.player, match_id, *session);
         if policies != self.policies || subject != *self.subject {
             (self.policies, self.subject) = (policies, Arc::new(subject));
             let change = Change {

@@ -1,7 +1,7 @@
 //! A run of a game's own client, which obeys hints, against an observed session.
 //!
-//! The client sends each input once, and only those that arrive are scored. One that arrives right
-//! after a newer one is dropped, as by DDNet's server, which reports no time left for it.
+//! The client sends each input once, and as on a live server, only those that the game reports are
+//! scored.
 
 use std::ops::RangeInclusive;
 
@@ -134,10 +134,13 @@ impl HintedRun {
 
     fn run_server_until(&mut self, now: Micros, observer: &mut impl Observer) {
         while let Some((arrival, (number, made_with))) = self.uplink.receive(now) {
-            if std::mem::replace(&mut self.last_arrived, number) >= number {
+            let is_overtaken = std::mem::replace(&mut self.last_arrived, number) > number;
+            let Some(slack) = self
+                .response
+                .reported(self.due(number) - arrival, is_overtaken)
+            else {
                 continue;
-            }
-            let slack = self.response.measured(self.due(number) - arrival);
+            };
             let fate = Fate::of(slack, &self.timing);
             observer.command(self.due(number), fate);
             if self.scored.contains(&number) {

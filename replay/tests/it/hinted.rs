@@ -25,9 +25,9 @@ fn steady() -> Trace {
 
 #[test]
 fn on_a_steady_link_a_games_own_controller_settles_at_its_aim() {
-    // Time left is cut to whole milliseconds, and a depth of 2 is from 40 to 60 ms.
+    // A hint of 17 is from 17 to 18 ms left, and a depth of 2 is from 40 to 60 ms.
     for (client, slack) in [
-        ("time-left:aim=17", 16.9..17.1),
+        ("time-left:aim=17", 16.9..18.0),
         ("depth:aim=2", 40.0..60.0),
     ] {
         let settings = Settings {
@@ -38,6 +38,21 @@ fn on_a_steady_link_a_games_own_controller_settles_at_its_aim() {
         assert!(slack.contains(&score.buffering_ms()), "{client}: {score:?}");
         assert_eq!((score.commands, score.starved_share()), (2701, 0.0));
     }
+}
+
+#[test]
+fn an_overtaken_input_is_late_unless_the_games_server_does_not_report_it() {
+    let delay = |row| Micros::millis(if row % 100 < 2 { 200 } else { 30 });
+    let trace =
+        Trace::from_rows((0..=6000).map(|row| (Micros::millis(row * 10), Some(delay(row)))))
+            .unwrap();
+    let starved = |client| {
+        play(&trace, "constant:margin=20", &settings(client))
+            .unwrap()
+            .starved_share()
+    };
+    assert!((0.015..0.025).contains(&starved("time-left")));
+    assert_eq!(starved("ddnet:gap=0"), 0.0);
 }
 
 #[test]

@@ -161,11 +161,12 @@ impl Response {
         }
     }
 
-    /// `slack` as the game's server measures it. Time left is cut to whole milliseconds.
-    pub fn measured(&self, slack: Micros) -> Micros {
+    /// The slack that the game's server reports for an input, if it reports one. DDNet's cuts it to
+    /// whole milliseconds, and says nothing of an input that comes right after a newer one.
+    pub fn reported(&self, slack: Micros, is_overtaken: bool) -> Option<Micros> {
         match self.kind {
-            Kind::TimeLeft | Kind::Ddnet => Micros::millis(slack.get() / 1000),
-            Kind::Depth | Kind::Direction => slack,
+            Kind::Ddnet => (!is_overtaken).then(|| Micros::millis(slack.get() / 1000)),
+            _ => Some(slack),
         }
     }
 

@@ -13,7 +13,8 @@ const HISTORY: usize = 128;
 /// After a gap between two inputs, the policy catches up on at most this much time. It also
 /// bounds the RTT.
 const MAX_GAP: Micros = Micros::millis(1000);
-/// After a step back, the game steers for this long. It doubles each time, up to 64 times as long.
+/// After a step back, the game steers, and the offset is taken as constant, for this long.
+/// It doubles each time, up to 64 times as long.
 const PAUSE: Micros = Micros::millis(30_000);
 /// A hint is chosen to bring the offset to its target in this time. A sooner one needs larger
 /// hints, which carry the client too far when an outage keeps the next one from it.
@@ -124,7 +125,8 @@ impl HintThrottle {
     ) -> (Offset, Option<Hint>) {
         let now = arrival - ServerTime::ZERO;
         if self.paused_until.take_if(|until| now >= *until).is_some() {
-            self.resync();
+            self.steering.reset();
+            (self.doubt, self.decision) = Default::default();
         }
         let offset = self.offset_of(now + slack);
         let need = offset - slack;
@@ -135,16 +137,13 @@ impl HintThrottle {
             need,
             min_need: self.min_need.update(now, need),
         };
-        let is_steering = self.has_policy && self.paused_until.is_none() && self.response.is_some();
-        if is_steering {
-            self.run_policy(input);
+        if self.response.is_some() && self.paused_until.is_none() {
+            if self.has_policy {
+                self.run_policy(input);
+            }
+            // Under the game's own hints too, a wrong model would make its offset run away.
             if self.doubt.update(now, offset, need) {
-                self.paused_until = Some(now + PAUSE * (1 << self.steps_back.min(6)));
-                self.steps_back += 1;
-                self.decision = self.decision.map(|last| Decision {
-                    reason: Reason::SteppedBack,
-                    ..last
-                });
+                self.step_back(now);
             }
         }
         if self.newest.is_none_or(|newest| tick > newest.tick) {
@@ -153,9 +152,23 @@ impl HintThrottle {
         (offset, self.send_hint(input, slack))
     }
 
+    /// Whether the client has at some time failed to respond as its model says.
+    pub fn has_stepped_back(&self) -> bool {
+        self.steps_back > 0
+    }
+
     /// The policy's last decision. Its offsets count from the client's at its first input.
     pub fn decision(&self) -> Option<Decision> {
         self.decision
+    }
+
+    fn step_back(&mut self, now: Micros) {
+        self.paused_until = Some(now + PAUSE * (1 << self.steps_back.min(6)));
+        self.steps_back += 1;
+        self.history.clear();
+        if let Some(last) = &mut self.decision {
+            last.reason = Reason::SteppedBack;
+        }
     }
 
     /// The offset with which the client made the input that is due at `due`.
@@ -169,7 +182,7 @@ impl HintThrottle {
         let made = soonest - self.rtt - response.lag;
         let clock = self.history.iter().rfind(|clock| clock.since <= made);
         let clock = clock.or(self.history.front());
-        clock.map_or(Offset::ZERO, |clock| clock.offset(response, made))
+        clock.map_or(newest.offset, |clock| clock.offset(response, made))
     }
 
     /// Runs the policy's ticks up to this input. One for which the client sent no input is not
@@ -202,7 +215,8 @@ impl HintThrottle {
 
     /// Gives the model the hint that the client will get, and returns it if it is ours.
     fn send_hint(&mut self, input: Input, slack: Micros) -> Option<Hint> {
-        let (response, quantum, now) = (self.response?, self.timing.quantum, input.arrival);
+        let response = self.response.filter(|_| self.paused_until.is_none())?;
+        let (quantum, now) = (self.timing.quantum, input.arrival);
         let fresh = HintedClock::new(&response, now, input.offset);
         let clock = self.history.back().copied().unwrap_or(fresh);
         let after = |value| {
@@ -210,8 +224,7 @@ impl HintThrottle {
             clock.handle_hint(&response, quantum, now, (value, input.offset));
             clock
         };
-        let decision = self.decision.filter(|_| self.paused_until.is_none());
-        let hint = decision.map(|decision| {
+        let hint = self.decision.map(|decision| {
             let offset = clock.offset(&response, now);
             let shift = decision.target - offset;
             let goal = offset + self.timing.slewed(shift, HORIZON);

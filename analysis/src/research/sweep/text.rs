@@ -163,7 +163,9 @@ impl Sweep {
                 &format!("# Run it on servers with {swept}, as swept. No file can set those.\n");
         }
         let mut of_arm = String::new();
-        if settings.pacing != Pacing::default() {
+        // A game's own client takes no pacing from the server, and would join no arm that sets one.
+        let has_own_client = self.measured.is_some() || settings.client.is_some();
+        if settings.pacing != Pacing::default() && !has_own_client {
             of_arm += &format!("pacing = \"{}\"\n", settings.pacing);
         }
         if slew != default.slew {
