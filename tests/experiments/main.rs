@@ -2,6 +2,7 @@
 
 mod analyze;
 mod operate;
+mod outcomes;
 mod outside;
 mod retention;
 mod simulate;

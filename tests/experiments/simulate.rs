@@ -4,7 +4,7 @@ use crate::Folder;
 
 const WINDOW_LENGTHS: &str = include_str!("../../examples/window-lengths.toml");
 
-fn reading<'a>(arm: &'a Value, metric: &str) -> &'a Value {
+pub fn reading<'a>(arm: &'a Value, metric: &str) -> &'a Value {
     let mut all = arm["metrics"].as_array().unwrap().iter();
     all.find(|each| each["metric"] == metric && each["statistic"] == "mean")
         .unwrap()

@@ -6,6 +6,7 @@ use slackline_rows::{Outcome, Record};
 use slackline_telemetry::{
     Database,
     outcomes::{Load, Loaded, Replace},
+    upkeep,
 };
 
 use crate::{
@@ -205,4 +206,18 @@ async fn a_file_takes_the_place_of_what_it_corrects_and_forgotten_players_stay_f
     );
     load(&database, &[spend("dan", 7.0)], Replace::Names).await;
     assert_eq!(sum().await, 7.0);
+}
+
+#[tokio::test]
+async fn values_are_kept_as_long_as_totals() {
+    let database = Database::temporary().await.unwrap();
+    let aged = |days: i64| at("ann", "age", days as f64, yesterday_us() - days * DAY_US);
+    let undated = [1.0, 2.0].map(|value| Outcome::new("ann", "undated", value));
+    store(&database, [aged(390), aged(410)].into_iter().chain(undated)).await;
+    let age = "UPDATE outcomes SET stored_at = now() - interval '410 days' WHERE value = 2";
+    execute(&database, age).await;
+    let mut connection = database.pool().acquire().await.unwrap();
+    upkeep::expire(&mut connection).await.unwrap();
+    let kept = "SELECT array_agg(value ORDER BY value) FROM outcomes";
+    assert_eq!(value::<Vec<f64>>(&database, kept).await, [1.0, 390.0]);
 }
