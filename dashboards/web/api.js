@@ -10,6 +10,7 @@
  * @property {string[]} build
  * @property {string[]} source
  * @property {boolean} allows_changes
+ * @property {{job: string, succeeded_at: number | null, problem: string | null}[]} stopped_jobs
  */
 /** @typedef {URLSearchParams | Record<string, string>} Query */
 

@@ -1,11 +1,11 @@
 // Draws the page in the address, and keeps it fresh.
 
 import { explain, Refusal, request } from "./api.js";
-import { badge } from "./card.js";
+import { badge, notice } from "./card.js";
 import { followTheme } from "./colours.js";
 import { button, byId, fill, html, releaseDetached } from "./dom.js";
 import { current, drawFilters, go, link } from "./filters.js";
-import { period } from "./format.js";
+import { period, time } from "./format.js";
 import { PAGES } from "./pages.js";
 
 const REFRESH_MS = 5000;
@@ -18,6 +18,7 @@ const NO_OPTIONS = {
   build: [],
   source: [],
   allows_changes: false,
+  stopped_jobs: [],
 };
 
 const main = byId("page");
@@ -95,6 +96,16 @@ function drawStatus({ range, simulated }) {
   );
 }
 
+/** @param {import("./api.js").Options} options */
+const warnings = ({ stopped_jobs }) =>
+  stopped_jobs.map(({ job, succeeded_at, problem }) =>
+    notice(
+      "bad",
+      `The background job "${job}" has ${succeeded_at ? `not run since ${time(succeeded_at)} UTC` : "never run"}`,
+      problem ? `: ${problem}.` : ".",
+    ),
+  );
+
 /** @param {boolean} refresh */
 async function draw(refresh) {
   const own = ++turn;
@@ -126,15 +137,16 @@ async function draw(refresh) {
 
   const view = drawn.status === "fulfilled" ? drawn.value : { content: [] };
   const filters = byId("filters");
+  const known = offered.status === "fulfilled" ? offered.value : NO_OPTIONS;
   keepingPlace(() => {
     if (!page.range) fill(filters);
     // Replacing a list would close it.
     else if (!refresh || !filters.matches(":focus-within")) {
-      drawFilters(filters, offered.status === "fulfilled" ? offered.value : NO_OPTIONS, page.range, view);
+      drawFilters(filters, known, page.range, view);
     }
     drawStatus(view);
     main.toggleAttribute("data-simulated", Boolean(view.simulated));
-    fill(main, view.content).setAttribute("aria-busy", "false");
+    fill(main, warnings(known), view.content).setAttribute("aria-busy", "false");
   }, refresh);
 }
 

@@ -51,6 +51,24 @@ const plain = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 6, sign
 /** @type {Format} */
 export const tick = (value) => (Math.abs(value) >= 100000 ? compact : plain).format(value).replace("-", "−");
 
+const rounded = new Intl.NumberFormat("en-US", {
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+  signDisplay: "negative",
+});
+
+/**
+ * The formats of a metric's values and differences. Shares differ by percentage points.
+ * @type {(scale?: string) => {value: Format, difference: Format}}
+ */
+export function inScale(scale) {
+  if (scale === "share") return { value: percent, difference: (share) => percent(share).replace("%", " pt") };
+  /** @type {Format} */
+  const number = (value) => rounded.format(value).replace("-", "−") + (scale === "seconds" ? " s" : "");
+  return scale === "ms" ? { value: ms, difference: ms } : { value: number, difference: number };
+}
+
 /** Seconds since 1970, as `2026-03-01T12:00:00Z`. @type {Format} */
 export const iso = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
 

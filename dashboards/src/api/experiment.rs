@@ -6,6 +6,7 @@ use axum::{Json, extract::State};
 use chrono::DateTime;
 use serde_json::{Value, json};
 use slackline_analysis::report::{self, Query};
+use slackline_experiments::readout::scope::default_phase;
 use slackline_http::Problem;
 use slackline_throttle::{PolicySpec, parse_duration};
 
@@ -29,9 +30,8 @@ async fn choose(api: &Api, filter: Filter) -> Result<(Reader, String, Vec<u32>),
     let with_rows = || played.iter().map(|&(phase, _)| phase);
     let phases = BTreeSet::from_iter(with_rows().chain(stored.iter().map(|it| it.phase)));
 
-    let on_the_fleet = with_rows().filter(|&it| !stored_as(it).is_some_and(|it| it.simulation));
-    let latest = on_the_fleet.max().or(phases.last().copied());
-    let phase = reader.filter.phase.or(latest);
+    let stored_kinds = Vec::from_iter(stored.iter().map(|it| (it.phase, it.simulation)));
+    let phase = (reader.filter.phase).or(default_phase(&stored_kinds, with_rows()));
     let kinds = played.iter().filter(|it| Some(it.0) == phase);
     let simulated = kinds.map(|&(_, simulated)| simulated).min();
     reader.filter.phase = phase;

@@ -1,4 +1,4 @@
-//! What the filters offer.
+//! What the filters offer, and what every page warns of.
 
 use axum::{Json, extract::State};
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,7 @@ pub(super) async fn options(State(api): State<Api>) -> CachedAnswer {
             }
             experiments.insert(0, later);
         }
+        options["stopped_jobs"] = reader.json(include_str!("sql/stopped_jobs.sql")).await?;
         options["experiments"] = json!(experiments);
         options["allows_changes"] = json!(api.allows_changes);
         Ok(options)

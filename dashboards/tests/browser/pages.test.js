@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
-import { Stack } from "../stack.js";
+import { ROOT, Stack } from "../stack.js";
 import { csv, drawn, launch, PAGES, tab, visit } from "./browser.js";
 
 const BUFFERING = "sum(buffering_us) / 1000.0 / sum(commands)";
@@ -203,6 +204,33 @@ describe("with data", () => {
     const players = (await csv(page, "worst")).map((row) => row.player);
     assert.ok(players.includes(`'${formula}2`) && players.includes(`${markup}2`));
   });
+});
+
+test("the Experiment page shows outcomes, and why an arm that loses players cannot ship", async (t) => {
+  const file = join(ROOT, "examples/quitting.toml");
+  stack.run("simulate", file, "--players", "300", "--seconds", "15", "--quit-after", "500ms");
+  const page = await tab(t, browser, address);
+  await visit(page, "/experiment?experiment=quitting");
+  assert.match(await page.textContent("#verdicts .blocker"), /tight.*Cannot ship.*play/);
+  const rows = await csv(page, "outcomes");
+  const retained = rows.find(({ metric, arm }) => metric === "retained" && arm === "tight");
+  const stayed = stack.sql(`SELECT avg(value) FROM outcomes JOIN exposed_players e USING (player)
+                            WHERE name = 'retained' AND e.arm = 'tight'`);
+  assert.ok(Math.abs(retained.value - stayed) < 1e-9, `${retained.value} is not ${stayed}`);
+  assert.equal(retained.finding, "worse");
+  assert.ok(["hit_rate", "play_time"].every((name) => rows.some(({ metric }) => metric === name)));
+  await visit(page, "/experiment?experiment=quitting&metric=retained");
+  assert.equal(await page.textContent("#intervals .ends"), "← worsebetter →");
+});
+
+test("a background job that has stopped is announced", async (t) => {
+  stack.sql(
+    `INSERT INTO jobs (name, next_at, overdue_at, problem) VALUES ('archive', now(), now(), 'the disk is full')`,
+  );
+  t.after(() => stack.sql("DELETE FROM jobs WHERE name = 'archive'"));
+  const page = await tab(t, browser, address);
+  await page.goto("/latency");
+  await page.getByText('"archive" has never run: the disk is full.').waitFor();
 });
 
 test("a dropped capture is replayed, and a bad one is explained", async (t) => {

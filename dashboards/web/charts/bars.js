@@ -57,8 +57,10 @@ export function drawBars(items, format) {
  * Estimates with their intervals, around a line at zero.
  * @param {{group?: string, look: Look, value: number | null, low: number | null, high: number | null}[]} items
  * @param {Format} format
+ * @param {string} [better] `higher`, or by default `lower`
  */
-export function drawIntervals(items, format) {
+export function drawIntervals(items, format, better) {
+  const [left, right] = better === "higher" ? ["worse", "better"] : ["better", "worse"];
   const ends = items.flatMap(({ value, low, high }) => [value ?? 0, low ?? 0, high ?? 0]);
   const reach = Math.max(...ends.map(Math.abs)) || 1;
   const [least, most] = [Math.min(-reach / 5, ...ends), Math.max(reach / 5, ...ends)];
@@ -78,7 +80,7 @@ export function drawIntervals(items, format) {
     "div",
     { class: "rows" },
     rows,
-    html("div", { class: "ends" }, html("span", {}, "← better"), html("span", {}, "worse →")),
+    html("div", { class: "ends" }, html("span", {}, `← ${left}`), html("span", {}, `${right} →`)),
   );
 }
 

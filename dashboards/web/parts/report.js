@@ -5,8 +5,9 @@ import { drawBars, drawIntervals } from "../charts/bars.js";
 import { named } from "../colours.js";
 import { html } from "../dom.js";
 import { picker } from "../filters.js";
-import { count, decimal, ms, percent, pValue, several } from "../format.js";
+import { count, decimal, inScale, percent, pValue, several } from "../format.js";
 import { timeColumn } from "../table.js";
+import { outcomes } from "./outcomes.js";
 
 /** @typedef {import("../table.js").Row} Row */
 /** @typedef {(arm: string) => import("../colours.js").Look} Looks */
@@ -83,6 +84,13 @@ function trust(report) {
       format: count,
       detail: "left out of the analysis",
     },
+    {
+      id: "cheats",
+      label: "Flagged as cheats",
+      value: report.cheats,
+      format: count,
+      detail: "left out of the analysis",
+    },
   ]);
 }
 
@@ -107,6 +115,19 @@ function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, loo
         each.harm,
       ),
     ),
+    arms.flatMap((/** @type {Row} */ each) =>
+      each.blockers.map((/** @type {Row} */ { shown, reason }) =>
+        html(
+          "p",
+          { class: "blocker" },
+          named(looks(each.arm)),
+          " ",
+          shown ? badge("Cannot ship", "bad") : badge("Held back", "warn"),
+          " ",
+          reason,
+        ),
+      ),
+    ),
     decision === "keep_running" &&
       plan?.units_needed > plan?.units &&
       html("progress", { value: plan.units, max: plan.units_needed, "aria-label": "Sample collected" }),
@@ -120,10 +141,8 @@ function intervals(report, looks, id) {
       ? []
       : [{ ...metrics.find((/** @type {Row} */ each) => idOf(each) === id), cohort, arm }],
   );
-  const isTime = /^(world_)?(cost|buffering)/.test(id);
-  /** A difference of shares is in percentage points. @type {import("../format.js").Format} */
-  const format = isTime ? ms : (share) => percent(share).replace("%", " pt");
   const title = rows.find(({ metric }) => metric);
+  const { value, difference: format } = inScale(title?.scale);
   const kind = `${decimal(report.confidence * 100).replace(".0", "")}% ${report.sequential ? "intervals that hold however often you look" : "intervals"}`;
   return card(
     {
@@ -135,7 +154,7 @@ function intervals(report, looks, id) {
       columns: [
         { key: "cohort", label: "Cohort" },
         armColumn(looks),
-        { key: "value", label: "Value", format: isTime ? ms : percent },
+        { key: "value", label: "Value", format: value },
         { key: "difference", label: "Difference", format },
         { key: "ci_low", label: "From", format },
         { key: "ci_high", label: "To", format },
@@ -156,6 +175,7 @@ function intervals(report, looks, id) {
             high: row.ci_high,
           })),
           format,
+          title?.better,
         ),
     },
   );
@@ -187,6 +207,26 @@ function sampleRatio(report, looks) {
       ],
       rows,
       chart: () => drawBars(bars, count),
+    },
+  );
+}
+
+/** @type {(report: Row, looks: Looks) => HTMLElement} */
+function outliers(report, looks) {
+  /** @type {(row: Row) => string} */
+  const scale = ({ metric }) =>
+    armsOf(report)[0].metrics.find((/** @type {Row} */ each) => each.metric === metric)?.scale;
+  return card(
+    { id: "outliers", title: "Outliers", note: "Capped, so that no account decides", wide: true },
+    {
+      columns: [
+        { key: "unit", label: report.unit === "match" ? "Match" : "Player" },
+        { key: "cohort", label: "Cohort" },
+        armColumn(looks),
+        { key: "metric", label: "Metric" },
+        { key: "value", label: "Value", format: String, cell: (row) => inScale(scale(row)).value(row.value) },
+      ],
+      rows: report.outliers,
     },
   );
 }
@@ -225,7 +265,12 @@ export function drawReport(report, looks, metric, scope) {
       ),
       differing.length > 0 &&
         notice("warn", `Across cohorts: ${differing.map(({ summary }) => summary).join(" ")}`),
-      grid(intervals(report, looks, metric || report.metric), sampleRatio(report, looks)),
+      grid(
+        intervals(report, looks, metric || report.metric),
+        sampleRatio(report, looks),
+        outcomes(report, looks),
+        report.outliers.length > 0 && outliers(report, looks),
+      ),
     ],
   };
 }
