@@ -15,8 +15,8 @@ const MINUTE: i64 = 60;
 const HOUR: i64 = 60 * MINUTE;
 const YEAR: i64 = 365 * 24 * HOUR;
 
-/// A year of each [`Lookback`] takes this fraction of the usual 5% chance of a false alarm. The four
-/// take 2%, and the whole phase and the sample-ratio check have the rest.
+/// The usual 5% chance of a false alarm is split into this many shares, and a year of each
+/// [`Lookback`] takes one. The four take 2%; the whole phase and the sample-ratio check have the rest.
 const SHARES: usize = 10;
 
 /// How far back a check looks.

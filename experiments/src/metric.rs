@@ -160,11 +160,6 @@ impl Metric {
         }
     }
 
-    /// Whether it is in milliseconds.
-    pub fn in_ms(self) -> bool {
-        self.scale() == Scale::Millis
-    }
-
     /// How much worse an arm is whose value is `difference` above the control's. Below 0 is better.
     pub fn worsening(self, difference: f64) -> f64 {
         match self.better() {

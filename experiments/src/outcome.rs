@@ -1,6 +1,6 @@
 //! How an experiment turns a studio's own values into a metric.
 //!
-//! The SQL function `outcome_of` reads a declaration's JSON, so its keys are part of the schema.
+//! The SQL function `unit_outcomes` reads a declaration's JSON, so its keys are part of the schema.
 
 use std::{fmt, str::FromStr};
 

@@ -18,9 +18,9 @@ const TAIL_BINS: usize = 400_000;
 /// Platforms past this many in one arm are not compared with each other.
 const MAX_PLATFORMS: usize = 64;
 
-/// A server holds a calm player's play back for up to a minute. A player whose last row began within
-/// three may have some that is not stored yet.
+/// A server holds a calm player's play back for up to this long.
 const UNSENT_SECONDS: f64 = 60.0;
+/// A player whose last row began this recently may have play that is not stored yet.
 const STILL_PLAYING_US: i64 = 180_000_000;
 
 /// One metric's accumulators.
@@ -63,7 +63,7 @@ pub(super) struct ArmSums {
     pub capped: u64,
     pub players: Headcount,
     pub commands: f64,
-    /// The most play that servers may still hold of these units, for one player of each.
+    /// A bound on the play that servers still hold: [`UNSENT_SECONDS`] for each unit still playing.
     pub unsent_seconds: f64,
     measures: Vec<(Metric, Measure)>,
     pub missing: Missing,

@@ -28,6 +28,7 @@ type Pair<'a> = [&'a Sample; 2];
 
 /// A significant difference between an arm and the control.
 struct Gap {
+    /// Whether it holds however often one looks, and not only at this look.
     shown: bool,
     arm: f64,
     control: f64,
@@ -104,7 +105,8 @@ impl Checks<'_> {
         })
     }
 
-    /// Silence is not counted as starvation, so it flatters only the arm that has more of it.
+    /// A link that dies takes the rest of its bad play out of the figures, which flatters only the
+    /// arm that has more such ends.
     fn silent_ends(&self) -> Option<Blocker> {
         let gap = self.gap(
             self.present
@@ -151,8 +153,8 @@ impl Checks<'_> {
     /// A mean over all play also moves when the arm changes who plays for how long, while a mean
     /// over units does not.
     fn weights(&self, effect: &Comparison) -> Option<Blocker> {
-        let (e, once) = (self.study.experiment(), self.deciding);
-        let once = self.reckon(once.map(|it| &it.alternatives.once));
+        let e = self.study.experiment();
+        let once = self.reckon(self.deciding.map(|it| &it.alternatives.once));
         // Short visits make this estimate noisy, and noise alone is no reason to wait.
         let best = e
             .metric
@@ -185,6 +187,7 @@ impl Checks<'_> {
         wins(effect) && !wins(other)
     }
 
+    /// Compares another form of the deciding metric, at the lower confidence that confirms a win.
     fn reckon(&self, pair: Pair) -> Comparison {
         self.compare(
             pair,
@@ -201,6 +204,7 @@ impl Checks<'_> {
         arms.means(method).swap_remove(1)
     }
 
+    /// `None` unless the arms differ significantly, at every look or at this one.
     fn gap(&self, pair: Pair) -> Option<Gap> {
         let e = self.study.experiment();
         let (arm, control) = (pair[0].value()?, pair[1].value()?);

@@ -10,7 +10,8 @@ const KEPT: usize = 1_024;
 /// One unit in this many may go on after its arm has stopped, on a server that was cut off.
 const STRAGGLERS: u64 = 50;
 
-/// Setting a straggler aside must uncover this many more units that outlasted its arm.
+/// An arm's end is moved back past one of its own units only if that leaves this many more of the
+/// other arm's units after the end.
 const STRAGGLER_COST: f64 = 4.0;
 
 /// What it takes to believe that an arm stopped before the other.

@@ -72,7 +72,7 @@ pub struct Outlier {
     pub weight: f64,
     /// How long it played.
     pub played_seconds: f64,
-    /// How many times past the cap it is.
+    /// How many times farther out it lies than the ordinary units reach. It is over 2.
     pub excess: f64,
 }
 

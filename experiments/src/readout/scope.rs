@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PlayerTotals, Reader, Readout, Span, Study};
+use super::{PlayerTotals, Readout, Span, Study};
 use crate::{Arm, AssignedBy, Cohort, Config, Experiment, Settings, Unit, stats::Method};
 
 /// A file has at most this many arms, and as many cohorts. Rows with more count as unknown.
@@ -216,19 +216,6 @@ impl Scope {
             halted: stored.and_then(|(_, state)| state.halted()),
             ..study
         })
-    }
-
-    /// A reader for the [`study`](Self::study).
-    ///
-    /// # Errors
-    /// As that has.
-    pub fn reader(
-        &self,
-        stored: Option<(&Config, PhaseState)>,
-        method: Method,
-        cohorts: &[String],
-    ) -> Result<Reader, QuestionError> {
-        self.study(stored, method, cohorts).map(Reader::new)
     }
 
     /// [Reads](Study::read) players who are all in memory.

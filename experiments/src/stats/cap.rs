@@ -6,10 +6,10 @@ use super::{Observation, sketch::Sketch};
 const MIN_UNITS: f64 = 30.0;
 /// The share of units at each end that may be capped.
 const MAX_SHARE: f64 = 0.02;
-/// Their number. It is fixed, so that a harm to more units than this always counts in full, and is
-/// below the 30 units that an arm needs for a verdict.
+/// The most units at each end that may be capped, however large the cohort, so that a harm to more
+/// always counts in full. It is below the 30 units that an arm needs for a verdict.
 const MAX_UNITS: f64 = 20.0;
-/// Their share of the units whose value is not 0, so that rare events are not capped away.
+/// The share of the units with a value other than 0 that may be capped, which spares rare events.
 const MAX_SHARE_OF_EVENTS: f64 = 0.2;
 const BINS: usize = 512;
 

@@ -19,8 +19,9 @@ use crate::Error;
 
 /// With at most this many rows of the whole fleet in a window, units are read whatever the sums say.
 const FEW_ROWS: f64 = 50_000.0;
-/// The sample's size in one arm of a cohort, and in all of them together.
+/// The sample's size in one arm of a cohort.
 const MAX_UNITS_AN_ARM: usize = 5_000;
+/// Its size in all arms and cohorts together.
 const MAX_UNITS: usize = 200_000;
 
 const BEGIN: &str = "BEGIN READ ONLY; SET LOCAL work_mem = '64MB'; SET LOCAL jit = off;
@@ -104,7 +105,7 @@ async fn newest(
 
 impl Window<'_> {
     async fn harms(&self, connection: &mut PgConnection) -> Result<Vec<Harm>, Error> {
-        let (cohorts, least_players) = self.cohorts_to_read(connection).await?;
+        let (cohorts, min_players) = self.cohorts_to_read(connection).await?;
         if cohorts.is_empty() {
             return Ok(Vec::new());
         }
@@ -119,19 +120,19 @@ impl Window<'_> {
         let sql = format!(
             "SELECT cohort, arm, sums FROM (
                  SELECT cohort, arm, {sums} AS sums,
-                        row_number() OVER (PARTITION BY cohort, arm ORDER BY key_of(unit)) AS draw
+                        row_number() OVER (PARTITION BY cohort, arm ORDER BY key_of(unit)) AS place
                  FROM {rows} AND {IN_PHASE} AND cohort = ANY ($5) AND arm = ANY ($6) AND player < $8
                  GROUP BY cohort, arm, unit HAVING NOT bool_or({flagged})) units
-             WHERE draw <= $7",
+             WHERE place <= $7",
             sums = sums()
         );
-        let most = (MAX_UNITS / (cohorts.len() * e.arms.len())).min(MAX_UNITS_AN_ARM);
-        let most = most.max(e.min_units as usize);
+        let sample_size = (MAX_UNITS / (cohorts.len() * e.arms.len())).min(MAX_UNITS_AN_ARM);
+        let sample_size = sample_size.max(e.min_units as usize);
         let names = Vec::from_iter(e.arms.iter().map(|arm| arm.name.clone()));
         let query = self.query(sql).bind(&cohorts).bind(names);
         let query = query
-            .bind(most as i64)
-            .bind(pseudonym_bound(most as f64 / least_players));
+            .bind(sample_size as i64)
+            .bind(pseudonym_bound(sample_size as f64 / min_players));
         let mut units = HashMap::<_, Vec<_>>::new();
         let mut rows = query.fetch(connection);
         while let Some((cohort, arm, sums)) = rows.try_next().await? {
@@ -147,7 +148,8 @@ impl Window<'_> {
         Ok(cohorts.iter().flat_map(harms).collect())
     }
 
-    /// Also how many players the smallest of their arms had at once, on average.
+    /// The cohorts whose units must be read: all in a small fleet, or else those where an arm seems
+    /// harmful. Also how many players the smallest of their arms had at once, on average.
     async fn cohorts_to_read(
         &self,
         connection: &mut PgConnection,
@@ -171,17 +173,17 @@ impl Window<'_> {
                 totals.insert((cohort, arm), Totals::new(&sums));
             }
         }
-        let (e, mut cohorts, mut least_seconds) = (self.experiment, Vec::new(), None);
+        let (e, mut cohorts, mut min_seconds) = (self.experiment, Vec::new(), None);
         for cohort in e.cohort_names() {
             let arms = self.arms(&mut totals, cohort);
             if is_small || seems_harmful(e, cohort, &arms) {
                 let with_rows = arms.iter().filter(|arm| arm.commands() > 0.0);
                 let played = with_rows.filter_map(|arm| arm.value(Metric::PlayTime, e.prices()));
-                least_seconds = played.chain(least_seconds).reduce(f64::min);
+                min_seconds = played.chain(min_seconds).reduce(f64::min);
                 cohorts.push(cohort.to_owned());
             }
         }
-        Ok((cohorts, least_seconds.unwrap_or(0.0) / self.seconds))
+        Ok((cohorts, min_seconds.unwrap_or(0.0) / self.seconds))
     }
 
     fn query(&self, sql: String) -> SumsQuery {
