@@ -174,7 +174,7 @@ fn advice(error: &sqlx::Error) -> String {
     // A missing right, and a read-only session.
     if has_code(error, &["42501", "25006"]) {
         return "; a read-only role can query the views, list experiments and read their history and \
-                reports, and the rest needs the database URL of the owner or a writer"
+                reports, and the rest needs the owner's database URL, or a writer's"
             .into();
     }
     String::new()

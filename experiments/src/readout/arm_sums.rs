@@ -35,6 +35,8 @@ pub(super) struct Measure {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Missing {
     pub without_rows: Sample,
+    /// Whether it has no value of the deciding metric.
+    pub without_value: Sample,
     pub rows_lost: Sample,
     pub flagged: Sample,
     /// Whether the cap made its deciding metric look better.
@@ -139,7 +141,12 @@ impl ArmSums {
         if let Some(observation) = whole.observe(e.metric) {
             out.with_flagged.add(cap.apply(observation));
         }
-        let Some(observation) = unit.observe(e.metric) else {
+        let observation = unit.observe(e.metric);
+        let has_none = observation.is_none_or(|it| it.own().is_none());
+        self.missing
+            .without_value
+            .add(Observation::value(has_none.into()));
+        let Some(observation) = observation else {
             return;
         };
         out.uncapped.add(observation);

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The checks that can rule an arm out. In a cohort they share one 5% chance of doing so wrongly.
-const CHECKS: usize = 6;
+const CHECKS: usize = 7;
 
 /// A difference that is significant at this confidence, at one look, holds a winner back for now.
 const SUSPECTED: f64 = 0.995;
@@ -73,6 +73,7 @@ pub(super) fn find(
         checks.play_time(),
         checks.silent_ends(),
         checks.without_rows(),
+        checks.without_value(),
         checks.rows_lost(),
         checks.flagged(effect),
         checks.outliers(effect),
@@ -122,6 +123,19 @@ impl Checks<'_> {
         let units = self.study.experiment().unit.plural();
         let what = format!("differs in the {units} that were exposed and have no rows");
         Some(gap.filter(Gap::is_apart)?.blocker("without_rows", &what))
+    }
+
+    /// An outcome may leave out those who gave no value, and an arm's unhappy players may give none.
+    fn without_value(&self) -> Option<Blocker> {
+        let e = self.study.experiment();
+        e.outcome_index(e.metric)?;
+        let gap = self.gap(self.deciding.map(|it| &it.missing.without_value));
+        let what = format!(
+            "differs in the {} that have no value of {}",
+            e.unit.plural(),
+            e.metric
+        );
+        Some(gap.filter(Gap::is_apart)?.blocker("without_value", &what))
     }
 
     fn rows_lost(&self) -> Option<Blocker> {

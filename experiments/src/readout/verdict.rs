@@ -1,7 +1,7 @@
 //! Ship, keep running or stop, and why.
 
 use super::{ArmReadout, CohortReadout, Decision, Plan, Study, Verdict};
-use crate::{AssignedBy, Experiment, Metric, stats::Comparison};
+use crate::{AssignedBy, Better, Experiment, Metric, stats::Comparison};
 
 /// The chance with which a plan finds the smallest effect of interest.
 const POWER: f64 = 0.8;
@@ -215,7 +215,11 @@ impl<'a> Evaluation<'a> {
         self.experiment.guardrails.iter().find_map(|guardrail| {
             let (metric, limit) = (guardrail.metric, guardrail.limit);
             let comes_later = matches!(metric, Metric::NextDayReturn | Metric::Outcome(_));
-            if comes_later && arm.reading(metric).units < self.experiment.min_units.into() {
+            // Where no value has been loaded yet, every unit counts as 0.
+            let is_empty = metric.better() == Better::Higher
+                && [arm, self.control].iter().all(|it| it.mean(metric).value == Some(0.0));
+            let is_few = arm.reading(metric).units < self.experiment.min_units.into();
+            if comes_later && (is_few || is_empty) {
                 return Some(format!(
                     "{improves} {won}, but its guardrail on {metric} has too little data yet"
                 ));

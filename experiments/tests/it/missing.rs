@@ -221,15 +221,36 @@ fn a_winner_waits_for_the_period_of_a_guarded_outcome() {
         "outcome = [{ name = 'retained', better = 'higher', period = '7d' }]
         guardrail = [{ metric = 'retained', max_decrease = 0.02 }]",
     );
-    let players = fleet(6, 500, |player| {
-        improve(player);
-        player.outcome = [0.0, 0.0];
-    });
-    let verdict = &read(&config, &players).cohorts[0].verdict;
-    assert!(
-        verdict.decision == Decision::KeepRunning && verdict.reason.contains("retained"),
-        "{verdict:?}"
+    // Before the period is over, and after it with no value loaded.
+    for outcome in [[0.0, 0.0], [0.0, 1.0]] {
+        let players = fleet(6, 500, |player| {
+            improve(player);
+            player.outcome = outcome;
+        });
+        let verdict = &read(&config, &players).cohorts[0].verdict;
+        assert!(
+            verdict.decision == Decision::KeepRunning && verdict.reason.contains("retained"),
+            "{verdict:?}"
+        );
+    }
+}
+
+#[test]
+fn an_arm_whose_unhappy_players_give_no_rating_is_not_shipped() {
+    let config = config(
+        "outcome = [{ name = 'rating', better = 'higher', missing = 'skip' }]\nmetric = 'rating'",
     );
+    let players = fleet(7, 1000, |player| {
+        let rating = (player.number / 2 % 10) as f64;
+        player.outcome = if player.is_b && rating < 3.0 {
+            [0.0, 0.0]
+        } else {
+            [rating, 1.0]
+        };
+    });
+    let readout = read(&config, &players);
+    assert_eq!(checks(&readout), ["without_value"]);
+    assert_eq!(readout.cohorts[0].verdict.decision, Decision::Stop);
 }
 
 #[test]

@@ -19,6 +19,10 @@ use sqlx::PgPool;
 use super::{Author, Outcome, Query, Store};
 use crate::{Error, jobs::Job};
 
+/// Bad play is stored at once and calm play when its minute ends, so a phase's first rows overstate
+/// a difference several times over. Until it has settled, its limits are this many times as high.
+const UNSETTLED_FACTOR: f64 = 6.0;
+
 /// How much of a phase a check reads.
 #[derive(Clone, Copy)]
 enum Check {
@@ -83,6 +87,20 @@ impl Store {
     }
 
     async fn harms(&self, experiment: &Experiment, check: Check) -> Result<Vec<Harm>, Error> {
+        if self.is_unsettled(experiment).await? {
+            let mut lenient = experiment.clone();
+            lenient
+                .guardrails
+                .iter_mut()
+                .for_each(|it| it.limit *= UNSETTLED_FACTOR);
+            let mut harms = self
+                .recent_harms(&lenient, None, &Lookback::ALL[..1])
+                .await?;
+            for harm in &mut harms {
+                harm.reason += " (limits are higher in a phase's first minutes)";
+            }
+            return Ok(harms);
+        }
         if let Check::LastMinutes = check {
             return self
                 .recent_harms(experiment, None, &Lookback::ALL[..1])
@@ -102,6 +120,19 @@ impl Store {
             }
         }
         Ok(harms)
+    }
+
+    /// Whether servers are holding calm rows, and the phase has under three complete minutes.
+    async fn is_unsettled(&self, experiment: &Experiment) -> Result<bool, Error> {
+        let sql = "SELECT isfinite(settled) AND NOT EXISTS (
+                SELECT FROM time_totals WHERE grain = 'minute' AND experiment = $1 AND phase = $2
+                    AND bucket < settled - interval '3 minutes')
+            FROM settled_until() settled";
+        let query = sqlx::query_scalar(sql).bind(&experiment.name);
+        Ok(query
+            .bind(experiment.phase as i32)
+            .fetch_one(&self.pool)
+            .await?)
     }
 
     /// Does nothing if the experiment has changed since it was `judged` in a way that matters.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use slackline_experiments::{Change, guardrail::Lookback, readout::Decision};
-use slackline_rows::{Counters, Enrollment, Record, Subject, Window};
+use slackline_rows::{Counters, Enrollment, Record, ServerHealth, Subject, Window};
 use slackline_telemetry::control::Query;
 use tokio::time::{sleep, timeout};
 
@@ -145,6 +145,27 @@ async fn a_harm_after_14_healthy_days_is_not_shipped_and_is_paused_in_its_first_
         reason.contains("in cohort pc, b raises starved by 90."),
         "{reason}"
     );
+    fleet.database.close().await;
+}
+
+#[tokio::test]
+async fn while_a_new_phases_calm_rows_are_held_only_a_large_harm_pauses_it() {
+    let fleet = Fleet::new().await;
+    let holding = ServerHealth {
+        server: "eu-1".into(),
+        time_us: UNIX_EPOCH.elapsed().unwrap().as_micros() as i64 + 120 * SECOND_US,
+        held_us: 1,
+        ..ServerHealth::default()
+    };
+    fleet.database.store(&[holding.into()]).await.unwrap();
+    for (minutes_ago, percent, pauses) in [(1, 12, 0), (0, 90, 1)] {
+        let minute = |row: Row| Row { minutes: 1, ..row }.harmed(percent);
+        fleet.play(matches(minutes_ago).map(minute)).await;
+        assert_eq!(
+            fleet.store.enforce_guardrails().await.unwrap().len(),
+            pauses
+        );
+    }
     fleet.database.close().await;
 }
 
