@@ -93,7 +93,9 @@ async fn closed(
     connection: &mut PgConnection,
     partitions: &BTreeSet<Partition>,
 ) -> Result<BTreeSet<Partition>, Error> {
-    let sql = "SELECT greatest(closed_before, 'epoch') FROM retention";
+    // Retention always keeps yesterday, so a later `closed_before` was set under a wrong clock.
+    let sql = "SELECT greatest(least(closed_before, yesterday), 'epoch')
+               FROM retention, date_trunc('day', now() - interval '24 hours', 'UTC') yesterday";
     let closed_before: DateTime<Utc> = sqlx::query_scalar(sql).fetch_one(&mut *connection).await?;
     let mut closed = BTreeSet::new();
     for &(table, day) in partitions.iter().filter(|it| it.1 < closed_before) {
