@@ -33,7 +33,8 @@ pub async fn stored_names(pool: &PgPool, player: &str) -> Result<Vec<String>, Er
     let known = sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM player_totals WHERE player = $1)
              OR EXISTS (SELECT FROM recordings WHERE player = $1)
-             OR EXISTS (SELECT FROM exposures WHERE player = $1)",
+             OR EXISTS (SELECT FROM exposures WHERE player = $1)
+             OR EXISTS (SELECT FROM outcomes WHERE player = $1)",
     );
     if known.bind(player).fetch_one(pool).await? {
         return Ok(vec![player.to_owned()]);
