@@ -30,7 +30,7 @@ pub enum Security {
     Tls(Arc<ServerConfig>),
 }
 
-/// An address that other machines can reach, with neither TLS nor leave to do without.
+/// An address that other machines can reach, with neither TLS nor `--allow-cleartext`.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "on {0}, tokens and players' ids would cross the network in clear; add --tls-cert FILE and \

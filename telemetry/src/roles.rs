@@ -20,7 +20,6 @@ const READABLE_TABLES: &[&str] = &[
     "_sqlx_migrations",
     "additive_migrations",
     "outcomes",
-    "unknown_fields",
 ];
 
 /// Lets the role `name` read the views and tables, but not the key for pseudonyms. If there is no

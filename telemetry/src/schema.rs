@@ -44,14 +44,14 @@ pub enum Migrate {
     Always,
 }
 
-/// The locks are a transaction's, since behind a pooler a session is not ours to keep. The first
+/// Takes transaction-level locks, since a pooler may give the session to another client. The first
 /// makes other migrators wait, and the others let folding and writers finish what they have begun.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL client_min_messages = error;
     SELECT pg_advisory_xact_lock(7553, 0), pg_advisory_xact_lock(7553, 2), pg_advisory_xact_lock(7553, 3)";
 
-/// What is added must belong to the owner of the rest, and functions keep this search path. While a
-/// migration waits for a reader every writer waits too, so it does not wait for long.
+/// Switches to the role that owns the tables, so that it owns the new ones too. The lock timeout is
+/// short, because every writer queues behind a migration that waits for a reader.
 const SET_UP: &str = "
     SELECT set_config('role', pg_get_userbyid(relowner), true) FROM pg_class
     WHERE oid = to_regclass('_sqlx_migrations') AND pg_get_userbyid(relowner) <> current_user;
@@ -60,6 +60,7 @@ const SET_UP: &str = "
         version bigint PRIMARY KEY, description text NOT NULL,
         installed_on timestamptz NOT NULL DEFAULT now(), success boolean NOT NULL,
         checksum bytea NOT NULL, execution_time bigint NOT NULL)";
+/// Functions store the search path that they were made with, so it must not be `"$user"`.
 const NAME_THE_SCHEMA: &str = "SELECT set_config('search_path', coalesce(
     (SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = to_regclass('_sqlx_migrations')),
     quote_ident(current_schema)) || ', pg_temp', true)";

@@ -64,7 +64,7 @@ pub(super) async fn run(
         refusals: Warnings::default(),
     };
     let lanes = join_all((0..LANES).map(|lane| shipper.lane(lane, stop)));
-    // An outage may begin before the first rows are delivered.
+    // Learns the database's id now, since an outage may begin before the first receipt brings it.
     let identify = stop.run_until_cancelled(async {
         let id = database(destination).await.unwrap_or_default();
         shipper.owner.borrow_mut().learn(id);

@@ -19,8 +19,9 @@ use crate::Error;
 
 const FILE: &str = "destination";
 const MAX_ADDRESSES: usize = 32;
-/// How long a start waits for the database's id at a known address, where it can do without.
+/// How long a start waits for the database's id at a known address. With no answer, it goes on.
 const KNOWN_ADDRESS_TIMEOUT: Duration = Duration::from_secs(2);
+/// The same at a new address. With no answer, the start fails.
 const NEW_ADDRESS_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

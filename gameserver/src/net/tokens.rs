@@ -28,10 +28,10 @@ pub(crate) struct Tokens {
     key: Key,
     /// Where players reach each socket.
     public: Vec<SocketAddr>,
-    ledger: Mutex<Ledger>,
+    state: Mutex<State>,
 }
 
-struct Ledger {
+struct State {
     next_id: u64,
     /// By id, and so oldest first.
     unused: BTreeMap<u64, Unused>,
@@ -59,7 +59,7 @@ impl Tokens {
     pub(crate) fn new(public: Vec<SocketAddr>) -> Self {
         Self {
             key: netcode::generate_key(),
-            ledger: Mutex::new(Ledger {
+            state: Mutex::new(State {
                 next_id: 0,
                 unused: BTreeMap::new(),
                 load: vec![0; public.len()],
@@ -75,23 +75,23 @@ impl Tokens {
         data: &UserData,
         now: i64,
     ) -> Result<([u8; CONNECT_TOKEN_BYTES], SocketAddr), NotIssued> {
-        let mut ledger = self.ledger(now);
-        if ledger.unused.len() >= MAX_UNUSED {
+        let mut state = self.state(now);
+        if state.unused.len() >= MAX_UNUSED {
             return Err(NotIssued::TooMany);
         }
         let excess =
-            |&socket: &usize| (ledger.load[socket] + 1).saturating_sub(Options::PLAYERS_PER_SOCKET);
+            |&socket: &usize| (state.load[socket] + 1).saturating_sub(Options::PLAYERS_PER_SOCKET);
         let socket = (0..self.public.len()).min_by_key(excess).unwrap_or(0);
-        let id = ledger.next_id;
-        ledger.next_id += 1;
-        ledger.load[socket] += 1;
+        let id = state.next_id;
+        state.next_id += 1;
+        state.load[socket] += 1;
         let unused = Unused {
             socket,
             expires: now + i64::from(LIFETIME_SECONDS) * 1_000_000,
             holder: None,
         };
-        ledger.unused.insert(id, unused);
-        drop(ledger);
+        state.unused.insert(id, unused);
+        drop(state);
 
         let addresses = &[self.public[socket]];
         let token = netcode::generate_connect_token(
@@ -110,8 +110,8 @@ impl Tokens {
     /// Opens a request, if its token is ours, unused, for this socket and not another client's.
     pub(super) fn accept(&self, route: Route, datagram: &mut [u8], now: i64) -> Option<Request> {
         let request = Request::open(datagram, &self.key)?;
-        let mut ledger = self.ledger(now);
-        let unused = ledger.unused.get_mut(&request.token)?;
+        let mut state = self.state(now);
+        let unused = state.unused.get_mut(&request.token)?;
         let is_holder =
             unused.socket == route.socket && *unused.holder.get_or_insert(route) == route;
         is_holder.then_some(request)
@@ -119,17 +119,17 @@ impl Tokens {
 
     /// Uses a token up, unless it was used or has expired. Call `release` when its connection ends.
     pub(super) fn spend(&self, token: u64, now: i64) -> bool {
-        self.ledger(now).unused.remove(&token).is_some()
+        self.state(now).unused.remove(&token).is_some()
     }
 
     pub(super) fn release(&self, route: Route, now: i64) {
-        self.ledger(now).load[route.socket] -= 1;
+        self.state(now).load[route.socket] -= 1;
     }
 
-    /// The ledger, without the tokens that have expired.
-    fn ledger(&self, now: i64) -> MutexGuard<'_, Ledger> {
-        let mut guard = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        let Ledger { unused, load, .. } = &mut *guard;
+    /// Locks the state, and drops the tokens that have expired.
+    fn state(&self, now: i64) -> MutexGuard<'_, State> {
+        let mut guard = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let State { unused, load, .. } = &mut *guard;
         while let Some(oldest) = unused.first_entry()
             && oldest.get().expires <= now
         {

@@ -1,7 +1,7 @@
 //! Carries the driver's connections to Postgres, where the driver cannot do what psql does.
 //!
-//! It knows one host only, and trusts every public authority besides those in `sslrootcert`. So it
-//! is pointed at a Unix socket of this process, and the tunnel picks the host and does the TLS.
+//! The driver takes only one host, and trusts every public authority besides those in `sslrootcert`.
+//! So it connects to a Unix socket of this process, and the tunnel picks the host and does the TLS.
 
 use std::{
     fmt,
@@ -103,7 +103,7 @@ pub(super) struct Route {
 /// Runs on a thread of its own, since its users have several runtimes, until it is dropped.
 pub(super) struct Tunnel {
     folder: PathBuf,
-    /// All hosts but for the last one's port, and that port.
+    /// The hosts as the driver's one host and port, for messages: `("a:1,b", 2)` prints as `a:1,b:2`.
     names: (String, u16),
     _on_disk: Option<TempDir>,
     _stop: DropGuard,

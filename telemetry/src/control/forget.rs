@@ -13,11 +13,12 @@ const BATCH: i64 = 16;
 /// A shorter id is not looked for in the reasons of changes, where it could be any word or number.
 const MIN_ID_BYTES: usize = 4;
 
-/// One player, and what they turn out to be called.
+/// Removes one player from stored text.
 struct Eraser {
     key: Pseudonyms,
     /// An id or a pseudonym.
     player: String,
+    /// Every spelling of the player found so far: the id, the pseudonym or the hidden id.
     names: BTreeSet<String>,
 }
 

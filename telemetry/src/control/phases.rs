@@ -9,7 +9,7 @@ use crate::Error;
 /// their rows may still be on the way.
 const SKIPPED_AFTER_RESTORE: i32 = 100;
 
-/// The number after the last stored one.
+/// The number after the last stored one, plus [`SKIPPED_AFTER_RESTORE`] after a restore from a dump.
 pub(super) async fn next(connection: &mut PgConnection, experiment: &str) -> Result<u32, Error> {
     let sql = "SELECT coalesce(max(phase), 0) + 1 + coalesce((
                    SELECT $2 FROM phase_marks WHERE experiment = $1 AND NOT xmin = written_in), 0)
@@ -34,7 +34,7 @@ pub(super) async fn first_without_rows(
     Ok(phase)
 }
 
-/// Notes that the stored phases are all that there have been, whatever was restored.
+/// Notes that no phase is missing after a restore, so that [`next`] skips no numbers.
 pub(super) async fn mark_complete(connection: &mut PgConnection) -> Result<(), Error> {
     let mark = "UPDATE phase_marks SET written_in = DEFAULT";
     Ok(connection.execute(mark).await.map(drop)?)

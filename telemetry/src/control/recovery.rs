@@ -25,7 +25,7 @@ struct Standing {
     is_kept: bool,
     /// An operator has made a change here since it was made.
     has_acted: bool,
-    /// An operator or a server's file has.
+    /// An operator or a server's experiment file has made one.
     has_changed: bool,
 }
 

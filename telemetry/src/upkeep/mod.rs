@@ -1,6 +1,7 @@
 //! Looking after the database: folding, retention and the read-only role.
 //!
-//! Every running pipeline and ingest service offers to fold and expire, and one at a time does.
+//! Folding and retention are [jobs](crate::jobs): ingest services, and servers that write straight
+//! to the database, take turns at them.
 
 mod retention;
 mod status;

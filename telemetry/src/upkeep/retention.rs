@@ -20,7 +20,7 @@ const ARCHIVE_JOB: Job = Job {
     patience: Duration::from_secs(6 * 3_600),
     ..JOB
 };
-/// Between turns.
+/// The pause between two turns.
 const REST: Duration = Duration::from_secs(600);
 /// How far retention's own time may advance in one turn. It is more than [`REST`], so that it catches
 /// up after a pause, and small, so that a clock that leaps ahead deletes next to nothing early.
@@ -135,8 +135,8 @@ async fn advance(connection: &mut PgConnection, step: Option<TimeDelta>) -> Resu
     Ok(is_new_day)
 }
 
-/// A running experiment's verdict needs its totals, exposures and outcomes, and the totals of the
-/// weeks before it, which it uses to reduce variance.
+/// The cuts in force. A running experiment holds back the one for totals: its verdict needs its
+/// totals, exposures and outcomes, and the totals of the weeks before it, to reduce variance.
 async fn cuts(connection: &mut PgConnection) -> Result<Cuts, Error> {
     let cuts = sqlx::query_as(
         "WITH running AS (SELECT experiment FROM stored_phases WHERE ended_at IS NULL AND NOT simulation)
@@ -157,8 +157,9 @@ async fn cuts(connection: &mut PgConnection) -> Result<Cuts, Error> {
     })
 }
 
-/// Each step commits by itself, so one that fails undoes none before it.
-async fn delete(connection: &mut PgConnection, sweeps: bool) -> Result<u64, Error> {
+/// Drops old partitions and returns how many; with `needs_sweep`, also deletes the old rows of
+/// [`SWEEPS`]. Each step commits by itself, so one that fails undoes none before it.
+async fn delete(connection: &mut PgConnection, needs_sweep: bool) -> Result<u64, Error> {
     let cuts = cuts(connection).await?;
     let (mut dropped, mut blocked) = (0, Vec::new());
     for (table, cut) in [
@@ -192,7 +193,7 @@ async fn delete(connection: &mut PgConnection, sweeps: bool) -> Result<u64, Erro
             }
         }
     }
-    if sweeps {
+    if needs_sweep {
         for &(table, condition) in SWEEPS {
             sweep(connection, table, condition, &cuts).await?;
         }
@@ -257,7 +258,7 @@ pub async fn archive<F>(pool: &PgPool, write: impl Fn(PgPool, NaiveDate) -> F) -
 where
     F: Future<Output = Result<(), String>>,
 {
-    // Archiving early loses nothing but the day's late rows, so this need not wait for a turn.
+    // An operator asked for this, so like `expire` it trusts the earlier of the two clocks.
     let cut = sqlx::query_scalar(
         "UPDATE retention SET archived_before = coalesce(archived_before, '-infinity')
          RETURNING date_trunc('day', least(now(), $1), 'UTC') - windows_days * interval '24 hours'",
@@ -344,6 +345,7 @@ fn end_of(day: NaiveDate) -> DateTime<Utc> {
     day.and_time(NaiveTime::MIN).and_utc() + TimeDelta::days(1)
 }
 
+/// Runs one statement under [`STATEMENT_TIMEOUT`].
 async fn short<T>(statement: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {
     within(STATEMENT_TIMEOUT, async { Ok(statement.await?) }).await
 }

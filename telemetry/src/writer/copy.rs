@@ -33,7 +33,9 @@ const MAX_UNKNOWN_FIELDS: i64 = 900;
 pub(super) enum Duplicates {
     /// Fail, and also store nothing if a row is refused.
     AllOrNothing,
+    /// Postgres refuses the whole transaction.
     Fail,
+    /// Rows go through a temporary table, and those that are stored already are left out.
     Skip,
 }
 

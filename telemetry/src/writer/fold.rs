@@ -14,7 +14,7 @@ use sqlx::{Executor, PgPool};
 
 use crate::Error;
 
-/// Those of `fold_piece`: one for the totals over time, and eight for the players'.
+/// The lanes of `fold_piece`: one for the totals over time, and eight for the players'.
 const LANES: i32 = 9;
 /// How many connections fold at once.
 const WORKERS: usize = 4;

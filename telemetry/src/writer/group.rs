@@ -1,6 +1,6 @@
 //! Stores the small batches of many servers in one transaction.
 //!
-//! Most seconds a server has only a few rows, and a transaction costs as much as fifty.
+//! In most seconds a server has only a few rows, and a transaction costs as much as fifty rows.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::{
 
 use super::batch::records;
 
-/// The least time from the start of one group to the next, in which batches gather.
+/// The shortest time from the start of one group to the next, in which batches gather.
 const GATHER: Duration = Duration::from_millis(50);
 /// The largest batch that is worth gathering.
 pub(crate) const MAX_SMALL_BYTES: usize = 128 << 10;
@@ -30,13 +30,13 @@ struct Waiting {
 #[derive(Default)]
 pub(super) struct Group {
     waiting: parking_lot::Mutex<Waiting>,
-    /// Held by the caller that writes the group. It has the time at which the next may begin.
+    /// Locked by the caller that writes a group. It holds the earliest start of the next group.
     turn: Mutex<Option<Instant>>,
 }
 
 impl Group {
     /// Stores `lines` together with other callers'. `None` means that they must be stored on their
-    /// own: the group was full, or failed, or had a record that is not plainly new.
+    /// own: the group was full, or failed, or had a record that was a duplicate or refused.
     ///
     /// `write` stores all of a group's lines or none, and gives the database's id if it did.
     pub async fn store<F: Future<Output = Option<String>>>(

@@ -6,10 +6,10 @@ use sqlx::PgPool;
 use super::times::{MAX_OLD_DAYS, PASSING_REASONS};
 use crate::Error;
 
-/// With no more records than a batch may have old days, none is set aside for that again.
+/// Records read at once. So few cannot pass a batch's limit on old days, and be set aside again.
 const PAGE: i64 = MAX_OLD_DAYS as i64;
 
-/// `store` returns the places, from 1, of the records that it has set aside again.
+/// `store` returns the positions, from 1, of the records that it has set aside again.
 pub(super) async fn reload<F>(pool: &PgPool, store: impl Fn(Vec<Record>) -> F) -> Result<u64, Error>
 where
     F: Future<Output = Result<Vec<usize>, Error>>,
