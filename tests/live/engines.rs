@@ -174,10 +174,9 @@ fn servers_on_the_database_on_ingest_and_on_the_c_library_assign_alike() {
     assert_eq!(followed(&indirect), stored);
     assert_eq!(followed(&filed)["experiments"], serde_json::json!([]));
 
-    let warns = || indirect_server.stderr().contains("--record-player");
-    assert!(!warns());
     operate("record bot-1");
-    wait_for("a word that it cannot record", warns);
+    let recorded = "SELECT count(DISTINCT player) FROM recordings WHERE server = 'indirect'";
+    wait_for(recorded, || postgres.count(recorded) == 1);
     let stored = followed(&indirect);
 
     // Without the database the service gives nothing out, and a restart has the last good version.

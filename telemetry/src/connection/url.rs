@@ -24,7 +24,6 @@ const UNSUPPORTED: &[(&str, &str, &[&str], &str)] = &[
     ("requirepeer", "PGREQUIREPEER", &[], "leave it out"),
     ("sslcrl", "PGSSLCRL", &[], "leave it out"),
     ("sslcrldir", "PGSSLCRLDIR", &[], "leave it out"),
-    ("sslpassword", "", &[], "decrypt the key with `openssl pkey`"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", &["TLSv1", "TLSv1.1", "TLSv1.2"], "require TLS 1.3 on the server"),
     ("service", "", &[], "put the service's settings in the URL"),
     ("target_session_attrs", "", &["any", "read-write", "primary"], "of several hosts the primary is used, so name a standby alone"),

@@ -86,6 +86,13 @@ async fn forgetting_a_tester_leaves_neither_id_nor_pseudonym() {
     fleet.database.forget(ids[0]).await.unwrap();
     fleet.database.forget(&names[1]).await.unwrap();
 
+    // A server that restarts applies the same file, which still names both.
+    let again = store
+        .apply_named("live.toml", &file, &Author::new("east"))
+        .await
+        .unwrap();
+    assert_eq!((again.version, again.changes.len()), (6, 0));
+
     let config = sees(&server, |now| now.version == 6).await.config;
     assert!(is_tester(&config, "tester-77") && !is_tester(&config, ids[0]));
     let everything = "SELECT concat((SELECT json_agg(v) FROM stored_versions v), (SELECT json_agg(f) FROM applied_files f),
