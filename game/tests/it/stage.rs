@@ -68,8 +68,8 @@ fn no_policy_is_left_out_of_the_stories() {
     let left_out: Vec<_> = names.split(", ").filter(|name| !told(name)).collect();
     assert_eq!(
         left_out,
-        ["none", "constant"],
-        "only these two do not throttle"
+        ["none", "constant", "game"],
+        "two do not throttle, and one is another game's own controller"
     );
 }
 

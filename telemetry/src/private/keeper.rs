@@ -40,7 +40,8 @@ cd /
 "#;
 
 /// Answers each line with one of its own, which tells a newcomer that it came in time. SIGINT
-/// asks Postgres for a fast shutdown, and SIGTERM reaches one that has no handlers yet.
+/// asks Postgres for a fast shutdown, and SIGTERM reaches one that has no handlers yet. The request to
+/// stop is repeated, since a signal is lost on a child that has not yet become Postgres.
 ///
 /// A Postgres that ends unasked is started again, unless it could not start at all. After a kill
 /// that takes several tries if one of its processes is still at work.
@@ -49,7 +50,7 @@ exec 3<&0 </dev/null
 server= stopping= restarted=
 stop() { stopping=yes; kill -TERM $server; kill -INT $server; } 2>/dev/null
 trap stop HUP INT TERM
-(while read -r _; do echo; done <&3; kill -TERM $$) &
+(while read -r _; do echo; done <&3; exec 3<&- >&- 2>&-; while kill -TERM $$; do sleep 1; done) &
 watcher=$!
 exec 3<&-
 while [ -z "$stopping" ]; do
