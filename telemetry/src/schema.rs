@@ -28,9 +28,8 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0005_prediction_rule",
     "0006_rollups",
     "0007_outcomes",
-    "0008_evidence",
-    "0009_control",
-    "0010_operations",
+    "0008_control",
+    "0009_operations",
 ];
 
 /// When opening a database may change its schema.
