@@ -1,4 +1,4 @@
-//! The Fleet and Latency pages: figures over all players.
+//! The Fleet page: all players and servers.
 
 use axum::{Json, extract::State};
 
@@ -29,9 +29,4 @@ pub(super) async fn fleet(State(api): State<Api>, filter: Filter) -> Answer {
     };
     page["health"] = reader.page(include_str!("sql/health.sql")).await?;
     Ok(Json(page))
-}
-
-pub(super) async fn latency(State(api): State<Api>, filter: Filter) -> Answer {
-    let mut reader = Reader::open(&api.pool, filter).await?;
-    Ok(Json(reader.page(include_str!("sql/latency.sql")).await?))
 }

@@ -4,6 +4,7 @@ mod experiment;
 mod fleet;
 mod games;
 mod lab;
+mod latency;
 mod options;
 mod player;
 mod recording;
@@ -20,7 +21,7 @@ pub(crate) fn router(pool: PgPool, allows_changes: bool) -> Router {
     Router::new()
         .route("/options", get(options::options))
         .route("/fleet", get(fleet::fleet))
-        .route("/latency", get(fleet::latency))
+        .merge(latency::router())
         .route("/experiment", get(experiment::experiment))
         .route("/report", get(experiment::report))
         .route("/players", get(player::players))
