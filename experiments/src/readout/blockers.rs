@@ -157,7 +157,7 @@ impl Checks<'_> {
     /// A cap must not hide an arm that ruins the game for a few.
     fn outliers(&self, effect: &Comparison) -> Option<Blocker> {
         let gap = self.gap(self.deciding.map(|it| &it.missing.flattered));
-        let gap = gap.filter(|gap| gap.shown && gap.arm > gap.control)?;
+        let gap = gap.filter(|gap| gap.arm > gap.control)?;
         let raw = self.reckon(self.deciding.map(|it| &it.alternatives.uncapped));
         let what = "looks better only with its outliers capped, and has more of them";
         self.undoes(&raw, effect)
