@@ -11,6 +11,8 @@ pub(crate) const OLDEST_POSTGRES: u32 = 15;
 /// The SQLSTATEs of the tunnel's own errors. Postgres gives neither at a login.
 pub(crate) const NOT_REACHED: &str = "08001";
 pub(crate) const TLS_REFUSED: &str = "28TLS";
+/// The SQLSTATEs of a prepared statement that is another client's, or has gone.
+const MIXED_UP_STATEMENT: &[&str] = &["42P05", "26000"];
 pub(crate) const POOLER_ADVICE: &str = "give this database pool_mode=session, or use PgBouncer 1.21 \
     or later with max_prepared_statements = 200, or connect to Postgres itself";
 
@@ -105,6 +107,7 @@ impl Error {
     pub fn is_bad_setting(&self) -> bool {
         match self {
             Self::Refused { cause, .. } => tls_advice(cause).is_some(),
+            Self::Sql(error) => has_code(error, MIXED_UP_STATEMENT),
             other => matches!(other, Self::Unsuitable(_)),
         }
     }
@@ -167,8 +170,7 @@ fn tls_advice(error: &sqlx::Error) -> Option<&'static str> {
 }
 
 fn advice(error: &sqlx::Error) -> String {
-    // A prepared statement that is another client's, or has gone.
-    if has_code(error, &["42P05", "26000"]) {
+    if has_code(error, MIXED_UP_STATEMENT) {
         return format!("; behind a pooler, {POOLER_ADVICE}");
     }
     // A missing right, and a read-only session.

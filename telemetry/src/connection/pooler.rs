@@ -34,8 +34,12 @@ async fn is_shared(ours: &mut PgConnection, options: &PgConnectOptions) -> Resul
     };
     let first = process(ours).await?;
     other.execute("BEGIN").await?;
-    let is_shared = process(&mut other).await? == first || process(ours).await? != first;
+    let mut is_shared = process(&mut other).await? == first || process(ours).await? != first;
     other.execute("ROLLBACK").await?;
+    // The other's process is free now. A pooler hands it out next, or after ours if it goes in turn.
+    for _ in 0..2 {
+        is_shared |= process(ours).await? != first;
+    }
     other.close().await?;
     Ok(is_shared)
 }
