@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use slackline_experiments::Config;
 use slackline_experiments::hidden::{List, edit_players};
 use sqlx::{Executor, PgConnection};
 
@@ -91,36 +90,6 @@ impl Eraser {
         }
         Ok(())
     }
-}
-
-/// `file` without the players who were forgotten. A server applies its file at every start, which
-/// must neither store their ids again nor look like a change to their experiment.
-pub(super) async fn without_forgotten(
-    connection: &mut PgConnection,
-    file: &Config,
-) -> Result<Config, Error> {
-    let (key, text) = (Pseudonyms::load(&mut *connection).await?, file.to_toml());
-    let spellings = |entry: &str| [entry.to_owned(), key.of(entry)];
-    let mut listed = Vec::new();
-    let collect = edit_players(&text, |_, entry| {
-        listed.extend(spellings(entry));
-        Some(entry.to_owned())
-    });
-    collect.map_err(Error::UnreadableExperiments)?;
-    let sql = "SELECT player FROM forgotten_players WHERE player = ANY ($1)";
-    let forgotten: Vec<String> = sqlx::query_scalar(sql)
-        .bind(listed)
-        .fetch_all(connection)
-        .await?;
-    if forgotten.is_empty() {
-        return Ok(file.clone());
-    }
-    let kept = edit_players(&text, |_, entry| {
-        let is_forgotten = spellings(entry).iter().any(|it| forgotten.contains(it));
-        (!is_forgotten).then(|| entry.to_owned())
-    });
-    kept.and_then(|text| text.parse())
-        .map_err(Error::UnreadableExperiments)
 }
 
 impl Store {

@@ -108,7 +108,7 @@ impl Store {
         let last = sqlx::query_scalar::<_, String>(sql).bind(name);
         let last = last.fetch_one(&mut *transaction).await?;
         let last = last.parse().map_err(Error::UnreadableExperiments)?;
-        let file = super::forget::without_forgotten(&mut transaction, file).await?;
+        let file = players::without_forgotten(&mut transaction, file).await?;
         let changes = file.changes_since(&last, &before.config);
         let outcome = write(&mut transaction, &before, &changes, author).await?;
         let sql = "INSERT INTO applied_files VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET config = $2";
