@@ -172,7 +172,7 @@ def players(began):
                 }
                 if number == 20:
                     counters["buffering_us"] *= 200
-                counters["silent_ends"] = int(number % 9 == 0 and sequence == len(times))
+                counters["silent_ends"] = int(number % 13 == 0 and sequence == len(times))
                 window = {"subject": who, "sequence": sequence, "time_us": at * 10**6}
                 window["flagged"] = number % 70 == 3
                 if number % 11 or sequence != 2:

@@ -97,7 +97,7 @@ impl Totals {
         let [commands, extrapolated, predicted, mispredictions, rest @ ..] = self.0;
         let [buffering_us, played_us, offset_moved_us, rest @ ..] = rest;
         let [frames, world_buffering_us, world_us, rest @ ..] = rest;
-        let [world_extrapolated_us, _, sessions, silent_ends, ..] = rest;
+        let [world_extrapolated_us, windows, sessions, silent_ends, ..] = rest;
         let starved = extrapolated + predicted;
         let starving_ms = prices[0] * extrapolated + prices[1] * predicted;
         let (numerator, denominator) = match metric {
@@ -112,8 +112,8 @@ impl Totals {
             Metric::WorldExtrapolated => (world_extrapolated_us, world_us),
             Metric::PlayTime => (played_us / 1e6, 1.0),
             Metric::Sessions => (sessions, 1.0),
-            // A range of time can hold the end of a session and not its start.
-            Metric::SilentEnds => (silent_ends, sessions.max(silent_ends)),
+            // A session may have begun before the phase or the range, but whoever has a row had one.
+            Metric::SilentEnds => (silent_ends, sessions.max(silent_ends).max(windows.min(1.0))),
             Metric::NextDayReturn | Metric::Outcome(_) => return None,
         };
         Some(Observation::ratio(numerator, denominator))
