@@ -28,6 +28,13 @@ pub struct Counters {
     pub refused: u32,
     /// The sum of all commands' buffering.
     pub buffering_us: u64,
+    /// The part of `buffering_us` that covered the link's jitter and loss. This and the next two
+    /// add up to `buffering_us`, or are all 0 where causes are not measured.
+    pub buffering_link_us: u64,
+    /// The part that covered the wait for the client's frames.
+    pub buffering_frames_us: u64,
+    /// The part that the policy held beyond both.
+    pub buffering_margin_us: u64,
     /// The sum of the offset's absolute changes. Dilation is this over `played_us`.
     pub offset_moved_us: u64,
     /// Starved commands blamed on the network.
@@ -50,6 +57,8 @@ pub struct Counters {
     pub world_frames: u32,
     /// The sum over those frames of the client's interpolation buffering.
     pub world_buffering_us: u64,
+    /// 1 in the last interval of a session, and otherwise 0.
+    pub ends: u32,
     /// 1 in the last interval of a session that ended in silence, and otherwise 0.
     pub silent_ends: u32,
     /// All `commands` by their buffering, the starved ones at 0.
@@ -100,7 +109,7 @@ impl Counters {
             played_us away_us commands extrapolated predicted stood_still mispredictions discarded
             refused buffering_us offset_moved_us blamed_network blamed_client blamed_server resyncs
             packets packets_lost world_us world_extrapolated_us world_frames world_buffering_us
-            silent_ends
+            buffering_link_us buffering_frames_us buffering_margin_us ends silent_ends
         );
     }
 }

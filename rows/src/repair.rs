@@ -111,10 +111,14 @@ fn check_counters(c: &Counters) -> Result<(), Unusable> {
     if c.starved() > c.commands {
         return Err(Unusable::TooManyStarved(c.starved(), c.commands));
     }
+    at_most("ends", c.ends.into(), MAX_COUNT)?;
     at_most("silent_ends", c.silent_ends.into(), MAX_COUNT)?;
     at_most("played_us", c.played_us, MAX_SUM_US)?;
     at_most("away_us", c.away_us, MAX_SUM_US)?;
     at_most("buffering_us", c.buffering_us, MAX_SUM_US)?;
+    at_most("buffering_link_us", c.buffering_link_us, MAX_SUM_US)?;
+    at_most("buffering_frames_us", c.buffering_frames_us, MAX_SUM_US)?;
+    at_most("buffering_margin_us", c.buffering_margin_us, MAX_SUM_US)?;
     at_most("offset_moved_us", c.offset_moved_us, MAX_SUM_US)?;
     at_most("world_us", c.world_us, MAX_SUM_US)?;
     at_most("world_extrapolated_us", c.world_extrapolated_us, MAX_SUM_US)?;

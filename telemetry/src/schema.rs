@@ -30,6 +30,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0007_outcomes",
     "0008_control",
     "0009_operations",
+    "0010_causes",
 ];
 
 /// When opening a database may change its schema.
@@ -209,7 +210,7 @@ mod tests {
             // Whoever adds a migration must say whether older binaries may go on.
             let adds = format!("INSERT INTO additive_migrations VALUES ({version})");
             let says = sql.contains(&adds) != sql.contains("-- Older binaries cannot go on");
-            assert!(version <= 10 || says, "{name}");
+            assert!(version <= 9 || says, "{name}");
         }
     }
 }

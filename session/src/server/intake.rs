@@ -1,9 +1,10 @@
 //! Packets coming in to a server session.
 
 use slackline_rows::RecordedPacket;
-use slackline_throttle::{CommandNumber, Insert, MinDelay, Packet, ServerTime};
+use slackline_throttle::{CommandNumber, Insert, Micros, MinDelay, Packet, ServerTime};
 
 use super::blame::{Blame, Delivery};
+use super::causes::{Sample, Split};
 use super::sequence::Order;
 use super::session::{Phase, ServerSession};
 use crate::codec::Encode;
@@ -86,6 +87,7 @@ impl<C: Command> ServerSession<C> {
             self.last_command = None;
             self.throttle.resync();
             self.min_delay = MinDelay::default();
+            self.causes.resync();
             self.guard.iter_mut().for_each(|guard| guard.resync());
         } else if let Phase::Probing { min_delay, .. } = &mut self.phase
             && probe.epoch == self.epoch
@@ -144,24 +146,42 @@ impl<C: Command> ServerSession<C> {
         let packet = Packet::new(header.sent, header.offset, first_new, &self.made_with);
         self.throttle.receive(arrival, &packet);
 
+        let left = header.sent + header.offset;
+        if order == Order::Newest {
+            let sample = Sample {
+                header,
+                arrival,
+                wait: (left - self.timing.due(first_new)).max(Micros::ZERO),
+                follows_on,
+                in_hitch: self.is_in_hitch(arrival),
+            };
+            let window = self.meter.decision.and_then(|decision| decision.window);
+            self.causes.packet(&sample, window, &self.timing);
+        }
+
         let delay = arrival - header.sent;
         let delivery = Delivery {
-            left: follows_on.then(|| header.sent + header.offset),
+            left: follows_on.then_some(left),
             arrival,
             excess_delay: delay - self.min_delay.update(arrival - ServerTime::ZERO, delay),
             hitch: self.hitch,
         };
         for (index, stamped) in (0..).zip(new) {
-            self.insert(&delivery, first_new + index, stamped);
+            self.insert(header, &delivery, first_new + index, stamped);
         }
         // Whatever is still missing before `end` was dropped by the client, and will never come.
         self.meter.slots.settle_before(end, Blame::Network);
         Ok(())
     }
 
+    /// Whether a stall of the server has spoiled this arrival time.
+    fn is_in_hitch(&self, arrival: ServerTime) -> bool {
+        self.hitch.is_some_and(|hitch| arrival <= hitch.until)
+    }
+
     /// Counts, checks and records a packet that was accepted.
     fn measure(&mut self, arrival: ServerTime, header: &Header, order: Order) {
-        let in_hitch = self.hitch.is_some_and(|hitch| arrival <= hitch.until);
+        let in_hitch = self.is_in_hitch(arrival);
         self.meter.packet(arrival, header, order, in_hitch);
         if order == Order::Newest {
             self.snapshot_ack = header.snapshot_ack;
@@ -189,19 +209,32 @@ impl<C: Command> ServerSession<C> {
         }
     }
 
-    fn insert(&mut self, delivery: &Delivery, number: CommandNumber, stamped: &Stamped<C>) {
+    fn insert(
+        &mut self,
+        header: &Header,
+        delivery: &Delivery,
+        number: CommandNumber,
+        stamped: &Stamped<C>,
+    ) {
         let (slots, command) = (&mut self.meter.slots, &stamped.command);
         let (due, arrival) = (self.timing.due(number), delivery.arrival);
         if arrival > due {
             let blame = delivery.blame(due, stamped.stall);
             slots.arrived_late(number, blame, number < self.next_due);
         }
+        // A command that is handed over after its tick has run is starved, whatever its stamp.
+        let split = if arrival <= due && number >= self.next_due {
+            let wait = header.sent + header.offset - due;
+            self.causes.split(due - arrival, header.offset, wait)
+        } else {
+            Split::default()
+        };
         let inserted = self
             .buffer
-            .insert(arrival, number, (command.clone(), arrival));
+            .insert(arrival, number, (command.clone(), arrival, split));
         if let Insert::Discarded { guess } = inserted {
             let was_right = match guess {
-                Some((guess, _)) => guess.repeated().same_effect(command),
+                Some((guess, ..)) => guess.repeated().same_effect(command),
                 None => command.is_idle(),
             };
             slots.counters.discarded += 1;

@@ -165,7 +165,8 @@ impl Meter {
         silence < SILENCE || !self.slots.is_silent()
     }
 
-    /// Closes the interval and opens the next. Gives nothing if no slot came due in it.
+    /// Closes the interval and opens the next. Gives nothing if no slot came due in it, unless it
+    /// is the session's last.
     pub fn close(&mut self, now: ServerTime, slew: f64, flagged: bool) -> Option<Interval> {
         let start = self.start?;
         let end = now.max(start);
@@ -176,7 +177,7 @@ impl Meter {
         let max_moved = (end - start + REPORT_SLACK).scaled(slew);
         counters.offset_moved_us = counters.offset_moved_us.min(max_moved.get() as u64);
         let signal_kind = self.shape.take();
-        (counters.commands > 0 || counters.away_us > 0).then(|| Interval {
+        (counters.commands > 0 || counters.away_us > 0 || counters.ends > 0).then(|| Interval {
             start,
             end,
             counters,

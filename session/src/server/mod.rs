@@ -1,6 +1,7 @@
 //! The server's half of a connection.
 
 mod blame;
+mod causes;
 mod counts;
 mod guard;
 mod hitch;

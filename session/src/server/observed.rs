@@ -139,8 +139,7 @@ impl ObservedSession {
         });
         self.shape.packet(arrival - start, offset - slack);
         self.counters.packets += 1;
-        // The server cannot tell a slow frame from a slow link here.
-        self.counters.blamed_network += u32::from(slack < Micros::ZERO);
+        // A slow frame and a slow link look the same here, so nothing is counted by cause.
         match Fate::of(slack, &timing) {
             Fate::OnTime { waited } => self.counters.count_on_time(waited.get()),
             Fate::Extrapolated => self.counters.count_extrapolated(),
@@ -198,6 +197,7 @@ impl ObservedSession {
     pub fn close(&mut self, now: ServerTime) {
         let is_silent = self.start.is_some() && now - self.counted_until > MAX_GAP;
         self.counters.silent_ends += u32::from(is_silent);
+        self.counters.ends += u32::from(self.start.is_some());
         self.count_time(now);
         self.close_interval(now);
     }

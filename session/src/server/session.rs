@@ -8,7 +8,12 @@ use slackline_throttle::{
 };
 
 use super::{
-    guard::Guard, hitch::Hitch, meter::Meter, recorder::Recorder, stamp_check::StampCheck,
+    causes::{Causes, Split},
+    guard::Guard,
+    hitch::Hitch,
+    meter::Meter,
+    recorder::Recorder,
+    stamp_check::StampCheck,
 };
 use crate::codec::Writer;
 use crate::event::push_event;
@@ -57,14 +62,15 @@ pub struct ServerSession<C> {
     pub(super) last_tick_ran: ServerTime,
     pub(super) hitch: Option<Hitch>,
 
-    /// Each command with its arrival.
-    pub(super) buffer: InputBuffer<(C, ServerTime)>,
+    /// Each command with its arrival, and its buffering by cause.
+    pub(super) buffer: InputBuffer<(C, ServerTime, Split)>,
     /// The first slot that has not come due.
     pub(super) next_due: CommandNumber,
     /// The command of the last step, unless that was idle.
     pub(super) last_command: Option<C>,
     pub(super) throttle: Throttle,
     pub(super) min_delay: MinDelay,
+    pub(super) causes: Causes,
     pub(super) meter: Meter,
     /// Whether [`Event::Exposed`] has been emitted under the current policies.
     pub(super) is_exposed: bool,
@@ -111,6 +117,7 @@ pub struct PreparedPolicies {
     pub(super) policies: Policies,
     world_policy: Arc<str>,
     pub(super) throttle: Throttle,
+    causes: Causes,
 }
 
 impl PreparedPolicies {
@@ -120,6 +127,7 @@ impl PreparedPolicies {
             policies: policies.clone(),
             world_policy: policies.world.to_string().into(),
             throttle: Throttle::new(policies.apply(config.timing), &policies.command),
+            causes: Causes::new(policies),
         }
     }
 }
@@ -132,6 +140,7 @@ impl<C: Command> ServerSession<C> {
             policies,
             world_policy,
             throttle,
+            causes,
         } = PreparedPolicies::new(config, policies);
         let next_due = timing.command_at(now) + 1;
         let max_steps = config.max_steps();
@@ -154,6 +163,7 @@ impl<C: Command> ServerSession<C> {
             last_command: None,
             throttle,
             min_delay: MinDelay::default(),
+            causes,
             meter: Meter::new(config, now),
             is_exposed: false,
             recorder: None,
@@ -208,6 +218,7 @@ impl<C: Command> ServerSession<C> {
         self.meter.slots.settle_now();
         self.close_interval(now);
         self.meter.change_policies();
+        self.causes.change_policies(&prepared.causes);
         let timing = prepared.policies.apply(self.config.timing);
         // A policy is built for one slew and one prediction rule.
         if prepared.policies.command != self.policies.command || timing != self.timing {
@@ -234,6 +245,7 @@ impl<C: Command> ServerSession<C> {
     pub fn close(&mut self, now: ServerTime) {
         self.set_recording(false);
         self.meter.slots.settle_at_end();
+        self.meter.slots.counters.ends += u32::from(self.is_exposed);
         self.close_interval(now);
     }
 

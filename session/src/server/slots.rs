@@ -101,14 +101,15 @@ impl<C: Command> ServerSession<C> {
                 }
                 Buffered::Run {
                     number,
-                    command: (command, arrival),
+                    command: (command, arrival, split),
                 } => {
+                    split.add_to(&mut self.meter.slots.counters);
                     self.last_command = Some(command.clone());
                     (number, Step::Received { command, arrival })
                 }
                 Buffered::Repeat {
                     number,
-                    command: (command, _),
+                    command: (command, ..),
                 } => {
                     let step = Step::Repeated(command.repeated());
                     self.last_command = Some(command);

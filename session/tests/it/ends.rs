@@ -30,8 +30,22 @@ fn a_link_that_dies_for_good_scores_no_better_than_one_that_recovers() {
     // 20 s are 1,250 commands, of which the first few were already on their way.
     assert!((1_240..=1_250).contains(&died.blamed_network), "{died:?}");
     assert_eq!((died.silent_ends, died.away_us), (1, 0));
-    assert_eq!(recovered.silent_ends, 0);
+    assert_eq!(
+        (died.ends, recovered.ends, recovered.silent_ends),
+        (1, 1, 0)
+    );
     assert_eq!(session(100, 0).silent_ends, 0);
+}
+
+#[test]
+fn a_session_that_ends_just_as_an_interval_closes_still_marks_its_end() {
+    let mut pair = Pair::new(&Config::default(), &policy("fixed"));
+    while pair.run(1).total().commands == 0 {}
+    pair.server.close(pair.now());
+    let Some(Event::Interval(last)) = pair.server.poll_event() else {
+        panic!("closing gives an interval");
+    };
+    assert_eq!((last.counters.ends, last.counters.commands), (1, 0));
 }
 
 #[test]

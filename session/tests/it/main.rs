@@ -1,5 +1,6 @@
 //! Both halves of a session, joined by a scripted link in virtual time.
 
+mod causes;
 mod codec;
 mod ends;
 mod engines;

@@ -64,6 +64,7 @@ fn a_tick_with_no_input_is_not_late_and_an_input_sent_twice_counts_once() {
     let counters = report.counters;
     assert_eq!((counters.commands, counters.starved()), (1000, 20));
     assert_eq!(counters.buffering_us, 980 * 15_000);
+    assert_eq!((counters.blamed_network, counters.ends), (0, 1));
     assert_eq!(counters.played_us, (999 * 60 + 19) * 1000);
     assert_eq!((report.exposures, report.warnings), (1, vec![]));
 }

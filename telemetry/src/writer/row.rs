@@ -138,7 +138,8 @@ impl Row {
         put!(self, window.counters, "" as i64 =>
             played_us away_us commands extrapolated predicted stood_still mispredictions discarded
             refused buffering_us offset_moved_us blamed_network blamed_client blamed_server resyncs
-            packets packets_lost world_us world_extrapolated_us world_frames world_buffering_us);
+            packets packets_lost world_us world_extrapolated_us world_frames world_buffering_us
+            buffering_link_us buffering_frames_us buffering_margin_us ends);
         let bins = window.counters.histogram.used().iter();
         self.put("histogram", Vec::from_iter(bins.map(|it| it.cast_signed())))?;
         self.put("intervals", i32::from(window.intervals.max(1)))?;

@@ -69,20 +69,21 @@ async fn every_view_that_the_manual_names_sums_to_the_rows() {
     let mut rows = Vec::from_iter((0..3).map(|it| window_at("ann", it, row(it).time_us())));
     rows.push(window_at("bo", 0, yesterday_us()));
     (rows[2].counters.silent_ends, rows[2].flagged) = (1, true);
+    (rows[0].counters.buffering_frames_us, rows[2].counters.ends) = (7, 1);
     Arc::make_mut(&mut rows[3].subject).mode = "sailing".into();
     let records = Vec::from_iter(rows.into_iter().map(Record::from));
     database.store(&records[..2]).await.unwrap();
     database.fold().await.unwrap();
     database.store(&records[2..]).await.unwrap();
 
-    let sums =
-        "ARRAY[sum(commands), sum(sessions), sum(silent_ends), sum(flagged_windows)]::bigint[]";
+    let sums = "ARRAY[sum(commands), sum(sessions), sum(silent_ends), sum(flagged_windows),
+        sum(ends), sum(buffering_frames_us)]::bigint[]";
     for scope in ["fleet", "arms"] {
         for grain in ["minute", "hour", "day", "player"] {
             let sql = format!("SELECT {sums} FROM {scope}_by_{grain}");
             assert_eq!(
                 value::<Vec<i64>>(&database, &sql).await,
-                [4, 2, 1, 1],
+                [4, 2, 1, 1, 1, 7],
                 "{sql}"
             );
         }
