@@ -40,6 +40,7 @@ pub(super) fn readout(study: &Study, sums: &[CohortSums]) -> Readout {
         cuped,
         has_bots_and_people: study.has_bots_and_people,
         widened: None,
+        units: 0,
         testers: 0,
         cheats: 0,
         in_two_arms: 0,

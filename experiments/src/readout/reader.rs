@@ -57,6 +57,7 @@ pub struct Reader {
     /// Those that still need a pass.
     spans: BTreeSet<Span>,
     platforms: Platforms,
+    units: u64,
     testers: Headcount,
     cheats: Headcount,
     in_two_arms: u64,
@@ -74,6 +75,7 @@ impl Reader {
             cohorts: Vec::new(),
             spans: BTreeSet::new(),
             platforms: Platforms::default(),
+            units: 0,
             testers: Headcount::default(),
             cheats: Headcount::default(),
             in_two_arms: 0,
@@ -124,6 +126,7 @@ impl Reader {
         let (study, counts) = (&self.study, self.pass == Some(Pass::Whole));
         let e = study.experiment();
         self.in_two_arms += u64::from(counts && is_mixed);
+        let mut has_rows = false;
         for all in parts.chunk_by(|a, b| a.cohort == b.cohort) {
             let entry = Entry::new(e, all);
             if counts {
@@ -143,6 +146,7 @@ impl Reader {
             match self.pass {
                 Some(Pass::Survey) => self.surveys[cohort].add(study, arm, &entry),
                 Some(Pass::Whole) => {
+                    has_rows |= entry.honest.has_rows();
                     self.cohorts[cohort].add(study, study.span, arm, &entry);
                     // A cap touches only a few dozen units, so this list stays short.
                     let outlier = self.cohorts[cohort].outlier(study, &entry);
@@ -152,6 +156,7 @@ impl Reader {
                 Some(Pass::Done) | None => {}
             }
         }
+        self.units += u64::from(has_rows);
         parts.clear();
         self.parts = parts;
     }
@@ -168,6 +173,7 @@ impl Reader {
         self.outliers.truncate(MAX_OUTLIERS);
         Readout {
             platforms: self.platforms.finish(e),
+            units: self.units,
             testers: self.testers.count(),
             cheats: self.cheats.count(),
             in_two_arms: self.in_two_arms,

@@ -38,6 +38,8 @@ pub struct Readout {
     /// The times that were read, if they reach further than was asked for. That happens when a
     /// bound lies within an hour of which only the totals are still kept.
     pub widened: Option<Span>,
+    /// Units with rows. One that played in several cohorts counts once here, and in each of them.
+    pub units: u64,
     /// Players with a forced arm, who are left out.
     pub testers: u64,
     /// Players whom a server flagged for cheating, who are left out.
