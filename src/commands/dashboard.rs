@@ -10,10 +10,12 @@ use crate::{
     signals::Signals,
 };
 
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7300";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to serve: a port, or HOST:PORT. Off loopback, a token is required
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7300", value_parser = values::address)]
+    #[arg(long, value_name = "ADDRESS", default_value = DEFAULT_ADDRESS, value_parser = values::address)]
     listen: SocketAddr,
     /// What readers must show. Prefer the variable: other users of this machine can see flags
     #[arg(long, env = "SLACKLINE_DASHBOARD_TOKEN", hide_env_values = true)]

@@ -22,7 +22,7 @@ use self::{
     players::{Population, PopulationArgs},
 };
 use crate::{
-    commands::report,
+    commands::{dashboard, report},
     exit::bad_input,
     experiments::{self, running},
     flags::{
@@ -106,7 +106,17 @@ impl Args {
         database.close().await;
         let reports = reports?;
         let texts: Vec<_> = reports.iter().map(Report::to_string).collect();
-        self.format.print(&reports, texts.join("\n"))
+        self.format.print(&reports, texts.join("\n"))?;
+        let place = match self.database.url {
+            Some(_) => "--database-url",
+            None => "--data",
+        };
+        eprintln!("`slackline dashboard`, with the same {place}, shows this at");
+        for report in &reports {
+            let page = slackline_dashboards::experiment_page(&report.experiment, report.phase);
+            eprintln!("http://{}{page}", dashboard::DEFAULT_ADDRESS);
+        }
+        Ok(())
     }
 
     fn length(&self) -> Micros {
