@@ -25,6 +25,8 @@ pub(super) struct Api {
     pub allows_changes: bool,
     /// By route and filter.
     pub cache: Cache<(&'static str, Filter)>,
+    /// By the experiments' version and the filter, so that a change shows at once.
+    pub reports: Cache<(i64, Filter)>,
     pub games: Games,
     turns: Arc<Semaphore>,
 }
@@ -36,6 +38,7 @@ impl Api {
             pool,
             allows_changes,
             cache: Cache::new(),
+            reports: Cache::new(),
             games: Games::default(),
             turns: Arc::new(Semaphore::new(MAX_REPLAYS)),
         }

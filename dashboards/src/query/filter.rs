@@ -62,6 +62,11 @@ impl Params {
         self.all(key).last().map(str::to_owned)
     }
 
+    /// A platform, region, connection or build, in lower case as rows store it.
+    pub fn label(&self, key: &str) -> Option<String> {
+        self.text(key).map(|text| text.trim().to_lowercase())
+    }
+
     /// The value of `key` as `read` makes it out, or a refusal that says what was `expected`.
     pub fn read<T>(
         &self,
@@ -126,21 +131,27 @@ impl<S: Sync> FromRequestParts<S> for Filter {
             period: params.period()?,
             experiment: params.text("experiment"),
             phase: params.number("phase", 0..=i32::MAX as u32)?,
-            platform: params.text("platform"),
-            region: params.text("region"),
-            connection: params.text("connection"),
-            build: params.text("build"),
-            simulated: params.read("source", "live or simulated", |text| match text {
-                "live" => Some(false),
-                "simulated" => Some(true),
-                _ => None,
-            })?,
+            platform: params.label("platform"),
+            region: params.label("region"),
+            connection: params.label("connection"),
+            build: params.label("build"),
+            simulated: params.read("source", "live or simulated", read_source)?,
             player: params.text("player"),
         })
     }
 }
 
+/// Whether the players are simulated.
+fn read_source(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "live" => Some(false),
+        "simulated" => Some(true),
+        _ => None,
+    }
+}
+
 fn read_range(text: &str) -> Option<Period> {
+    let text = text.to_lowercase();
     if text == "all" {
         return Some(Period::ALL);
     }
@@ -152,7 +163,7 @@ fn read_range(text: &str) -> Option<Period> {
 }
 
 /// A time with no zone is UTC, like everything on the pages.
-fn read_time(text: &str) -> Option<i64> {
+pub(crate) fn read_time(text: &str) -> Option<i64> {
     // A `+` that was typed into an address arrives as a space.
     let time = parse_time(text).or_else(|| parse_time(&text.replace(' ', "+")))?;
     Some(time.timestamp()).filter(|&seconds| seconds <= LAST_SECOND)

@@ -4,23 +4,24 @@
 //! same parameters, listed in [`Reader::json`]. Nothing from a request ever becomes SQL.
 
 mod filter;
+mod phases;
 mod pieces;
 mod range;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use slackline_http::Problem;
 use slackline_telemetry::Error;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Transaction, types::Json};
 
-pub(crate) use filter::{Filter, Params, Period};
+pub(crate) use filter::{Filter, Params, Period, read_time};
+pub(crate) use phases::Phases;
 pub(crate) use range::{DAY, Grain, HOUR, MINUTE, Range};
 
 /// Steps of less than a minute need the windows themselves, so they are for short, quiet ranges.
 const MAX_RAW_RANGE: i64 = 15 * MINUTE;
+/// The most windows that a page reads one by one.
 const MAX_RAW_WINDOWS: i64 = 25_000;
-
-/// Milliseconds of buffering that a starved command is worth, unless an experiment says otherwise.
-const DEFAULT_PRICE: f64 = 500.0;
 
 // Plans are made afresh because most filters are NULL in any one request. Compiling them, or
 // starting workers for them, takes longer than these queries do.
@@ -40,26 +41,36 @@ pub(crate) struct Reader {
     pub prices: [f64; 2],
     /// Where totals end, while servers still hold the calm rows of the minutes after it.
     settled: Option<i64>,
+    /// Whether the hours that the range cuts through have too many windows to read.
+    cuts_busy_hours: bool,
 }
 
 impl Reader {
-    pub async fn begin(pool: &PgPool, filter: Filter) -> Result<Self, Error> {
-        let mut transaction = pool.begin_with(BEGIN).await?;
+    /// Refuses with a 404 if the filter names an experiment or a phase that does not exist.
+    pub async fn begin(pool: &PgPool, mut filter: Filter) -> Result<Self, Problem> {
+        let mut prices = phases::DEFAULT_PRICES;
+        if let Some(name) = &mut filter.experiment {
+            let phases = Phases::find(pool, name, filter.phase).await?;
+            prices = phases.prices(filter.phase);
+            *name = phases.experiment;
+        }
+        let mut transaction = pool.begin_with(BEGIN).await.map_err(Error::from)?;
         let now = sqlx::query_scalar("SELECT ceil(extract(epoch FROM now()))::bigint");
-        let now = now.fetch_one(&mut *transaction).await?;
-        let range = Range::covering(now - HOUR, now, Grain::Minute, 0);
+        let now = now.fetch_one(&mut *transaction).await;
+        let now: i64 = now.map_err(Error::from)?;
         Ok(Self {
             transaction,
             now,
             filter,
-            range,
-            prices: [DEFAULT_PRICE; 2],
+            range: Range::covering(now - HOUR, now, Grain::Minute, 0),
+            prices,
             settled: None,
+            cuts_busy_hours: false,
         })
     }
 
     /// A reader on the filter's period, or on the default one.
-    pub async fn open(pool: &PgPool, filter: Filter) -> Result<Self, Error> {
+    pub async fn open(pool: &PgPool, filter: Filter) -> Result<Self, Problem> {
         let mut reader = Self::begin(pool, filter).await?;
         reader.choose_range(Period::DEFAULT).await?;
         Ok(reader)
@@ -100,6 +111,7 @@ impl Reader {
     }
 
     /// Works out [`range`](Self::range) from the filter's period, or from `default` if it has none.
+    /// A filter that names no source and no player is narrowed to people, if any played then.
     pub async fn choose_range(&mut self, default: Period) -> Result<(), Error> {
         let mut asked = self.filter.period.unwrap_or(default).bounds(self.now);
         let rows = match (self.filter.period, asked) {
@@ -123,28 +135,42 @@ impl Reader {
             false => Grain::Minute,
         };
         self.range = Range::covering(from, to, Grain::for_span(to - from).max(finest), 0);
+        self.prefer_people().await?;
         let is_held = self.settle().await?;
-        if is_held || self.range.grain != Grain::Minute || to - from > MAX_RAW_RANGE {
+        if self.range.grain != Grain::Minute {
+            return Ok(());
+        }
+        let in_cut_hours = "SELECT to_json(coalesce(sum(windows), 0)) FROM time_totals
+            WHERE grain = 'minute' AND experiment = '' AND (
+                bucket >= $1 AND bucket < least($2, date_bin('1 hour', $1 + interval '59 minutes', 'epoch'))
+                OR $2 < now() AND bucket >= greatest($1, date_bin('1 hour', $2, 'epoch')) AND bucket < $2)";
+        self.cuts_busy_hours = self.json::<i64>(in_cut_hours).await? > MAX_RAW_WINDOWS;
+        if is_held || to - from > MAX_RAW_RANGE {
             return Ok(());
         }
 
         // Unfiltered, since the index on time knows no filters.
         let windows = "SELECT to_json(coalesce(sum(windows), 0)) FROM time_totals
-            WHERE grain = 'minute' AND experiment = '' AND bucket >= $1 AND bucket < $2";
+            WHERE grain = 'minute' AND experiment = '' AND bucket >= {lookback} AND bucket < $2";
         if self.json::<i64>(windows).await? > MAX_RAW_WINDOWS {
             return Ok(());
         }
-        // A step shorter than a window would show gaps where there are none. Windows end on a
-        // tick, so one of 5 s may last 5.008 s. Rows of several intervals end with a minute.
-        let seen: (Option<i64>, Option<i64>, Option<i64>) = self
-            .json("SELECT json_build_array(floor(extract(epoch FROM min(time)))::bigint,
-                       floor(extract(epoch FROM max(time)))::bigint + 1,
-                       CASE WHEN max(intervals) = 1 THEN ceil(max(played_us + away_us) / 1e6 - 0.1)::bigint END)
-                   FROM windows WHERE time >= $1 AND time < $2")
-            .await?;
-        if let (Some(first), Some(last), Some(longest @ ..MINUTE)) = seen {
+        let seen: (Option<i64>, Option<i64>, Option<i64>) =
+            self.json(include_str!("raw_steps.sql")).await?;
+        if let (Some(first), Some(last), Some(usual @ ..MINUTE)) = seen {
             let (from, to) = close(Some((first, last)), self.now);
-            self.range = Range::covering(from, to, Grain::Raw, longest);
+            self.range = Range::covering(from, to, Grain::Raw, usual);
+        }
+        Ok(())
+    }
+
+    /// Bots and simulations would otherwise be mixed into what people got. The other filters are
+    /// left out, so that changing one never changes who is shown.
+    async fn prefer_people(&mut self) -> Result<(), Error> {
+        if self.filter.simulated.is_none() && self.filter.player.is_none() {
+            let sql = "SELECT to_json(EXISTS (SELECT FROM time_totals
+                WHERE grain = $4 AND {scope} AND bucket >= $1 AND bucket < $2 AND NOT simulated))";
+            self.filter.simulated = self.json::<bool>(sql).await?.then_some(false);
         }
         Ok(())
     }
@@ -163,23 +189,28 @@ impl Reader {
     }
 
     /// The time that figures over players cover. Their roll-up is by the hour, and cutting through
-    /// a busy hour would mean reading all of its windows.
+    /// an hour means reading its windows, so a range that cuts a busy one is widened to whole hours.
     pub fn range_for_players(&self) -> Range {
         match self.range.grain {
-            Grain::Minute => Range::covering(self.range.from, self.range.to, Grain::Hour, 0),
+            Grain::Minute if self.cuts_busy_hours => {
+                Range::covering(self.range.from, self.range.to, Grain::Hour, 0)
+            }
             _ => self.range,
         }
     }
 
-    /// Runs a statement that returns an object, and adds the range that it covers.
+    /// Runs a statement that returns an object, and adds its range and the prices in its costs.
     pub async fn page(&mut self, statement: &'static str) -> Result<Value, Error> {
         let mut page: Value = self.json(statement).await?;
         page["range"] = json!(self.range);
+        page["extrapolation_price"] = json!(self.prices[0]);
+        page["price"] = json!(self.prices[1]);
         Ok(page)
     }
 
     /// From the first minute with rows to the end of the last, found by narrowing days down.
-    async fn extent(&mut self) -> Result<Option<(i64, i64)>, Error> {
+    /// This replaces the reader's range.
+    pub async fn extent(&mut self) -> Result<Option<(i64, i64)>, Error> {
         let Some((mut first, mut last)) = self.ends(Grain::Day, 0, 1 << 36).await? else {
             return Ok(None);
         };
@@ -205,7 +236,7 @@ impl Reader {
     ) -> Result<Option<(i64, i64)>, Error> {
         (self.range.grain, self.range.from, self.range.to) = (grain, from, to);
         let sql = "SELECT json_build_array(extract(epoch FROM min(bucket))::bigint, extract(epoch FROM max(bucket))::bigint)
-            FROM time_totals WHERE grain = $4 AND {scope} AND bucket >= $1 AND bucket < $2";
+            FROM time_totals WHERE grain = $4 AND {scope} AND ($11 IS NULL OR simulated = $11) AND bucket >= $1 AND bucket < $2";
         let (first, last): (Option<i64>, _) = self.json(sql).await?;
         Ok(first.zip(last))
     }

@@ -7,14 +7,18 @@ use super::range::Grain;
 const MATCHES: &str = "($7 IS NULL OR platform = $7) AND ($8 IS NULL OR region = $8)
     AND ($9 IS NULL OR connection = $9) AND ($10 IS NULL OR build = $10) AND ($11 IS NULL OR simulated = $11)";
 
-/// The experiment filter on raw rows, which keep all enrollments but the first as JSON.
-const ENROLLED: &str = "($5 = '' OR experiment = $5
-    OR other_enrollments @> jsonb_build_array(jsonb_build_object('experiment', $5)))";
+/// The experiment and phase filters on raw rows, which keep all enrollments but the first as JSON.
+const ENROLLED: &str = "($5 = '' OR experiment = $5 AND ($6 IS NULL OR phase = $6)
+    OR other_enrollments @> jsonb_build_array(jsonb_strip_nulls(jsonb_build_object('experiment', $5, 'phase', $6))))";
 
 const SUMS: &str = "played_us away_us commands extrapolated predicted mispredictions buffering_us
     offset_moved_us blamed_network blamed_client blamed_server world_us world_extrapolated_us
-    world_frames world_buffering_us";
+    world_frames world_buffering_us buffering_link_us buffering_frames_us buffering_margin_us";
 const SIGNAL_KINDS: &str = "steady noisy periodic spiky stepping drifting";
+
+/// The earliest start of a row that reaches into the range. Rows are read one by one only while
+/// they usually last under a minute, and a silence keeps one open for at most a minute more.
+const LOOKBACK: &str = "($1 - interval '2 minutes')";
 
 /// A share of no commands is NULL, never zero.
 const MEASURES: &str = "sum(commands) AS commands,
@@ -34,15 +38,12 @@ fn each(names: &str, pattern: &str) -> String {
 /// Replaces each name in braces with its piece.
 pub(super) fn expand(statement: &str, grain: Grain) -> String {
     let totals = match grain {
-        Grain::Raw => format!(
-            "(SELECT * FROM (
-                SELECT time AS bucket, e.experiment, e.phase, e.arm, e.forced, policy, platform, region, connection, build,
-                       simulated, 1 AS windows, {}, {}, histogram
-                FROM windows w, scopes(w.experiment, w.phase, w.arm, w.cohort, w.forced, w.by_match, other_enrollments) e
-                WHERE time >= $1 AND time < $2) raw WHERE {{scope}} AND {{matches}})",
-            each(SUMS, "@"),
-            each(SIGNAL_KINDS, "(signal_kind = '@')::integer * intervals AS @_windows"),
-        ),
+        Grain::Raw => include_str!("raw_totals.sql")
+            .replace("{own_sums}", &each(SUMS, "(@ * upto)::bigint - (@ * since)::bigint AS @"))
+            .replace(
+                "{own_kinds}",
+                &each(SIGNAL_KINDS, "(signal_kind = '@')::integer * intervals * begins AS @_windows"),
+            ),
         _ => "(SELECT * FROM time_totals WHERE grain = $4 AND bucket >= $1 AND bucket < least($2, $15) AND {scope} AND {matches})".to_owned(),
     };
     // Several times as fast as histogram_sum, which calls a function for every row.
@@ -57,13 +58,7 @@ pub(super) fn expand(statement: &str, grain: Grain) -> String {
         .replace("{enrolled}", ENROLLED)
         .replace("{step}", step)
         .replace("{time}", "extract(epoch FROM step)::bigint AS time")
-        .replace(
-            "{parts}",
-            &each(
-                SUMS,
-                "@ * (part + 1) / intervals - @ * part / intervals AS @",
-            ),
-        )
+        .replace("{lookback}", LOOKBACK)
         .replace("{sums}", &each(SUMS, "sum(@) AS @"))
         .replace(
             "{kinds}",

@@ -86,12 +86,9 @@ fn every_range_and_filter_agrees_with_the_windows() {
 fn arms_and_players_agree_with_the_windows() {
     let site = three_weeks();
     let page = site.get("/api/experiment?experiment=lengths");
-    for row in rows(&page["platforms"]) {
-        let (arm, platform) = (
-            row["arm"].as_str().unwrap(),
-            row["platform"].as_str().unwrap(),
-        );
-        let own = format!("FROM player_windows WHERE arm = '{arm}' AND platform = '{platform}'");
+    for row in rows(&page["arms"]) {
+        let arm = row["arm"].as_str().unwrap();
+        let own = format!("FROM player_windows WHERE arm = '{arm}'");
         assert_close(
             &row["cost_ms"],
             site.number(&format!("SELECT {BUFFERING} + 500 * {STARVED} {own}")),
@@ -101,9 +98,18 @@ fn arms_and_players_agree_with_the_windows() {
             arm.strip_prefix('w').map(|ms| ms.parse().unwrap())
         );
     }
-    assert_eq!(rows(&page["platforms"]).len(), 14);
+    assert_eq!(rows(&page["arms"]).len(), 7);
 
     let report = &site.get("/api/report?experiment=lengths")["report"];
+    for row in rows(&report["platforms"]) {
+        let [arm, platform] = ["arm", "platform"].map(|key| row[key].as_str().unwrap());
+        let own = format!("FROM player_windows WHERE arm = '{arm}' AND platform = '{platform}'");
+        assert_close(
+            &row["cost_ms"],
+            site.number(&format!("SELECT {BUFFERING} + 500 * {STARVED} {own}")),
+        );
+    }
+    assert_eq!(rows(&report["platforms"]).len(), 14);
     let arms = rows(&report["cohorts"])
         .iter()
         .flat_map(|cohort| rows(&cohort["arms"]));
@@ -137,6 +143,36 @@ fn arms_and_players_agree_with_the_windows() {
         by_id["pseudonym"].as_str().unwrap()
     ));
     assert_eq!(by_pseudonym["windows"], by_id["windows"]);
+}
+
+#[test]
+fn figures_over_players_keep_the_range_unless_it_cuts_a_busy_hour() {
+    let site = Site::new(Access::loopback());
+    let hour = "extract(epoch FROM date_bin('1 hour', now() - '3 hours'::interval, 'epoch'))";
+    let start = site.number(hour) as i64;
+    let (from, to) = (start + 56 * 60, start + 80 * 60);
+    let iso = |time| DateTime::from_timestamp(time, 0).unwrap().format("%FT%TZ");
+    let query = format!("experiment=lengths&from={}&to={}", iso(from), iso(to));
+    site.execute(&format!(
+        "CALL play('{}', '{}', 4, 20)",
+        iso(start),
+        iso(start + 7200)
+    ));
+    let covered = |filter: &str| {
+        ["report", "players"].map(|route| {
+            let range = &site.get(&format!("/api/{route}?{query}{filter}"))["range"];
+            ["from", "to"].map(|end| range[end].as_i64().unwrap())
+        })
+    };
+    assert_eq!(covered(""), [[from, to]; 2]);
+
+    site.execute(&format!(
+        "SELECT fold_totals();
+         UPDATE folded_time_totals SET windows = 25000 WHERE grain = 'minute' AND bucket = '{}'",
+        iso(from)
+    ));
+    // Under another filter, so that the answers do not come from the cache.
+    assert_eq!(covered("&region=eu"), [[start, start + 7200]; 2]);
 }
 
 #[test]
@@ -201,7 +237,6 @@ fn bad_filters_are_refused_by_name_and_odd_ones_match_nothing() {
         ("fleet?from=yesterday", "from is"),
         ("fleet?from=2026-03-02&to=2026-03-01", "swap them"),
         ("latency?platform=a%00b", "no NUL"),
-        ("experiment", "name an experiment"),
         ("report?experiment=lengths&phase=-1", "phase is"),
         ("player", "name a player"),
         ("recording?player=a", "a session"),
@@ -212,12 +247,20 @@ fn bad_filters_are_refused_by_name_and_odd_ones_match_nothing() {
             words,
         );
     }
+    for route in ["fleet", "latency", "experiment", "report", "players"] {
+        for (query, words) in [
+            ("experiment=gone", "no such experiment"),
+            ("experiment=lengths&phase=2", "no such phase"),
+        ] {
+            let path = format!("/api/{route}?{query}");
+            assert_refused(site.send("GET", &path, &[], b""), 404, words);
+        }
+    }
     for query in [
         "platform=O'Brien%22%3B%25",
         "from=2199-01-01",
         "to=1970-01-01",
         "range=4000000000d&build=none",
-        "experiment=gone",
         "source=live",
     ] {
         for route in [
@@ -226,10 +269,9 @@ fn bad_filters_are_refused_by_name_and_odd_ones_match_nothing() {
             "experiment",
             "report",
             "players",
-            "player",
             "recorded",
         ] {
-            let page = site.get(&format!("/api/{route}?experiment=lengths&player=a&{query}"));
+            let page = site.get(&format!("/api/{route}?experiment=lengths&{query}"));
             assert_eq!(page["total"]["commands"], Value::Null, "{route}?{query}");
         }
     }

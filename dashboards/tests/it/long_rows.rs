@@ -1,5 +1,6 @@
-//! The pages, while calm players make one row a minute.
+//! The pages, when rows are long: a calm player's minute, or an outage.
 
+use chrono::DateTime;
 use slackline_dashboards::Access;
 
 use crate::site::{Site, assert_close};
@@ -45,4 +46,40 @@ fn a_players_chart_has_no_gaps_and_keeps_a_bad_interval_apart() {
         assert_close(&step["starved_share"], 0.01);
     }
     assert_close(&bad["starved_share"], 1.0);
+}
+
+#[test]
+fn an_outage_is_drawn_while_it_lasted_in_the_usual_steps() {
+    let site = Site::new(Access::loopback());
+    let minute = "extract(epoch FROM date_bin('1 minute', now() - '10 min'::interval, 'epoch'))";
+    let start = site.number(minute) as i64;
+    // Rows of 5 s, but for one that begins 42 s in and lasts 51 s, with every command starved.
+    site.execute(&format!(
+        "SELECT ensure_partitions('windows', now() - interval '1 hour', now());
+         INSERT INTO windows (time, server, session, sequence, player, played_us, commands, predicted, histogram)
+         SELECT to_timestamp({start} + second), 's', 1, second, 'p', length * 1000000, length * 60, starved, ARRAY[length * 60]
+         FROM (SELECT generate_series(2, 37, 5), 5, 0 UNION ALL SELECT 42, 51, 51 * 60
+               UNION ALL SELECT generate_series(93, 118, 5), 5, 0) r(second, length, starved)"
+    ));
+    let latency = |from: i64, to: i64| {
+        let iso = |second| {
+            DateTime::from_timestamp(start + second, 0)
+                .unwrap()
+                .format("%FT%TZ")
+        };
+        site.get(&format!("/api/latency?from={}&to={}", iso(from), iso(to)))
+    };
+
+    let whole = latency(0, 120);
+    assert_eq!(whole["range"]["step"], 5);
+    assert_close(&whole["total"]["commands"], 121.0 * 60.0);
+    let steps = whole["series"].as_array().unwrap().iter();
+    let starved = steps.filter(|step| step["starved_share"].as_f64() > Some(0.0));
+    let seconds = Vec::from_iter(starved.map(|step| step["time"].as_i64().unwrap() - start));
+    assert_eq!(seconds, Vec::from_iter((40..=90).step_by(5)));
+
+    let inside = latency(65, 85);
+    assert_close(&inside["total"]["commands"], 20.0 * 60.0);
+    assert_close(&inside["total"]["starved_share"], 1.0);
+    assert_close(&inside["histogram"][0]["commands"], 20.0 * 60.0);
 }

@@ -1,13 +1,15 @@
 WITH cells AS MATERIALIZED (
-    SELECT {step} AS step, arm, platform, policy, bool_or(simulated) AS simulated, {sums}
-    FROM {totals} t WHERE NOT forced GROUP BY step, arm, platform, policy
+    SELECT {step} AS step, arm, policy, bool_or(simulated) AS simulated, {sums}
+    FROM {totals} t WHERE NOT forced GROUP BY step, arm, policy
 ), arms AS MATERIALIZED (
     -- An arm that sets only the world clock's policy or the pacing may hold several command policies.
-    SELECT arm, platform, CASE WHEN min(policy) = max(policy) THEN min(policy) END AS policy, {measures},
-        sum(mispredictions)::float8 / nullif(sum(commands), 0) AS mispredicted_share,
+    SELECT arm, CASE WHEN min(policy) = max(policy) THEN min(policy) END AS policy, {measures},
+        -- A simulation has no world and no input to mispredict, so its 0 is no measurement.
+        CASE WHEN NOT bool_and(simulated) OR sum(world_frames + mispredictions) > 0
+             THEN sum(mispredictions)::float8 / nullif(sum(commands), 0) END AS mispredicted_share,
         sum(world_buffering_us)::float8 / 1000 / nullif(sum(world_frames), 0) AS world_buffering_ms,
         sum(world_extrapolated_us)::float8 / nullif(sum(world_us), 0) AS world_extrapolated_share
-    FROM cells GROUP BY GROUPING SETS ((arm), (arm, platform))
+    FROM cells GROUP BY arm
 ), shadows AS (
     SELECT shadow_policy, sum(commands) AS commands,
         sum(extrapolated + predicted)::float8 / nullif(sum(commands), 0) AS starved_share,
@@ -24,8 +26,7 @@ WITH cells AS MATERIALIZED (
 )
 SELECT json_build_object(
     'simulated', (SELECT coalesce(bool_or(simulated), false) FROM cells),
-    'arms', (SELECT coalesce(json_agg(a ORDER BY arm), '[]') FROM arms a WHERE platform IS NULL),
-    'platforms', (SELECT coalesce(json_agg(a ORDER BY platform, arm), '[]') FROM arms a WHERE platform IS NOT NULL),
+    'arms', (SELECT coalesce(json_agg(a ORDER BY arm), '[]') FROM arms a),
     'series', (SELECT coalesce(json_agg(s ORDER BY time, arm), '[]') FROM (
         SELECT {time}, arm, {measures} FROM cells GROUP BY step, arm) s),
     'shadows', (SELECT coalesce(json_agg(s ORDER BY cost_ms), '[]') FROM shadows s))
