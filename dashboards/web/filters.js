@@ -1,6 +1,6 @@
 // The filters live in the URL, so that any view can be shared, bookmarked and gone back to.
 
-import { button, field, fill, html, select } from "./dom.js";
+import { button, field, fill, input, select, styled } from "./dom.js";
 import { iso } from "./format.js";
 
 /** @type {[string, string][]} */
@@ -16,7 +16,9 @@ const RANGES = [
 ];
 const ATTRIBUTES = /** @type {const} */ (["platform", "region", "connection", "build"]);
 /** The filters that follow the reader from page to page. */
-const SHARED = ["range", "from", "to", "experiment", ...ATTRIBUTES, "source"];
+const SHARED = ["range", "from", "to", "experiment", "phase", ...ATTRIBUTES, "source"];
+/** The filters that single pages add. */
+const OWN = ["metric", "before_build", "before_from", "before_to"];
 
 /** @typedef {Record<string, string | null>} Changes an empty value removes the filter */
 
@@ -60,6 +62,23 @@ export function go(to) {
 /** @type {(changes: Changes) => void} */
 export const change = (changes) => go(address(location.pathname, current(), changes));
 
+/**
+ * Names in the address what a page chose for itself, so that a link to it shows the same tomorrow.
+ * It neither redraws nor adds to the history.
+ * @param {Changes} changes
+ */
+export function pin(changes) {
+  const pinned = address(location.pathname, current(), changes);
+  history.replaceState(null, "", pinned + location.hash);
+}
+
+/** The filters in force, as names and values. */
+const filtersSet = () => [...current()].filter(([key, value]) => value && [...SHARED, ...OWN].includes(key));
+
+/** The platform, region, connection and build that are asked for, such as "platform pc, region eu". */
+export const narrowedTo = () =>
+  ATTRIBUTES.flatMap((key) => (current().get(key) ? `${key} ${current().get(key)}` : [])).join(", ");
+
 /** @type {(from: number, to: number) => void} */
 export const zoomTo = (from, to) =>
   change({ range: null, from: iso(Math.floor(from)), to: iso(Math.ceil(to)) });
@@ -69,20 +88,42 @@ export const zoomTo = (from, to) =>
  * @param {string} label
  * @param {[string, string][]} choices
  * @param {string} [fallback] what applies when the URL says nothing
+ * @param {(value: string) => Changes} [also] what else a choice changes
  */
-export function picker(key, label, choices, fallback = "") {
-  const chosen = current().get(key) || fallback;
+export function picker(key, label, choices, fallback = "", also = () => ({})) {
+  const asked = current().get(key) || fallback;
+  const values = choices.map(([value]) => value);
+  const alike = values.find((value) => value.toLowerCase() === asked.trim().toLowerCase());
+  const chosen = values.includes(asked) ? asked : (alike ?? asked);
   // A shared link may name a value that has no rows any more; it must still show what it filters by.
-  if (!choices.some(([value]) => value === chosen)) choices = [...choices, [chosen, chosen]];
+  if (!values.includes(chosen)) choices = [...choices, [chosen, chosen]];
   const control = select(
     { name: key, class: chosen === fallback ? null : "set", "data-focus": key },
     choices,
     chosen,
   );
-  control.addEventListener("change", () =>
-    change({ [key]: control.value, ...(key === "experiment" && { phase: null }) }),
-  );
-  return field(label, control, key === "experiment");
+  control.addEventListener("change", () => change({ [key]: control.value, ...also(control.value) }));
+  return field(label, control, key === "experiment" || key === "phase");
+}
+
+/**
+ * The two ends of a period, as the address has them. They are text, since the browser's own field
+ * follows the reader's locale and not the pages' 24-hour UTC. Neither applies until both are done.
+ * @param {Record<string, string>} labels by the key of each end
+ * @param {number[]} [usual] the times that apply when the address names none
+ */
+export function periodFields(labels, usual = []) {
+  const ends = Object.keys(labels).map((key, i) => {
+    const value = current().get(key) || (i in usual ? iso(usual[i]) : "");
+    return input(key, { value: value.replace("T", " ").replace(/Z$/, ""), placeholder: "YYYY-MM-DD HH:MM" });
+  });
+  const apply = () =>
+    change(Object.fromEntries(ends.map(({ name, value }) => [name, value.trim().replace(" ", "T")])));
+  for (const end of ends) end.addEventListener("keydown", ({ key }) => key === "Enter" && apply());
+  return [
+    ...ends.map((end) => styled(field(labels[end.name], end, true), { "min-width": "196px" })),
+    button("Apply", { "data-focus": `apply ${ends[0].name}` }, apply),
+  ];
 }
 
 /**
@@ -92,7 +133,7 @@ export function picker(key, label, choices, fallback = "") {
 function timeFields(fallback, shown) {
   const query = current();
   const custom = query.has("from") || query.has("to");
-  const chosen = custom ? "custom" : query.get("range") || fallback;
+  const chosen = custom ? "custom" : query.get("range")?.toLowerCase() || fallback;
   /** @type {[string, string][]} */
   const unlisted = custom || RANGES.some(([value]) => value === chosen) ? [] : [[chosen, `Last ${chosen}`]];
   const range = select(
@@ -105,52 +146,39 @@ function timeFields(fallback, shown) {
     if (range.value === "custom") zoomTo(shown?.from ?? now - 3600, shown?.to ?? now);
     else change({ range: range.value, from: null, to: null });
   });
-  /** @type {(key: "from" | "to", label: string) => HTMLElement} */
-  const bound = (key, label) => {
-    const value = shown && iso(shown[key]).slice(0, 16);
-    const input = html("input", { type: "datetime-local", name: key, value, "data-focus": key });
-    // `change` fires for every digit typed, so wait until the reader is done.
-    const apply = () => input.value && input.value !== value && change({ [key]: `${input.value}:00Z` });
-    input.addEventListener("blur", apply);
-    input.addEventListener(
-      "keydown",
-      (event) => event.key === "Enter" && (event.preventDefault(), input.blur()),
-    );
-    return field(label, input, true);
-  };
-  return [field("Time", range), custom && bound("from", "From (UTC)"), custom && bound("to", "To (UTC)")];
+  return [field("Time", range), ...(custom ? periodFields({ from: "From (UTC)", to: "To (UTC)" }) : [])];
 }
 
 /**
  * @param {HTMLElement} form
  * @param {import("./api.js").Options} options
  * @param {string} range what applies when the URL names no time
- * @param {import("./pages.js").View} view
+ * @param {import("./pages.js").View} view its own picker of a phase or a source replaces the usual one
  */
-export function drawFilters(form, options, range, { range: shown, chosen = {}, filters: extra = [] }) {
-  /** @type {(key: string, values: string[], usual?: string) => HTMLElement} */
-  const among = (key, values, usual) => {
-    const choices = usual ? values : ["", ...values];
-    return picker(
-      key,
-      key[0].toUpperCase() + key.slice(1),
-      choices.map((value) => [value, value || "All"]),
-      usual,
-    );
-  };
-  const set = [...SHARED, "phase", "metric"].filter((key) => current().has(key));
-  const reset = () => change(Object.fromEntries(set.map((key) => [key, null])));
+export function drawFilters(form, options, range, { range: shown, chosen = {}, filters: own = [] }) {
+  const query = current();
+  /** @type {(values: string[], none?: string | false) => [string, string][]} */
+  const among = (values, none = "All") =>
+    (none ? ["", ...values] : values).map((value) => [value, value || String(none)]);
+  /** @type {(key: string) => boolean} */
+  const lacks = (key) => !own.some((element) => element.querySelector(`[name=${key}]`));
+  const names = options.experiments.map(({ name }) => name);
+  const phase = query.get("experiment") && query.get("phase");
+  const set = filtersSet();
+  const reset = () => change(Object.fromEntries(set.map(([key]) => [key, null])));
   fill(
     form,
     timeFields(range, shown),
-    among(
-      "experiment",
-      options.experiments.map(({ name }) => name),
-      chosen.experiment,
-    ),
-    extra,
-    ATTRIBUTES.map((key) => among(key, options[key])),
-    (options.source.length > 1 || current().has("source")) && among("source", options.source, chosen.source),
+    picker("experiment", "Experiment", among(names, !chosen.experiment && "All"), chosen.experiment, () => ({
+      phase: null,
+      metric: null,
+    })),
+    phase && lacks("phase") ? picker("phase", "Phase", among([phase])) : null,
+    own,
+    ATTRIBUTES.map((key) => picker(key, key[0].toUpperCase() + key.slice(1), among(options[key]))),
+    (options.source.length > 1 || query.has("source")) &&
+      lacks("source") &&
+      picker("source", "Source", among(options.source, "People first")),
     set.length > 0 && button("Reset", { "data-focus": "reset" }, reset),
   );
 }

@@ -13,14 +13,31 @@ const HEIGHT = 270;
 const LABEL_LETTERS = 18;
 
 /**
+ * `name` in few letters. If another name begins alike, they are taken from where the two part.
+ * @param {string} name
+ * @param {string[]} names
+ */
+function shorten(name, names) {
+  const letters = [...name];
+  if (letters.length <= LABEL_LETTERS) return name;
+  /** @type {(other: string[]) => number} */
+  const inCommon = (other) => letters.findIndex((letter, i) => letter !== other[i]);
+  const shared = Math.max(...names.map((other) => inCommon([...other])));
+  const start = shared < LABEL_LETTERS - 1 ? 0 : Math.min(shared - 4, letters.length - LABEL_LETTERS + 1);
+  const kept = [...(start > 0 ? "…" : ""), ...letters.slice(start)];
+  return (kept.length > LABEL_LETTERS ? [...kept.slice(0, LABEL_LETTERS - 1), "…"] : kept).join("");
+}
+
+/**
  * Puts each label on a side of its point where it covers no other; one with no room is left to the legend.
  * @param {{x: number, y: number, name: string}[]} points in pixels
  * @param {{left: number, right: number}} frame
  */
 function labels(points, { left, right }) {
+  const names = points.map(({ name }) => name);
   const taken = points.map(({ x, y }) => ({ x: x - 5, y, width: 10 }));
   return points.flatMap(({ x, y, name }) => {
-    const text = name.length > LABEL_LETTERS ? `${[...name].slice(0, LABEL_LETTERS - 1).join("")}…` : name;
+    const text = shorten(name, names);
     const width = text.length * 6.6;
     const place = [
       [9, 0],

@@ -20,5 +20,7 @@ export function noRows(options, why = "Nobody played in this time under these fi
   const widen = button("Show all time", { "data-focus": "all time" }, () =>
     change({ range: "all", from: null, to: null }),
   );
-  return nothing("No data", why, current().get("range") !== "all" && widen);
+  const mayHideBots = options.source.length > 1 && !current().get("source");
+  const bots = mayHideBots && " Where there are people, bots and simulations are shown only under Source.";
+  return nothing("No data", why, bots, current().get("range") !== "all" && widen);
 }

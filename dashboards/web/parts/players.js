@@ -3,7 +3,7 @@
 import { card } from "../card.js";
 import { html } from "../dom.js";
 import { link } from "../filters.js";
-import { duration, period, several } from "../format.js";
+import { duration, period, prices, several } from "../format.js";
 import { COLUMNS, timeColumn } from "../table.js";
 
 /** @type {import("../table.js").Column} */
@@ -19,8 +19,8 @@ export const playerColumn = {
 };
 
 /** @param {import("../table.js").Row} data the answer of /api/players */
-export function worstPlayers({ players, worst, range }) {
-  const note = `By cost (buffering plus a price on starving), among ${several(players, "player")} with at least 10 s of play from ${period(range)}`;
+export function worstPlayers({ players, worst, range, ...priced }) {
+  const note = `By cost (buffering, and ${prices(priced)}), among ${several(players, "player")} with at least 10 s of play from ${period(range)}`;
   return card(
     { id: "worst", title: "Players who fare worst", note, wide: true },
     {

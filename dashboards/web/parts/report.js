@@ -4,8 +4,7 @@ import { badge, card, grid, notice, section, tiles } from "../card.js";
 import { drawBars, drawIntervals } from "../charts/bars.js";
 import { named } from "../colours.js";
 import { html } from "../dom.js";
-import { picker } from "../filters.js";
-import { count, decimal, inScale, percent, pValue, several } from "../format.js";
+import { count, decimal, inScale, percent, prices, pValue, several } from "../format.js";
 import { timeColumn } from "../table.js";
 import { outcomes } from "./outcomes.js";
 
@@ -35,6 +34,13 @@ const titleOf = ({ metric, statistic }) => metric.replaceAll("_", " ") + (STATIS
 export const armColumn = (looks) => ({ key: "arm", label: "Arm", cell: ({ arm }) => named(looks(arm)) });
 
 /**
+ * The metrics that have intervals, each as its id and its title.
+ * @type {(report: Row) => [string, string][]}
+ */
+export const metricsOf = (report) =>
+  (armsOf(report)[0]?.metrics ?? []).map((/** @type {Row} */ each) => [idOf(each), titleOf(each)]);
+
+/**
  * The checks that come before any comparison.
  * @param {Row} report
  */
@@ -50,9 +56,9 @@ function trust(report) {
     {
       id: "units",
       label: report.unit === "match" ? "Matches" : "Players",
-      value: total("units"),
+      value: report.units,
       format: count,
-      detail: [report.state, `phase ${report.phase}`].filter(Boolean).join(", "),
+      detail: total("units") > report.units ? "some play in several cohorts" : `in phase ${report.phase}`,
     },
     {
       id: "ratio",
@@ -94,8 +100,8 @@ function trust(report) {
   ]);
 }
 
-/** @type {(cohort: Row, looks: Looks) => HTMLElement} */
-function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, looks) {
+/** @type {(cohort: Row, looks: Looks, promoted?: string) => HTMLElement} */
+function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, looks, promoted) {
   const [label, tone] = DECISIONS[decision] ?? [decision, undefined];
   const harms = arms.filter((/** @type {Row} */ each) => each.harm || each.paused);
   return html(
@@ -104,6 +110,8 @@ function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, loo
     html("h2", {}, html("span", {}, `Cohort: ${cohort}`), badge(label, tone)),
     arm != null && html("strong", {}, named(looks(arm))),
     html("p", {}, reason),
+    promoted != null &&
+      html("p", {}, named(looks(promoted)), " ", badge("Promoted", "good"), " It is this cohort's default."),
     harms.map((/** @type {Row} */ each) =>
       html(
         "p",
@@ -136,19 +144,21 @@ function verdict({ cohort, verdict: { decision, arm, reason }, plan, arms }, loo
 
 /** @type {(report: Row, looks: Looks, id: string) => HTMLElement} */
 function intervals(report, looks, id) {
-  const rows = armsOf(report).flatMap(({ cohort, arm, metrics }) =>
-    arm === report.control
-      ? []
-      : [{ ...metrics.find((/** @type {Row} */ each) => idOf(each) === id), cohort, arm }],
-  );
-  const title = rows.find(({ metric }) => metric);
-  const { value, difference: format } = inScale(title?.scale);
+  const rows = armsOf(report).map(({ cohort, arm, metrics }) => ({
+    ...metrics.find((/** @type {Row} */ each) => idOf(each) === id),
+    ...(arm === report.control && { note: "the control" }),
+    cohort,
+    arm,
+  }));
+  const [first] = rows;
+  const { value, difference: format } = inScale(first.scale);
   const kind = `${decimal(report.confidence * 100).replace(".0", "")}% ${report.sequential ? "intervals that hold however often you look" : "intervals"}`;
   return card(
     {
       id: "intervals",
-      title: `Difference in ${title ? titleOf(title) : id} from ${report.control}`,
-      note: kind + (report.cuped ? ", with CUPED" : ""),
+      title: `Difference in ${titleOf(first)} from ${report.control}`,
+      note:
+        kind + (report.cuped ? ", with CUPED" : "") + (first.metric === "cost" ? `; ${prices(report)}` : ""),
     },
     {
       columns: [
@@ -159,8 +169,8 @@ function intervals(report, looks, id) {
         { key: "ci_low", label: "From", format },
         { key: "ci_high", label: "To", format },
         { key: "lift", label: "Lift", format: percent },
-        { key: "lift_low", label: "From", format: percent },
-        { key: "lift_high", label: "To", format: percent },
+        { key: "lift_low", label: "Lift from", format: percent },
+        { key: "lift_high", label: "Lift to", format: percent },
         { key: "p_holm", label: "p (Holm)", format: pValue },
         { key: "note", label: "Note" },
       ],
@@ -173,9 +183,12 @@ function intervals(report, looks, id) {
             value: row.difference,
             low: row.ci_low,
             high: row.ci_high,
+            baseline:
+              row.arm === report.control &&
+              `the control: ${row.value == null ? "no data" : value(row.value)}`,
           })),
           format,
-          title?.better,
+          first.better,
         ),
     },
   );
@@ -234,45 +247,38 @@ function outliers(report, looks) {
 /**
  * @param {Row} report
  * @param {Looks} looks
- * @param {string | null} metric the one to show intervals for, if not the experiment's own
- * @param {string} scope the time that the report covers
+ * @param {object} about
+ * @param {string} about.metric the id of the one to show intervals for
+ * @param {string} about.scope the time and the players that the report covers
+ * @param {Map<string, string>} about.promoted the arm that each cohort was given for good
  */
-export function drawReport(report, looks, metric, scope) {
+export function drawReport(report, looks, { metric, scope, promoted }) {
   /** @type {Row[]} */
   const broken = report.cohorts.filter((/** @type {Row} */ cohort) => cohort.sample_ratio?.mismatch);
   /** @type {Row[]} */
   const differing = report.differences.filter((/** @type {Row} */ each) => each.differs || each.reversal);
-  /** @type {Map<string, string>} */
-  const metrics = new Map(
-    armsOf(report).flatMap((arm) =>
-      arm.metrics.map((/** @type {Row} */ each) => [idOf(each), titleOf(each)]),
+  return [
+    broken.length > 0 &&
+      notice(
+        "bad",
+        `Do not trust these comparisons. In ${several(broken.length, "cohort")} (${broken.map(({ cohort }) => cohort).join(", ")}) the arms' sizes do not match their weights, so players or rows go missing unevenly.`,
+      ),
+    trust(report),
+    section("Verdict", scope),
+    html(
+      "div",
+      { class: "verdicts", id: "verdicts" },
+      report.cohorts.map((/** @type {Row} */ cohort) => verdict(cohort, looks, promoted.get(cohort.cohort))),
     ),
-  );
-  return {
-    filter: picker("metric", "Metric", [...metrics], report.metric),
-    content: [
-      broken.length > 0 &&
-        notice(
-          "bad",
-          `Do not trust these comparisons. In ${several(broken.length, "cohort")} (${broken.map(({ cohort }) => cohort).join(", ")}) the arms' sizes do not match their weights, so players or rows go missing unevenly.`,
-        ),
-      trust(report),
-      section("Verdict", scope),
-      html(
-        "div",
-        { class: "verdicts", id: "verdicts" },
-        report.cohorts.map((/** @type {Row} */ cohort) => verdict(cohort, looks)),
-      ),
-      differing.length > 0 &&
-        notice("warn", `Across cohorts: ${differing.map(({ summary }) => summary).join(" ")}`),
-      grid(
-        intervals(report, looks, metric || report.metric),
-        sampleRatio(report, looks),
-        outcomes(report, looks),
-        report.outliers.length > 0 && outliers(report, looks),
-      ),
-    ],
-  };
+    differing.length > 0 &&
+      notice("warn", `Across cohorts: ${differing.map(({ summary }) => summary).join(" ")}`),
+    grid(
+      intervals(report, looks, metric),
+      sampleRatio(report, looks),
+      outcomes(report, looks),
+      report.outliers.length > 0 && outliers(report, looks),
+    ),
+  ];
 }
 
 /** @param {Row[]} entries */
