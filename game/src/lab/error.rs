@@ -24,6 +24,9 @@ pub enum LabError {
         /// The names that exist.
         expected: Vec<String>,
     },
+    /// A playback was asked for of a repeat (the first number) that is not among so many.
+    #[error("no such repeat: {0}; expected 1 to {1}")]
+    NoSuchRepeat(u32, u32),
     /// A playback of the named test was asked for without prediction.
     #[error("{0} always runs with prediction; leave it on, or choose a scene")]
     NeedsPrediction(&'static str),

@@ -31,6 +31,6 @@ pub mod view;
 pub use error::LabError;
 pub use live::{Keys, LiveGame};
 pub use measure::{Histogram, Measure, Unit};
-pub use playback::{Milestone, Playback};
+pub use playback::{Milestone, Playback, Reading};
 pub use setup::Setup;
 pub use test::{Test, run};

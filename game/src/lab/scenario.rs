@@ -13,6 +13,8 @@ use crate::{Body, ClientId, Input, Pilot, View, arena};
 const WARM_UP: Micros = Micros::millis(10_000);
 /// Enough for a policy with a window of a few seconds to find its target, while a page waits.
 const SHORT_WARM_UP: Micros = Micros::millis(5000);
+/// The most views that are kept of one viewpoint: 166 s at 60 frames a second.
+pub const MAX_VIEWS: usize = 10_000;
 
 /// Millimetres east and north of the centre.
 pub type Position = (i32, i32);
@@ -25,7 +27,7 @@ pub struct Scenario {
     /// If `Some`, each view that is drawn after [`begin`](Self::begin) is added to its list.
     pub views: Option<[Vec<WorldView>; 3]>,
     /// Each measure's name and its value in each repeat.
-    values: Vec<(String, Vec<Option<f64>>)>,
+    pub values: Vec<(String, Vec<Option<f64>>)>,
     began: Option<ServerTime>,
     rng: ChaCha8Rng,
 }
@@ -80,8 +82,10 @@ impl Scenario {
         setup.server.first_match = setup.seed % (1 << 32);
         let mut scenario = Self::new(setup)?;
         for id in scenario.join(roles)? {
-            // The frames must keep time with a browser's, so their rate is exact.
-            scenario.game.player(id).frames = steady_frames(scenario.setup.fps);
+            if scenario.setup.frames.is_none() {
+                // Steady frames must keep time with a browser's, so their rate is exact.
+                scenario.game.player(id).frames = steady_frames(scenario.setup.fps);
+            }
             if let Some((x, y)) = positions.map(|positions| positions[id.0 as usize]) {
                 scenario.game.place(id, x, y);
             }
@@ -105,10 +109,15 @@ impl Scenario {
         Ok(ids)
     }
 
-    /// Lets the clocks settle, and then runs `once` for each repeat, with empty logs.
+    /// Lets the clocks settle, and then runs `once` for each repeat, with empty logs. Views are
+    /// kept of the last repeat only.
     pub fn repeat(&mut self, mut once: impl FnMut(&mut Self)) {
         self.wait(WARM_UP);
-        for _ in 0..self.setup.repeats {
+        let mut views = self.views.take();
+        for repeat in 1..=self.setup.repeats {
+            if repeat == self.setup.repeats && views.is_some() {
+                (self.views, self.began) = (views.take(), None);
+            }
             self.clear_logs();
             once(self);
         }
@@ -140,7 +149,10 @@ impl Scenario {
     }
 
     fn keep_view(&mut self, viewpoint: usize) {
-        if let Some(mut views) = self.views.take_if(|_| self.began.is_some()) {
+        let is_kept = |views: &mut [Vec<_>; 3]| views[viewpoint].len() < MAX_VIEWS;
+        if self.began.is_some()
+            && let Some(mut views) = self.views.take_if(is_kept)
+        {
             views[viewpoint].push(self.view(viewpoint));
             self.views = Some(views);
         }

@@ -4,12 +4,17 @@
 mod tests;
 
 use serde::Serialize;
+use slackline_throttle::Micros;
 
-use super::scenario::Scenario;
+use super::scenario::{MAX_VIEWS, Scenario};
 use super::scenes::{SCENES, Scene, in_sight};
 use super::view::{Course, PlayerView, WorldView};
-use super::{LabError, Setup, Test};
+use super::{LabError, Measure, Setup, Test};
 use crate::Mode;
+
+/// A test's playback goes on for this long after the downlink's delay, so that what was measured on
+/// one machine reaches the others. A dead player respawns after 2 s.
+const TAIL: Micros = Micros::millis(500);
 
 /// Every view of a run. Arrays of three are the first player's, the server's and the second
 /// player's.
@@ -21,12 +26,45 @@ pub struct Playback {
     pub roles: [&'static str; 2],
     /// How long it runs.
     pub length_ms: f64,
+    /// Whether it ends early, because a machine drew more than 10,000 views.
+    pub is_cut: bool,
     /// What never moves.
     pub course: Course,
     /// What each machine had, in order of time.
     pub views: [Vec<WorldView>; 3],
     /// The key events.
     pub moments: Vec<Milestone>,
+    /// What a test measured. A scene measures nothing.
+    pub measures: Vec<Reading>,
+}
+
+/// A measure over all the repeats, with its value in the one that was recorded.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Reading {
+    /// As [`run`](super::run) gives it.
+    #[serde(flatten)]
+    pub measure: Measure,
+    /// `None` if the recorded repeat was missed.
+    pub value: Option<f64>,
+    /// The first repeat that was missed, or else the first with the worst value, counting from 1.
+    pub worst_repeat: u32,
+}
+
+impl Reading {
+    fn new(name: String, repeats: &[Option<f64>], value: Option<f64>) -> Self {
+        let measure = Measure::new(name, repeats);
+        let worst = match measure.higher_is_better() {
+            true => measure.min,
+            false => measure.max,
+        };
+        let worst = worst.filter(|_| measure.missed == 0);
+        let found = (1..).zip(repeats).find(|(_, value)| **value == worst);
+        Self {
+            measure,
+            value,
+            worst_repeat: found.map_or(1, |(repeat, _)| repeat),
+        }
+    }
 }
 
 /// An event, which each machine sees at a different time.
@@ -41,12 +79,14 @@ pub struct Milestone {
 /// Something that a player does, and whether it has, given its state at first and now.
 type Action = (&'static str, fn(&PlayerView, &PlayerView) -> bool);
 
-const ACTIONS: [Action; 5] = [
+const ACTIONS: [Action; 7] = [
     ("moves", |first, now| first.at != now.at),
     ("changes stance", |first, now| first.height != now.height),
     ("fires", |_, now| now.shot.is_some()),
     ("is hit", |first, now| now.health < first.health),
     ("dies", |_, now| now.health == 0),
+    ("gets a hit marker", |first, now| now.hits != first.hits),
+    ("scores a kill", |first, now| now.score != first.score),
 ];
 
 /// The tests that have two players in the arena, with their names as playbacks.
@@ -63,11 +103,13 @@ impl Playback {
         scenes.chain(tests().map(|(name, _)| name)).collect()
     }
 
-    /// Plays a scene, or one repeat of a test. The same setup gives the same playback.
+    /// Plays a scene, or a whole test of which one `repeat` is recorded, counting from 1. The same
+    /// setup gives the same playback.
     ///
     /// # Errors
-    /// If `name` is not among [`names`](Self::names), or the setup is refused.
-    pub fn record(name: &str, setup: Setup) -> Result<Self, LabError> {
+    /// If `name` is not among [`names`](Self::names), the test has no such repeat, or the setup
+    /// is refused.
+    pub fn record(name: &str, setup: Setup, repeat: u32) -> Result<Self, LabError> {
         if let Some(scene) = SCENES.iter().find(|scene| scene.name == name) {
             return Self::of_scene(scene, setup);
         }
@@ -75,7 +117,7 @@ impl Playback {
             name: name.into(),
             expected: Self::names(),
         })?;
-        Self::of_test(test, setup)
+        Self::of_test(test, setup, repeat)
     }
 
     fn of_scene(scene: &Scene, mut setup: Setup) -> Result<Self, LabError> {
@@ -93,16 +135,32 @@ impl Playback {
         Ok(playback)
     }
 
-    fn of_test(test: Test, mut setup: Setup) -> Result<Self, LabError> {
+    fn of_test(test: Test, mut setup: Setup, repeat: u32) -> Result<Self, LabError> {
         if !setup.compensation {
             return Err(LabError::NeedsPrediction(test.name()));
         }
-        (setup.server.mode, setup.repeats) = (Mode::Arena, 1);
+        setup.server.mode = Mode::Arena;
+        let mut whole = Scenario::new(setup.clone())?;
+        if !(1..=setup.repeats).contains(&repeat) {
+            return Err(LabError::NoSuchRepeat(repeat, setup.repeats));
+        }
+        test.play(&mut whole)?;
+
+        // The recording has a run of its own, since its tail would move the later repeats.
+        setup.repeats = repeat;
         let mut scenario = Scenario::new(setup)?;
         scenario.views = Some(Default::default());
         test.play(&mut scenario)?;
-        let story = format!("{} (one repeat of {})", test.about(), test.name());
+        let [first, second] = [0, 1].map(|number| scenario.setup.link_of(number).down.floor());
+        scenario.wait(first.max(second) + TAIL);
+
+        let pairs = whole.values.into_iter().zip(&scenario.values);
+        let measures = pairs
+            .map(|((name, all), (_, own))| Reading::new(name, &all, own.last().copied().flatten()))
+            .collect();
+        let story = format!("{} (repeat {repeat} of {})", test.about(), test.name());
         let mut playback = Self::new(story, scenario);
+        playback.measures = measures;
 
         let roles = playback.roles;
         for (player, role) in roles.into_iter().enumerate() {
@@ -127,13 +185,18 @@ impl Playback {
     }
 
     fn new(story: String, scenario: Scenario) -> Self {
+        let all = scenario.views.iter().flatten();
+        let cuts = all.filter_map(|views| Some(views.get(MAX_VIEWS - 1)?.ms));
+        let cut = cuts.reduce(f64::min);
         Self {
             story,
             roles: [scenario.roles[0], scenario.roles[1]],
-            length_ms: scenario.elapsed().ms(),
+            length_ms: cut.unwrap_or(scenario.elapsed().ms()),
+            is_cut: cut.is_some(),
             course: Course::of(scenario.setup.server.mode),
             views: scenario.views.unwrap_or_default(),
             moments: Vec::new(),
+            measures: Vec::new(),
         }
     }
 

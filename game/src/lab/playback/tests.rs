@@ -14,7 +14,7 @@ fn setup(up: i64, down: i64) -> Setup {
 }
 
 fn record(name: &str, setup: &Setup) -> Playback {
-    Playback::record(name, setup.clone()).unwrap()
+    Playback::record(name, setup.clone(), 1).unwrap()
 }
 
 #[track_caller]
@@ -78,7 +78,7 @@ fn a_recorded_test_shows_the_delay_that_it_measures() {
         (0.0..34.0).contains(&(measured - seen)),
         "{measured} {seen}"
     );
-    assert!(Playback::record("test:input", setup).is_err());
+    assert!(Playback::record("test:input", setup, 1).is_err());
 }
 
 #[test]
@@ -106,23 +106,52 @@ fn the_server_steers_only_under_contingency_control() {
 }
 
 #[test]
-fn a_run_depends_on_its_seed_and_not_on_being_recorded() {
+fn each_repeat_is_recorded_as_it_was_measured() {
     let mut setup = setup(30, 30);
-    let mut scenario = Scenario::new(setup.clone()).unwrap();
-    scenario.views = Some(Default::default());
-    Test::Damage.play(&mut scenario).unwrap();
-    assert_eq!(scenario.game.server().players(), scenario.roles.len());
-    assert!(
-        scenario
-            .views
-            .iter()
-            .flatten()
-            .all(|views| views.len() > 50)
-    );
+    (setup.link, setup.repeats) = (Link::generated(Profile::Cellular, 1), 3);
+    for (name, test) in tests() {
+        let measures = run(test, &setup).unwrap();
+        let films = [1, 2, 3].map(|repeat| Playback::record(&name, setup.clone(), repeat).unwrap());
+        for (index, measure) in measures.iter().enumerate() {
+            let values = films.each_ref().map(|film| film.measures[index].value);
+            assert_eq!(&Measure::new(measure.name.clone(), &values), measure);
+            assert_eq!(&films[0].measures[index].measure, measure);
+        }
+    }
+    for repeat in [0, 4] {
+        assert!(Playback::record("test:damage", setup.clone(), repeat).is_err());
+    }
+}
 
-    let recorded = scenario.measures();
-    assert_eq!(recorded[0].count, 50);
-    assert_eq!(recorded, run(Test::Damage, &setup).unwrap());
+#[test]
+fn a_run_depends_on_its_seed() {
+    let mut setup = setup(30, 30);
+    let first = run(Test::Damage, &setup).unwrap();
     setup.seed += 1;
-    assert_ne!(recorded, run(Test::Damage, &setup).unwrap());
+    assert_ne!(first, run(Test::Damage, &setup).unwrap());
+}
+
+#[test]
+fn the_worst_repeat_is_a_missed_one_or_has_the_worst_value() {
+    let worst = |name: &str, last| {
+        Reading::new(name.into(), &[Some(0.0), Some(1.0), last], None).worst_repeat
+    };
+    assert_eq!(worst("total_ms", Some(0.5)), 2);
+    assert_eq!(worst("total_ms", None), 3);
+    assert_eq!(worst("hit_share", Some(0.5)), 1);
+}
+
+#[test]
+fn a_playback_of_too_many_views_says_that_it_is_cut() {
+    let mut setup = setup(1000, 1000);
+    assert!(!record("sailing", &setup).is_cut);
+    (setup.fps, setup.repeats) = (1000, 1);
+    let playback = record("test:stance", &setup);
+    assert!(playback.is_cut && playback.views[0].len() == MAX_VIEWS);
+    assert_eq!(
+        playback.length_ms,
+        playback.views[0][MAX_VIEWS - 1]
+            .ms
+            .min(playback.views[2][MAX_VIEWS - 1].ms)
+    );
 }
