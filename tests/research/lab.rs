@@ -167,6 +167,17 @@ async fn stored_results_are_those_printed() {
 }
 
 #[test]
+fn a_trace_that_is_too_long_to_store_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..=100_000).map(|row| format!("{row}0,20\n")).collect();
+    sandbox.write("long.csv", format!("time_ms,delay_ms\n{rows}"));
+    let output = sandbox.run("lab input --trace long.csv --store --data data");
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{said}");
+    assert_eq!(said.matches("--trace has 100001 rows").count(), 1, "{said}");
+}
+
+#[test]
 fn frame_pacing_evens_out_what_a_heartbeat_shows_on_a_fixed_display() {
     let sandbox = Sandbox::new();
     sandbox.write("beat.csv", "16.7\n24.8\n10.7\n14.467\n".repeat(150));

@@ -1,21 +1,24 @@
 //! The games that people are playing. They live in memory, and store nothing.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     hash::{BuildHasher, RandomState},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use slackline_game::lab::{Keys, LiveGame, Setup};
 use slackline_http::Problem;
 use tokio::sync::OwnedMutexGuard;
 
 const MAX_GAMES: usize = 8;
+/// After this long without a request, a game gives up its place if a new one needs it.
 const MAX_IDLE: Duration = Duration::from_secs(120);
+/// How many ended games can still be revealed.
+const MAX_ENDED: usize = 256;
 /// Ten minutes at 60 frames a second.
 const MAX_FRAMES: u32 = 600 * 60;
 pub(super) const SIDES: [&str; 2] = ["A", "B"];
@@ -31,45 +34,73 @@ struct Entry {
     game: Arc<tokio::sync::Mutex<Game>>,
 }
 
+#[derive(Default)]
+struct Table {
+    live: HashMap<String, Entry>,
+    /// What each ended game revealed, the oldest first, so that a blind pick outlives its game.
+    ended: VecDeque<(String, Vec<Value>)>,
+}
+
 /// The games, by a name that only their player knows.
 #[derive(Clone, Default)]
-pub(crate) struct Games(Arc<Mutex<HashMap<String, Entry>>>);
+pub(crate) struct Games(Arc<Mutex<Table>>);
 
-impl Games {
-    /// Forgets the idle games, and locks the others.
-    fn live(&self, now: Instant) -> MutexGuard<'_, HashMap<String, Entry>> {
-        let mut all = self.0.lock();
-        all.retain(|_, entry| now.saturating_duration_since(entry.used) < MAX_IDLE);
-        all
-    }
+fn has_ended() -> Problem {
+    let why = "this game has ended, or gave its place to another while it was paused";
+    Problem::not_found(format!("{why}; finish it, and start another"))
+}
 
-    pub(super) fn add(&self, now: Instant, game: Game) -> Result<String, Problem> {
-        let mut all = self.live(now);
-        if all.len() >= MAX_GAMES {
-            return Err(Problem::busy(MAX_GAMES, "games"));
-        }
-        let name = format!("{:016x}{:016x}", random(), random());
-        let game = Arc::new(game.into());
-        all.insert(name.clone(), Entry { used: now, game });
-        Ok(name)
-    }
-
+impl Entry {
     /// Refuses a second request for a game, so that none can queue.
-    pub(super) fn take(&self, now: Instant, name: &str) -> Result<OwnedMutexGuard<Game>, Problem> {
-        let mut all = self.live(now);
-        let entry = all.get_mut(name).ok_or_else(|| {
-            let why = format!("this game has ended, or was left alone for {MAX_IDLE:?}");
-            Problem::not_found(why + "; start another")
-        })?;
-        entry.used = now;
-        entry.game.clone().try_lock_owned().map_err(|_| {
+    fn lock(&self) -> Result<OwnedMutexGuard<Game>, Problem> {
+        self.game.clone().try_lock_owned().map_err(|_| {
             let message = "this game is still answering a request; send one at a time";
             Problem::new(StatusCode::TOO_MANY_REQUESTS, message)
         })
     }
+}
 
-    pub(super) fn remove(&self, now: Instant, name: &str) {
-        self.live(now).remove(name);
+impl Table {
+    fn end(&mut self, name: &str) -> Result<Vec<Value>, Problem> {
+        let Some(entry) = self.live.get(name) else {
+            let found = self.ended.iter().find(|(ended, _)| ended == name);
+            return found.map(|(_, sides)| sides.clone()).ok_or_else(has_ended);
+        };
+        let sides = entry.lock()?.reveal();
+        self.live.remove(name);
+        if self.ended.len() == MAX_ENDED {
+            self.ended.pop_front();
+        }
+        self.ended.push_back((name.into(), sides.clone()));
+        Ok(sides)
+    }
+}
+
+impl Games {
+    pub(super) fn add(&self, now: Instant, game: Game) -> Result<String, Problem> {
+        let mut table = self.0.lock();
+        if table.live.len() >= MAX_GAMES {
+            let idlest = table.live.iter().min_by_key(|(_, entry)| entry.used);
+            let idle = idlest.filter(|(_, entry)| now >= entry.used + MAX_IDLE);
+            let name = idle.map(|(name, _)| name.clone());
+            table.end(&name.ok_or_else(|| Problem::busy(MAX_GAMES, "games"))?)?;
+        }
+        let name = format!("{:016x}{:016x}", random(), random());
+        let game = Arc::new(game.into());
+        table.live.insert(name.clone(), Entry { used: now, game });
+        Ok(name)
+    }
+
+    pub(super) fn take(&self, now: Instant, name: &str) -> Result<OwnedMutexGuard<Game>, Problem> {
+        let mut table = self.0.lock();
+        let entry = table.live.get_mut(name).ok_or_else(has_ended)?;
+        entry.used = now;
+        entry.lock()
+    }
+
+    /// Ends a game unless it has ended, and gives each side's policy and totals.
+    pub(super) fn end(&self, name: &str) -> Result<Vec<Value>, Problem> {
+        self.0.lock().end(name)
     }
 }
 
@@ -99,8 +130,7 @@ impl Game {
         Ok(json!(side.play(keys, frames)))
     }
 
-    /// Each side's policy and totals.
-    pub(super) fn reveal(&self) -> Vec<Value> {
+    fn reveal(&self) -> Vec<Value> {
         let row = |(side, game): (&str, &LiveGame)| {
             let (counters, commands) = (&game.counters, game.counters.commands);
             let mean = |sum: f64| (commands > 0).then(|| sum / f64::from(commands));
@@ -132,14 +162,35 @@ mod tests {
     #[test]
     fn only_an_idle_game_gives_up_its_place() {
         let (games, start) = (Games::default(), Instant::now());
-        let names = [(); MAX_GAMES].map(|()| games.add(start, empty()).unwrap());
+        let idle = games.add(start, empty()).unwrap();
         let (soon, late) = (start + MAX_IDLE / 2, start + MAX_IDLE);
+        let names = [(); MAX_GAMES - 1].map(|()| games.add(soon, empty()).unwrap());
         assert_eq!(games.add(soon, empty()).unwrap_err().0, 429);
         let held = games.take(soon, &names[0]).unwrap();
         assert_eq!(games.take(soon, &names[0]).err().unwrap().0, 429);
         drop(held);
         assert!(games.add(late, empty()).is_ok() && games.take(late, &names[0]).is_ok());
-        assert_eq!(games.take(late, &names[1]).err().unwrap().0, 404);
+        assert_eq!(games.take(late, &idle).err().unwrap().0, 404);
+        assert!(games.end(&idle).is_ok(), "it can still be revealed");
+    }
+
+    #[test]
+    fn a_paused_game_goes_on_while_there_is_room() {
+        let (games, start) = (Games::default(), Instant::now());
+        let (paused, later) = (games.add(start, empty()).unwrap(), start + 100 * MAX_IDLE);
+        games.add(later, empty()).unwrap();
+        assert!(games.take(later, &paused).is_ok());
+    }
+
+    #[test]
+    fn the_oldest_ended_game_is_forgotten() {
+        let games = Games::default();
+        let names = [(); MAX_ENDED + 1].map(|()| {
+            let name = games.add(Instant::now(), empty()).unwrap();
+            games.end(&name).unwrap();
+            name
+        });
+        assert!(games.end(&names[0]).is_err() && games.end(&names[1]).is_ok());
     }
 
     #[test]

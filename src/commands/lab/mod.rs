@@ -11,7 +11,7 @@ use slackline_analysis::{
     lab::{self, TestResult, baseline},
     research::load,
 };
-use slackline_game::lab::{LabError, Test};
+use slackline_game::lab::{LabError, Setup, Test};
 
 use crate::{
     commands::lab::setup::SetupArgs,
@@ -78,7 +78,7 @@ impl Args {
         }
         let saved = self.baseline.as_deref().map(baseline::read).transpose();
         let saved = saved.map_err(bad_input)?;
-        let results = self.measure()?;
+        let (setups, results) = self.measure()?;
         let comparison = saved.map(|saved| baseline::compare(&results, &saved, self.tolerance));
         let regressions = comparison.transpose().map_err(bad_input)?.map(|found| {
             print::warn("--baseline", &Vec::from_iter(found.warnings));
@@ -92,7 +92,7 @@ impl Args {
             print::write_file(path, |file| baseline::write(file, &results))?;
         }
         if self.store {
-            tokio::runtime::Runtime::new()?.block_on(self.store(&results))?;
+            tokio::runtime::Runtime::new()?.block_on(self.store(&setups, &results))?;
         }
         let printed = match self.format {
             Format::Table => table::print(&results).map_err(Into::into),
@@ -107,7 +107,8 @@ impl Args {
         printed
     }
 
-    fn measure(&self) -> anyhow::Result<Vec<TestResult>> {
+    /// The setup of each policy, and the result of each test under each.
+    fn measure(&self) -> anyhow::Result<(Vec<Setup>, Vec<TestResult>)> {
         let tests = match self.test.as_str() {
             "all" => Test::ALL.to_vec(),
             name => vec![name.parse().map_err(bad_input)?],
@@ -118,24 +119,30 @@ impl Args {
             return Err(bad_input(problem));
         }
         let policies: Result<Vec<_>, _> = self.policy.iter().map(|it| load::policy(it)).collect();
-        let (setups, origin) = self
-            .setup
-            .load(&policies.map_err(bad_input)?, &self.build)?;
+        let policies = policies.map_err(bad_input)?;
+        let (settings, files) = self.setup.load()?;
+        let setup = |policy| settings.setup(policy, &files).map_err(bad_input);
+        let setups = policies
+            .into_iter()
+            .map(setup)
+            .collect::<Result<Vec<_>, _>>()?;
 
         let with_setups = |&test| setups.iter().map(move |setup| (test, setup));
         let runs: Vec<_> = tests.iter().flat_map(with_setups).collect();
         let progress = print::progress(runs.len());
-        let run =
-            |(test, setup)| TestResult::measure(test, setup, &origin).inspect(|_| progress.inc(1));
+        let run = |(test, setup)| {
+            TestResult::measure(test, setup, &settings, &self.build).inspect(|_| progress.inc(1))
+        };
         let results: Result<_, LabError> = runs.into_par_iter().with_max_len(1).map(run).collect();
-        results.map_err(bad_input)
+        Ok((setups, results.map_err(bad_input)?))
     }
 
-    async fn store(&self, results: &[TestResult]) -> anyhow::Result<()> {
+    async fn store(&self, setups: &[Setup], results: &[TestResult]) -> anyhow::Result<()> {
         let database = self.database.open().await?;
         let label = self.label.as_deref().unwrap_or_default();
-        let stored = lab::store(database.pool(), label, results).await;
+        let stored = lab::store(database.pool(), label, setups, results).await;
         database.close().await;
-        stored.context("cannot store the results")
+        print::warn("--store", &stored.context("cannot store the results")?);
+        Ok(())
     }
 }

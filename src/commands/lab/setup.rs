@@ -5,18 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use slackline_analysis::{lab::Origin, research::load};
-use slackline_game::{Policies, ServerConfig, lab::Setup};
-use slackline_replay::Link;
-use slackline_throttle::{Micros, Pacing, PolicySpec, PredictWhen};
+use slackline_analysis::{
+    lab::{Files, Settings},
+    research::{flags::ReadingFlags, load},
+};
+use slackline_throttle::{Micros, Pacing, PolicySpec};
 
-use crate::{
-    exit::bad_input,
-    flags::{
-        import::ReadingArgs,
-        replay_model::{FramesArgs, one_trace},
-        values::{duration, rate},
-    },
+use crate::flags::{
+    replay_model::{FramesArgs, one_trace},
+    values::{duration, rate},
 };
 
 #[derive(clap::Args)]
@@ -79,7 +76,7 @@ pub struct SetupArgs {
     #[arg(value_parser = clap::value_parser!(u32).range(50..=10_000))]
     repeats: u32,
     #[command(flatten)]
-    reading: ReadingArgs,
+    reading: ReadingFlags,
 }
 
 fn world_policy(text: &str) -> anyhow::Result<PolicySpec> {
@@ -100,66 +97,39 @@ impl SetupArgs {
         paths.map(PathBuf::as_path)
     }
 
-    /// A setup for each policy, and the names of `build` and of the files that they hold.
-    pub fn load(
-        &self,
-        policies: &[PolicySpec],
-        build: &str,
-    ) -> anyhow::Result<(Vec<Setup>, Origin)> {
-        if (self.tick_rate / self.snapshot_rate).round() > 60.0 {
-            let min = self.tick_rate / 60.0;
-            let problem = format!("--snapshot-rate must be at least {min:.2} at this tick rate");
-            return Err(bad_input(problem));
-        }
+    /// The settings, and the captures that they name.
+    pub fn load(&self) -> anyhow::Result<(Settings, Files)> {
         let options = self.reading.options();
         let named = one_trace("--trace", self.trace.as_deref(), &options)?;
+        let (name, trace) = named.map(|it| (it.name, Arc::new(it.trace))).unzip();
         let frames = self.frames.load(&options)?;
-        let origin = Origin {
-            build: build.into(),
-            trace: named.as_ref().map(|named| named.name.clone()),
+        let usual = Settings::default();
+        let settings = Settings {
+            up_ms: self.up.ms(),
+            down_ms: self.down.ms(),
+            trace: name,
+            burst_ms: self.burst.ms(),
+            opponent_ping_ms: self.opponent_ping.map(Micros::ms),
+            tick_rate: self.tick_rate,
+            snapshot_rate: self.snapshot_rate,
+            max_rewind_ms: self.max_rewind.ms(),
+            stance_rewind: !self.no_stance_rewind,
+            extrapolation: !self.no_extrapolation,
+            world_policy: self
+                .world_policy
+                .as_ref()
+                .map_or(usual.world_policy, PolicySpec::to_string),
+            pacing: self.pacing.to_string(),
+            fps: frames.is_none().then_some(self.fps),
             frames: self.frames.path.as_deref().map(load::file_name),
-        };
-        let mut link = Link::steady(self.up, self.down);
-        link.up.burst = self.burst;
-        link.up.trace = named.map(|named| Arc::new(named.trace));
-        link.down.trace = link.up.trace.clone();
-        let setup = |policy| Setup {
-            link: link.clone(),
-            opponent_ping: self.opponent_ping,
-            policies: self.policies(policy),
-            server: self.server(),
-            compensation: true,
-            fps: self.fps,
-            frames: frames.clone(),
             frame_pacing: self.frame_pacing,
-            head_lead: self.head_lead,
+            head_lead_left_ms: self.head_lead[0].ms(),
+            head_lead_right_ms: self.head_lead[1].ms(),
             seed: self.seed,
             repeats: self.repeats,
+            quantum_ms: usual.quantum_ms,
+            simulated: usual.simulated,
         };
-        Ok((policies.iter().map(setup).collect(), origin))
-    }
-
-    fn policies(&self, policy: &PolicySpec) -> Policies {
-        let mut policies = Policies::new(policy.clone());
-        policies.world = self.world_policy.clone().unwrap_or(policies.world);
-        policies.deadline_pacing = self.pacing == Pacing::Deadline;
-        policies
-    }
-
-    fn server(&self) -> ServerConfig {
-        let mut server = ServerConfig {
-            snapshot_ticks: (self.tick_rate / self.snapshot_rate).round().max(1.0) as u32,
-            max_rewind: self.max_rewind,
-            rewind_stance: !self.no_stance_rewind,
-            show_extrapolation: !self.no_extrapolation,
-            ..ServerConfig::default()
-        };
-        server.timing.tick = Micros::from_ms(1000.0 / self.tick_rate);
-        if self.no_extrapolation {
-            // The most that a server can wait for: about a second of commands.
-            server.timing.extrapolate = 64;
-            server.timing.predict_when = PredictWhen::Late;
-        }
-        server
+        Ok((settings.with_actual_rates(), Files { trace, frames }))
     }
 }
