@@ -6,12 +6,12 @@ use std::{
 };
 
 use rayon::prelude::*;
-use slackline_analysis::research::{inspect::Inspection, load, warnings};
+use slackline_analysis::research::{flags::ReadingFlags, inspect::Inspection, load, warnings};
 use slackline_replay::{run::Settings, shape::Period};
 
 use crate::{
     exit::bad_input,
-    flags::{import::ReadingArgs, replay_model::ModelArgs},
+    flags::replay_model::ModelArgs,
     format::Format,
     print::{self, percent},
 };
@@ -36,14 +36,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     write_trace: Option<PathBuf>,
     #[command(flatten)]
-    reading: ReadingArgs,
+    reading: ReadingFlags,
     #[command(flatten)]
     model: ModelArgs,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let (options, settings) = self.reading.with_model(&self.model)?;
+        let (options, settings) = self.model.load(&self.reading)?;
         let plot_file = self.plot.iter().filter(|path| is_svg(path));
         for output in self.write_trace.iter().chain(plot_file) {
             let files = self.files.iter().map(PathBuf::as_path);

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use slackline_analysis::research::{
+    flags::ReadingFlags,
     load::{self, NamedTrace},
-    warnings,
 };
 use slackline_replay::run::Settings;
 
 use crate::{
     exit::bad_input,
-    flags::{import::ReadingArgs, recordings::RecordedArgs, replay_model::ModelArgs},
+    flags::{recordings::RecordedArgs, replay_model::ModelArgs},
     print,
 };
 
@@ -26,7 +26,7 @@ pub struct SourceArgs {
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
-    reading: ReadingArgs,
+    reading: ReadingFlags,
     #[command(flatten)]
     recorded: RecordedArgs,
 }
@@ -38,22 +38,10 @@ impl SourceArgs {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
             pool.build_global()?;
         }
-        let (options, settings) = self.reading.with_model(&self.model)?;
+        let (options, settings) = self.model.load(&self.reading)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
         traces.extend(self.recorded.load()?);
-        let warned = Vec::from_iter(
-            traces
-                .iter()
-                .map(|it| (&*it.name, it.warnings_under(&settings))),
-        );
-        for line in warnings::lines(warned.iter().map(|(name, all)| (*name, &all[..]))) {
-            print::warn_if(Some(line));
-        }
-        for named in &mut traces {
-            self.model.apply_to(named);
-        }
-        let outline = |named: &NamedTrace| named.outline(&settings);
-        print::warn_if(load::drop_short_sessions(&mut traces, outline));
+        print::warn_if(self.model.flags.prepare(&mut traces, &settings));
         Ok((traces, settings))
     }
 

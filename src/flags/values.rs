@@ -9,9 +9,10 @@ use std::{
     time::Duration,
 };
 
+pub use slackline_analysis::research::flags::{duration, share};
 use slackline_gameserver::Bot;
 use slackline_http::Secret;
-use slackline_throttle::{Micros, PolicySpec, parse_duration};
+use slackline_throttle::PolicySpec;
 
 use crate::exit::bad_input;
 
@@ -105,22 +106,6 @@ pub fn loaded_policy(text: &str) -> Result<PolicySpec, String> {
     slackline_analysis::research::load::policy(text).map_err(|error| error.to_string())
 }
 
-/// A share from 0 to 1, written `0.25` or `25%`.
-pub fn share(text: &str) -> Result<f64, String> {
-    let text = text.trim();
-    let (digits, whole) = text.strip_suffix('%').map_or((text, 1.0), |d| (d, 100.0));
-    let share = digits.trim().parse().map(|number: f64| number / whole);
-    let share = share.ok().filter(|share| (0.0..=1.0).contains(share));
-    share.ok_or_else(|| "expected a share from 0 to 1, such as 0.25 or 25%".to_owned())
-}
-
-pub fn slew(text: &str) -> Result<f64, &'static str> {
-    let slew = share(text)
-        .ok()
-        .filter(|it| slackline_throttle::Timing::SLEW_RANGE.contains(it));
-    slew.ok_or("expected a share from 0 to 0.5, such as 0.1 or 10%")
-}
-
 /// A share that a confidence or a power can be.
 pub fn probability(text: &str) -> Result<f64, &'static str> {
     let share = share(text).ok().filter(|share| (0.5..1.0).contains(share));
@@ -141,10 +126,6 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 pub fn rate(text: &str) -> Result<f64, String> {
     let (text, what) = (text.to_lowercase(), "a number of times a second,");
     number(text.trim_end_matches("hz"), 1.0..=1000.0, what)
-}
-
-pub fn duration(text: &str) -> Result<Micros, &'static str> {
-    parse_duration(text).ok_or("expected milliseconds, or a number with a unit, such as 4s")
 }
 
 #[cfg(test)]

@@ -210,8 +210,9 @@ fn run_all(
     runs.map(counted).collect()
 }
 
-/// `results` are in order of trace, then of strategy.
-pub(super) fn measure_from_hindsight(results: &mut [RunResult], strategies: &[Strategy]) {
+/// Gives each result its distance to hindsight, if that is among the `strategies`. `results` are in
+/// order of trace, then of strategy.
+pub fn measure_from_hindsight(results: &mut [RunResult], strategies: &[Strategy]) {
     if let Some(at) = strategies.iter().position(|it| *it == Strategy::Hindsight) {
         for of_trace in results.chunks_mut(strategies.len()) {
             let bound = of_trace[at].figures.cost_ms;

@@ -2,6 +2,8 @@
 
 pub mod compare;
 mod error;
+#[cfg(feature = "full")]
+pub mod flags;
 pub mod inspect;
 pub mod load;
 mod named;

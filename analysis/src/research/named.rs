@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use slackline_replay::{
-    ReadError, Trace,
+    Profile, ReadError, Trace,
     import::{Capture, Measured, WHOLE_FILE},
     run::{Frames, HINDSIGHT_LIMIT, RunError, Settings},
 };
@@ -25,6 +25,8 @@ pub struct NamedTrace {
     pub is_one_of_many: bool,
     /// The link.
     pub trace: Trace,
+    /// How it was read, in one line.
+    pub read_as: String,
     /// What was assumed in reading it.
     pub warnings: Vec<String>,
     /// Who was recorded, if this is a recording.
@@ -111,7 +113,7 @@ impl NamedTrace {
     /// # Errors
     /// If every packet was lost.
     pub fn new(file_name: &str, mut capture: Capture) -> Result<Self, LoadError> {
-        let name = name_of(file_name, &capture);
+        let (name, read_as) = (name_of(file_name, &capture), capture.reading());
         let subject = capture.subject.take();
         let is_one_of_many = subject.is_some() || capture.link.is_some();
         let warnings = std::mem::take(&mut capture.warnings);
@@ -132,12 +134,29 @@ impl NamedTrace {
             is_one_of_many,
             name,
             trace,
+            read_as,
             warnings,
             subject,
             frames,
             pacing,
             measured,
         })
+    }
+
+    /// A minute of a simulated link.
+    pub fn generated(profile: Profile) -> Self {
+        Self {
+            name: profile.name().into(),
+            kind: profile.name().into(),
+            is_one_of_many: false,
+            trace: profile.generate(1, Micros::millis(60_000)),
+            read_as: String::new(),
+            warnings: Vec::new(),
+            subject: None,
+            frames: None,
+            pacing: None,
+            measured: None,
+        }
     }
 
     /// As [`new`](Self::new), for all the captures of one file. A link that lost every packet is
@@ -228,13 +247,14 @@ impl NamedTrace {
         }
     }
 
-    /// `None` if no packet arrived in that time.
-    pub(super) fn cut(&self, from: Micros, to: Micros, name: String) -> Option<Self> {
+    /// A stretch of it, under another name. `None` if no packet arrived in that time.
+    pub fn cut(&self, from: Micros, to: Micros, name: String) -> Option<Self> {
         Some(Self {
             name,
             kind: self.kind.clone(),
             is_one_of_many: self.is_one_of_many,
             trace: self.trace.cut(from, to).ok()?,
+            read_as: self.read_as.clone(),
             warnings: Vec::new(),
             subject: self.subject.clone(),
             frames: self.frames.clone(),

@@ -7,6 +7,7 @@ use slackline_rows::{Record, RecordedPacket, Recording, Subject};
 use super::{Capture, Format, Measure, capture::Builder, drift, json_stream};
 use crate::{
     ReadError,
+    error::quoted,
     text::Text,
     trace::{MAX_ROWS, TraceError},
 };
@@ -122,6 +123,15 @@ impl Chunks {
         if cut_ms > 0.0 {
             let seconds = cut_ms / 1e3;
             capture.warn(format!("{seconds:.1} s, away or not recorded, are cut out"));
+        }
+        let mut policies = Vec::from_iter(self.chunks.values().map(|it| it.0.policy.as_str()));
+        policies.dedup();
+        if let [first, second, ..] = policies[..] {
+            let (first, second) = (quoted(first), quoted(second));
+            capture.warn(format!(
+                "the policy changed from {first} to {second} during the recording; a replay plays \
+                 one policy throughout, and --as-recorded takes the first"
+            ));
         }
         let mut capture = capture.finish(Format::Recording, Measure::OneWay)?;
         capture.facts.drift_ppm = Some(drift * 1e6);
