@@ -5,9 +5,10 @@ import { card, cardHeader, nothing, notice } from "../card.js";
 import { button, fill, html, onWidth } from "../dom.js";
 import { count, duration, sentence } from "../format.js";
 import { COLUMNS } from "../table.js";
+import { failure } from "./failure.js";
 import { watchKeys } from "./keys.js";
 import { following, screens } from "./screens.js";
-import { choice, linkFields, policyField, setup, withUsual } from "./setup.js";
+import { choice, linkFields, over, policyField, settingField, setup } from "./setup.js";
 
 /** @typedef {import("./screens.js").Picture} Picture */
 /**
@@ -74,12 +75,12 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
     stage.element,
     html("p", { class: "resume" }, "Paused. Click here to play"),
   );
-  const [keys, blind, played] = [watchKeys(area), sides.length > 1, new Set()];
+  const [keys, blind, played] = [watchKeys(area, course.mode === "arena"), sides.length > 1, new Set()];
   /** @type {Picture[][]} */
   let views = [[], [], []];
   /** @type {import("./screens.js").Point} */
   let centre = [0, 0];
-  let [side, over, owed, last] = [sides[0], false, 1, performance.now()];
+  let [side, ended, owed, last] = [sides[0], false, 1, performance.now()];
   /** The request under way. @type {Promise<unknown> | undefined} */
   let pending;
 
@@ -96,23 +97,28 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
     }
     stage.show(views, pictures[0].ms, centre, false);
   };
+  /** @param {unknown} error */
+  const complain = (error) => fill(problem, notice("bad", sentence(explain(error))));
   /** @param {number} frames */
   const advance = async (frames) => {
     const own = side;
     try {
       const pictures = await post("play", { game, side, frames: String(frames), keys: keys() });
       if (own === side) show(pictures);
+      if (problem.firstChild) fill(problem);
       played.add(own);
       for (const pick of picks) pick.disabled = played.size < sides.length;
     } catch (error) {
-      over = true;
-      fill(problem, notice("bad", sentence(explain(error))));
+      // The game pauses, and a click tries again.
+      owed = 0;
+      area.blur();
+      complain(error);
     }
     pending = undefined;
   };
   /** @param {number} time */
   const frame = (time) => {
-    if (over) return;
+    if (ended) return;
     if (document.activeElement === area) owed += ((time - last) * frames_a_second) / 1000;
     [owed, last] = [Math.min(owed, most_frames), time];
     // Taking only whole frames at a display's own rate would make the least jitter skip one.
@@ -120,21 +126,15 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
     if (frames > 0 && !pending) [owed, pending] = [owed - frames, advance(frames)];
     requestAnimationFrame(frame);
   };
-  /** @type {Promise<any> | undefined} */
-  let left;
   const leave = () => {
-    over = true;
+    ended = true;
     removeEventListener("pagehide", abandon);
-    return (left ??= pending ? pending.then(() => post("leave", { game })) : post("leave", { game }));
+    return pending ? pending.then(() => post("leave", { game })) : post("leave", { game });
   };
-  // A game that cannot be ended now ends by itself when idle.
-  const abandon = () => void leave().catch(() => {});
-  /** @param {string} [chosen] */
-  const finish = (chosen) =>
-    leave().then(
-      (rows) => fill(holder, reveal(rows, chosen)),
-      (error) => fill(holder, notice("bad", sentence(explain(error)))),
-    );
+  // A game that cannot be ended now gives up its place once it is idle.
+  const abandon = () => void (ended || leave().catch(() => {}));
+  /** After a failure the buttons stay, to ask again. @param {string} [chosen] */
+  const finish = (chosen) => leave().then((rows) => fill(holder, reveal(rows, chosen)), complain);
   /** @param {string} to */
   const turnTo = (to) => {
     [side, views, owed] = [to, [[], [], []], 1];
@@ -144,11 +144,10 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
   const switches = sides.map((name) =>
     button(`Play ${name}`, { "aria-pressed": String(name === side) }, () => turnTo(name)),
   );
-  const picks = blind
-    ? sides.map((name) =>
-        button(`${name} feels better`, { class: "primary", disabled: true }, () => finish(name)),
-      )
-    : [button("Finish", {}, () => finish())];
+  const picks = (blind ? sides : []).map((name) =>
+    button(`${name} feels better`, { class: "primary", disabled: true }, () => finish(name)),
+  );
+  const stop = button(blind ? "Can't tell" : "Finish", {}, () => finish());
   area.addEventListener("keydown", ({ code }) => {
     const to = sides[["Digit1", "Digit2"].indexOf(code)];
     if (to) turnTo(to);
@@ -171,29 +170,36 @@ function table({ game, sides, course, frames_a_second, most_frames }) {
       { class: "card", id: "lab-game" },
       cardHeader(blind ? "Which feels better?" : "You against a bot", HELP[course.mode]),
       area,
-      html("div", { class: "transport" }, blind && switches, advice, picks),
+      html("div", { class: "transport" }, blind && switches, advice, picks, stop),
     ),
   );
 }
 
-/** @param {URLSearchParams} query */
+/**
+ * @param {URLSearchParams} query
+ * @returns {Promise<import("../pages.js").View>}
+ */
 export async function drawPlay(query) {
   const starts = asked;
   asked = false;
-  const { modes, links } = await request("lab/choices");
+  /** @type {import("./setup.js").Choices} */
+  const choices = await request("lab/choices");
+  const values = over(query, choices.base);
   const fields = [
-    choice(withUsual(query), "mode", "Mode", modes),
-    ...linkFields(query, links),
-    policyField(query, "policy", "Policy"),
-    policyField(query, "rival", "Against, blind", "a second policy, or empty"),
+    choice(values, "mode", "Mode", choices.modes),
+    ...linkFields(values, choices),
+    settingField(values, "seed", choices),
+    policyField(values, "policy", "Policy"),
+    policyField(values, "rival", "Against, blind", "a second policy, or empty"),
   ];
-  const inputs = setup("play", "Start", fields, () => (asked = true));
+  const submitted = () => void (asked = true);
+  const inputs = setup({ kept: { view: "play" }, base: choices.base, action: "Start", submitted }, fields);
   const advice =
     "Pick a link and a policy, then start. With a second policy you play both, and learn which was which after you choose.";
   if (!starts) return { content: [inputs, nothing("Feel it yourself", advice)] };
   try {
     return { simulated: true, content: [inputs, table(await post("sit", query))] };
   } catch (error) {
-    return { content: [inputs, notice("bad", sentence(explain(error)))] };
+    return { content: [inputs, failure(error)] };
   }
 }

@@ -1,12 +1,14 @@
 // A scripted run, played back at any speed.
 
-import { explain, remembering, request } from "../api.js";
+import { remembering, request } from "../api.js";
 import { card, cardHeader, notice } from "../card.js";
 import { downloadCsv } from "../csv.js";
 import { button, fill, html } from "../dom.js";
-import { count, ms, sentence } from "../format.js";
+import { count, ms } from "../format.js";
+import { failure } from "./failure.js";
+import { faithfulness, readings, repeatField } from "./measures.js";
 import { following, screens, shownAt } from "./screens.js";
-import { choice, linkFields, policyField, setup, withUsual } from "./setup.js";
+import { choice, linkFields, moreSettings, over, policyField, setup } from "./setup.js";
 
 /** @typedef {import("./screens.js").Picture} Picture */
 /**
@@ -15,8 +17,12 @@ import { choice, linkFields, policyField, setup, withUsual } from "./setup.js";
  * @property {string[]} roles
  * @property {import("./screens.js").Course} course
  * @property {number} length_ms
+ * @property {boolean} is_cut
  * @property {Picture[][]} views
  * @property {{what: string, ms: (number | null)[]}[]} moments
+ * @property {import("../table.js").Row[]} measures none in a scene
+ * @property {import("../table.js").Row[]} stored the measures of the result in the address
+ * @property {number} repeats
  */
 
 const SPEEDS = [1, 4, 10, 30];
@@ -73,11 +79,12 @@ function projector(film) {
   const titles = [film.roles[0], "server", film.roles[1]].map(
     (role) => role[0].toUpperCase() + role.slice(1),
   );
+  const isTest = film.measures.length > 0;
   const { centre, span } = camera(film);
   const stage = screens({ ...film.course, span }, titles);
   const slider = html("input", {
     type: "range",
-    max: Math.floor(film.length_ms),
+    max: Math.ceil(film.length_ms),
     "aria-label": "Time (ms)",
   });
   const clock = html("output", { id: "lab-clock", "aria-live": "off" });
@@ -156,8 +163,19 @@ function projector(film) {
         csv,
       ),
       stage.element,
-      html("div", { class: "transport" }, toggle, steps, slider, clock, speeds),
+      html(
+        "div",
+        { class: "transport" },
+        toggle,
+        steps,
+        slider,
+        clock,
+        speeds,
+        isTest && repeatField(film.measures),
+      ),
+      film.is_cut && notice("warn", "The playback ends early, at its limit of 10,000 frames."),
     ),
+    isTest && readings(film),
     card(
       { id: "lab-moments", title: "Who sees what, when", note: "Choose a time to go there" },
       { columns: [{ key: "what", label: "Moment" }, ...columns], rows },
@@ -165,17 +183,32 @@ function projector(film) {
   ];
 }
 
-/** @param {URLSearchParams} query */
+/**
+ * @param {URLSearchParams} query
+ * @returns {Promise<import("../pages.js").View>}
+ */
 export async function drawPlayback(query) {
-  const { scenes, links } = await request("lab/choices");
-  const inputs = setup("playback", "Run", [
-    choice(withUsual(query), "scene", "Scene", scenes),
-    ...linkFields(query, links),
-    policyField(query, "policy", "Policy"),
+  const result = query.get("result");
+  /** @type {import("./setup.js").Values} */
+  const kept = { view: "playback", ...(result && { result }) };
+  /** @type {import("./setup.js").Choices} */
+  const choices = await request("lab/choices", kept);
+  /** @type {import("./setup.js").Values} */
+  const base = { ...choices.base, link: "steady", help: "prediction" };
+  const values = over(query, base);
+  const inputs = setup({ kept, base, action: "Run", more: moreSettings(values, choices) }, [
+    choice(values, "scene", "Scene", choices.scenes),
+    ...linkFields(values, choices),
+    policyField(values, "policy", "Policy"),
   ]);
   try {
-    return { simulated: true, content: [inputs, ...projector(await shoot(query))] };
+    const film = await shoot(query);
+    const changed = Object.keys(base).filter((name) => values[name] !== base[name]);
+    return {
+      simulated: true,
+      content: [inputs, result ? faithfulness(result, changed, film) : null, ...projector(film)],
+    };
   } catch (error) {
-    return { content: [inputs, notice("bad", sentence(explain(error)))] };
+    return { content: [inputs, failure(error)] };
   }
 }

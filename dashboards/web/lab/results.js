@@ -1,30 +1,21 @@
 // What `slackline lab --store` kept.
 
-import { request } from "../api.js";
+import { Refusal, request } from "../api.js";
 import { card, grid, nothing, section, tiles } from "../card.js";
 import { drawAxes, linear } from "../charts/axes.js";
 import { drawRanges } from "../charts/bars.js";
 import { look } from "../colours.js";
 import { field, fill, html, onWidth, select, styled, svg } from "../dom.js";
 import { change, link } from "../filters.js";
-import { count, countAxis, decimal, ms, percent, tick, time } from "../format.js";
+import { count, countAxis, tick, time } from "../format.js";
 import { COLUMNS, timeColumn } from "../table.js";
+import { formatOf, inUnit, MISSED, misses } from "./measures.js";
 
 /** @typedef {import("../table.js").Row} Row */
 /** @typedef {import("../format.js").Format} Format */
 
 const MOST_COMPARED = 10;
 const HEIGHT = 250;
-/** @type {Record<string, Format>} */
-const UNITS = {
-  ms,
-  share: percent,
-  mm: (value) => `${decimal(value)} mm`,
-  per_s: (value) => `${decimal(value)}/s`,
-};
-
-/** @type {(unit: string) => Format} */
-const formatOf = (unit) => (Object.hasOwn(UNITS, unit) ? UNITS[unit] : decimal);
 
 /** @type {Format} */
 const rough = (value) => tick(Number(value.toPrecision(3)));
@@ -33,20 +24,14 @@ const rough = (value) => tick(Number(value.toPrecision(3)));
 const linkOf = ({ trace, up_ms, down_ms, burst_ms }) =>
   [`${up_ms}/${down_ms} ms`, trace, burst_ms && `${burst_ms} ms bursts`].filter(Boolean).join(" + ");
 
-/**
- * @param {(row: Row) => Format} format
- * @returns {import("../table.js").Column[]}
- */
-const statistics = (format) => [
-  ...Object.entries({ mean: "Mean", min: "Minimum", max: "Maximum" }).map(([key, label]) => ({
-    key,
-    label,
-    format: decimal,
-    cell: (/** @type {Row} */ row) => (row[key] == null ? "–" : format(row)(row[key])),
-  })),
+/** @type {import("../table.js").Column[]} */
+const STATISTICS = [
+  inUnit("mean", "Mean"),
+  MISSED,
+  inUnit("min", "Minimum"),
+  inUnit("max", "Maximum"),
   { key: "variance", label: "Variance", format: rough },
   { key: "count", label: "Samples", format: count },
-  { key: "missed", label: "Missed", format: count },
 ];
 
 /**
@@ -99,8 +84,9 @@ function distribution(result, measure) {
     { key: "to", label: "To", format },
     { key: "count", label: "Samples", format: count },
   ];
+  const over = measure.missed > 0 ? `: ${misses(measure)}, and not drawn` : ", over all its repeats";
   return card(
-    { id: "lab-histogram", title: "Distribution", note: `Result ${result.id}, over all its repeats` },
+    { id: "lab-histogram", title: "Distribution", note: `Result ${result.id}${over}` },
     { columns, rows, chart: () => drawBins(rows, measure) },
   );
 }
@@ -122,19 +108,29 @@ function picker(name, label, values, chosen, resets) {
   return field(label, list, true);
 }
 
-/** @param {URLSearchParams} query */
+/**
+ * @param {URLSearchParams} query
+ * @returns {Promise<import("../pages.js").View>}
+ */
 export async function drawResults(query) {
-  /** @type {{test: string, tests: string[], results: Row[]}} */
-  const { test, tests, results } = await request("lab/results", { test: query.get("test") ?? "" });
+  /** @type {{tests: string[], result: Row | null, results: Row[]}} */
+  const { tests, result, results: newest } = await request("lab/results", query);
   const { scenes } = await request("lab/choices");
-  const result = results.find(({ id }) => String(id) === query.get("result")) ?? results[0];
   if (!result) {
-    const command = html("code", {}, `slackline lab ${test ?? "input"} --up 50 --down 50 --store`);
+    const command = html(
+      "code",
+      {},
+      `slackline lab ${query.get("test") || "input"} --up 50 --down 50 --store`,
+    );
     return { content: [nothing("No data", "Store a result with ", command, ", or watch a playback.")] };
   }
+  const { test } = result;
+  const results = newest.some(({ id }) => id === result.id) ? newest : [...newest, result];
   /** @type {Row[]} */
   const measures = result.measures;
-  const measure = measures.find(({ name }) => name === query.get("measure")) ?? measures[0] ?? {};
+  const asked = query.get("measure");
+  const measure = asked ? measures.find(({ name }) => name === asked) : (measures[0] ?? {});
+  if (!measure) throw new Refusal(`no such measure: ${asked}`, 404);
   const format = formatOf(measure.unit);
   const policies = [...new Set(results.map(({ policy }) => policy))];
   /** @type {Row[]} */
@@ -143,7 +139,7 @@ export async function drawResults(query) {
     ...one,
     link: linkOf(one.settings),
   }));
-  const compared = rows.slice(0, MOST_COMPARED);
+  const compared = rows.filter(({ id }, index) => index < MOST_COMPARED || id === result.id);
   /** @type {import("../table.js").Column[]} */
   const about = [
     {
@@ -162,15 +158,15 @@ export async function drawResults(query) {
     value: row.mean,
     low: row.min,
     high: row.max,
+    note: misses(row),
   }));
-  const scene = `test:${test}`;
-  const like = {
-    view: "playback",
-    scene,
-    up: String(result.settings.up_ms),
-    down: String(result.settings.down_ms),
-    policy: result.policy,
-  };
+  const watch = scenes.includes(`test:${test}`)
+    ? html(
+        "a",
+        { class: "watch", href: link("lab", { view: "playback", result: result.id }) },
+        "Watch this test",
+      )
+    : html("span", { class: "watch muted" }, "This test has no playback");
   const content = [
     html(
       "div",
@@ -182,7 +178,7 @@ export async function drawResults(query) {
         measures.map(({ name }) => name),
         measure.name,
       ),
-      scenes.includes(scene) && html("a", { class: "watch", href: link("lab", like) }, "Watch this test"),
+      watch,
     ),
     section(
       `Result ${result.id}`,
@@ -191,7 +187,14 @@ export async function drawResults(query) {
         .join(" · "),
     ),
     tiles([
-      { id: "mean", label: "Mean", value: measure.mean, format },
+      {
+        id: "mean",
+        label: "Mean",
+        value: measure.mean,
+        format,
+        detail: misses(measure),
+        tone: measure.missed > 0 ? "warn" : undefined,
+      },
       { id: "min", label: "Minimum", value: measure.min, format },
       { id: "max", label: "Maximum", value: measure.max, format },
       {
@@ -207,7 +210,7 @@ export async function drawResults(query) {
       card(
         { id: "lab-compared", title: "Side by side", note: "The newest results: mean, minimum and maximum" },
         {
-          columns: [...about, ...statistics(() => format)],
+          columns: [...about, ...STATISTICS],
           rows: compared,
           chart: () => drawRanges(ranges, format),
         },
@@ -215,7 +218,7 @@ export async function drawResults(query) {
       card(
         { id: "lab-measures", title: "Every measure", note: `Of result ${result.id}` },
         {
-          columns: [{ key: "name", label: "Measure" }, ...statistics(({ unit }) => formatOf(unit))],
+          columns: [{ key: "name", label: "Measure" }, ...STATISTICS],
           rows: measures,
         },
       ),
@@ -235,16 +238,11 @@ export async function drawResults(query) {
       card(
         { id: "lab-results", title: "Stored results", note: `${measure.name}, the newest first`, wide: true },
         {
-          columns: [
-            ...about,
-            ...statistics(() => format),
-            { key: "build", label: "Build" },
-            timeColumn("time", "Stored"),
-          ],
+          columns: [...about, ...STATISTICS, { key: "build", label: "Build" }, timeColumn("time", "Stored")],
           rows,
         },
       ),
     ),
   ];
-  return { simulated: true, content };
+  return { simulated: true, content, pinned: { result: String(result.id) } };
 }

@@ -1,5 +1,7 @@
+import { Refusal } from "../api.js";
 import { html } from "../dom.js";
 import { link } from "../filters.js";
+import { failure } from "../lab/failure.js";
 import { drawPlay } from "../lab/play.js";
 import { drawPlayback } from "../lab/playback.js";
 import { drawResults } from "../lab/results.js";
@@ -15,7 +17,9 @@ export default {
   title: "Lab",
   question: "What do players feel?",
   async draw({ query }) {
-    const part = PARTS.find(({ name }) => name === query.get("view")) ?? PARTS[0];
+    const view = query.get("view") || PARTS[0].name;
+    const part = PARTS.find(({ name }) => name === view);
+    if (!part) throw new Refusal(`no such view: ${view}`, 404);
     const tabs = PARTS.map(({ name, label }) =>
       html(
         "a",
@@ -27,7 +31,8 @@ export default {
         label,
       ),
     );
-    const { content, simulated } = await part.draw(query);
-    return { simulated, content: [html("div", { class: "tabs" }, tabs), ...content] };
+    // Only stored results need the database, so the tabs must outlast its failure.
+    const drawn = await part.draw(query).catch((error) => ({ content: [failure(error)] }));
+    return { ...drawn, content: [html("div", { class: "tabs" }, tabs), ...drawn.content] };
   },
 };
