@@ -8,6 +8,9 @@ use super::Bot;
 
 /// Packets in flight in one direction: over half a minute of a client at 240 frames a second.
 const MAX_IN_FLIGHT: usize = 8_192;
+/// A packet that is this overdue at the uplink's end, in microseconds, was held by a stop of the
+/// bots' own process.
+const MAX_OVERDUE: i64 = 1_000_000;
 
 /// A bot for the length of one connection. Times are the host's, in microseconds.
 pub(crate) struct BotClient {
@@ -89,8 +92,32 @@ impl BotClient {
             let input = self.pilot.drive(wall, self.client.view());
             send(self.client.deadline(wall, input));
         }
-        while let Some((_, packet)) = self.up.receive(now) {
-            deliver(&packet);
+        while let Some((arrival, packet)) = self.up.receive(now) {
+            // A real link does not freeze with the machine. Delivered now, the packet would have the
+            // server blame the network for the start of the freeze.
+            if now - arrival < MAX_OVERDUE {
+                deliver(&packet);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slackline_fleet::Player;
+
+    use super::*;
+
+    #[test]
+    fn a_packet_that_was_on_its_way_when_the_process_froze_is_not_delivered_seconds_late() {
+        let link = Link::steady(Micros::millis(30), Micros::millis(30));
+        let bot = Bot::new(Player::new("ann"), link, 1);
+        for (wakes_at, expected) in [(100_000, 1), (4_000_000, 0)] {
+            let (mut client, mut delivered) = (BotClient::new(&bot, 0), 0);
+            for now in [0, wakes_at] {
+                client.advance(now, |_| delivered += 1);
+            }
+            assert_eq!(delivered, expected);
         }
     }
 }
