@@ -1,4 +1,7 @@
-//! The Latency page: the delay that players get, and its causes.
+//! The Latency and Compare pages: the delay that players get, and its causes.
+
+mod change;
+mod compare;
 
 use axum::{Json, Router, extract::State, routing::get};
 
@@ -6,7 +9,9 @@ use super::state::{Answer, Api};
 use crate::query::{Filter, Reader};
 
 pub(super) fn router() -> Router<Api> {
-    Router::new().route("/latency", get(latency))
+    Router::new()
+        .route("/latency", get(latency))
+        .route("/compare", get(compare::compare))
 }
 
 async fn latency(State(api): State<Api>, filter: Filter) -> Answer {

@@ -5,17 +5,27 @@ import { drawHistogram } from "../charts/histogram.js";
 import { overTime } from "../charts/lines.js";
 import { look } from "../colours.js";
 import { count, ms, msAxis, percent, shareAxis } from "../format.js";
+import { CAUSES } from "../parts/causes.js";
 import { noRows } from "../parts/empty.js";
 import { worstPlayers } from "../parts/players.js";
+import { wrapped } from "../parts/wrapped.js";
 import { COLUMNS } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
+/** @typedef {import("../colours.js").Look & {key: string}} Part */
 
 const KINDS = ["steady", "noisy", "periodic", "spiky", "stepping", "drifting"];
+const BUFFERING = [
+  { ...CAUSES.link, key: "link_ms" },
+  { ...CAUSES.frames, key: "frames_ms" },
+  { ...CAUSES.policy, key: "margin_ms" },
+  { ...CAUSES.unmeasured, key: "unmeasured_ms" },
+];
 const BLAMES = [
-  { ...look("Network", 0), key: "network_share" },
-  { ...look("Client's frame", 1), key: "client_share" },
-  { ...look("Server hitch", 3), key: "server_share" },
+  { ...CAUSES.link, key: "network_share" },
+  { ...CAUSES.frames, key: "client_share" },
+  { ...CAUSES.server, key: "server_share" },
+  { ...CAUSES.unmeasured, key: "unmeasured_share" },
 ];
 
 /**
@@ -106,7 +116,12 @@ function kinds(total) {
     share: total[`${kind}_windows`] / all,
   }));
   return card(
-    { id: "kinds", title: "Kinds of signal", note: "Share of the windows whose signal could be told" },
+    {
+      id: "kinds",
+      title: "Kinds of signal",
+      note: "Share of the windows whose signal could be told",
+      wide: true,
+    },
     {
       columns: [
         { key: "kind", label: "Kind" },
@@ -123,26 +138,55 @@ function kinds(total) {
   );
 }
 
-/** @param {Row[]} groups */
-function forWhom(groups) {
+/**
+ * The `parts` that have something in them, and all that are measured.
+ * @type {(parts: Part[], total: Row) => Part[]}
+ */
+const present = (parts, total) => parts.filter(({ key }) => !key.startsWith("unmeasured") || total[key] > 0);
+
+/**
+ * A measure over time, by cause.
+ * @param {{id: string, title: string}} about
+ * @param {import("../format.js").Axis} axis
+ * @param {Part[]} parts
+ * @param {Row} data
+ */
+function byCause(about, axis, parts, { range, total, series: rows }) {
+  const shown = present(parts, total);
+  return card(
+    { ...about, note: shown.map(({ label, key }) => `${label} ${axis.format(total[key])}`).join(" · ") },
+    overTime(
+      range,
+      axis,
+      shown.map((part) => ({ ...part, rows })),
+    ),
+  );
+}
+
+/** @param {Row} data */
+function forWhom({ groups, total }) {
+  /** @type {(parts: Part[], format: import("../format.js").Format) => import("../table.js").Column[]} */
+  const causes = (parts, format) => present(parts, total).map(({ key, label }) => ({ key, label, format }));
   return card(
     {
       id: "groups",
       title: "For whom",
-      note: "Buffering, and what starved the rest, by platform and connection",
+      note: "Buffering and its causes, then starved commands and theirs",
       wide: true,
     },
     {
       columns: [
-        { key: "platform", label: "Platform" },
-        { key: "connection", label: "Connection" },
-        COLUMNS.commands,
+        { key: "platform", label: "Platform", cell: (row) => wrapped(row.platform || "–") },
+        { key: "connection", label: "Connection", cell: (row) => wrapped(row.connection || "–") },
+        { key: "build", label: "Build", cell: (row) => wrapped(row.build || "–") },
         COLUMNS.buffering,
+        ...causes(BUFFERING, ms),
+        COLUMNS.starved,
+        ...causes(BLAMES, percent),
         { key: "p95_ms", label: "Worst 5%", format: ms },
         { key: "p99_ms", label: "Worst 1%", format: ms },
         { key: "world_buffering_ms", label: "World buffering", format: ms },
-        COLUMNS.starved,
-        ...BLAMES.map(({ key, label }) => ({ key, label, format: percent })),
+        COLUMNS.commands,
       ],
       rows: groups,
     },
@@ -172,20 +216,10 @@ export default {
           { ...look("Worst 1%", 5), rows, key: "p99_ms" },
         ]),
       ),
-      card(
-        {
-          id: "blame",
-          title: "Blame for starved commands",
-          note: BLAMES.map(({ label, key }) => `${label} ${percent(total[key])}`).join(" · "),
-        },
-        overTime(
-          range,
-          shareAxis("Commands"),
-          BLAMES.map((blame) => ({ ...blame, rows })),
-        ),
-      ),
+      byCause({ id: "causes", title: "Buffering by cause" }, msAxis("Buffering"), BUFFERING, data),
+      byCause({ id: "blame", title: "Blame for starved commands" }, shareAxis("Commands"), BLAMES, data),
+      forWhom(data),
       kinds(total),
-      forWhom(data.groups),
       worstPlayers(players),
     );
     return {
