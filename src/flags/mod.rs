@@ -4,7 +4,6 @@ pub mod archive;
 pub mod database;
 pub mod delivery;
 pub mod game;
-pub mod import;
 pub mod links;
 pub mod recordings;
 pub mod replay_model;

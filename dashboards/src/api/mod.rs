@@ -1,14 +1,17 @@
 //! The JSON behind the pages. Postgres builds most of it, from the statements in sql/.
 
 mod experiment;
+mod flags;
 mod fleet;
 mod games;
+mod identity;
 mod lab;
 mod latency;
 mod options;
 mod player;
 mod recording;
 mod replay;
+mod runs;
 mod state;
 mod timeline;
 

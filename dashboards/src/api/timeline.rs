@@ -9,6 +9,8 @@ use crate::query::Params;
 
 /// Up to 40 s, every tick has a point of its own.
 const MAX_POINTS: i64 = 2500;
+/// No zoom shows fewer ticks than this.
+const MIN_TICKS: i64 = 16;
 
 /// The part of a run that the reader zoomed in on, from its start.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,10 +30,13 @@ impl Zoom {
         Ok(Self { start, end })
     }
 
-    /// The axis for this part of a run of this `length`.
+    /// The axis for this part of a run of this `length`. A part that reaches past the end keeps its
+    /// width and moves back.
     pub fn axis(self, length: Micros, tick: Micros) -> TimeAxis {
-        let span = self.start.unwrap_or_default()..self.end.unwrap_or(length).min(length);
-        TimeAxis::new(&span, tick, MAX_POINTS)
+        let start = self.start.unwrap_or_default();
+        let width = (self.end.unwrap_or(length) - start).max(tick * MIN_TICKS);
+        let end = (start + width).min(length);
+        TimeAxis::new(&((end - width).max(Micros::ZERO)..end), tick, MAX_POINTS)
     }
 }
 
@@ -68,11 +73,11 @@ mod tests {
     }
 
     #[test]
-    fn a_zoom_past_the_end_or_backwards_leaves_one_point() {
-        for (start, end) in [(99_000, None), (5_000, Some(Micros::ZERO))] {
-            let start = Some(Micros::millis(start));
+    fn a_zoom_past_the_end_keeps_its_width_and_none_is_a_point() {
+        for (start, end, points) in [(9_600, 11_200, 101), (99_000, 99_001, 17), (5_000, 0, 17)] {
+            let (start, end) = (Some(Micros::millis(start)), Some(Micros::millis(end)));
             let axis = Zoom { start, end }.axis(Micros::millis(10_000), TICK);
-            assert_eq!(json!(axis)["points"], 1);
+            assert_eq!(json!(axis)["points"], points);
         }
     }
 }

@@ -1,6 +1,5 @@
 use std::{fmt::Write, sync::Arc};
 
-use chrono::DateTime;
 use serde_json::{Value, json};
 use slackline_dashboards::Access;
 use slackline_replay::{
@@ -83,6 +82,8 @@ fn bad_replays_are_refused_with_the_cause() {
         ("policy=forecast:model=mine.bin", "cannot load a model"),
         ("policy=none&link=pigeon", "pigeon"),
         ("policy=none&link=wifi&price=NaN", "price"),
+        ("policy=none&link=wifi&tick=0", "tick"),
+        ("policy=none&pacing=often", "--pacing"),
     ] {
         assert_refused(
             site.send("POST", &format!("/api/replay?{query}"), &[], short),
@@ -142,18 +143,8 @@ fn a_recording_shows_every_tick_and_replays_its_link() {
         site.get("/api/recorded")["recorded"][0]["player"],
         player["pseudonym"]
     );
-    let session = &player["sessions"][0];
-    let iso = |key: &str| {
-        DateTime::from_timestamp(session[key].as_i64().unwrap(), 0)
-            .unwrap()
-            .format("%FT%TZ")
-    };
-    let which = format!(
-        "player=ann&server=eu-1&session={}&from={}&to={}",
-        session["session"].as_str().unwrap(),
-        iso("from"),
-        iso("to")
-    );
+    let session = player["recordings"][0]["session"].as_str().unwrap();
+    let which = format!("player=ann&server=eu-1&session={session}");
 
     let timeline = &site.get(&format!("/api/recording?{which}"))["timeline"];
     assert_eq!(
@@ -167,10 +158,10 @@ fn a_recording_shows_every_tick_and_replays_its_link() {
             .position(|count| *count > 0.0),
         Some(500)
     );
-    let zoomed = site.get(&format!("/api/recording?{which}&start=8&end=8.032"));
+    let zoomed = site.get(&format!("/api/recording?{which}&start=8&end=8.32"));
     assert_eq!(
-        zoomed["timeline"]["signal_ms"],
-        json!([500.0, 501.0, 502.0])
+        numbers(&zoomed["timeline"]["signal_ms"]),
+        (500..=520).map(f64::from).collect::<Vec<_>>()
     );
 
     let replayed = site.get(&format!("/api/recording/replay?{which}&policy=acf"));

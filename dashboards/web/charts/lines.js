@@ -3,7 +3,7 @@
 import { named, resolve } from "../colours.js";
 import { button, fill, html, onWidth, styled } from "../dom.js";
 import { zoomTo } from "../filters.js";
-import { iso, time } from "../format.js";
+import { iso } from "../format.js";
 import { timeColumn } from "../table.js";
 import uPlot from "../vendor/uplot.js";
 
@@ -26,6 +26,16 @@ import uPlot from "../vendor/uplot.js";
 /** The series that the reader switched off; a refresh keeps them so. @type {Set<string>} */
 const switchedOff = new Set();
 
+/** A time with its milliseconds, if it has any. @type {import("../format.js").Format} */
+export const instant = (seconds) => iso(seconds).replace("T", " ").replace("Z", "");
+
+/**
+ * The pixels that a label of time needs: more with seconds, and more again with milliseconds.
+ * @param {number} span seconds
+ * @param {number} width pixels
+ */
+const labelWidth = (span, width) => ((span * 80) / width <= 0.5 ? 100 : (span * 56) / width <= 30 ? 80 : 56);
+
 /** @type {uPlot.Axis.DynamicValues} */
 const timeTicks = (_plot, splits, _axis, _space, step) =>
   splits.map((at) => {
@@ -34,6 +44,7 @@ const timeTicks = (_plot, splits, _axis, _space, step) =>
       month: "short",
       timeZone: "UTC",
     });
+    if (step < 1) return new Date(Math.round(at * 1000)).toISOString().slice(11, 23);
     return at % 86400 === 0 ? date : iso(at).slice(11, step < 60 ? 19 : 16);
   });
 
@@ -91,8 +102,7 @@ function axes({ x, y }) {
       ...common,
       label: x?.label ?? "Time (UTC)",
       size: 26,
-      // Times with seconds need more room.
-      space: (_plot, _axis, from, to) => (!x && to - from < 240 ? 80 : 56),
+      space: (_plot, _axis, from, to, width) => (x ? 56 : labelWidth(to - from, width)),
       grid: { show: false },
       values: x ? ticks(x) : timeTicks,
     },
@@ -152,7 +162,7 @@ export function drawLines(spec) {
         const value = line.values[idx];
         return html("div", {}, named(line), html("b", {}, value == null ? "no data" : y.format(value)));
       });
-    fill(tip, html("p", { class: "muted" }, x ? x.format(xs[idx]) : `${time(xs[idx])} UTC`), entries);
+    fill(tip, html("p", { class: "muted" }, x ? x.format(xs[idx]) : `${instant(xs[idx])} UTC`), entries);
     const cursor = over.offsetLeft + left;
     tip.style.left = `${Math.max(0, cursor + 14 + tip.offsetWidth > frame.clientWidth ? cursor - 14 - tip.offsetWidth : cursor + 14)}px`;
   };
@@ -161,7 +171,8 @@ export function drawLines(spec) {
   const options = (width) => ({
     width,
     height,
-    padding: [10, 32, 0, 0],
+    // Half of the last label hangs over the right edge.
+    padding: [10, !x && labelWidth(xs[xs.length - 1] - xs[0], width) > 80 ? 44 : 32, 0, 0],
     legend: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: {

@@ -3,12 +3,20 @@
 import { button, html } from "../dom.js";
 import { change, current } from "../filters.js";
 import { count, tick } from "../format.js";
-import { drawLines } from "./lines.js";
+import { drawLines, instant } from "./lines.js";
 
 /** @typedef {{start_us: number, step_us: number, points: number, ticks_per_point: number}} TickAxis */
 
 /** @type {import("../format.js").Axis} */
 const SECONDS = { label: "Time (s)", format: (seconds) => `${seconds.toFixed(3)} s`, tick };
+
+/** @type {import("../table.js").Column} */
+const UTC = {
+  key: "time",
+  label: "Time (UTC)",
+  cell: (row) => instant(row.time),
+  csv: (seconds) => new Date(seconds * 1000).toISOString(),
+};
 
 /** @type {(prefix: string) => (start: number, end: number) => void} */
 const zoom = (prefix) => (start, end) =>
@@ -21,19 +29,22 @@ const zoom = (prefix) => (start, end) =>
  * @param {TickAxis} axis
  * @param {import("../format.js").Axis} y
  * @param {(import("./lines.js").Line & {key: string})[]} lines `key` names the CSV's column
- * @param {{height?: number, prefix?: string, legend?: boolean}} [options] `prefix` tells a page's timelines apart in the URL
+ * @param {{height?: number, prefix?: string, legend?: boolean, began?: number}} [options] `prefix` tells a
+ *   page's timelines apart in the URL. With `began`, in seconds since 1970, the axis is in UTC
  * @returns {import("../card.js").Figure}
  */
 export function overTicks(
   { start_us, step_us, points },
   y,
   lines,
-  { height = 190, prefix = "", legend } = {},
+  { height = 190, prefix = "", legend, began } = {},
 ) {
   const xs = Array.from({ length: points }, (_, i) => (start_us + i * step_us) / 1e6);
+  const origin = began ?? 0;
   const shown = lines.filter(({ values }) => values.some((value) => value != null));
   return {
     columns: [
+      ...(began ? [UTC] : []),
       { key: "time_s", label: "Time", format: SECONDS.format },
       ...shown.map(({ key, label }) => ({ key, label, format: y.format })),
     ],
@@ -41,19 +52,20 @@ export function overTicks(
       shown.length === 0
         ? []
         : xs.map((time_s, i) => ({
+            time: origin + time_s,
             time_s,
             ...Object.fromEntries(shown.map(({ key, values }) => [key, values[i]])),
           })),
     chart: () =>
       drawLines({
-        xs,
+        xs: xs.map((seconds) => origin + seconds),
         lines: shown,
-        x: SECONDS,
+        x: began ? undefined : SECONDS,
         y,
         height,
         legend,
         sync: `${prefix}ticks`,
-        zoom: zoom(prefix),
+        zoom: (from, to) => zoom(prefix)(from - origin, to - origin),
       }),
   };
 }
@@ -61,10 +73,13 @@ export function overTicks(
 /**
  * Says how fine the timelines are, and moves through them without a mouse.
  * @param {TickAxis} axis
+ * @param {number} whole the run's length in seconds
  * @param {string} [prefix]
  */
-export function zoomBar({ start_us, step_us, points, ticks_per_point }, prefix = "") {
-  const [start, length] = [start_us / 1e6, (points * step_us) / 1e6];
+export function zoomBar({ start_us, step_us, points, ticks_per_point }, whole, prefix = "") {
+  const [start, end] = [start_us / 1e6, (start_us + points * step_us) / 1e6];
+  // A zoom includes the tick at its end.
+  const length = end - start - step_us / ticks_per_point / 1e6;
   const zoomed = current().has(`${prefix}start`);
   /** @type {(label: string, disabled: boolean, action: () => void) => HTMLElement} */
   const control = (label, disabled, action) =>
@@ -82,9 +97,9 @@ export function zoomBar({ start_us, step_us, points, ticks_per_point }, prefix =
         : `A point is the worst of ${count(ticks_per_point)} ticks.`,
       " Drag across a chart to zoom in.",
     ),
-    control("Zoom in", points < 20, show(start + length / 4, 0.5)),
+    control("Zoom in", points < 32, show(start + length / 4, 0.5)),
     control("Earlier", start === 0, show(start - length / 2, 1)),
-    control("Later", !zoomed, show(start + length / 2, 1)),
+    control("Later", end > whole, show(start + length / 2, 1)),
     control("Show all", !zoomed, () => change({ [`${prefix}start`]: null, [`${prefix}end`]: null })),
   );
 }

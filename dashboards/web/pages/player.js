@@ -1,14 +1,16 @@
-import { request } from "../api.js";
+import { Refusal, request } from "../api.js";
 import { badge, card, cardHeader, grid, notice, tiles } from "../card.js";
 import { overTime } from "../charts/lines.js";
 import { armLook, look, named } from "../colours.js";
 import { field, form, html, input } from "../dom.js";
 import { go, link } from "../filters.js";
-import { count, duration, ms, msAxis, percent, several, shareAxis } from "../format.js";
+import { count, countAxis, duration, ms, msAxis, percent, sentence, several, shareAxis } from "../format.js";
 import { noRows } from "../parts/empty.js";
-import { playerColumn, worstPlayers } from "../parts/players.js";
-import { recordedSession, recordingSwitch } from "../parts/recording.js";
-import { COLUMNS, timeColumn } from "../table.js";
+import { worstPlayers } from "../parts/players.js";
+import { recordedLists, recordingSwitch } from "../parts/recorded.js";
+import { recordedSession, sessionId } from "../parts/recording.js";
+import { storyCards, summary } from "../parts/story.js";
+import { COLUMNS, MOST_ROWS_SHOWN, timeColumn } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
 /** @typedef {import("../api.js").Options} Options */
@@ -35,6 +37,13 @@ const REASONS = {
   fallback: "no usable forecast, so a plain rule",
 };
 
+/** Who a starved command can be blamed on: the field, its label and its colour. */
+const BLAMES = /** @type {const} */ ([
+  ["network", "network", 0],
+  ["client", "client's frame", 1],
+  ["server", "server hitch", 2],
+]);
+
 /** @param {string | null} player */
 const search = (player) =>
   form(
@@ -44,42 +53,40 @@ const search = (player) =>
     html("button", { class: "primary", "data-focus": "look up" }, "Look up"),
   );
 
-/** @param {Row} total */
-function headline(total) {
-  const starved = total.blamed_network + total.blamed_client + total.blamed_server;
-  /** @type {(id: string, label: string) => import("../card.js").Tile} */
-  const blame = (id, label) => ({
-    id,
-    label,
-    value: total[`blamed_${id}`],
-    format: count,
-    detail: `of ${several(starved, "starved command")}`,
-  });
+/** @param {Row} data */
+function headline({ total, window_count, interrupted }) {
+  // Packets are known to be lost only once a later one arrives.
+  const isLossKnown =
+    total.loss_share != null && interrupted.every((/** @type {Row} */ { cause }) => cause !== "silence");
   return tiles([
     {
       id: "played",
       label: "Played",
       value: total.played_s,
       format: duration,
-      detail: several(total.windows, "window"),
+      detail: several(window_count, "window"),
     },
     {
       id: "buffering",
       label: "Mean buffering",
       value: total.buffering_ms,
       format: ms,
-      detail: `over ${several(total.commands, "command")}`,
+      detail: `over ${several(Math.round(total.commands), "command")}`,
     },
     {
       id: "starved",
       label: "Starved commands",
       value: total.starved_share,
       format: percent,
-      detail: total.loss_share == null ? "" : `${percent(total.loss_share)} of packets lost`,
+      detail: isLossKnown ? `${percent(total.loss_share)} of packets lost` : "",
     },
-    blame("network", "Blame: network"),
-    blame("client", "Blame: client's frame"),
-    blame("server", "Blame: server hitch"),
+    ...BLAMES.map(([id, label]) => ({
+      id,
+      label: `Blame: ${label}`,
+      value: total[`blamed_${id}`],
+      format: count,
+      detail: `of ${several(Math.round(total.starved), "starved command")}`,
+    })),
   ]);
 }
 
@@ -87,10 +94,10 @@ function headline(total) {
  * @param {Row} data
  * @param {Options} options
  */
-function windows({ windows: rows, total }, options) {
+function windows({ windows: rows, window_count }, options) {
   const note =
-    rows.length < total.windows
-      ? `The newest ${count(rows.length)} of ${count(total.windows)}`
+    window_count > MOST_ROWS_SHOWN
+      ? `The newest ${count(MOST_ROWS_SHOWN)} of ${count(window_count)}`
       : "Newest first";
   return card(
     {
@@ -102,6 +109,7 @@ function windows({ windows: rows, total }, options) {
     {
       columns: [
         timeColumn("time", "Began"),
+        { key: "length_s", label: "Length", format: duration },
         {
           key: "arm",
           label: "Arm",
@@ -109,6 +117,7 @@ function windows({ windows: rows, total }, options) {
         },
         COLUMNS.starved,
         COLUMNS.buffering,
+        ...BLAMES.map(([id, label]) => ({ key: `blamed_${id}`, label: `Blame: ${label}`, format: count })),
         { key: "signal_ms", label: "Signal", format: ms },
         { key: "window_ms", label: "Window", format: ms },
         { key: "correction_ms", label: "Target − offset", format: ms },
@@ -146,41 +155,42 @@ const history = ({ played: range, series: rows }) => [
       { ...look("Buffering", 0), rows, key: "buffering_ms", style: "area" },
     ]),
   ),
+  card(
+    { id: "blame", title: "Blame", note: "Starved commands in each step, by their cause" },
+    overTime(
+      range,
+      countAxis("Starved commands"),
+      BLAMES.map(([id, label, colour]) => ({ ...look(label, colour), rows, key: `blamed_${id}` })),
+    ),
+  ),
+  card(
+    { id: "away", title: "Away", note: "Time in which their game was frozen or gone; it holds no commands" },
+    overTime(range, shareAxis("Time"), [{ ...look("Away", 3), rows, key: "away_share", style: "area" }]),
+  ),
 ];
 
 /** @type {(query: URLSearchParams, options: Promise<Options>) => Promise<import("../pages.js").View>} */
 async function directory(query, options) {
-  const [players, { recorded, simulated }] = await Promise.all([
-    request("players", query),
-    request("recorded", query),
-  ]);
-  const recordings = card(
-    {
-      id: "recorded",
-      title: "Recorded players",
-      note: "These have timelines tick by tick; the newest first",
-      wide: true,
-      short: true,
-      empty: "Nobody was recorded in this time.",
-    },
-    {
-      columns: [
-        playerColumn,
-        { key: "platform", label: "Platform" },
-        { key: "connection", label: "Connection" },
-        COLUMNS.policy,
-        timeColumn("last_seen", "Last recorded"),
-      ],
-      rows: recorded,
-    },
-  );
-  const lists =
-    players.players + recorded.length > 0 ? grid(worstPlayers(players), recordings) : noRows(await options);
+  const [players, lists] = await Promise.all([request("players", query), request("recorded", query)]);
+  const hasAny = players.players + lists.recorded.length + lists.listed.count > 0;
   return {
     range: players.range,
-    simulated: players.simulated || simulated,
-    content: [html("section", { class: "card" }, search(null)), lists],
+    simulated: players.simulated || lists.simulated,
+    content: [
+      html("section", { class: "card" }, search(null)),
+      hasAny ? grid(worstPlayers(players), recordedLists(lists)) : noRows(await options),
+    ],
   };
+}
+
+/**
+ * A name that finds nobody is shown beside the search box, where it can be corrected.
+ * @param {unknown} error
+ */
+function mendable(error) {
+  if (error instanceof Refusal && [400, 404].includes(error.status))
+    return { problem: sentence(error.message) };
+  throw error;
 }
 
 /** @type {import("../pages.js").Page} */
@@ -191,7 +201,9 @@ export default {
   async draw({ query, options: asked }) {
     const player = query.get("player");
     if (!player) return directory(query, asked);
-    const [data, options] = await Promise.all([request("player", query), asked]);
+    const [data, options] = await Promise.all([request("player", query).catch(mendable), asked]);
+    if (data.problem)
+      return { content: [html("section", { class: "card" }, search(player)), notice("bad", data.problem)] };
     const { platform, connection, region, build } = data.windows[0] ?? {};
     const about = [
       player !== data.pseudonym && `Stored as ${data.pseudonym}`,
@@ -207,22 +219,29 @@ export default {
       search(player),
     );
     const flagged =
-      data.total.flagged > 0 &&
+      data.flagged > 0 &&
       notice(
         "bad",
-        `In ${several(data.total.flagged, "window")} this client made commands too fast, or misreported its offset.`,
+        `In ${several(data.flagged, "window")} this client made commands too fast, or misreported its offset.`,
       );
     const figures =
       data.windows.length > 0
-        ? [flagged, headline(data.total), grid(history(data), windows(data, options))]
+        ? [
+            flagged,
+            summary(data),
+            headline(data),
+            grid(history(data), storyCards(data), windows(data, options)),
+          ]
         : [noRows(options, "This player has no windows in this time under these filters.")];
+    const session = query.get("session") || data.recordings.map(sessionId)[0];
     return {
       range: data.range,
+      pinned: session && { session },
       simulated: data.simulated,
       content: [
         grid(who, recordingSwitch(data, options.allows_changes)),
         ...figures,
-        ...(await recordedSession(data, query)),
+        ...(session ? await recordedSession(data, session, query) : []),
       ],
     };
   },

@@ -6,7 +6,7 @@ import { drawPoints } from "../charts/points.js";
 import { overTicks, zoomBar } from "../charts/timeline.js";
 import { look, named } from "../colours.js";
 import { html } from "../dom.js";
-import { countAxis, duration, ms, msAxis, prices, sentence, shareAxis } from "../format.js";
+import { countAxis, duration, ms, msAxis, prices, shareAxis, tick } from "../format.js";
 import { COLUMNS } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
@@ -83,7 +83,7 @@ export function drawRuns(result, prefix = "") {
   /** @type {Row[]} */
   const runs = result.runs.map((/** @type {Row} */ run, /** @type {number} */ i) => ({
     ...run,
-    look: look(run.policy, i),
+    look: look(run.was_recorded ? `${run.policy} (recorded)` : run.policy, i),
   }));
   /** @type {(key: string) => Parameters<typeof overTicks>[2]} */
   const lines = (key) =>
@@ -97,6 +97,7 @@ export function drawRuns(result, prefix = "") {
     style: "thin",
   };
   const ranked = runs.toSorted((a, b) => a.cost_ms - b.cost_ms);
+  const measured = runs[0].measured_cost_ms;
   const scores = card(
     {
       id: "scores",
@@ -110,15 +111,20 @@ export function drawRuns(result, prefix = "") {
         COLUMNS.dilation,
         COLUMNS.buffering,
         COLUMNS.starved,
-        ...(result.extrapolation_price < result.price ? [COLUMNS.predicted] : []),
+        ...(result.extrapolation_price < result.price ? [COLUMNS.extrapolated, COLUMNS.predicted] : []),
       ],
       rows: ranked,
     },
   );
   return [
-    ...result.warnings.map((/** @type {string} */ warning) => notice("warn", sentence(warning))),
+    ...result.warnings.map((/** @type {string} */ warning) => notice("warn", warning)),
+    measured != null &&
+      notice(
+        undefined,
+        `In the log, the game's own controller cost ${ms(measured)} over the time that is scored.`,
+      ),
     grid(html("div", { class: "stack" }, scores, costs(ranked)), frontier(runs, result.frontier)),
-    zoomBar(axis, prefix),
+    zoomBar(axis, length_s, prefix),
     card(
       {
         id: "replay-offsets",
@@ -131,7 +137,7 @@ export function drawRuns(result, prefix = "") {
       {
         id: "replay-starved",
         title: "Starved commands",
-        note: "Counted from the left edge; a step is a burst. Scores leave out the first 5 s and the last second",
+        note: `Counted from the left edge; a step is a burst. Scores leave out the first ${tick(result.warm_up_s)} s and the last ${tick(result.tail_s)} s`,
       },
       overTicks(
         axis,
