@@ -12,6 +12,7 @@ const read = (path) => readFileSync(shipped(path), "utf8");
 const boards = readdirSync(shipped("grafana/dashboards")).map((file) =>
   JSON.parse(read(`grafana/dashboards/${file}`)),
 );
+const EARLIER = new Date((Math.floor(Date.now() / 86400_000) - 2) * 86400_000 + 1800_000);
 const stack = new Stack();
 let prometheus;
 
@@ -28,6 +29,12 @@ before(async () => {
   ]);
   stack.run("database", "reader", "grafana");
   await until("rows", () => stack.sql("SELECT count(*) FROM windows") > 40);
+  // Two days ago, ten players ran a game's own controller from 00:30 to 00:40.
+  stack.sql(`SELECT ensure_partitions('windows', '${EARLIER.toISOString()}', now());
+    INSERT INTO windows (time, server, session, player, policy, commands, buffering_us, intervals, signal_kind)
+    SELECT '${EARLIER.toISOString()}'::timestamptz + minute * interval '1 min', 's', 1, 'p' || who, 'game', 3000, 9e7, 12, 'steady'
+    FROM generate_series(0, 9) minute, generate_series(1, 10) who;
+    INSERT INTO outcomes (player, name, time, value, key) SELECT DISTINCT player, 'bought', now(), 2, '' FROM exposed_players`);
 });
 after(() => stack.close());
 
@@ -40,23 +47,31 @@ async function ask(route, query) {
 }
 
 /** Fills in variables and macros as Grafana's Postgres data source does. */
-function select(sql, values) {
+function select(sql, values, from = new Date(Date.now() - 3600_000)) {
   const filled = sql
     .replace(/\$\{(\w+):sqlstring\}/g, (_, name) =>
       values[name].map((value) => `'${value.replaceAll("'", "''")}'`).join(),
     )
-    .replace(/\$__timeFilter\((\w+)\)/g, "$1 BETWEEN now() - interval '2 days' AND now()")
+    .replace(/\$__timeFilter\((\w+)\)/g, "$1 BETWEEN $__timeFrom() AND $__timeTo()")
+    .replaceAll("$__timeFrom()", `'${from.toISOString()}'`)
+    .replaceAll("$__timeTo()", `'${new Date().toISOString()}'`)
     .replace(/\$__timeGroupAlias\((\w+), \$step, NULL\)/g, 'floor(extract(epoch from $1)/60)*60 AS "time"');
   return JSON.parse(stack.sql(`SET ROLE grafana; SELECT coalesce(json_agg(q), '[]') FROM (${filled}) q`));
 }
 
-function checkSql(board, { rawSql, format }) {
+/** What each variable starts at: all of a multiple choice, and the first of a single one. */
+function defaults(board) {
   const values = {};
   for (const { name, type, query, multi } of board.templating.list) {
     const offered = type === "custom" ? query.split(",") : select(query, values).flatMap(Object.values);
     assert.ok(offered.length > 0, `the variable ${name} offers nothing`);
     values[name] = multi || type === "custom" ? offered : offered.slice(0, 1);
   }
+  return values;
+}
+
+function checkSql(board, { rawSql, format }) {
+  const values = defaults(board);
   for (const step of values.step) {
     const rows = select(rawSql, { ...values, step: [step] });
     assert.ok(rows.length > 0, `no rows at a step of ${step}`);
@@ -68,7 +83,9 @@ function checkSql(board, { rawSql, format }) {
     if (format === "time_series") assert.equal(Object.keys(rows[0])[0], "time");
   }
   // With nothing to offer, "All" is no value and a single choice is the empty text.
-  const unfilled = board.templating.list.filter(({ type }) => type !== "custom");
+  const unfilled = board.templating.list.filter(
+    ({ type, name }) => type !== "custom" && (name !== "outcome" || rawSql.includes("${outcome")),
+  );
   for (const { name, multi } of unfilled)
     assert.deepEqual(select(rawSql, { ...values, step: ["1m"], [name]: multi ? [] : [""] }), [], name);
   if ("experiment" in values)
@@ -100,6 +117,32 @@ for (const board of boards) {
     });
   }
 }
+
+/** The rows of the panel called `title`. */
+function panel(title, step, from) {
+  const board = boards.findLast(({ panels }) => panels.some((it) => it.title === title));
+  const [{ rawSql }] = board.panels.find((it) => it.title === title).targets;
+  return select(rawSql, { ...defaults(board), step: [step] }, from);
+}
+
+test("the bucket in which a range begins is included, and none before it", () => {
+  const commands = (step, from) => panel("For whom", step, from).find((row) => !row.simulated)?.commands;
+  const after = (minutes) => new Date(+EARLIER + minutes * 60_000);
+  for (const step of ["1m", "1h", "1d"]) assert.equal(commands(step, after(0.5)), 300_000, step);
+  assert.equal(commands("1m", after(1)), 270_000);
+  assert.equal(commands("1h", after(30)), undefined);
+});
+
+test("a game's own controller has a line, and its long rows make shares of at most 1", () => {
+  const [{ metric, value }] = panel("Buffering by policy", "1h", EARLIER);
+  assert.deepEqual([metric, value], ["game (its own controller)", 30]);
+  assert.equal(panel("Kinds of signal", "1h", EARLIER)[0].steady, 1);
+});
+
+test("an outcome is summed for each arm's exposed units", () => {
+  const total = panel("Outcome: $outcome", "1m").reduce((sum, row) => sum + row.total, 0);
+  assert.equal(total, +stack.sql("SELECT sum(value) FROM outcomes WHERE name = 'bought'"));
+});
 
 test("every alert evaluates, on metrics that the server really has", async () => {
   const rules = await until("the rules", async () => {
