@@ -1,16 +1,19 @@
 //! Who may read the pages, and who may change things through them.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
 
 use slackline_http::Secret;
 
-/// The tokens that a dashboard asks for.
+use crate::sessions::Sessions;
+
+/// The tokens that a dashboard asks for, and the browsers that have shown one.
 #[derive(Clone, Debug)]
 pub struct Access {
     /// Whether reading needs no token, which is only ever so on loopback.
     pub(crate) open: bool,
     view: Option<Secret>,
     pub(crate) admin: Option<Secret>,
+    pub(crate) sessions: Sessions,
 }
 
 /// Why a dashboard cannot be served with these tokens. It never quotes one.
@@ -40,6 +43,7 @@ impl Access {
             open: true,
             view: None,
             admin: None,
+            sessions: Sessions::default(),
         }
     }
 
@@ -71,8 +75,16 @@ impl Access {
                 open: local && view.is_none(),
                 view,
                 admin,
+                sessions: Sessions::default(),
             }),
         }
+    }
+
+    /// Ends a browser's session this long after it signed in, in place of a week.
+    #[must_use]
+    pub fn with_session_lifetime(mut self, lifetime: Duration) -> Self {
+        self.sessions.lifetime = lifetime;
+        self
     }
 
     /// The tokens that let their holder read.

@@ -1,20 +1,14 @@
-//! The checks that every request passes, and signing in.
+//! The checks that every request passes.
 
 use axum::{
-    Form,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode},
     middleware::Next,
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
 };
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
-use slackline_http::{Problem, Secret, is_loopback_host};
+use slackline_http::{Problem, is_loopback_host};
 
 use crate::{access::Access, assets::LOGIN_PAGE};
-
-const COOKIE: &str = "slackline_session";
-const COOKIE_SECONDS: u32 = 7 * 24 * 3600;
 
 /// Routes that store nothing: they are posted to for the size of their input, or to play a game in memory.
 const CHANGES_NOTHING: [&str; 4] = [
@@ -86,34 +80,15 @@ fn check(access: &Access, request: &Request, api: bool) -> Result<(), Problem> {
     }
 
     let public = path.starts_with("/assets/") || (!api && method == Method::POST);
-    let known = |token: &Secret| {
-        let signed_in = |cookie: Secret| sessions(headers).any(|sent| cookie.matches(sent));
-        token.authorizes(headers) || cookie_for(token).parse().is_ok_and(signed_in)
-    };
-    if access.open || public || access.readers().any(known) {
+    let has_token = access.readers().any(|token| token.authorizes(headers));
+    if access.open || public || has_token || access.sessions.admits(headers) {
         return Ok(());
     }
     unauthorized("sign in, or send the dashboard's token as `Authorization: Bearer TOKEN`")
 }
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
-}
-
-fn sessions(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    // Another program's cookie on this host may not be text, which must not hide ours.
-    (headers.get_all(header::COOKIE).into_iter())
-        .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
-        .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().split_once('='))
-        .filter_map(|(name, value)| (name == COOKIE).then_some(value))
-}
-
-/// What a signed-in browser keeps. Cookies go to every port of a host, so this is a hash and not
-/// the token. It stops working when the token changes.
-fn cookie_for(token: &Secret) -> String {
-    let hash = Sha256::new().chain_update("slackline dashboard session 1");
-    let hash = hash.chain_update(token.reveal()).finalize();
-    hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Browsers send `Sec-Fetch-Site` only over HTTPS and to loopback; elsewhere `Origin` must do.
@@ -125,32 +100,4 @@ fn is_cross_site(headers: &HeaderMap) -> bool {
             .is_none_or(|(_, host)| Some(host) != text(headers, "host")),
         (None, None) => false,
     }
-}
-
-#[derive(Deserialize)]
-pub(crate) struct SignIn {
-    token: String,
-}
-
-/// Trades a token for a cookie, and goes on to the page that was asked for.
-pub(crate) async fn sign_in(
-    State(access): State<Access>,
-    uri: Uri,
-    headers: HeaderMap,
-    Form(form): Form<SignIn>,
-) -> Response {
-    let Some(token) = access.readers().find(|it| it.matches(form.token.trim())) else {
-        let problem =
-            r#"<p class="notice bad" role="alert">That is not this dashboard's token.</p>"#;
-        let page = Html(LOGIN_PAGE.replace("<!--problem-->", problem));
-        return (StatusCode::UNAUTHORIZED, page).into_response();
-    };
-    let https = text(&headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
-    let cookie = format!(
-        "{COOKIE}={}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax{}",
-        cookie_for(token),
-        if https { "; Secure" } else { "" }
-    );
-    let page = uri.path_and_query().map_or("/", |page| page.as_str());
-    ([(header::SET_COOKIE, cookie)], Redirect::to(page)).into_response()
 }

@@ -41,7 +41,7 @@ export async function tab(test, browser, baseURL, { expected, ...options } = {})
 }
 
 export async function drawn(page) {
-  await page.waitForSelector("main[aria-busy=false]");
+  await page.waitForSelector("main[aria-busy=false]", { state: "attached" });
   // Charts draw once they know their width.
   await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
   assert.equal(await page.textContent("#problem"), "");

@@ -1,3 +1,5 @@
+use std::time::{Duration, SystemTime};
+
 use slackline_dashboards::{Access, AccessError};
 
 use crate::site::{Site, assert_refused, json};
@@ -52,6 +54,7 @@ fn a_public_address_needs_good_tokens() {
 fn off_loopback_pages_and_api_need_a_token() {
     let site = Site::new(public(Some(VIEW), Some(ADMIN)).unwrap());
     let cookie = cookie(&site, VIEW);
+    let emptied = format!("{}=", cookie.split_once('=').unwrap().0);
     for path in [
         "/",
         "/replay",
@@ -63,7 +66,7 @@ fn off_loopback_pages_and_api_need_a_token() {
         let status = |headers: &[(&str, &str)]| site.send("GET", path, headers, b"").status();
         assert_eq!(status(&[]), 401, "{path}");
         assert_eq!(status(&[("authorization", "Bearer wrong")]), 401, "{path}");
-        assert_eq!(status(&[("cookie", "slackline_session=")]), 401, "{path}");
+        assert_eq!(status(&[("cookie", &emptied)]), 401, "{path}");
         for proof in [AS_VIEWER, AS_ADMIN, ("cookie", &cookie)] {
             assert_eq!(status(&[proof]), 200, "{path}");
         }
@@ -78,6 +81,42 @@ fn off_loopback_pages_and_api_need_a_token() {
         401,
         "not this dashboard's",
     );
+}
+
+#[test]
+fn a_session_expires_though_its_cookie_is_still_sent() {
+    let lifetime = Duration::from_secs(1);
+    let access = public(Some(VIEW), None).unwrap();
+    let site = Site::new(access.with_session_lifetime(lifetime));
+    let before = SystemTime::now();
+    let cookie = cookie(&site, VIEW);
+    let ask = || site.send("GET", "/api/status", &[("cookie", &cookie)], b"");
+    while ask().status() == 200 {
+        assert!(before.elapsed().unwrap() < 90 * lifetime, "it never ended");
+        std::thread::sleep(lifetime / 10);
+    }
+    assert!(before.elapsed().unwrap() >= lifetime, "it ended early");
+    assert_refused(ask(), 401, "sign in");
+    json(site.send("GET", "/api/status", &[AS_VIEWER], b""));
+}
+
+#[test]
+fn signing_in_at_any_address_leads_to_one_of_our_pages() {
+    let site = Site::new(public(Some(VIEW), None).unwrap());
+    let form = format!("token={VIEW}");
+    for (asked, page) in [
+        ("/login", "/"),
+        ("/fleet/?range=6h", "/fleet?range=6h"),
+        ("/no/such/page", "/"),
+        ("//other.test/fleet", "/"),
+    ] {
+        let signed_in = site.send("POST", asked, &[FORM], form.as_bytes());
+        assert_eq!(signed_in.headers()["location"], page, "{asked}");
+    }
+    let get = |path| site.send("GET", path, &[AS_VIEWER], b"");
+    assert_eq!(get("/fleet/").headers()["location"], "/fleet");
+    assert_refused(get("/no/such/page"), 404, "the pages are");
+    assert_refused(get("/api/no/such/route"), 404, "no such");
 }
 
 #[test]
