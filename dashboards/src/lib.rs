@@ -16,11 +16,16 @@ mod assets;
 mod cache;
 mod guard;
 mod query;
+mod sessions;
+mod status;
 
 use std::io;
 
 pub use access::{Access, AccessError};
-use axum::{Router, middleware, routing::get};
+use axum::{
+    Router, middleware,
+    routing::{any, get, post},
+};
 use slackline_http::{Limits, Listener};
 use slackline_telemetry::{control, ingest};
 use sqlx::PgPool;
@@ -55,18 +60,19 @@ pub async fn serve(
 }
 
 fn router(pool: PgPool, access: Access) -> Router {
-    let page = get(assets::page).post(guard::sign_in);
-    let mut pages = Router::new().route("/", page.clone());
-    for path in assets::pages() {
-        pages = pages.route(&path, page.clone());
-    }
+    // Any address shows the sign-in form, which posts back to it.
+    let page = get(assets::page).post(sessions::sign_in);
     let admin = control::router(control::Store::new(pool.clone()), access.admin.clone());
-    pages
+    let api = api::router(pool.clone(), access.admin.is_some());
+    Router::new()
+        .route("/", page.clone())
+        .route("/{*page}", page)
+        .route("/logout", post(sessions::sign_out))
         .with_state(access.clone())
         .route("/assets/{*path}", get(assets::file))
         .merge(admin)
-        .nest("/api", api::router(pool.clone(), access.admin.is_some()))
-        .fallback(assets::not_found)
+        .nest("/api", status::watch(api, pool.clone()))
+        .route("/api/{*unknown}", any(assets::not_found))
         .layer(middleware::from_fn_with_state(access, guard::guard))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", ingest::probe(pool))

@@ -106,6 +106,8 @@ export class Stack {
 
   async close() {
     for (const child of this.children.reverse()) {
+      // A test may have frozen it.
+      child.kill("SIGCONT");
       child.kill("SIGINT");
       await child.ended;
     }

@@ -3,16 +3,19 @@
 /** @typedef {{from: number, to: number, step: number}} Range seconds since 1970, in whole steps */
 /**
  * @typedef {object} Options what the filters offer
- * @property {{name: string, arms: string[]}[]} experiments the newest first
+ * @property {{name: string, arms: string[], price: number, extrapolation_price: number}[]} experiments
+ *   those of people first, then the newest; with the prices of their newest phases
  * @property {string[]} platform
  * @property {string[]} region
  * @property {string[]} connection
  * @property {string[]} build
  * @property {string[]} source
  * @property {boolean} allows_changes
- * @property {{job: string, succeeded_at: number | null, problem: string | null}[]} stopped_jobs
  */
 /** @typedef {URLSearchParams | Record<string, string>} Query */
+
+/** An upload takes as long as it takes, so only a request with no body has this limit. */
+const TIMEOUT_MS = 120_000;
 
 export class Refusal extends Error {
   /**
@@ -32,10 +35,13 @@ export class Refusal extends Error {
  * @returns {Promise<any>}
  */
 export async function request(route, query = {}, init = {}) {
-  const response = await fetch(`/api/${route}?${new URLSearchParams(query)}`, init).catch(() => {
-    throw new Refusal("the dashboard's server does not answer", 0);
-  });
-  if (response.ok) return response.json();
+  const signal = init.body ? null : AbortSignal.timeout(TIMEOUT_MS);
+  const unanswered = () => {
+    throw new Refusal("the dashboard's server does not answer; check that it is running", 0);
+  };
+  const url = `/api/${route}?${new URLSearchParams(query)}`;
+  const response = await fetch(url, { signal, ...init }).catch(unanswered);
+  if (response.ok) return response.json().catch(unanswered);
   const body = await response.json().catch(() => ({}));
   throw new Refusal(body.error ?? `the server answered ${response.status}`, response.status);
 }

@@ -1,5 +1,6 @@
 // The pages, in the order of the menu. Each is served at the name of its file in pages/.
 
+import compare from "./pages/compare.js";
 import experiment from "./pages/experiment.js";
 import fleet from "./pages/fleet.js";
 import lab from "./pages/lab.js";
@@ -8,7 +9,7 @@ import player from "./pages/player.js";
 import replay from "./pages/replay.js";
 
 /** @type {Record<string, Page>} */
-export const PAGES = { fleet, experiment, latency, player, replay, lab };
+export const PAGES = { fleet, experiment, latency, compare, player, replay, lab };
 
 /**
  * @typedef {object} Page
@@ -29,5 +30,6 @@ export const PAGES = { fleet, experiment, latency, player, replay, lab };
  * @property {import("./api.js").Range} [range] the time that the figures cover
  * @property {boolean} [simulated] whether any of them come from simulated players
  * @property {{experiment?: string, source?: string}} [chosen] for a page that never shows all at once
+ * @property {import("./filters.js").Changes} [pinned] what the page chose, to be named in the address
  * @property {HTMLElement[]} [filters] the page's own
  */

@@ -15,7 +15,7 @@ import { count, iso, ms, percent, time } from "./format.js";
  */
 /** @typedef {{columns: Column[], rows: Row[]}} Table */
 
-const MOST_ROWS_SHOWN = 500;
+export const MOST_ROWS_SHOWN = 500;
 
 /** @type {(key: string, label: string) => Column} */
 export const timeColumn = (key, label) => ({
@@ -35,7 +35,17 @@ export const COLUMNS = {
   cost: { key: "cost_ms", label: "Cost", format: ms },
   dilation: { key: "dilation", label: "Dilation", format: percent },
   /** @type {Column} */
-  policy: { key: "policy", label: "Policy", cell: (row) => html("code", { title: row.policy }, row.policy) },
+  policy: {
+    key: "policy",
+    label: "Policy",
+    cell: ({ policy }) =>
+      html(
+        "span",
+        {},
+        html("code", { title: policy }, policy),
+        policy === "game" && " (the game's own controller)",
+      ),
+  },
 };
 
 /**
@@ -74,7 +84,11 @@ export function drawTable({ columns, rows }, label) {
     { class: "scroll", tabindex: 0, role: "group", "aria-label": label, "data-focus": `table ${label}` },
     html("table", { class: "data" }, html("thead", {}, head), html("tbody", {}, body)),
     rows.length > MOST_ROWS_SHOWN &&
-      html("p", { class: "muted" }, `The CSV has all ${count(rows.length)} rows.`),
+      html(
+        "p",
+        { class: "muted" },
+        `The first ${MOST_ROWS_SHOWN} rows are shown; the CSV has ${count(rows.length)}.`,
+      ),
   );
 }
 

@@ -1,4 +1,4 @@
-//! What the filters offer, and what every page warns of.
+//! What the filters offer.
 
 use axum::{Json, extract::State};
 use serde::{Deserialize, Serialize};
@@ -41,8 +41,14 @@ pub(super) async fn options(State(api): State<Api>) -> CachedAnswer {
             }
             experiments.insert(0, later);
         }
-        options["stopped_jobs"] = reader.json(include_str!("sql/stopped_jobs.sql")).await?;
         options["experiments"] = json!(experiments);
+        for listed in options["experiments"].as_array_mut().into_iter().flatten() {
+            let name = listed["name"].as_str().unwrap_or_default();
+            let newest = phases.iter().find_map(|it| it.definition.experiment(name));
+            let [extrapolation_price, price] = newest.map_or(reader.prices, |it| it.prices());
+            listed["extrapolation_price"] = json!(extrapolation_price);
+            listed["price"] = json!(price);
+        }
         options["allows_changes"] = json!(api.allows_changes);
         Ok(options)
     };

@@ -2,6 +2,7 @@ import { request } from "../api.js";
 import { badge, card, grid, notice, section, tiles } from "../card.js";
 import { overTime } from "../charts/lines.js";
 import { look } from "../colours.js";
+import { html } from "../dom.js";
 import {
   count,
   countAxis,
@@ -19,47 +20,73 @@ import { COLUMNS, timeColumn } from "../table.js";
 
 /** @typedef {import("../table.js").Row} Row */
 
-// The levels at which prometheus/alerts.yml fires.
+// The level at which prometheus/alerts.yml fires.
 const STARVED_SHARE = 0.05;
-const LATENESS_MS = 8;
-const LAG_S = 120;
+const LIMIT = `${STARVED_SHARE * 100}%`;
 
-/** @type {(value: number | null, limit: number) => import("../card.js").Tone} */
-const over = (value, limit) => (value != null && value > limit ? "bad" : undefined);
+/** @type {(players: Row) => boolean} */
+const starves = ({ starved_share }) => starved_share > STARVED_SHARE;
 
-/** @param {Row} data */
-function answer({ recent, health }) {
-  if (!recent.total.commands) return notice(undefined, `Nobody played from ${period(recent.range)}.`);
+/** @type {(group: Row) => string} */
+function describe({ platform, connection, region, build, starved_share, players }) {
+  const name = [platform, connection, region, build].filter(Boolean).join(" · ") || "one with no labels";
+  return `${name}, at ${percent(starved_share)} among ${several(players, "player")}`;
+}
+
+/** @type {(data: Row) => [import("../card.js").Tone, string]} */
+function verdict({ recent: { total, groups, range, min_players, is_past }, now }) {
+  const when = `from ${period(range)}`;
+  if (!total.commands) {
+    const unheard = now.lost > 0 && !is_past;
+    return [undefined, unheard ? `No player was heard ${when}.` : `Nobody played ${when}.`];
+  }
   /** @type {Row[]} */
-  const hurt = recent.groups.filter((/** @type {Row} */ group) => over(group.starved_share, STARVED_SHARE));
-  /** @type {(group: Row) => string} */
-  const name = ({ platform, connection, region, build }) =>
-    [platform, connection, region, build].filter(Boolean).join(" · ");
-  const troubles = [
-    hurt.length > 0 &&
-      `Over ${STARVED_SHARE * 100}% of commands starve in ${several(hurt.length, "group")} of players; ` +
-        `the worst is ${name(hurt[0])} at ${percent(hurt[0].starved_share)}.`,
-    over(health.now.lateness_p99_ms, LATENESS_MS) &&
-      `A server's ticks run ${ms(health.now.lateness_p99_ms)} late.`,
-    over(health.now.lag_s, LAG_S) &&
-      `Rows arrive ${duration(health.now.lag_s)} late, so these figures are behind.`,
-    health.total.rows_dropped > 0 &&
-      `${several(health.total.rows_dropped, "row")} dropped, so these figures miss some play.`,
-  ].filter(Boolean);
-  if (troubles.length > 0) return notice("bad", troubles.join(" "));
-  return notice("good", `No group of players has over ${STARVED_SHARE * 100}% of its commands starved.`);
+  const starving = groups.filter(starves);
+  const hurt = starving.filter(({ players }) => players >= min_players);
+  if (hurt.length > 0) {
+    const where = `in ${several(hurt.length, "group")} of players ${when}`;
+    return ["bad", `Over ${LIMIT} of commands starved ${where}. The worst is ${describe(hurt[0])}.`];
+  }
+  if (starves(total) && total.players >= min_players) {
+    const among = several(total.players, "player");
+    return ["bad", `${percent(total.starved_share)} of commands starved among ${among} ${when}.`];
+  }
+  const calm = `No group of ${min_players} or more players had over ${LIMIT} of its commands starved ${when}.`;
+  if (starving.length > 0) return [undefined, `${calm} A smaller one did: ${describe(starving[0])}.`];
+  // Green says that all is well now, which takes players and every server's word.
+  const { is_late, is_behind } = now.reporting;
+  const isWell = !is_past && now.players > 0 && !(now.lost > 0 || is_late || is_behind);
+  return [isWell ? "good" : undefined, calm];
 }
 
 /** @param {Row} data */
-function headline({ recent: { total, range }, health: { now, total: sums } }) {
-  const lately = `in the last ${duration(range.to - range.from)} shown`;
+function answer(data) {
+  const { total, dropped_most } = data.health;
+  const [tone, text] = verdict(data);
+  if (!dropped_most) return [notice(tone, text)];
+  const dropped = `${several(total.rows_dropped, "row")} dropped, most on ${dropped_most}`;
+  return [
+    notice("bad", `${dropped}, so these figures miss some play.`),
+    notice(tone === "good" ? undefined : tone, text),
+  ];
+}
+
+/** @param {Row} data */
+function headline({ recent: { total, range, min_players, is_past }, health: { total: sums }, now }) {
+  const lately = `in the last ${duration(range.to - range.from)}${is_past ? " shown" : ""}`;
+  const { servers, connections, lateness_p99_ms, is_late, lag_s, is_behind, rows_waiting } = now.reporting;
+  /** @type {(isBad: boolean) => import("../card.js").Tone} */
+  const badIf = (isBad) => (isBad ? "bad" : undefined);
   return tiles([
     {
       id: "players",
-      label: "Players",
-      value: now.players,
+      label: "Players now",
+      value: now.players > 0 || servers > 0 ? now.players : null,
       format: count,
-      detail: now.servers > 0 ? `on ${several(now.servers, "server")}` : "no server is reporting",
+      detail:
+        servers > 0
+          ? `of ${several(connections, "connection")} to ${several(servers, "server")}`
+          : "no server is reporting",
     },
     {
       id: "starved",
@@ -67,24 +94,24 @@ function headline({ recent: { total, range }, health: { now, total: sums } }) {
       value: total.starved_share,
       format: percent,
       detail: lately,
-      tone: over(total.starved_share, STARVED_SHARE),
+      tone: badIf(starves(total) && total.players >= min_players),
     },
     { id: "buffering", label: "Mean buffering", value: total.buffering_ms, format: ms, detail: lately },
     {
       id: "lateness",
-      label: "Tick lateness, p99",
-      value: now.lateness_p99_ms,
+      label: "Tick lateness now, p99",
+      value: lateness_p99_ms,
       format: ms,
       detail: "on the worst server",
-      tone: over(now.lateness_p99_ms, LATENESS_MS),
+      tone: badIf(is_late),
     },
     {
       id: "lag",
-      label: "Pipeline lag",
-      value: now.lag_s,
+      label: "Pipeline lag now",
+      value: lag_s,
       format: duration,
-      detail: now.rows_waiting == null ? "" : `${several(now.rows_waiting, "row")} waiting`,
-      tone: over(now.lag_s, LAG_S),
+      detail: rows_waiting == null ? "" : `${several(rows_waiting, "row")} waiting`,
+      tone: badIf(is_behind),
     },
     {
       id: "dropped",
@@ -92,7 +119,7 @@ function headline({ recent: { total, range }, health: { now, total: sums } }) {
       value: sums.rows_dropped,
       format: count,
       detail: sums.hitches == null ? "" : `server hitches: ${count(sums.hitches)}`,
-      tone: over(sums.rows_dropped, 0),
+      tone: badIf(sums.rows_dropped > 0),
     },
   ]);
 }
@@ -118,11 +145,17 @@ function play({ range, series: rows, recent }) {
       overTime(range, countAxis("Players"), [{ ...look("Players", 0), rows, key: "players", style: "area" }]),
     ),
     card(
-      { id: "groups", title: "Who starves most", note: period(recent.range), short: true },
+      {
+        id: "groups",
+        title: "Who starves most",
+        note: `Groups of ${recent.min_players} or more players first; ${period(recent.range)}`,
+        short: true,
+      },
       {
         columns: [
           { key: "platform", label: "Platform" },
           { key: "connection", label: "Connection" },
+          { key: "players", label: "Players", format: count },
           COLUMNS.starved,
           COLUMNS.buffering,
           { key: "region", label: "Region" },
@@ -135,7 +168,7 @@ function play({ range, series: rows, recent }) {
 }
 
 /** @param {Row} health */
-function servers({ range, series: rows, servers }) {
+function pipeline({ range, series: rows }) {
   return grid(
     card(
       {
@@ -173,28 +206,57 @@ function servers({ range, series: rows, servers }) {
         { ...look("Dropped", 5), rows, key: "rows_dropped", style: "bars" },
       ]),
     ),
-    card(
-      { id: "servers", title: "Servers", note: "Each one's last report", wide: true },
-      {
-        columns: [
-          { key: "server", label: "Server" },
-          {
-            key: "reporting",
-            label: "State",
-            cell: (row) => (row.reporting ? badge("Reporting", "good") : badge("Silent")),
-          },
-          timeColumn("last_report", "Last report"),
-          { key: "players", label: "Players", format: count },
-          { key: "matches", label: "Matches", format: count },
-          { key: "lateness_p99_ms", label: "Lateness, p99", format: ms },
-          { key: "rows_produced", label: "Rows produced", format: count },
-          { key: "rows_stored", label: "Stored", format: count },
-          { key: "rows_waiting", label: "Waiting", format: count },
-          { key: "rows_dropped", label: "Dropped", format: count },
-        ],
-        rows: servers,
-      },
-    ),
+  );
+}
+
+/** @param {Row} server */
+function stateBadge({ state, is_lost, is_late, is_behind }) {
+  if (state === "stopped") return badge("Stopped");
+  if (state === "silent") return badge("Silent", is_lost ? "bad" : undefined);
+  if (is_behind) return badge("Rows late", "bad");
+  return is_late ? badge("Ticks late", "bad") : badge("Reporting", "good");
+}
+
+/** @param {Row} now */
+function serverTable({ servers }) {
+  return card(
+    {
+      id: "servers",
+      title: "Servers now",
+      note: `The last report of ${several(servers.length, "server")}, those in trouble first`,
+    },
+    {
+      columns: [
+        { key: "state", label: "State", cell: stateBadge },
+        {
+          key: "server",
+          label: "Server",
+          cell: ({ server }) => html("span", { class: "name" }, html("span", {}, server)),
+        },
+        timeColumn("last_report", "Last report"),
+        { key: "players", label: "Players", format: count },
+        { key: "matches", label: "Matches", format: count },
+        { key: "lateness_p99_ms", label: "Lateness, p99", format: ms },
+        { key: "rows_produced", label: "Rows produced", format: count },
+        { key: "rows_stored", label: "Stored", format: count },
+        { key: "rows_waiting", label: "Waiting", format: count },
+        { key: "rows_dropped", label: "Dropped", format: count },
+      ],
+      rows: servers,
+    },
+  );
+}
+
+/** No filter applies to servers, so they are marked as simulated apart from the players. @param {Row} data */
+function serversAndPipeline({ health, now }) {
+  const simulated = health.simulated || now.simulated;
+  const scope = `Whole servers${simulated ? ", including those with only bots" : ""}, whatever the filters on players`;
+  return html(
+    "div",
+    { class: "stack", "data-simulated": simulated },
+    section("Servers and pipeline", `${scope}; ${period(health.range)}`),
+    serverTable(now),
+    health.series.length > 0 && pipeline(health),
   );
 }
 
@@ -205,18 +267,19 @@ export default {
   range: "1h",
   async draw({ query, options }) {
     const data = await request("fleet", query);
-    const { range, health } = data;
-    if (data.series.length + health.series.length === 0) return { range, content: [noRows(await options)] };
-    const scope = `Whole servers, whatever the filters on players; ${period(health.range)}`;
+    const { range, health, now } = data;
+    if (data.series.length + health.series.length === 0) {
+      const empty = noRows(await options, now.lost > 0 ? "Nothing was heard in this time." : undefined);
+      return { range, content: [empty, now.servers.length > 0 && serversAndPipeline(data)] };
+    }
     return {
       range,
-      simulated: data.simulated || health.simulated,
+      simulated: data.simulated,
       content: [
-        answer(data),
+        html("div", { id: "answer", class: "stack" }, answer(data)),
         headline(data),
         play(data),
-        section("Servers and pipeline", scope),
-        servers(health),
+        serversAndPipeline(data),
       ],
     };
   },

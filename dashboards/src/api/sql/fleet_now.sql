@@ -1,9 +1,27 @@
-WITH groups AS MATERIALIZED (
+WITH sums AS MATERIALIZED (
     SELECT platform, region, connection, build, {sums} FROM {totals} t GROUP BY platform, region, connection, build
+), present AS MATERIALIZED (
+    -- Totals count no players.
+    SELECT DISTINCT player, platform, region, connection, build FROM windows w
+    WHERE time >= {lookback} AND time < least($2, $15) AND {matches}
+        AND time + (played_us + away_us) * interval '1 microsecond' > $1
+        AND ($5 = '' OR EXISTS (SELECT FROM scopes(w.experiment, w.phase, '', '', false, false, other_enrollments) WHERE {scope}))
+), groups AS (
+    SELECT platform, region, connection, build, coalesce(players, 0) AS players, {measures}
+    FROM sums LEFT JOIN (
+        SELECT platform, region, connection, build, count(*) AS players
+        FROM present GROUP BY platform, region, connection, build) counts USING (platform, region, connection, build)
+    GROUP BY platform, region, connection, build, players
+), rule AS (
+    -- Among fewer, one bad link looks like an incident.
+    SELECT 5 AS min_players
 )
 SELECT json_build_object(
-    'total', (SELECT to_json(t) FROM (SELECT {measures} FROM groups) t),
+    'min_players', min_players,
+    'total', (SELECT to_json(t) FROM (
+        SELECT (SELECT count(DISTINCT player) FROM present) AS players, {measures} FROM sums) t),
     'groups', (SELECT coalesce(json_agg(g), '[]') FROM (
-        SELECT platform, region, connection, build, {measures}
-        FROM groups GROUP BY platform, region, connection, build
-        ORDER BY starved_share DESC NULLS LAST, platform, region, connection, build LIMIT 200) g))
+        SELECT * FROM groups
+        ORDER BY players >= min_players DESC, starved_share DESC NULLS LAST, platform, region, connection, build
+        LIMIT 200) g))
+FROM rule
