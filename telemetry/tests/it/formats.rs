@@ -25,6 +25,10 @@ fn spool_with(segment: &[u8]) -> tempfile::TempDir {
 #[tokio::test]
 async fn a_version_1_spool_puts_every_field_in_the_column_of_its_name() {
     let database = Database::temporary().await.unwrap();
+    // The pipeline also runs retention, which would race with it to drop the fixture's day.
+    let keep = "UPDATE retention
+        SET windows_days = 36500, recordings_days = 36500, totals_days = 36500";
+    execute(&database, keep).await;
     let spool = spool_with(SEGMENT);
     assert_eq!(
         as_array(finish(start(spool.path(), &database), PATIENCE).await),
