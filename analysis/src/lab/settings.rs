@@ -143,6 +143,10 @@ impl Settings {
         );
         let mut policies = Policies::new(policy);
         policies.world = world.map_err(|cause| LoadError::new("--world-policy", cause))?;
+        if policies.world.get("model").is_some() {
+            let why = "clients run the world clock, and get no model file; leave out model=";
+            return Err(LoadError::new("--world-policy", why));
+        }
         let pacing = pacing.map_err(|cause| LoadError::new("--pacing", cause))?;
         policies.deadline_pacing = pacing == Pacing::Deadline;
         Ok(policies)

@@ -52,6 +52,7 @@ fn every_scene_is_filmed_and_bad_settings_are_explained() {
         ("tick_rate=0", "the tick is"),
         ("snapshot_rate=-1", "at least 1.04"),
         ("extrapolation=0", "true or false"),
+        ("world_policy=forecast:model=a", "leave out model="),
         ("pacing=fast", "frame or deadline"),
         ("link=pigeon", "expected one of steady, bursts"),
         ("seed=-1", "a whole number"),
@@ -60,6 +61,18 @@ fn every_scene_is_filmed_and_bad_settings_are_explained() {
     ] {
         let path = format!("/api/lab/film?{LINK}&policy=none&{query}");
         assert_refused(site.send("GET", &path, &[], b""), 400, words);
+    }
+}
+
+#[test]
+fn a_playback_runs_only_the_first_of_many_repeats() {
+    let site = Site::new(Access::loopback());
+    for (fps, expected) in [(30, 500), (600, 50)] {
+        let film = site.get(&format!(
+            "/api/lab/film?scene=test:damage&repeats=501&fps={fps}"
+        ));
+        assert_eq!(film["repeats"], 501);
+        assert_eq!(film["measures"][0]["count"], expected);
     }
 }
 

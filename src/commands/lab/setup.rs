@@ -54,7 +54,7 @@ pub struct SetupArgs {
     #[arg(allow_hyphen_values = true)]
     head_lead: [Micros; 2],
     /// The policy of the clients' world clocks [default: fixed:window=2s,margin=4]
-    #[arg(long, value_name = "POLICY", value_parser = world_policy)]
+    #[arg(long, value_name = "POLICY")]
     world_policy: Option<PolicySpec>,
     /// When clients make and send commands: frame or deadline
     #[arg(long, value_name = "WHEN", default_value = "frame")]
@@ -77,13 +77,6 @@ pub struct SetupArgs {
     repeats: u32,
     #[command(flatten)]
     reading: ReadingFlags,
-}
-
-fn world_policy(text: &str) -> anyhow::Result<PolicySpec> {
-    let policy: PolicySpec = text.parse()?;
-    let why = "clients run the world clock, and get no model file; leave out model=";
-    anyhow::ensure!(policy.get("model").is_none(), why);
-    Ok(policy)
 }
 
 fn sides(text: &str) -> Result<[Micros; 2], &'static str> {

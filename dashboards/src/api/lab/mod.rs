@@ -23,8 +23,6 @@ use super::state::{Answer, Api};
 use crate::query::{BEGIN, Params};
 
 const MAX_RESULTS: i64 = 200;
-/// A playback of a test with more repeats runs only so many of the first.
-const MAX_REPEATS: u32 = 500;
 const MAX_FRAMES_PER_REQUEST: u32 = 15;
 
 pub(super) fn router() -> Router<Api> {
@@ -92,13 +90,18 @@ async fn results(State(api): State<Api>, params: Params) -> Answer {
     }
 }
 
+/// How many of a test's first repeats a playback runs. The work grows with the frame rate.
+fn max_repeats(fps: u32) -> u32 {
+    (30_000 / fps.max(1)).clamp(50, 500)
+}
+
 async fn playback(State(api): State<Api>, params: Params) -> Answer {
     let base = base(&api, &params).await?;
     let record = move || {
         let (name, mut setup) = (base.scene(&params)?, base.setup(&params, "policy")?);
         let repeat = params.read("repeat", "a whole number", |text| text.parse().ok())?;
         let repeats = setup.repeats;
-        setup.repeats = repeats.min(MAX_REPEATS);
+        setup.repeats = repeats.min(max_repeats(setup.fps));
         let playback = Playback::record(&name, setup, repeat.unwrap_or(1));
         let mut page = json!(playback.map_err(|error| match error {
             LabError::NoSuchRepeat(..) => Problem::not_found(error),
