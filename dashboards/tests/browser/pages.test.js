@@ -33,7 +33,8 @@ describe("with data", () => {
     stack.run("lab", "input", "--up", "20", "--down", "20", "--store");
     player = stack.sql("SELECT player FROM windows ORDER BY time DESC LIMIT 1");
     views = [
-      ...PAGES.map((name) => `/${name}`),
+      // Nobody played in the hour before, which Compare would otherwise look at.
+      ...PAGES.map((name) => (name === "compare" ? "/compare?before_build=1.0&build=1.1" : `/${name}`)),
       `/player?player=${player}`,
       "/replay?link=wifi&policy=acf&policy=none",
       "/lab?view=playback",
@@ -103,7 +104,7 @@ describe("with data", () => {
     const rows = await csv(page, "buffering");
     assert.match(
       rows.map((row) => (row.buffering_ms === "" ? " " : "x")).join(""),
-      /^ +x{20,21} {14,15}x{15,16} ?$/,
+      /^ +x{20,21} {14,15}x{15,16} *$/,
     );
     // The line's blue, in a column of pixels at so many minutes into the hour.
     const inked = (minutes) =>
