@@ -29,8 +29,10 @@ def read_blocks(stage: Stage, played: Played, warm_up: int, seconds: int) -> lis
             if row["player"] in names and 0 <= due < seconds:
                 costs = blocks[int(due / seconds * BLOCKS)][names.index(row["player"])]
                 costs.append(slack if slack >= 0 else PRICE)
+    # A block that is empty for both is an outage of the link.
+    blocks = [block for block in blocks if any(block)]
     for arm, name in enumerate(names):
-        if not all(block[arm] for block in blocks):
+        if not blocks or not all(block[arm] for block in blocks):
             sys.exit(f"{name} did not play throughout:\n{stage.output(name)[-2000:]}")
     return blocks
 
