@@ -16,9 +16,14 @@ const MAX_GAP: Micros = Micros::millis(1000);
 /// After a step back, the game steers, and the offset is taken as constant, for this long.
 /// It doubles each time, up to 64 times as long.
 const PAUSE: Micros = Micros::millis(30_000);
-/// A hint is chosen to bring the offset to its target in this time. A sooner one needs larger
-/// hints, which carry the client too far when an outage keeps the next one from it.
-const HORIZON: Micros = Micros::millis(100);
+/// A hint is chosen to bring the offset to its target in no less than this time. A sooner one needs
+/// larger hints, which carry the client too far when an outage keeps the next one from it.
+const MIN_HORIZON: Micros = Micros::millis(100);
+/// With a longer horizon, the client sends too few inputs for a policy to know its link. The game's
+/// own hint then steers it.
+const MAX_HORIZON: Micros = Micros::millis(400);
+/// The share of the horizon that is kept at each input.
+const HORIZON_DECAY: f64 = 0.99;
 
 /// What to tell a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +54,9 @@ pub struct HintThrottle {
     /// False under the policy `game`.
     has_policy: bool,
     rtt: Micros,
+    /// The time in which a hint should bring the offset to its target. A client obeys a hint until
+    /// the next input brings another, so this follows the longest recent gaps between inputs.
+    horizon: Micros,
     /// The model after each recent hint, oldest first. Its time is the server's when a hint is sent.
     history: VecDeque<HintedClock>,
     min_need: MinDelay,
@@ -83,6 +91,7 @@ impl HintThrottle {
             steering: Steering::new(timing, policy),
             has_policy: !policy.is_game(),
             rtt: DEFAULT_RTT,
+            horizon: MIN_HORIZON,
             history: VecDeque::with_capacity(HISTORY),
             min_need: MinDelay::default(),
             newest: None,
@@ -147,6 +156,11 @@ impl HintThrottle {
             }
         }
         if self.newest.is_none_or(|newest| tick > newest.tick) {
+            let ticks = self.newest.map_or(0, |it| tick.saturating_sub(it.tick));
+            // One gap, which may be an outage, at most doubles the horizon.
+            let gap = (self.timing.quantum * ticks.min(1000)).min(self.horizon * 2);
+            let horizon = self.horizon.scaled(HORIZON_DECAY).max(gap);
+            self.horizon = horizon.clamp(MIN_HORIZON, MAX_GAP);
             self.newest = Some(input);
         }
         (offset, self.send_hint(input, slack))
@@ -224,11 +238,13 @@ impl HintThrottle {
             clock.handle_hint(&response, quantum, now, (value, input.offset));
             clock
         };
-        let hint = self.decision.map(|decision| {
+        let horizon = self.horizon;
+        let decision = self.decision.filter(|_| horizon <= MAX_HORIZON);
+        let hint = decision.map(|decision| {
             let offset = clock.offset(&response, now);
             let shift = decision.target - offset;
-            let goal = offset + self.timing.slewed(shift, HORIZON);
-            let overshoot = |value| after(value).offset(&response, now + HORIZON) - goal;
+            let goal = offset + self.timing.slewed(shift, horizon);
+            let overshoot = |value| after(value).offset(&response, now + horizon) - goal;
             let value = response.mildest_hint(quantum, overshoot);
             Hint { shift, value }
         });

@@ -4,6 +4,7 @@ mod buffer;
 mod by_hand;
 mod clocks;
 mod forecast;
+mod hints;
 mod link;
 mod pacing;
 mod periods;
