@@ -163,7 +163,7 @@ impl NamedTrace {
         Ok(all)
     }
 
-    /// `settings`, with a recorded client's own frames and pacing, and a slack log's own tick.
+    /// `settings`, with a recorded client's own frames and pacing, and a slack log's own tick and rate.
     pub fn settings<'a>(&self, settings: &'a Settings) -> Cow<'a, Settings> {
         let mut settings = Cow::Borrowed(settings);
         if let Some(frames) = &self.frames {
@@ -174,6 +174,12 @@ impl NamedTrace {
         }
         if let Some(ms) = self.measured.as_ref().and_then(|it| it.quantum_ms) {
             set_quantum(settings.to_mut(), ms);
+        }
+        // A game's client is steered only as often as it sends, so it sends as often as in its log.
+        if let Some((measured, mut client)) = self.measured.as_ref().zip(settings.client) {
+            let gap = measured.mean_gap() - settings.timing.quantum / 2;
+            client.gap = client.gap.max(gap);
+            settings.to_mut().client = Some(client);
         }
         settings
     }

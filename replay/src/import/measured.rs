@@ -43,6 +43,12 @@ impl Measured {
         (score.commands > 0).then(|| score.cost_ms())
     }
 
+    /// The mean time between two inputs.
+    pub fn mean_gap(&self) -> Micros {
+        let length = self.inputs.last().map_or(Micros::ZERO, |it| it.0);
+        length / (self.inputs.len() as i64 - 1).max(1)
+    }
+
     /// The part that goes with [`Trace::cut`](crate::Trace::cut).
     pub fn cut(&self, from: Micros, to: Micros) -> Self {
         let first = self.within(from..=to).next().map_or(from, |it| it.0);

@@ -34,6 +34,7 @@ pub use instant::DateOrder;
 use layout::Layout;
 pub use number::Decimal;
 pub use row::Row;
+pub(crate) use row::is_rounded;
 pub use rows::{Cell, Rows};
 pub(crate) use timestamp::Timestamps;
 pub(crate) use unit::words;

@@ -133,7 +133,7 @@ impl Row<'_> {
 
 /// Whether an id is a long number that has lost digits, as `7.65612E+16` has. R writes 100000 as
 /// `1e+05`, which has lost none.
-fn is_rounded(id: &str) -> bool {
+pub(crate) fn is_rounded(id: &str) -> bool {
     let Some((mantissa, exponent)) = id.split_once('+') else {
         return false;
     };

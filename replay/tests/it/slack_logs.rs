@@ -232,3 +232,30 @@ fn a_wrong_sign_unit_or_cell_is_named() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+#[test]
+fn players_who_cannot_be_told_apart_are_not_read_as_one() {
+    let two = |header: &str, [first, second]: [&str; 2], options: &Options| {
+        let rows =
+            [(first, 1), (second, 2)].map(|(id, seed)| lines(id, &session(seed, 20.0, 0, 0.0)));
+        import::read_all(
+            (header.to_owned() + &rows.concat().concat()).as_bytes(),
+            options,
+        )
+    };
+    let (unnamed, usual) = (HEADER.replace("player", "slot"), Options::default());
+    for (header, ids, words) in [
+        (&*unnamed, ["1", "2"], "--link-column"),
+        (HEADER, ["7.65612E+16"; 2], "rounded"),
+    ] {
+        let error = two(header, ids, &usual).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+    for (column, links) in [("slot", 2), ("none", 1)] {
+        let options = Options {
+            link_column: Some(column.into()),
+            ..Options::default()
+        };
+        assert_eq!(two(&unnamed, ["1", "2"], &options).unwrap().len(), links);
+    }
+}

@@ -18,7 +18,7 @@ use super::{
     names::has,
     options::{Measure, Options},
 };
-use crate::{ReadError, error::quoted};
+use crate::{ReadError, error::quoted, table::is_rounded};
 
 /// The most slack, early or late, that is believed.
 pub(super) const MAX_SLACK_MS: f64 = 600e3;
@@ -113,14 +113,37 @@ pub(super) fn finish_file(
     let all = captures.iter().flat_map(|it| &it.facts.measured);
     let of_file = quantum::of_file(all.flat_map(|it| it.quantum_ms), options.quantum_ms)?;
     for capture in captures {
+        let player = capture.link.as_deref().unwrap_or(only_player);
         if let Some(measured) = &mut capture.facts.measured {
+            let (inputs, copies) = (capture.facts.samples, capture.facts.duplicates);
+            if copies > inputs / 10 {
+                check_one_player(player, options)?;
+            }
             let is_other = |own: &f64| {
                 (1.0..=1e3).contains(own) && of_file.is_some_and(|it| !quantum::agree(it, *own))
             };
             measured.quantum_ms = measured.quantum_ms.filter(is_other).or(of_file);
-            let player = capture.link.as_deref().unwrap_or(only_player);
             measured.player = (!player.is_empty()).then(|| player.into());
         }
+    }
+    Ok(())
+}
+
+/// For a player with many inputs that came twice. Were these several players' inputs, only the
+/// earliest for each tick would count, and the late ones would vanish.
+fn check_one_player(player: &str, options: &Options) -> Result<(), ReadError> {
+    if is_rounded(player) {
+        return Err(ReadError::new(format!(
+            "ids such as {} have been rounded, so different players share one; export the log \
+             again with the ids as text",
+            quoted(player)
+        )));
+    }
+    if player.is_empty() && options.link_column.is_none() {
+        return Err(ReadError::new(
+            "many rows repeat a tick, and no column names the player; name it with --link-column, \
+             or pass `--link-column none` if these are one player's resent inputs",
+        ));
     }
     Ok(())
 }
