@@ -144,7 +144,7 @@ impl LoadArgs {
 fn summary(loaded: &Loaded) -> String {
     let others = [
         (loaded.duplicates, "Stored already"),
-        (loaded.removed, "Earlier values replaced"),
+        (loaded.removed, "Earlier values deleted or replaced"),
         (loaded.empty, "Lines with no value"),
         (
             loaded.forgotten,

@@ -28,6 +28,7 @@ const STILL_PLAYING_US: i64 = 180_000_000;
 pub(super) struct Measure {
     /// Of capped units.
     pub sample: Sample,
+    pub uncapped: Sample,
     pub tail: Tail,
 }
 
@@ -49,7 +50,6 @@ pub(super) struct Alternatives {
     /// Each unit has the same weight.
     pub once: Sample,
     pub with_flagged: Sample,
-    pub uncapped: Sample,
     pub by_platform: BTreeMap<String, Sample>,
 }
 
@@ -77,6 +77,7 @@ impl ArmSums {
         let tails = e.cohorts.len() * e.arms.len() * e.metrics().count();
         let empty = Measure {
             sample: Sample::default(),
+            uncapped: Sample::default(),
             tail: Tail::with_bins((TAIL_BINS / tails).clamp(64, 4_096)),
         };
         Self {
@@ -104,6 +105,7 @@ impl ArmSums {
             };
             measure.sample.add(cap.apply(observation));
             if !study.guardrails_only {
+                measure.uncapped.add(observation);
                 measure.tail.add(unit.values(metric));
             }
         }
@@ -149,7 +151,6 @@ impl ArmSums {
         let Some(observation) = observation else {
             return;
         };
-        out.uncapped.add(observation);
         if let Some(once) = unit.observe_once(e.metric, |it| cap.apply(it)) {
             out.once.add(once);
         }

@@ -76,7 +76,9 @@ pub(super) fn find(
         checks.without_value(),
         checks.rows_lost(),
         checks.flagged(effect),
-        checks.outliers(effect),
+        checks
+            .outliers(effect)
+            .or_else(|| checks.hidden_loss(sums, arm)),
         checks.weights(effect),
     ];
     found.into_iter().flatten().collect()
@@ -158,10 +160,37 @@ impl Checks<'_> {
     fn outliers(&self, effect: &Comparison) -> Option<Blocker> {
         let gap = self.gap(self.deciding.map(|it| &it.missing.flattered));
         let gap = gap.filter(|gap| gap.arm > gap.control)?;
-        let raw = self.reckon(self.deciding.map(|it| &it.alternatives.uncapped));
+        let metric = self.study.experiment().metric;
+        let raw = self.reckon(self.deciding.map(|it| &it.measure(metric).uncapped));
         let what = "looks better only with its outliers capped, and has more of them";
         self.undoes(&raw, effect)
             .then(|| gap.blocker("outliers", what))
+    }
+
+    /// Nor may it hide a loss that lies in a few units, as when an arm drives the big spenders away.
+    /// One or two accounts never make a significant difference, however large they are.
+    fn hidden_loss(&self, sums: &CohortSums, arm: usize) -> Option<Blocker> {
+        let e = self.study.experiment();
+        let guarded = e.guardrails.iter().map(|it| (it.metric, it.limit));
+        let mut watched = [(e.metric, 0.0)].into_iter().chain(guarded);
+        watched.find_map(|(metric, limit)| {
+            let measures = sums
+                .pair(self.study, arm, metric)
+                .map(|it| it.measure(metric));
+            let [arm, control] = measures.map(|it| it.sample.value());
+            let capped_loss = metric.worsening(arm? - control?);
+            let gap = self.gap(measures.map(|it| &it.uncapped))?;
+            let loss = metric.worsening(gap.arm - gap.control);
+            let [_, worsens] = metric.better().verbs();
+            (loss > limit && capped_loss <= limit).then(|| Blocker {
+                check: "outliers",
+                shown: false,
+                reason: format!(
+                    "{worsens} {metric} by {} when its outliers are not capped",
+                    metric.format_difference(loss)
+                ),
+            })
+        })
     }
 
     /// A mean over all play also moves when the arm changes who plays for how long, while a mean

@@ -246,6 +246,14 @@ impl<'a> Evaluation<'a> {
             "{arm} {improves} {metric} by {size} ({lift}between {min} and {max}) against {control}, \
              and breaks no guardrail."
         );
+        for other in self.experiment.outcomes.iter().map(|it| it.metric()) {
+            let effect = best.mean(other);
+            let loss = effect.difference.map_or(0.0, |it| other.worsening(it));
+            if loss > 0.0 && effect.significant_sign(self.study.method).is_some() {
+                let ([_, worsens], loss) = (other.better().verbs(), other.format_difference(loss));
+                reason += &format!(" But it {worsens} {other} by {loss}.");
+            }
+        }
         let is_close = |arm: &&'a ArmReadout| self.gain(arm).is_some_and(|it| it.max >= gain.min);
         if let Some(second) = second.filter(is_close) {
             reason += &format!(" {} also wins, and may be as good.", second.arm);

@@ -167,6 +167,27 @@ fn the_cap_does_not_hide_an_arm_that_ruins_the_game_for_a_few() {
 }
 
 #[test]
+fn the_cap_does_not_hide_the_loss_of_the_big_spenders() {
+    let outcome = "outcome = [{ name = 'spend', better = 'higher' }]";
+    let guarded = "guardrail = [{ metric = 'spend', max_decrease = 0.5 }]";
+    for keys in ["metric = 'spend'", guarded] {
+        for (spenders, expected) in [(2, Decision::Ship), (15, Decision::KeepRunning)] {
+            // One in ten pays 5 in the control, and one in five in arm b.
+            let players = fleet(7, 1_000, |player| {
+                improve(player);
+                let pays = player.number / 2 % if player.is_b { 5 } else { 10 } == 0;
+                player.outcome[0] = if pays { 5.0 } else { 0.0 };
+                if !player.is_b && player.number < 2 * spenders {
+                    (player.outcome[0], player.is_flagged) = (500.0, false);
+                }
+            });
+            let readout = read(&config(&format!("{keys}\n{outcome}")), &players);
+            assert_eq!(decision(&readout), expected, "{keys}, {spenders}");
+        }
+    }
+}
+
+#[test]
 fn an_outcome_decides_and_guards_in_its_own_direction() {
     // Arm a hits 30 of about 100 shots, and arm b 24.
     let players = fleet(5, 500, |player| {
@@ -201,7 +222,7 @@ fn an_outcome_decides_and_guards_in_its_own_direction() {
             "a raises aim by 0.0",
         ),
         ("higher", guarded, Decision::Stop, "past the guardrail"),
-        ("higher", "", Decision::Ship, "b lowers cost"),
+        ("higher", "", Decision::Ship, "But it lowers aim by 0.0"),
     ] {
         let outcome = format!(
             "outcome = [{{ name = 'aim', better = '{better}', numerator = 'hits', denominator = 'shots' }}]"
