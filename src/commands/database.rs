@@ -21,6 +21,7 @@ const OUT_OF_REACH: &str = "\
 That is all in the database. This command cannot reach:
   - recordings that servers wrote to --record-dir, which hold the real id;
   - servers' spools, which hold it until they are delivered (the database refuses those rows);
+  - a player who is still connected, and so makes new rows. Run this again once they have left;
   - for a tester: your experiment files, and each server's cache until it next polls;
   - exports, archives and backups. After a restore, run this again.";
 
@@ -82,7 +83,7 @@ struct RetentionChange {
     /// Totals by hour, by day and by player, and exposures
     #[arg(long, value_name = "DAYS")]
     totals: Option<u16>,
-    /// Delete what is too old now; a running server does so within the hour
+    /// Delete what is too old now; a running server does so every ten minutes
     #[arg(long)]
     apply: bool,
     /// Let old days be deleted again without having been archived
@@ -102,6 +103,10 @@ impl Args {
                 ));
             }
             Action::Status { .. } | Action::Forget { .. } | Action::Pseudonym { .. } => {
+                self.database.open_existing().await?
+            }
+            // A setting made in a new, empty database would seem to have reached the real one.
+            Action::Retention(_) | Action::Reload if !self.database.exists() => {
                 self.database.open_existing().await?
             }
             Action::Migrate => self.database.open_with(Migrate::Always).await?,
