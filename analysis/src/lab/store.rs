@@ -112,11 +112,8 @@ impl Stored {
     /// If the database fails.
     pub async fn read(connection: &mut PgConnection, id: i64) -> Result<Option<Self>, sqlx::Error> {
         let query = "SELECT test, policy, measures, settings, files FROM lab_results WHERE id = $1";
-        let row: Option<(String, String, Value, Value, Option<Json<StoredFiles>>)> =
-            sqlx::query_as(query)
-                .bind(id)
-                .fetch_optional(connection)
-                .await?;
+        let query = sqlx::query_as::<_, (_, _, _, _, Option<Json<StoredFiles>>)>(query);
+        let row = query.bind(id).fetch_optional(connection).await?;
         Ok(row.map(|(test, policy, measures, settings, files)| Self {
             test,
             policy,
