@@ -6,7 +6,7 @@ import { count, duration, ms, several, time } from "./format.js";
 /** @typedef {{count: number, worst: {server: string, value: number}[]}} Trouble */
 /**
  * @typedef {object} Status the answer of /api/status
- * @property {number} reporting how many servers are
+ * @property {number} reporting how many servers are reporting
  * @property {number | null} silent_s since any server was heard; null if none ever was
  * @property {{lost?: Trouble, late?: Trouble, behind?: Trouble}} troubles
  * @property {{job: string, succeeded_at: number | null, problem: string | null}[]} stopped_jobs

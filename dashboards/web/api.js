@@ -3,8 +3,7 @@
 /** @typedef {{from: number, to: number, step: number}} Range seconds since 1970, in whole steps */
 /**
  * @typedef {object} Options what the filters offer
- * @property {{name: string, arms: string[], price: number, extrapolation_price: number}[]} experiments
- *   those of people first, then the newest; with the prices of their newest phases
+ * @property {{name: string, arms: string[]}[]} experiments those of people first, then the newest
  * @property {string[]} platform
  * @property {string[]} region
  * @property {string[]} connection

@@ -8,7 +8,8 @@ const MAX_NAME_BYTES = 200;
  * @param {string} name
  */
 function fileName(name) {
-  const asked = [...new URLSearchParams(location.search)].filter(([, value]) => value);
+  // A player's real id must not travel on in a file's name.
+  const asked = [...new URLSearchParams(location.search)].filter(([key, value]) => value && key !== "player");
   const parts = asked.map((pair) => pair.join("-").replace(/[^\p{L}\p{N}._]+/gu, "-"));
   const bytes = new TextEncoder().encode([name, ...parts].join("_"));
   // A stream's decoder leaves out a letter that is cut in two.

@@ -42,13 +42,6 @@ pub(super) async fn options(State(api): State<Api>) -> CachedAnswer {
             experiments.insert(0, later);
         }
         options["experiments"] = json!(experiments);
-        for listed in options["experiments"].as_array_mut().into_iter().flatten() {
-            let name = listed["name"].as_str().unwrap_or_default();
-            let newest = phases.iter().find_map(|it| it.definition.experiment(name));
-            let [extrapolation_price, price] = newest.map_or(reader.prices, |it| it.prices());
-            listed["extrapolation_price"] = json!(extrapolation_price);
-            listed["price"] = json!(price);
-        }
         options["allows_changes"] = json!(api.allows_changes);
         Ok(options)
     };

@@ -71,7 +71,7 @@ pub(super) async fn replay(State(api): State<Api>, params: Params, body: Body) -
     .await
 }
 
-/// What the form offers, and which of the request's policies are none.
+/// What the form offers, and which of the request's policies are refused.
 pub(super) async fn choices(params: Params) -> Json<Value> {
     let links: Vec<_> = Profile::ALL.iter().map(|profile| profile.name()).collect();
     let refusal = |policy: &str| {

@@ -25,6 +25,8 @@ use crate::query::Params;
 /// As many as there are colours.
 const MAX_POLICIES: usize = 8;
 const MAX_LENGTH: Micros = Micros::millis(3_600_000);
+/// Bounds the work at short ticks. An hour at 128 Hz fits.
+const MAX_TICKS: i64 = 500_000;
 /// How many of a file's links are offered to choose from.
 const MAX_LINKS_LISTED: usize = 200;
 
@@ -92,15 +94,17 @@ impl Job {
             Ok(Strategy::Policy(it)) if it.is_game() && self.settings.client.is_none() => {
                 "it is the game's own controller, so it needs --client".to_owned()
             }
-            Ok(Strategy::Policy(it)) if self.strategies.len() < MAX_POLICIES => {
+            Ok(Strategy::Policy(it)) => {
                 let live = Strategy::from(self.settings.as_live(it));
-                if !self.strategies.contains(&live) {
+                if !self.strategies.contains(&live) && self.strategies.len() < MAX_POLICIES {
                     self.strategies.push(live.clone());
                 }
-                self.recorded.push(live);
-                return;
+                if self.strategies.contains(&live) {
+                    return self.recorded.push(live);
+                }
+                format!("a page replays at most {MAX_POLICIES} policies")
             }
-            Ok(_) => format!("a page replays at most {MAX_POLICIES} policies"),
+            Ok(_) => format!("{policy:?} cannot run live"),
             Err(cause) => cause.to_string(),
         };
         let warning = format!("a policy that was recorded is left out: {why_not}");
@@ -121,16 +125,21 @@ impl Job {
         if let Some(subject) = whole.subject.as_ref().filter(|_| self.as_recorded) {
             self.add_recorded(&subject.policy);
         }
-        let is_long = whole.trace.end() > MAX_LENGTH;
-        let first_hour = is_long.then(|| whole.cut(Micros::ZERO, MAX_LENGTH, whole.name.clone()));
-        let first_hour = first_hour.map(|it| it.ok_or("no packet arrived in the first hour"));
-        let first_hour = first_hour.transpose().map_err(Problem::bad_input)?;
+        let timing = whole.settings(&self.settings).timing;
+        let step = timing.tick.min(timing.quantum).max(Micros::millis(1));
+        let length = MAX_LENGTH.min(step * MAX_TICKS);
+        let minutes = length.get() / 60_000_000;
+        let is_long = whole.trace.end() > length;
+        let start = is_long.then(|| whole.cut(Micros::ZERO, length, whole.name.clone()));
+        let is_empty = || format!("no packet arrived in the first {minutes} minutes");
+        let start = start.map(|it| it.ok_or_else(is_empty)).transpose();
+        let start = start.map_err(Problem::bad_input)?;
         if is_long {
-            let warning =
-                "only the first hour is replayed here; `slackline replay` takes all of it";
-            self.warnings.push(warning.into());
+            self.warnings.push(format!(
+                "only the first {minutes} minutes are replayed here; `slackline replay` takes all"
+            ));
         }
-        let answer = self.on_trace(first_hour.as_ref().unwrap_or(whole));
+        let answer = self.on_trace(start.as_ref().unwrap_or(whole));
         let mut answer = answer.map_err(Problem::bad_input)?;
         answer["traces"] = json!({ "count": traces.len(), "longest": names });
         Ok(answer)

@@ -5,6 +5,7 @@ import { armLook, look, named } from "../colours.js";
 import { field, form, html, input } from "../dom.js";
 import { go, link } from "../filters.js";
 import { count, countAxis, duration, ms, msAxis, percent, sentence, several, shareAxis } from "../format.js";
+import { CAUSES } from "../parts/causes.js";
 import { noRows } from "../parts/empty.js";
 import { worstPlayers } from "../parts/players.js";
 import { recordedLists, recordingSwitch } from "../parts/recorded.js";
@@ -37,11 +38,11 @@ const REASONS = {
   fallback: "no usable forecast, so a plain rule",
 };
 
-/** Who a starved command can be blamed on: the field, its label and its colour. */
+/** Who a starved command can be blamed on: the end of its field's name, and its look. */
 const BLAMES = /** @type {const} */ ([
-  ["network", "network", 0],
-  ["client", "client's frame", 1],
-  ["server", "server hitch", 2],
+  ["network", CAUSES.link],
+  ["client", CAUSES.frames],
+  ["server", CAUSES.server],
 ]);
 
 /** @param {string | null} player */
@@ -58,6 +59,8 @@ function headline({ total, window_count, interrupted }) {
   // Packets are known to be lost only once a later one arrives.
   const isLossKnown =
     total.loss_share != null && interrupted.every((/** @type {Row} */ { cause }) => cause !== "silence");
+  // Nothing is blamed for a game's own client, so its 0 is no measurement.
+  const isBlameKnown = !total.starved || BLAMES.some(([id]) => total[`blamed_${id}`] > 0);
   return tiles([
     {
       id: "played",
@@ -80,12 +83,12 @@ function headline({ total, window_count, interrupted }) {
       format: percent,
       detail: isLossKnown ? `${percent(total.loss_share)} of packets lost` : "",
     },
-    ...BLAMES.map(([id, label]) => ({
+    ...BLAMES.map(([id, { label }]) => ({
       id,
-      label: `Blame: ${label}`,
-      value: total[`blamed_${id}`],
+      label: `Blame: ${label.toLowerCase()}`,
+      value: isBlameKnown ? total[`blamed_${id}`] : null,
       format: count,
-      detail: `of ${several(Math.round(total.starved), "starved command")}`,
+      detail: isBlameKnown ? `of ${several(Math.round(total.starved), "starved command")}` : "not measured",
     })),
   ]);
 }
@@ -117,7 +120,11 @@ function windows({ windows: rows, window_count }, options) {
         },
         COLUMNS.starved,
         COLUMNS.buffering,
-        ...BLAMES.map(([id, label]) => ({ key: `blamed_${id}`, label: `Blame: ${label}`, format: count })),
+        ...BLAMES.map(([id, { label }]) => ({
+          key: `blamed_${id}`,
+          label: `Blame: ${label.toLowerCase()}`,
+          format: count,
+        })),
         { key: "signal_ms", label: "Signal", format: ms },
         { key: "window_ms", label: "Window", format: ms },
         { key: "correction_ms", label: "Target − offset", format: ms },
@@ -160,7 +167,7 @@ const history = ({ played: range, series: rows }) => [
     overTime(
       range,
       countAxis("Starved commands"),
-      BLAMES.map(([id, label, colour]) => ({ ...look(label, colour), rows, key: `blamed_${id}` })),
+      BLAMES.map(([id, cause]) => ({ ...cause, rows, key: `blamed_${id}` })),
     ),
   ),
   card(

@@ -135,7 +135,7 @@ const checkbox = (name, value, checked, label = value) =>
  * @param {Outcome} outcome
  */
 function settingsForm({ help, flags, refused }, query, { problem, isRecording }) {
-  // A policy that is none goes back to the field, to be corrected.
+  // A policy that was refused goes back to the field, to be corrected.
   const mistyped = refused.map((/** @type {Row} */ { policy }) => policy);
   const picked = query.getAll("policy").filter((policy) => !mistyped.includes(policy));
   // After a refusal there is no list to pick another of the file's links from.

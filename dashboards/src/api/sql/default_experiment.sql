@@ -1,4 +1,4 @@
--- The experiment to show when none is named. $1 is whether simulated players are asked for, if either kind is.
+-- The experiment to show when none is named. $1 is true for simulated players, false for people, or NULL.
 SELECT experiment
 FROM (SELECT experiment, phase, simulated, max(bucket) AS last_day FROM time_totals
       WHERE grain = 'day' AND experiment <> '' GROUP BY experiment, phase, simulated) played
