@@ -17,6 +17,7 @@ mod cache;
 mod guard;
 mod query;
 mod sessions;
+mod sign_in;
 mod status;
 
 use std::io;
@@ -61,13 +62,13 @@ pub async fn serve(
 
 fn router(pool: PgPool, access: Access) -> Router {
     // Any address shows the sign-in form, which posts back to it.
-    let page = get(assets::page).post(sessions::sign_in);
+    let page = get(assets::page).post(sign_in::sign_in);
     let admin = control::router(control::Store::new(pool.clone()), access.admin.clone());
     let api = api::router(pool.clone(), access.admin.is_some());
     Router::new()
         .route("/", page.clone())
         .route("/{*page}", page)
-        .route("/logout", post(sessions::sign_out))
+        .route("/logout", post(sign_in::sign_out))
         .with_state(access.clone())
         .route("/assets/{*path}", get(assets::file))
         .merge(admin)

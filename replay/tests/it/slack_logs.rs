@@ -236,12 +236,11 @@ fn a_wrong_sign_unit_or_cell_is_named() {
 #[test]
 fn players_who_cannot_be_told_apart_are_not_read_as_one() {
     let two = |header: &str, [first, second]: [&str; 2], options: &Options| {
-        let rows =
+        let [a, b] =
             [(first, 1), (second, 2)].map(|(id, seed)| lines(id, &session(seed, 20.0, 0, 0.0)));
-        import::read_all(
-            (header.to_owned() + &rows.concat().concat()).as_bytes(),
-            options,
-        )
+        let mut rows = [a, b].concat();
+        rows.sort_by_key(|row| row.split(',').nth(1).unwrap().parse::<u32>().unwrap());
+        import::read_all((header.to_owned() + &rows.concat()).as_bytes(), options)
     };
     let (unnamed, usual) = (HEADER.replace("player", "slot"), Options::default());
     for (header, ids, words) in [
