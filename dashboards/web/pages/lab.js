@@ -17,7 +17,7 @@ export default {
   title: "Lab",
   question: "What do players feel?",
   async draw({ query }) {
-    const view = query.get("view") || PARTS[0].name;
+    const view = query.get("view") || (query.has("scene") ? "playback" : "results");
     const part = PARTS.find(({ name }) => name === view);
     if (!part) throw new Refusal(`no such view: ${view}`, 404);
     const tabs = PARTS.map(({ name, label }) =>
