@@ -131,12 +131,12 @@ async fn watch(
     minutes
 }
 
-/// Whether the worst of the run's last third is within half again of the middle third's, or under
-/// `floor`. The first third is left out, since the fleet is still filling.
+/// Whether the worst of the run's second half is within half again of the first half's, or under
+/// `floor`. Shorter parts would not each hold a check of the whole phase, which makes a peak.
 fn is_steady(minutes: &[Minute], floor: f64, figure: impl Fn(&Minute) -> f64) -> bool {
     let worst = |part: &[Minute]| part.iter().map(&figure).fold(0.0, f64::max);
-    let (middle, last) = (minutes.len() / 3, minutes.len() * 2 / 3);
-    worst(&minutes[last..]) <= floor.max(1.5 * worst(&minutes[middle..last]))
+    let (first, second) = minutes.split_at(minutes.len() / 2);
+    worst(second) <= floor.max(1.5 * worst(first))
 }
 
 #[tokio::main]
