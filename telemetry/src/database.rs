@@ -131,7 +131,7 @@ impl Database {
     /// Folds the pending roll-ups, as a pipeline does every few seconds. This changes no figure,
     /// only how fast the views answer.
     pub async fn fold(&self) -> Result<(), Error> {
-        while fold(&self.pool).await? {}
+        while fold(&self.pool, || false).await? {}
         Ok(())
     }
 

@@ -43,9 +43,11 @@ pub(crate) async fn run(writer: &Writer, pool: &PgPool) {
     let pool = connection::sibling(pool);
     let take_turn = |pool: PgPool| async move {
         let began = Instant::now();
+        // Totals are exact before they are folded too, so storing a backlog comes first.
+        let has_more = fold(&pool, || writer.has_backlog()).await?;
         // A fold's work grows with the players in it, not with their rows, so under load fewer
         // folds are cheaper.
-        Ok(match fold(&pool).await? {
+        Ok(match has_more {
             true => Duration::ZERO,
             false => (3 * began.elapsed()).clamp(FOLD_EVERY, 6 * FOLD_EVERY),
         })

@@ -32,7 +32,9 @@ struct Lane {
 }
 
 /// Folds for up to about [`TURN`], and returns whether more is waiting.
-pub(crate) async fn fold(pool: &PgPool) -> Result<bool, Error> {
+///
+/// While `should_yield` says so, it folds little more than one piece in a turn.
+pub(crate) async fn fold(pool: &PgPool, should_yield: impl Fn() -> bool) -> Result<bool, Error> {
     let lane = |number| Lane {
         number,
         piece_rows: PIECE_ROWS,
@@ -41,19 +43,24 @@ pub(crate) async fn fold(pool: &PgPool) -> Result<bool, Error> {
     // A few players need only one connection.
     let sql = "SELECT EXISTS (SELECT FROM pending_player_totals OFFSET $1)";
     let is_busy = sqlx::query_scalar(sql).bind(i64::from(PIECE_ROWS));
-    let workers = if is_busy.fetch_one(pool).await? {
+    let workers = if !should_yield() && is_busy.fetch_one(pool).await? {
         WORKERS
     } else {
         1
     };
     let end = Instant::now() + TURN;
-    try_join_all((0..workers).map(|_| work(pool, &lanes, end))).await?;
+    try_join_all((0..workers).map(|_| work(pool, &lanes, end, &should_yield))).await?;
     vacuum(pool).await?;
     Ok(!lanes.into_inner().is_empty())
 }
 
 /// Folds a piece of one lane after another, and puts back each lane that may have more.
-async fn work(pool: &PgPool, lanes: &Mutex<VecDeque<Lane>>, end: Instant) -> Result<(), Error> {
+async fn work(
+    pool: &PgPool,
+    lanes: &Mutex<VecDeque<Lane>>,
+    end: Instant,
+    should_yield: &impl Fn() -> bool,
+) -> Result<(), Error> {
     let next = || (Instant::now() < end).then(|| lanes.lock().pop_front())?;
     while let Some(mut lane) = next() {
         let piece = sqlx::query_scalar::<_, i32>("SELECT fold_piece($1, $2)");
@@ -67,6 +74,9 @@ async fn work(pool: &PgPool, lanes: &Mutex<VecDeque<Lane>>, end: Instant) -> Res
             Err(error) => return Err(error),
         }
         lanes.lock().push_back(lane);
+        while should_yield() && Instant::now() < end {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
     Ok(())
 }

@@ -14,7 +14,10 @@ mod reload;
 mod row;
 mod times;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use slackline_fleet::{blocking, protocol::Receipt};
@@ -35,22 +38,34 @@ pub(crate) use keys::UnknownKeys;
 
 /// A batch takes a second or so. One that takes this long is on a connection that died silently.
 const TIMEOUT: Duration = Duration::from_secs(120);
+/// A batch with this many rows comes from a spool that has a backlog.
+const BACKLOG_ROWS: usize = 2_000;
+/// How long after such a batch the next is expected.
+const BACKLOG_GAP: Duration = Duration::from_secs(3);
 
 /// Keeps connections of its own, so that no query can starve it, and none is used after an error.
 pub(crate) struct Writer {
     options: Arc<PgConnectOptions>,
     idle: Mutex<Vec<(PgConnection, Pseudonyms)>>,
     group: Group,
+    last_backlog: Mutex<Option<Instant>>,
 }
 
 impl Writer {
     pub fn new(options: Arc<PgConnectOptions>) -> Arc<Self> {
-        let (idle, group) = Default::default();
+        let (idle, group, last_backlog) = Default::default();
         Arc::new(Self {
             options,
             idle,
             group,
+            last_backlog,
         })
+    }
+
+    /// Whether a sender is catching up.
+    pub fn has_backlog(&self) -> bool {
+        let last = self.last_backlog.lock();
+        last.is_some_and(|time| time.elapsed() < BACKLOG_GAP)
     }
 
     /// A new connection to a migrated database.
@@ -131,6 +146,9 @@ impl Writer {
         let (mut connection, key) = within(TIMEOUT, self.acquire()).await?;
         let own_key = key.clone();
         let mut batch = blocking(move || Batch::new(input, &own_key)).await;
+        if batch.rows.len() >= BACKLOG_ROWS {
+            *self.last_backlog.lock() = Some(Instant::now());
+        }
 
         let mut receipt = Receipt::default();
         let mut parts = vec![(&batch.rows[..], Duplicates::Fail)];
