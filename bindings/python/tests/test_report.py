@@ -19,10 +19,10 @@ def test_the_whole_experiment_with_every_special_case(fleet):
     assert whole["cuped"] and whole["testers"] and whole["in_two_arms"]
     assert whole["cheats"] and whole["outliers"]
     metrics = whole["cohorts"][1]["arms"][0]["metrics"]
-    means = (it for it in metrics if it["statistic"] == "mean")
-    assert {"Spend", "won", "rating", "silent_ends"} < {it["metric"] for it in means if it["value"]}
+    means = {it["metric"]: it["value"] for it in metrics if it["statistic"] == "mean"}
+    assert all(means[name] for name in ["Spend", "won", "rating"])
     # One player in 13 ends in silence, and every session began before the experiment.
-    assert all(it["value"] < 0.3 for it in metrics if it["metric"] == "silent_ends")
+    assert 0 < means["silent_ends"] < 0.3
     assert any(arm["without_rows"] for cohort in whole["cohorts"] for arm in cohort["arms"])
     assert (whole["phase"], whole["state"], whole["price"]) == (1, "running", 300)
     printed = run("report", "windows", "--database-url", fleet.url)
