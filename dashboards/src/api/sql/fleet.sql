@@ -4,11 +4,10 @@ WITH steps AS MATERIALIZED (
     -- A change of arm closes a row early, so two rows of one player may begin in a short step.
     -- Each step therefore gets only the part of a row that lies in it.
     SELECT step, extract(epoch FROM sum(least(ended, step + width) - greatest(time, step))) AS connected_s
-    FROM windows w,
+    FROM windows,
         LATERAL (SELECT time + (played_us + away_us) * interval '1 microsecond', $3 * interval '1 second') r(ended, width),
         generate_series(date_bin(width, time, 'epoch'), least(ended, $2), width) step
-    WHERE $4 = 'raw' AND time >= {lookback} AND time < $2 AND {matches}
-        AND ($5 = '' OR EXISTS (SELECT FROM scopes(w.experiment, w.phase, '', '', false, false, other_enrollments) WHERE {scope}))
+    WHERE $4 = 'raw' AND time >= {lookback} AND time < $2 AND {matches} AND {enrolled}
     GROUP BY step
 ), series AS (
     SELECT {time}, {measures},

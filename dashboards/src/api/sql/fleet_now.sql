@@ -2,10 +2,9 @@ WITH sums AS MATERIALIZED (
     SELECT platform, region, connection, build, {sums} FROM {totals} t GROUP BY platform, region, connection, build
 ), present AS MATERIALIZED (
     -- Totals count no players.
-    SELECT DISTINCT player, platform, region, connection, build FROM windows w
-    WHERE time >= {lookback} AND time < least($2, $15) AND {matches}
+    SELECT DISTINCT player, platform, region, connection, build FROM windows
+    WHERE time >= {lookback} AND time < least($2, $15) AND {matches} AND {enrolled}
         AND time + (played_us + away_us) * interval '1 microsecond' > $1
-        AND ($5 = '' OR EXISTS (SELECT FROM scopes(w.experiment, w.phase, '', '', false, false, other_enrollments) WHERE {scope}))
 ), groups AS (
     SELECT platform, region, connection, build, coalesce(players, 0) AS players, {measures}
     FROM sums LEFT JOIN (

@@ -1,9 +1,8 @@
 -- Follows servers.sql.
 , sessions AS (
     -- A calm player's row comes once a minute, and may be 15 s on its way.
-    SELECT player FROM windows w
-    WHERE time > now() - interval '3 min' AND {matches}
-        AND ($5 = '' OR EXISTS (SELECT FROM scopes(w.experiment, w.phase, '', '', false, false, other_enrollments) WHERE {scope}))
+    SELECT player FROM windows
+    WHERE time > now() - interval '3 min' AND {matches} AND {enrolled}
         AND server NOT IN (SELECT server FROM servers WHERE state <> 'reporting')
     GROUP BY player, server, session
     HAVING sum(ends) = 0 AND max(time + (played_us + away_us) * interval '1 microsecond') > now() - interval '75 s'
