@@ -4,8 +4,9 @@
 #   git          cargo install from the last commit
 #   crates       cargo install from what `cargo package` makes
 #   deb=BINARY   dpkg, with the package that make-deb.sh makes of BINARY
+#   examples     no demo, but the examples of the session's and Bevy's packaged crates
 #
-# The first two are release builds. CARGO_TARGET_DIR lets them share their dependencies.
+# All but deb are release builds. CARGO_TARGET_DIR lets them share their dependencies.
 set -euo pipefail
 source=$(dirname "$(dirname "$(realpath "$0")")")
 work=$(mktemp -d)
@@ -15,7 +16,7 @@ from_git() {
     cargo install --locked --git "file://$source" slackline --root usr
 }
 
-from_crates() {
+unpack_crates() {
     cargo package --locked --workspace --no-verify --allow-dirty --quiet \
         --manifest-path "$source/Cargo.toml" --target-dir made
     # No registry has our libraries, so the packaged ones stand in. That changes their entries in
@@ -32,7 +33,22 @@ from_crates() {
             echo "${folder%-*}.path = \"$folder\"" >>.cargo/config.toml
         fi
     done
+}
+
+from_crates() {
+    unpack_crates
     (cd "$command" && cargo fetch && cargo install --locked --path . --root ../usr)
+}
+
+from_examples() {
+    unpack_crates
+    (cd slackline-session-*/ && cargo run --release --example lossy_link)
+    (cd slackline-bevy-*/ && cargo install --path . --example headless --all-features --root ../usr)
+    timeout --signal=INT 7 usr/bin/headless server 127.0.0.1:0 >server.log &
+    sleep 1
+    timeout --signal=INT 5 usr/bin/headless client "$(awk '{ print $3 }' server.log)" ann || true
+    wait
+    grep 'has left.*jumps: [1-9]' server.log
 }
 
 from_deb() {
@@ -44,14 +60,14 @@ from_deb() {
     test -s etc/slackline/secret
 }
 
-(($#)) || { sed -n '2,8s/^# \?//p' "$0" >&2; exit 2; }
+(($#)) || { sed -n '2,9s/^# \?//p' "$0" >&2; exit 2; }
 for way; do
     [[ $way != deb=* ]] || binary=$(realpath "${way#deb=}")
     mkdir "$work/${way%%=*}"
     (
         cd "$work/${way%%=*}"
         "from_${way%%=*}"
-        usr/bin/slackline demo --seconds 15
+        [[ $way == examples ]] || usr/bin/slackline demo --seconds 15
     )
-    echo "Installed from ${way%%=*}, and the demo ran."
+    echo "Installed from ${way%%=*}, and it ran."
 done

@@ -1,13 +1,25 @@
 //! The `slackline` command: arguments, printing, and the wiring between crates.
 
+#![cfg_attr(
+    not(unix),
+    allow(
+        dead_code,
+        reason = "some helpers serve only the commands that need Unix"
+    )
+)]
+
 mod commands;
 mod exit;
+#[cfg(unix)]
 mod experiments;
 mod flags;
 mod format;
+#[cfg(unix)]
 mod heap;
 mod print;
+#[cfg(unix)]
 mod progress;
+#[cfg(unix)]
 mod signals;
 
 use std::{env, fmt, process::ExitCode};

@@ -5,13 +5,14 @@ use std::{fs, path::Path, process::Command, sync::LazyLock};
 
 use serde_json::Value;
 
-const PURE: [&str; 6] = [
+const PURE: [&str; 7] = [
     "throttle",
     "session",
     "experiments",
     "game",
     "rows",
     "replay",
+    "reporter",
 ];
 const EDGE: [&str; 7] = [
     "http",
@@ -106,6 +107,15 @@ fn the_session_is_light_and_the_c_library_knows_no_game() {
 }
 
 #[test]
+fn a_client_links_the_session_and_nothing_more() {
+    for package in ["client", "js", "bevy"] {
+        let mut more = &tree(package) - &tree("session");
+        assert!(more.remove(&format!("slackline-{package}")));
+        assert_eq!(more, BTreeSet::new(), "in {package}");
+    }
+}
+
+#[test]
 fn polars_stays_inside_analysis_and_out_of_the_game_server() {
     let users = DEPENDENCIES
         .iter()
@@ -161,6 +171,7 @@ fn assert_pure(path: &Path) {
         for banned in [
             "Instant::",
             "SystemTime",
+            "UNIX_EPOCH",
             "Utc::now",
             "UdpSocket",
             "TcpStream",

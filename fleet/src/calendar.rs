@@ -1,37 +1,16 @@
-//! Dates the times of a server's monotonic clock.
+//! Reads the system's date.
 
 use std::time::UNIX_EPOCH;
 
+use slackline_reporter::Calendar;
 use slackline_throttle::ServerTime;
 
-/// A smaller step of the system clock is ignored, so that each row starts where the last one ended.
-const MIN_STEP_US: i64 = 1_000_000;
-
-/// Turns server times into Unix microseconds.
-#[derive(Clone, Copy, Debug)]
-pub struct Calendar {
-    /// The Unix time at which the server's clock read zero.
-    origin_us: i64,
+/// The calendar of a server clock that reads `now` at this moment.
+pub fn calendar_at(now: ServerTime) -> Calendar {
+    Calendar::new(now, unix_us())
 }
 
-impl Calendar {
-    /// For a server clock that reads `now` at this moment.
-    pub fn at(now: ServerTime) -> Self {
-        let unix = UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self {
-            origin_us: unix.as_micros() as i64 - now.get(),
-        }
-    }
-
-    /// Adopts `fresh` if the system clock has stepped, or the machine has slept.
-    pub fn follow(&mut self, fresh: Self) {
-        if (fresh.origin_us - self.origin_us).abs() > MIN_STEP_US {
-            *self = fresh;
-        }
-    }
-
-    /// `time` in microseconds since 1970.
-    pub fn unix_us(self, time: ServerTime) -> i64 {
-        self.origin_us + time.get()
-    }
+/// Microseconds since 1970.
+pub(crate) fn unix_us() -> i64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64
 }

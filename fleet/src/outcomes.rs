@@ -1,20 +1,17 @@
 //! How a game reports outcomes of its own.
 
-use std::{
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
-    time::UNIX_EPOCH,
-};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use slackline_experiments::Config;
 use slackline_rows::{Outcome, Record, Subject};
 
-use crate::{Error, Pipeline};
+use crate::{Error, Pipeline, calendar::unix_us};
 
 /// A player's value, dated now. No two that a process makes have the same time, so equal values
 /// all count, while one that is sent twice counts once.
 pub fn outcome_now(player: impl Into<String>, name: impl Into<String>, value: f64) -> Outcome {
     static LAST_US: AtomicI64 = AtomicI64::new(0);
-    let now_us = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
+    let now_us = unix_us();
     // A step back of over a second is a clock that was set right, and is followed.
     let next = |last_us: i64| match last_us - now_us {
         0..1_000_000 => last_us + 1,

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use slackline_fleet::{Calendar, ClientKind, Reporter, ServerInfo, ServerReporter, TickSample};
+use slackline_fleet::{
+    Calendar, ClientKind, Reporter, ServerInfo, ServerReporter, TickSample, calendar_at,
+};
 use slackline_rows::{Counters, Enrollment, Record, RecordedTick, SignalKind, Subject, Window};
 use slackline_session::{Event, Interval, Micros, Policies, ServerTime};
 
@@ -31,8 +33,8 @@ fn interval(number: i64, starved: u32) -> Interval {
 
 /// For a clock that starts on a whole minute.
 fn calendar() -> Calendar {
-    let into_minute = Calendar::at(ServerTime::ZERO).unix_us(ServerTime::ZERO) % MINUTE_US;
-    Calendar::at(ServerTime::new(into_minute))
+    let into_minute = calendar_at(ServerTime::ZERO).unix_us(ServerTime::ZERO) % MINUTE_US;
+    calendar_at(ServerTime::new(into_minute))
 }
 
 /// A reporter, and the rows that it has handed over.

@@ -54,3 +54,13 @@ pub enum Step<C> {
     /// No input: there has been no command yet, or the newest is too old to repeat.
     Idle,
 }
+
+impl<C> Step<C> {
+    /// The command to simulate, received or repeated; `None` for no input.
+    pub fn command(&self) -> Option<&C> {
+        match self {
+            Self::Received { command, .. } | Self::Repeated(command) => Some(command),
+            Self::Idle => None,
+        }
+    }
+}

@@ -8,17 +8,15 @@ use slackline_analysis::research::{
 };
 use slackline_replay::run::Settings;
 
-use crate::{
-    exit::bad_input,
-    flags::{recordings::RecordedArgs, replay_model::ModelArgs},
-    print,
-};
+use crate::{exit::bad_input, flags::replay_model::ModelArgs, print};
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
     /// A capture, a folder of them, or - for standard input: a table, a server's log or a slack log (CSV, TSV,
     /// Parquet), a packet capture, a ping log, irtt JSON, a flent file, a mahimahi trace or a recording, gzipped or not
-    #[arg(value_name = "TRACE", required_unless_present = "stored")]
+    #[arg(value_name = "TRACE")]
+    #[cfg_attr(unix, arg(required_unless_present = "stored"))]
+    #[cfg_attr(not(unix), arg(required = true))]
     traces: Vec<PathBuf>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -27,8 +25,9 @@ pub struct SourceArgs {
     model: ModelArgs,
     #[command(flatten)]
     reading: ReadingFlags,
+    #[cfg(unix)]
     #[command(flatten)]
-    recorded: RecordedArgs,
+    recorded: super::recordings::RecordedArgs,
 }
 
 impl SourceArgs {
@@ -40,6 +39,7 @@ impl SourceArgs {
         }
         let (options, settings) = self.model.load(&self.reading)?;
         let mut traces = load::traces(&self.traces, &options).map_err(bad_input)?;
+        #[cfg(unix)]
         traces.extend(self.recorded.load()?);
         print::warn_if(self.model.flags.prepare(&mut traces, &settings));
         Ok((traces, settings))

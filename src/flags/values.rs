@@ -9,8 +9,12 @@ use std::{
     time::Duration,
 };
 
-pub use slackline_analysis::research::flags::{duration, share};
+#[cfg(unix)]
+pub use slackline_analysis::research::flags::duration;
+pub use slackline_analysis::research::flags::share;
+#[cfg(unix)]
 use slackline_gameserver::Bot;
+#[cfg(unix)]
 use slackline_http::Secret;
 use slackline_throttle::PolicySpec;
 
@@ -43,6 +47,7 @@ pub fn row_seconds(text: &str) -> Result<Duration, String> {
     number(text, 0.1..=60.0, "seconds").map(Duration::from_secs_f64)
 }
 
+#[cfg(unix)]
 pub fn frame_rate(text: &str) -> Result<f64, String> {
     let (min, max) = Bot::FRAME_RATES;
     number(text, min..=max, "frames a second")
@@ -62,6 +67,7 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 /// A server's HTTP address, with or without `http://`.
+#[cfg(unix)]
 pub fn server_url(text: &str) -> Result<String, String> {
     let url = match loopback(text) {
         Some(address) => format!("http://{address}"),
@@ -89,6 +95,7 @@ pub fn read_file(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
 }
 
 /// The game server's secret, from `--secret-file`.
+#[cfg(unix)]
 pub fn secret(path: Option<&Path>) -> anyhow::Result<Option<Secret>> {
     let Some(path) = path else { return Ok(None) };
     match Secret::from_file(&read_file(path, MAX_SECRET_FILE_BYTES)?) {

@@ -5,6 +5,7 @@ mod files;
 pub mod pace;
 mod plot;
 mod settings;
+#[cfg(unix)]
 mod store;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 pub use settings::Settings;
 use slackline_game::lab::{LabError, Measure, Setup, Test};
+#[cfg(unix)]
 pub use store::{Stored, store};
 
 /// One test under one policy.

@@ -7,9 +7,9 @@ mod words;
 
 use serde::Serialize;
 use slackline_experiments::readout::{Readout, scope::PhaseState};
-#[cfg(feature = "full")]
+#[cfg(all(feature = "full", unix))]
 pub use slackline_telemetry::control::Query;
-#[cfg(feature = "full")]
+#[cfg(all(feature = "full", unix))]
 use slackline_telemetry::{Error, control::Store};
 
 /// One phase of an experiment. It prints as `slackline report` does, and with `{:#}` in full.
@@ -34,7 +34,7 @@ pub struct Report {
 ///
 /// # Errors
 /// If the query names a phase or an arm that the experiment lacks, or the database fails.
-#[cfg(feature = "full")]
+#[cfg(all(feature = "full", unix))]
 pub async fn load(pool: &sqlx::PgPool, query: &Query) -> Result<Option<Report>, Error> {
     let evidence = Store::new(pool.clone()).evidence(query).await?;
     Ok(evidence.map(|evidence| Report {

@@ -55,22 +55,25 @@ public static unsafe class Library
         typeof(Packet),
         typeof(Stamp),
         typeof(Update),
-        typeof(Counts),
-        typeof(Step),
-        typeof(Tick),
         typeof(Frame),
         typeof(Clock),
         typeof(World),
-        typeof(Hint),
         typeof(Message),
+        typeof(Layout),
+#if !SLACKLINE_CLIENT_ONLY
+        typeof(Counts),
+        typeof(Step),
+        typeof(Tick),
+        typeof(Hint),
         typeof(NativeServerOptions),
         typeof(NativePlayerInfo),
         typeof(OutsideArm),
         typeof(NativeEnrollment),
         typeof(NativeAssignment),
-        typeof(Layout),
+#endif
     };
 
+#if !SLACKLINE_CLIENT_ONLY
     /// <summary>The oldest warning of the background threads, or null. Only a warning makes
     /// garbage.</summary>
     public static string NextWarning()
@@ -78,6 +81,7 @@ public static unsafe class Library
         Message warning;
         return Native.slackline_next_warning(&warning) == 0 ? null : Utf8.Read((IntPtr)(&warning));
     }
+#endif
 
     /// <summary>Throws unless each struct and field lies as the loaded library has it. Returns how many
     /// fields that was. It uses reflection: run it in a test on each platform.</summary>

@@ -191,6 +191,8 @@ static unsafe class Native
 {
 #if UNITY_IOS && !UNITY_EDITOR
     const string Library = "__Internal";
+#elif SLACKLINE_CLIENT_ONLY
+    const string Library = "slackline_client";
 #else
     const string Library = "slackline_c";
 #endif

@@ -1,5 +1,6 @@
 // A client that runs none of Slackline's code. Only GetAssignment makes garbage.
 
+#if !SLACKLINE_CLIENT_ONLY
 using System;
 
 namespace Slackline
@@ -48,3 +49,4 @@ public sealed unsafe class Observed : IDisposable
     }
 }
 }
+#endif

@@ -1,5 +1,6 @@
 // The server's half. What the header calls safe on the tick makes no garbage here, unless it says so.
 
+#if !SLACKLINE_CLIENT_ONLY
 using System;
 using System.Collections.Generic;
 using System.Runtime.InteropServices;
@@ -338,3 +339,4 @@ public sealed unsafe class Player : IDisposable
     }
 }
 }
+#endif

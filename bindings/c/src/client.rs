@@ -11,9 +11,9 @@ use crate::{
     SlacklineMessage, SlacklinePacket, SlacklineStamp, SlacklineStatus, SlacklineTiming,
     SlacklineUpdate,
     arguments::{array, cleared, client_time, non_null, within},
-    codec,
+    codec::{self, MAX_COMMAND_BYTES},
     error::{CallResult, Poisonable, failure, guard},
-    options::{self, MAX_COMMAND_BYTES},
+    timing,
 };
 
 /// A client's command clock, for one connection. It starts no thread and opens nothing.
@@ -164,7 +164,7 @@ pub extern "C" fn slackline_client_new(
         let out = cleared("client", client)?;
         let settings = Settings {
             revision: 1,
-            timing: options::timing(timing)?,
+            timing: timing::read(timing)?,
             pacing: Pacing::Frame,
             snapshot_ticks: 1,
             world_policy: "none".into(),

@@ -3,6 +3,8 @@
 
 use slackline_session::codec::{DecodeError, Reader, Writer};
 
+pub(crate) const MAX_COMMAND_BYTES: u32 = 4096;
+
 /// In a command's flags: it has the same bytes as the one before, which are not sent again.
 const REPEATS: u8 = 1;
 

@@ -82,15 +82,6 @@ impl From<slackline_session::ConfigError> for Failure {
     }
 }
 
-impl From<slackline_fleet::Error> for Failure {
-    fn from(error: slackline_fleet::Error) -> Self {
-        match error {
-            slackline_fleet::Error::Invalid(_) => failure!(Invalid, "{error}"),
-            _ => failure!(System, "{error}"),
-        }
-    }
-}
-
 /// Runs an exported function's body, and turns a failure or a panic into a status and a message.
 pub(crate) fn guard(
     error: Option<&mut MaybeUninit<SlacklineMessage>>,

@@ -3,7 +3,7 @@
 use std::{ffi::c_char, mem::MaybeUninit, mem::offset_of};
 
 use crate::{
-    arguments::{Growing, non_null, text},
+    arguments::{non_null, text},
     error::{failure, guard},
     *,
 };
@@ -35,8 +35,8 @@ const fn size_of_field<S, F>(_: fn(&S) -> &F) -> usize {
 }
 
 macro_rules! layouts {
-    ($($name:ident { $($field:ident)* })*) => {
-        fn find(name: &str) -> Option<(usize, usize)> {
+    ($find:ident: $($name:ident { $($field:ident)* })*) => {
+        fn $find(name: &str) -> Option<(usize, usize)> {
             // The patterns have no `..`, so a field that is not listed does not compile.
             $(let _ = |$name { $($field: _),* }: $name| ();)*
             Some(match name {$(
@@ -52,16 +52,29 @@ macro_rules! layouts {
 }
 
 layouts! {
-    SlacklineAssignment { policy enrollments enrollment_count deadline_pacing }
+    find_in_client:
     SlacklineClock { rate next_command_us jumped reserved }
-    SlacklineCounts { version players produced stored waiting dropped }
-    SlacklineEnrollment { experiment arm cohort phase forced }
     SlacklineFrame { packet offset_us next_deadline_us stamps made has_packet is_playing }
-    SlacklineHint { shift_us value has_hint reserved }
     SlacklineLayout { offset size }
     SlacklineMessage { text }
-    SlacklineOutsideArm { experiment arm }
     SlacklinePacket { sent_us offset_us first sequence epoch count flags reserved }
+    SlacklineStamp { made_with_us stall_us action reserved }
+    SlacklineTiming {
+        quantum_us tick_us stand_still_after_us headroom_us max_lead_us slew extrapolate
+        predict_when_late
+    }
+    SlacklineUpdate { tick target_us wanted epoch flags quantum_us tick_us }
+    SlacklineWorld { time_us buffered_us is_running reserved }
+}
+
+#[cfg(feature = "server")]
+layouts! {
+    find_in_server:
+    SlacklineAssignment { policy enrollments enrollment_count deadline_pacing }
+    SlacklineCounts { version players produced stored waiting dropped }
+    SlacklineEnrollment { experiment arm cohort phase forced }
+    SlacklineHint { shift_us value has_hint reserved }
+    SlacklineOutsideArm { experiment arm }
     SlacklinePlayerInfo {
         size simulated id match_id platform region connection build outside_arms outside_arm_count
         deadline_pacing
@@ -71,15 +84,8 @@ layouts! {
         experiments row_us hitch_us spool_bytes record_share record_players record_player_count
         shadow_count shadows shadow_share record_folder record_bytes snapshot_ticks reserved
     }
-    SlacklineStamp { made_with_us stall_us action reserved }
     SlacklineStep { number command_number command source reserved }
     SlacklineTick { update signal_us steps step_count pending has_update reassigned }
-    SlacklineTiming {
-        quantum_us tick_us stand_still_after_us headroom_us max_lead_us slew extrapolate
-        predict_when_late
-    }
-    SlacklineUpdate { tick target_us wanted epoch flags quantum_us tick_us }
-    SlacklineWorld { time_us buffered_us is_running reserved }
 }
 
 /// The layout of a struct, named as `SlacklinePacket`, or of a field, as `SlacklinePacket.first`.
@@ -95,10 +101,17 @@ pub unsafe extern "C" fn slackline_layout(
     guard(error, || {
         // SAFETY: the caller's pointer is valid or null.
         let name = non_null("name", unsafe { text("name", name) }?)?;
-        let (offset, size) = match name {
-            "SlacklineServerOptions" => (0, SlacklineServerOptions::FIRST_SIZE),
-            _ => find(name).ok_or_else(|| failure!(Invalid, "this library has no {name}"))?,
-        };
+        let found = find_in_client(name);
+        #[cfg(feature = "server")]
+        let found = found.or_else(|| match name {
+            "SlacklineServerOptions" => Some((
+                0,
+                <SlacklineServerOptions as arguments::Growing>::FIRST_SIZE,
+            )),
+            _ => find_in_server(name),
+        });
+        let (offset, size) =
+            found.ok_or_else(|| failure!(Invalid, "this library has no {name}"))?;
         non_null("layout", layout)?.write(SlacklineLayout {
             offset: offset as u32,
             size: size as u32,

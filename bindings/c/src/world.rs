@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 use slackline_session::{Feedback, Rejected, codec::MAX_PACKET};
 
 use crate::{
-    SlacklineClient, SlacklineMessage, SlacklinePlayer, SlacklineStatus,
-    arguments::{MAX_NUMBER, array, client_time, copy_out, non_null, within},
+    SlacklineClient, SlacklineMessage, SlacklineStatus,
+    arguments::{MAX_NUMBER, array, client_time, non_null, within},
     error::{failure, guard},
     packet::refused,
 };
@@ -23,35 +23,6 @@ pub struct SlacklineWorld {
     pub is_running: u32,
     /// Unused.
     pub reserved: u32,
-}
-
-/// On a server with `snapshot_ticks`, call it after each tick, and send the `length` bytes to the
-/// client, unreliably. They name its world policy, and take at most 1,200 bytes. `length` is 0 once
-/// the client has acked them, until its arm changes.
-///
-/// Thread: the player's. Tick: safe.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn slackline_player_settings(
-    player: Option<&mut SlacklinePlayer>,
-    bytes: *mut u8,
-    capacity: usize,
-    length: Option<&mut MaybeUninit<usize>>,
-    error: Option<&mut MaybeUninit<SlacklineMessage>>,
-) -> SlacklineStatus {
-    guard(error, || {
-        let length = non_null("length", length)?.write(0);
-        non_null("player", player)?.0.with(|connection| {
-            // SAFETY: the caller gives `capacity` bytes.
-            unsafe {
-                copy_out(
-                    connection.encode_settings().bytes(),
-                    bytes,
-                    capacity,
-                    length,
-                )
-            }
-        })
-    })
 }
 
 /// Takes the `length` bytes that `slackline_player_settings` wrote.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use prometheus::Registry;
 use slackline_experiments::Config;
-use slackline_rows::{Record, ServerHealth, Sink, Subject};
+use slackline_rows::{Record, Sink, Subject};
 use slackline_session::{Event, Policies};
 use slackline_throttle::PolicySpec;
 
@@ -25,8 +25,7 @@ use crate::{Calendar, ClientKind, Health, Reporter, ServerInfo, TickSample};
 struct Outputs {
     sink: Option<Arc<dyn Sink>>,
     folder: Option<RecordingFolder>,
-    /// Play that intervals have reported, and that is in no finished row yet.
-    held_us: u64,
+    health: Health,
 }
 
 impl Outputs {
@@ -35,9 +34,7 @@ impl Outputs {
         if let (Record::Recording(chunk), Some(folder)) = (&record, &mut self.folder) {
             folder.write(chunk.clone());
         }
-        if let Record::Window(row) = &record {
-            self.held_us -= row.counters.length_us();
-        }
+        self.health.record(&record);
         if let Some(sink) = &self.sink {
             sink.offer(record);
         }
@@ -65,7 +62,6 @@ pub struct ServerReporter {
     shadows: Vec<PolicySpec>,
     outputs: Outputs,
     series: Series,
-    health: Health,
     players: usize,
 }
 
@@ -87,10 +83,9 @@ impl ServerReporter {
             outputs: Outputs {
                 sink,
                 folder,
-                held_us: 0,
+                health: Health::default(),
             },
             series: Series::new(registry)?,
-            health: Health::default(),
             players: 0,
         })
     }
@@ -127,7 +122,7 @@ impl ServerReporter {
     }
 
     fn enter(&mut self, player: &mut PlayerReport, policies: &Policies) {
-        self.health.player(player.subject());
+        self.outputs.health.player(player.subject());
         self.series.enter(player.subject());
         let timing = self.server.timing;
         player.shadows.configure(&self.shadows, policies, timing);
@@ -149,9 +144,7 @@ impl ServerReporter {
             sampling,
             shadows,
         } = player;
-        if let Event::Interval(interval) = &event {
-            self.outputs.held_us += interval.counters.length_us();
-        }
+        self.outputs.health.event(&event);
         let put = &mut |record| self.outputs.put(record);
         reporter.follow_calendar(calendar);
         match &event {
@@ -181,20 +174,16 @@ impl ServerReporter {
     /// Counts a tick, and says whether it is time to [`report_health`](Self::report_health).
     pub fn tick(&mut self, tick: TickSample) -> bool {
         self.series.tick(tick);
-        self.health.tick(tick)
+        self.outputs.health.tick(tick)
     }
 
     /// Sums up the ticks since the last call, if there were any. `calendar` dates their clock.
     pub fn report_health(&mut self, calendar: Calendar) {
-        let row = self.health.close(&self.server.name, self.players, calendar);
-        self.put_health(row);
-    }
-
-    fn put_health(&mut self, row: Option<ServerHealth>) {
-        if let Some(mut row) = row {
-            row.held_us = self.outputs.held_us;
-            self.outputs.put(row.into());
-        }
+        let row = self
+            .outputs
+            .health
+            .close(&self.server.name, self.players, calendar);
+        row.into_iter().for_each(|row| self.outputs.put(row.into()));
     }
 
     /// Removes the series of arms that have no players and are not in `experiments`.
@@ -208,9 +197,10 @@ impl ServerReporter {
     /// Reports the last ticks, and waits until the recordings are on disk.
     pub fn finish(mut self, calendar: Calendar) {
         let row = self
+            .outputs
             .health
             .finish(&self.server.name, self.players, calendar);
-        self.put_health(row);
+        row.into_iter().for_each(|row| self.outputs.put(row.into()));
         if let Some(folder) = self.outputs.folder {
             folder.finish();
         }

@@ -9,7 +9,7 @@ use slackline_session::{
     ServerTime, Warning,
 };
 
-use crate::{Calendar, Sampling};
+use crate::{Calendar, Sampling, calendar_at};
 
 /// How many of a player's rows and other notes can wait for the reporter thread.
 const MAX_NOTES: usize = 32;
@@ -168,7 +168,7 @@ impl PlayerHandle {
     fn take_events(&mut self, now: ServerTime, session: &mut impl Session) {
         while let Some(event) = session.poll_event() {
             let (note, must_stay_free) = match event {
-                Event::Exposed(at) => (Note::Exposed(at, Calendar::at(now)), 0),
+                Event::Exposed(at) => (Note::Exposed(at, calendar_at(now)), 0),
                 Event::Warning(warning) => (Note::Warning(warning), RESERVED),
                 Event::Packet(packet) => (Note::Packet(packet), MAX_NOTES),
                 Event::Tick(tick) => (Note::Tick(tick), MAX_NOTES),
@@ -196,7 +196,7 @@ impl PlayerHandle {
     fn send_row(&mut self, now: ServerTime) {
         if let Some(interval) = self.unsent.take() {
             let _ = self.intervals.push(interval);
-            let _ = self.notes.push(Note::Interval(Calendar::at(now)));
+            let _ = self.notes.push(Note::Interval(calendar_at(now)));
         }
     }
 }

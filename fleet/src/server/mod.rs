@@ -34,8 +34,8 @@ use self::{
     thread::{Member, ReporterThread},
 };
 use crate::{
-    Calendar, Client, ClientKind, Error, FollowerThread, Limits, PathContext, Pipeline, Player,
-    RecordingFolder, Sampler, ServerInfo, ServerReporter, Source, TickSample,
+    Client, ClientKind, Error, FollowerThread, Limits, PathContext, Pipeline, Player,
+    RecordingFolder, Sampler, ServerInfo, ServerReporter, Source, TickSample, calendar_at,
 };
 
 /// How many ticks can wait for the reporter thread: a second of the fastest.
@@ -228,7 +228,7 @@ impl Server {
             player,
             client,
             sampling,
-            calendar: Calendar::at(now),
+            calendar: calendar_at(now),
             assigner,
             policies: policies.clone(),
             subject,

@@ -21,6 +21,7 @@ use super::{
 };
 use crate::{
     Assigner, Calendar, ClientKind, Player, PlayerReport, Sampling, ServerReporter, TickSample,
+    calendar_at,
 };
 
 /// The thread polls, since waking it would be a system call on the tick.
@@ -163,7 +164,7 @@ fn run(
         while let Ok(tick) = ticks.pop() {
             is_due |= reporter.tick(tick);
         }
-        let calendar = Calendar::at(shared.uptime());
+        let calendar = calendar_at(shared.uptime());
         if is_last {
             // Players who have not left still have open rows.
             for (_, report) in members {

@@ -6,7 +6,7 @@ mod shots;
 use std::{iter, sync::Arc};
 
 use slackline_fleet::{
-    Calendar, ClientKind, PlayerReport, RecordingFolder, ServerReporter, TickSample,
+    Calendar, ClientKind, PlayerReport, RecordingFolder, ServerReporter, TickSample, calendar_at,
 };
 use slackline_rows::Sink;
 use slackline_session::Event;
@@ -48,7 +48,7 @@ impl ReporterThread {
                 Some(sink.clone()),
                 folder.transpose()?,
             )?,
-            calendar: Calendar::at(shared.clock.now()),
+            calendar: calendar_at(shared.clock.now()),
             players: iter::repeat_with(|| None).take(slots).collect(),
             shots: iter::repeat_with(UnsentShots::default)
                 .take(slots)
@@ -149,7 +149,7 @@ impl ReporterThread {
         self.shared.metrics.duration.observe(duration_ms / 1e3);
         if self.reporter.tick(tick) {
             self.reporter.report_health(self.calendar);
-            self.calendar.follow(Calendar::at(self.shared.clock.now()));
+            self.calendar.follow(calendar_at(self.shared.clock.now()));
             self.reporter
                 .retire_series(self.shared.assigner().experiments());
         }

@@ -287,9 +287,14 @@ impl<C> ClientSession<C> {
         }
     }
 
-    fn resync(&mut self) {
+    /// Stops the command clock, and syncs it afresh from the next [`advance`](Self::advance) on.
+    /// From that advance's probe until it plays again, the server counts this client as away.
+    ///
+    /// A pause of over a second does this by itself, but only when it is over.
+    pub fn resync(&mut self) {
         self.epoch += 1;
         self.phase = Phase::Probing;
+        self.last_sent = None;
     }
 
     /// The packet to send after [`advance`](Self::advance), if there is one.

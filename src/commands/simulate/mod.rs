@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use slackline_analysis::report::{Query, Report};
 use slackline_experiments::{Config, Metric};
-use slackline_fleet::{Assigner, Calendar, ServerInfo};
+use slackline_fleet::{Assigner, ServerInfo, calendar_at};
 use slackline_telemetry::Database;
 use slackline_telemetry::control::Store;
 use slackline_throttle::{Micros, ServerTime, Timing, parse_duration};
@@ -133,7 +133,7 @@ impl Args {
         let store = Store::new(database.pool().clone());
         let config = Arc::new(store.begin_simulation(config).await?);
         // The play ends now, so that it is in the dashboard's latest range.
-        let calendar = Calendar::at(ServerTime::ZERO + self.length());
+        let calendar = calendar_at(ServerTime::ZERO + self.length());
         let began = calendar.unix_us(ServerTime::ZERO) / 1_000_000;
         let name = format!("simulate-{began}-{}", std::process::id());
         let simulation = Simulation {

@@ -10,7 +10,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use slackline_experiments::Change;
-use slackline_fleet::{Assigner, Calendar, Client, Destination, ServerInfo};
+use slackline_fleet::{Assigner, Client, Destination, ServerInfo, calendar_at};
 use slackline_rows::Record;
 use slackline_session::{ServerTime, Timing};
 use slackline_telemetry::{
@@ -172,7 +172,7 @@ async fn main() -> ExitCode {
     ));
 
     println!("{players} simulated players on {count} servers for {seconds} s");
-    let (began, calendar) = (Instant::now(), Calendar::at(ServerTime::ZERO));
+    let (began, calendar) = (Instant::now(), calendar_at(ServerTime::ZERO));
     let (minute, counters) = (Arc::<Mutex<Minute>>::default(), players::counters());
     let mut servers = JoinSet::new();
     for number in 0..count {

@@ -13,7 +13,7 @@ pub(super) struct Kind {
 }
 
 /// Delays, needs and offsets here all count from one arbitrary zero.
-pub(crate) trait Policy: Send {
+pub(crate) trait Policy: Send + Sync {
     /// Takes each packet's arrival time and delay.
     fn packet(&mut self, _at: Micros, _delay: Micros) {}
 

@@ -66,7 +66,7 @@ impl ServerInfo {
 ///
 /// # Example
 /// ```
-/// use slackline_fleet::{Assigner, Player, ServerInfo};
+/// use slackline_reporter::{Assigner, Player, ServerInfo};
 ///
 /// let experiments: slackline_experiments::Config = "default.policy = 'acf'".parse()?;
 /// let assigner = Assigner::new(ServerInfo::new("eu-1", Default::default()), experiments);
@@ -85,17 +85,23 @@ impl Assigner {
     /// Logs a warning for each experiment that `server` cannot run. It reads no file: nobody gets a
     /// policy that lacks its model.
     pub fn new(server: ServerInfo, experiments: impl Into<Arc<Config>>) -> Self {
-        let experiments: Arc<Config> = experiments.into();
-        for experiment in experiments.experiments() {
-            if let (State::Running, Some(why)) = (experiment.state(), server.obstacle(experiment)) {
-                tracing::warn!("this server enrols nobody in {:?}: {why}", experiment.name);
-            }
-        }
-        Self {
+        let assigner = Self {
             server,
-            experiments,
+            experiments: experiments.into(),
             is_recorded: Arc::new(|_| false),
-        }
+        };
+        assigner.warnings().for_each(|it| tracing::warn!("{it}"));
+        assigner
+    }
+
+    /// A line for each running experiment that this server cannot run, with the reason.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let all = self.experiments.experiments().iter();
+        all.filter(|it| it.state() == State::Running)
+            .filter_map(|it| {
+                let why = self.server.obstacle(it)?;
+                Some(format!("this server enrols nobody in {:?}: {why}", it.name))
+            })
     }
 
     /// Also records the players whose id `is_chosen`. A server asks between two ticks, so it must

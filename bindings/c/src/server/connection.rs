@@ -13,15 +13,13 @@ use slackline_session::{
     codec::{DecodeError, Writer},
 };
 
+use super::{assignment::Labels, clock_check::ClockCheck, store::Store};
 use crate::{
     SlacklinePacket, SlacklineServer, SlacklineSource, SlacklineStamp, SlacklineStep,
     SlacklineTick, SlacklineUpdate,
     arguments::array,
-    assignment::Labels,
-    clock_check::ClockCheck,
     codec,
     error::{CallResult, failure},
-    store::Store,
 };
 
 /// A few stray packets of an earlier connection are normal. This many are a mistake in the game.

@@ -1,6 +1,7 @@
 //! Sums up a server's ticks every few seconds.
 
-use slackline_rows::{ServerHealth, Subject};
+use slackline_rows::{Record, ServerHealth, Subject};
+use slackline_session::Event;
 use slackline_throttle::{Micros, ServerTime};
 
 use crate::Calendar;
@@ -33,12 +34,28 @@ pub struct Health {
     only_bots: Option<bool>,
     /// As the first row gave it, whatever the system clock does later.
     started_us: Option<i64>,
+    /// Play that intervals have reported, and that is in no finished row yet.
+    held_us: u64,
 }
 
 impl Health {
     /// Notes a player, since a server that has had only bots is itself labelled as simulated.
     pub fn player(&mut self, subject: &Subject) {
         self.only_bots = Some(self.only_bots.unwrap_or(true) && subject.simulated);
+    }
+
+    /// Notes an event on its way to a [`Reporter`](crate::Reporter), which may hold its play back.
+    pub fn event(&mut self, event: &Event) {
+        if let Event::Interval(interval) = event {
+            self.held_us += interval.counters.length_us();
+        }
+    }
+
+    /// Notes a record that a [`Reporter`](crate::Reporter) has handed over.
+    pub fn record(&mut self, record: &Record) {
+        if let Record::Window(row) = record {
+            self.held_us -= row.counters.length_us();
+        }
     }
 
     /// Counts a tick, and says whether the interval is over.
@@ -79,7 +96,8 @@ impl Health {
                     .started_us
                     .get_or_insert(calendar.unix_us(ServerTime::ZERO)),
             ),
-            // The caller and the pipeline know the rest.
+            held_us: self.held_us,
+            // Whoever delivers the rows knows the rest.
             ..ServerHealth::default()
         };
         self.lateness.clear();
@@ -114,7 +132,7 @@ mod tests {
 
     #[test]
     fn percentiles_are_nearest_ranks_of_one_interval() {
-        let (mut health, calendar) = (Health::default(), Calendar::at(ServerTime::ZERO));
+        let (mut health, calendar) = (Health::default(), Calendar::new(ServerTime::ZERO, 0));
         for tick in 1..=200 {
             let is_over = health.tick(TickSample {
                 at: ServerTime::new(25_000 * tick),

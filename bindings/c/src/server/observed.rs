@@ -5,11 +5,13 @@ use std::{ffi::c_char, mem::MaybeUninit};
 use slackline_fleet::ObservedPlayer;
 use slackline_session::{Micros, Response};
 
+use super::{
+    assignment::{Labels, read_player},
+    clock_check::ClockCheck,
+};
 use crate::{
     SlacklineAssignment, SlacklineMessage, SlacklinePlayerInfo, SlacklineServer, SlacklineStatus,
     arguments::{MAX_NUMBER, cleared, non_null, server_time, text, within},
-    assignment::{Labels, read_player},
-    clock_check::ClockCheck,
     error::{Poisonable, failure, guard},
     packet::number,
 };

@@ -4,12 +4,11 @@ use std::{ffi::c_void, mem::MaybeUninit};
 
 use slackline_session::{Cheat, codec::MAX_PACKET};
 
+use super::{assignment::read_player, connection::Connection};
 use crate::{
     SlacklineAssignment, SlacklineMessage, SlacklinePacket, SlacklinePlayerInfo, SlacklineServer,
     SlacklineStamp, SlacklineStatus, SlacklineTick,
-    arguments::{array, cleared, non_null, server_time, within},
-    assignment::read_player,
-    connection::Connection,
+    arguments::{array, cleared, copy_out, non_null, server_time, within},
     error::{Poisonable, guard},
     packet::refused,
 };
@@ -181,4 +180,33 @@ pub extern "C" fn slackline_player_leave(player: Option<Box<SlacklinePlayer>>) {
             Ok(())
         })
     });
+}
+
+/// On a server with `snapshot_ticks`, call it after each tick, and send the `length` bytes to the
+/// client, unreliably. They name its world policy, and take at most 1,200 bytes. `length` is 0 once
+/// the client has acked them, until its arm changes.
+///
+/// Thread: the player's. Tick: safe.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn slackline_player_settings(
+    player: Option<&mut SlacklinePlayer>,
+    bytes: *mut u8,
+    capacity: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+    error: Option<&mut MaybeUninit<SlacklineMessage>>,
+) -> SlacklineStatus {
+    guard(error, || {
+        let length = non_null("length", length)?.write(0);
+        non_null("player", player)?.0.with(|connection| {
+            // SAFETY: the caller gives `capacity` bytes.
+            unsafe {
+                copy_out(
+                    connection.encode_settings().bytes(),
+                    bytes,
+                    capacity,
+                    length,
+                )
+            }
+        })
+    })
 }

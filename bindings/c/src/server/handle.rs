@@ -16,15 +16,25 @@ use slackline_fleet::{
 use slackline_session::Micros;
 use slackline_throttle::PolicySpec;
 
+use super::warnings;
 use crate::{
     SlacklineMessage, SlacklineServerOptions, SlacklineStatus,
     arguments::{
         MAX_NUMBER, array, cleared, copy_out, labels, non_null, required_label, sized, text, within,
     },
-    error::{CallResult, failure, guard},
-    options::{self, MAX_COMMAND_BYTES},
-    warnings,
+    codec::MAX_COMMAND_BYTES,
+    error::{CallResult, Failure, failure, guard},
+    timing,
 };
+
+impl From<slackline_fleet::Error> for Failure {
+    fn from(error: slackline_fleet::Error) -> Self {
+        match error {
+            slackline_fleet::Error::Invalid(_) => failure!(Invalid, "{error}"),
+            _ => failure!(System, "{error}"),
+        }
+    }
+}
 
 /// A game server's place in the fleet. One serves a whole process, whatever its matches and threads.
 pub struct SlacklineServer {
@@ -87,7 +97,7 @@ fn load_policy(name: &str, text: &str) -> CallResult<PolicySpec> {
 
 unsafe fn read_config(options: &SlacklineServerOptions) -> CallResult<slackline_session::Config> {
     // SAFETY: the caller's pointer is valid or null.
-    let timing = options::timing(unsafe { options.timing.as_ref() })?;
+    let timing = timing::read(unsafe { options.timing.as_ref() })?;
     let mut config = match timing.extrapolate == 0 && timing.quantum == timing.tick {
         true => slackline_session::Config::one_step_per_tick(timing)?,
         false => slackline_session::Config::new(timing)?,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Takes a `POST` of JSON records, one a line, and answers with a [`Receipt`].
 pub const ROWS_ROUTE: &str = "/v1/rows";
-/// Answers a `GET` with a [`Document`]. A `POST` [hands one back](crate::Source::hand_back).
+/// Answers a `GET` with a [`Document`]. A `POST` hands one back to a database that has lost it.
 pub const EXPERIMENTS_ROUTE: &str = "/v1/experiments";
 /// In an answer of that route: the milliseconds to wait before asking again, in a large fleet.
 pub const NEXT_POLL: &str = "slackline-next-poll-ms";

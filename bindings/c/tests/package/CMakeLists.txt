@@ -1,0 +1,21 @@
+# Games that use the installed package.
+cmake_minimum_required(VERSION 3.20)
+project(Games LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(Slackline 0.1 REQUIRED)
+
+function(game name source)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE ../../cpp)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+game(client_alone client_alone.cpp Slackline::client)
+if(WIN32)
+  game(server_loop ../../cpp/server_loop.cpp Slackline::server)
+else()
+  game(client_alone_static client_alone.cpp Slackline::client_static)
+  find_library(ZSTD libzstd.a REQUIRED)
+  game(zstd_first own_zstd.cpp ${ZSTD} Slackline::server_static)
+  game(zstd_last own_zstd.cpp Slackline::server_static ${ZSTD})
+endif()
