@@ -82,11 +82,12 @@ fn the_throttle_stands_alone() {
 }
 
 /// The crates that `cargo tree` lists for our `package`, itself among them.
-fn tree(package: &str) -> BTreeSet<String> {
+fn tree(package: &str, features: &str) -> BTreeSet<String> {
     let flags = ["--offline", "--edges=normal,build", "--prefix=none"];
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .args(["tree", "-p", &format!("slackline-{package}")])
+        .args(["--features", features])
         .args(flags);
     // With this set, cargo would list every package of the workspace.
     cargo.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
@@ -97,21 +98,21 @@ fn tree(package: &str) -> BTreeSet<String> {
 
 #[test]
 fn the_session_is_light_and_the_c_library_knows_no_game() {
-    let session = tree("session");
+    let session = tree("session", "");
     assert!((3..=30).contains(&session.len()), "{session:?}");
     for heavy in ["tokio", "rustls", "zstd", "flate2"] {
         assert!(!session.contains(heavy), "the session uses {heavy}");
     }
-    let c = tree("c");
+    let c = tree("c", "");
     assert!(c.contains("slackline-session") && !c.contains("slackline-game"));
 }
 
 #[test]
 fn a_client_links_the_session_and_nothing_more() {
-    for package in ["client", "js", "bevy"] {
-        let mut more = &tree(package) - &tree("session");
-        assert!(more.remove(&format!("slackline-{package}")));
-        assert_eq!(more, BTreeSet::new(), "in {package}");
+    // Bevy's crate is held to that only without a feature, which is how a first build has it.
+    for (package, features) in [("client", ""), ("js", "client"), ("bevy", "")] {
+        let more = &tree(package, features) - &tree("session", "");
+        assert_eq!(Vec::from_iter(more), [format!("slackline-{package}")]);
     }
 }
 

@@ -1,7 +1,7 @@
-// Builds dist/: the two WebAssembly files, the JavaScript and its types.
+// Builds dist/: each half's WebAssembly, the JavaScript and its types.
 
 import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 
@@ -15,7 +15,7 @@ const built = join(JSON.parse(metadata).target_directory, TARGET, "wasm/slacklin
 for (const half of ["client", "server"]) {
   const flags = ["--locked", "--profile=wasm", `--target=${TARGET}`, `--features=${half}`];
   execFileSync("cargo", ["build", ...flags], { stdio: "inherit" });
-  copyFileSync(built, `dist/${half}.wasm`);
+  writeFileSync(`dist/${half}-wasm.js`, `export const WASM = "${readFileSync(built, "base64")}";\n`);
 }
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
 execFileSync(process.execPath, [tsc], { stdio: "inherit" });

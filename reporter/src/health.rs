@@ -45,14 +45,14 @@ impl Health {
     }
 
     /// Notes an event on its way to a [`Reporter`](crate::Reporter), which may hold its play back.
-    pub fn event(&mut self, event: &Event) {
+    pub fn note_event(&mut self, event: &Event) {
         if let Event::Interval(interval) = event {
             self.held_us += interval.counters.length_us();
         }
     }
 
     /// Notes a record that a [`Reporter`](crate::Reporter) has handed over.
-    pub fn record(&mut self, record: &Record) {
+    pub fn note_record(&mut self, record: &Record) {
         if let Record::Window(row) = record {
             self.held_us -= row.counters.length_us();
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use slackline_rows::MAX_TEXT_BYTES;
 
 /// A player as the game's backend describes them: the body of `POST /token`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +48,24 @@ impl Player {
             simulated: false,
             deadline_pacing: false,
             arms: BTreeMap::new(),
+        }
+    }
+
+    /// Checks, before the player joins, the ids that their rows will carry.
+    ///
+    /// # Errors
+    /// If the player's id is empty, or either is too long.
+    pub fn check(&self, match_id: &str) -> Result<(), String> {
+        if !(1..=MAX_TEXT_BYTES).contains(&self.id.len()) {
+            Err(format!(
+                "a player's id must have 1 to {MAX_TEXT_BYTES} bytes"
+            ))
+        } else if match_id.len() > MAX_TEXT_BYTES {
+            Err(format!(
+                "a match's id must have at most {MAX_TEXT_BYTES} bytes"
+            ))
+        } else {
+            Ok(())
         }
     }
 

@@ -12,8 +12,11 @@ use slackline_session::Micros;
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Marks an app whose fixed timestep is taken.
-#[derive(Resource)]
-struct Taken;
+#[derive(Resource, Default)]
+struct Taken {
+    /// The game's own timestep, while a session has set another.
+    own: Option<Duration>,
+}
 
 pub fn micros(instant: Instant) -> i64 {
     instant.saturating_duration_since(*ORIGIN).as_micros() as i64
@@ -38,12 +41,21 @@ pub fn take_over<R: Resource, Marker>(app: &mut App, drive: impl IntoSystem<(), 
     let drive = (drive.run_if(resource_exists::<R>))
         .after(Systems::FixedMainLoop)
         .before(Systems::AfterFixedMainLoop);
-    app.insert_resource(Taken)
+    let give_back = (give_back.run_if(not(resource_exists::<R>)))
+        .after(Systems::BeforeFixedMainLoop)
+        .before(Systems::FixedMainLoop);
+    app.init_resource::<Taken>()
         .configure_sets(
             RunFixedMainLoop,
             Systems::FixedMainLoop.run_if(not(resource_exists::<R>)),
         )
-        .add_systems(RunFixedMainLoop, drive);
+        .add_systems(RunFixedMainLoop, (give_back, drive));
+}
+
+fn give_back(mut taken: ResMut<Taken>, mut fixed: ResMut<Time<Fixed>>) {
+    if let Some(own) = taken.own.take() {
+        fixed.set_timestep(own);
+    }
 }
 
 fn duration(length: Micros) -> Duration {
@@ -52,6 +64,8 @@ fn duration(length: Micros) -> Duration {
 
 /// Runs the fixed schedules once, for a step of this `length`.
 pub fn step(world: &mut World, length: Micros) {
+    let own = world.resource::<Time<Fixed>>().timestep();
+    world.resource_mut::<Taken>().own.get_or_insert(own);
     let mut fixed = world.resource_mut::<Time<Fixed>>();
     fixed.set_timestep(duration(length));
     fixed.advance_by(duration(length));

@@ -1,10 +1,20 @@
 //! The server's half: one fixed step for each tick.
 
-use std::{env, marker::PhantomData, path::Path, time::Duration};
+use std::{
+    env,
+    marker::PhantomData,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use bevy_app::{App, AppExit, Last, OnAppExitSystems, Plugin};
+use bevy_app::{App, AppExit, Last, OnAppExitSystems, Plugin, PreUpdate};
 use bevy_ecs::prelude::*;
 use bevy_platform::{cell::SyncCell, time::Instant};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use slackline_fleet::{self as fleet, Error, Player, PlayerHandle, ServerOptions};
 use slackline_session::{
     Command, CommandNumber, Config, Rejected, ServerSession, ServerTime, Step, Tick, TickClock,
@@ -17,7 +27,7 @@ use crate::fixed;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// While a [`Server`] exists, runs the fixed schedules once for each of its ticks. On `AppExit` it
-/// closes every [`Connection`] and delivers the last rows.
+/// closes every [`Connection`] and delivers the last rows. It turns SIGINT and SIGTERM into `AppExit`.
 ///
 /// A tick runs on the first frame after it is due, so make frames short: a millisecond is good.
 pub struct ServerPlugin<C>(PhantomData<C>);
@@ -33,6 +43,20 @@ impl<C: Command + Send + Sync + 'static> Plugin for ServerPlugin<C> {
         fixed::take_over::<Server, _>(app, run_ticks::<C>);
         let stop = stop::<C>.in_set(OnAppExitSystems);
         app.add_systems(Last, stop.run_if(on_message::<AppExit>));
+    }
+
+    /// Not in `build`, since Bevy sets its own handler for Ctrl-C only if there is none yet.
+    fn finish(&self, app: &mut App) {
+        let is_asked = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            let registered = signal_hook::flag::register(signal, is_asked.clone());
+            registered.expect("any process may handle these two signals");
+        }
+        app.add_systems(PreUpdate, move |mut exit: MessageWriter<AppExit>| {
+            if is_asked.load(Relaxed) {
+                exit.write(AppExit::Success);
+            }
+        });
     }
 }
 
@@ -90,7 +114,7 @@ impl Server {
     /// Assigns a client that connected at `arrival`. Put the result on the player's entity.
     ///
     /// # Errors
-    /// If the system gives no random number.
+    /// If the player's id is empty, or either id has over 256 bytes.
     pub fn join<C: Command + Send + Sync>(
         &self,
         player: Player,
@@ -98,6 +122,7 @@ impl Server {
         arrival: Instant,
     ) -> Result<Connection<C>, Error> {
         let now = ServerTime::new(fixed::micros(arrival));
+        player.check(match_id).map_err(Error::Invalid)?;
         let joined = self.fleet.join(player, match_id, now)?;
         let mut session = ServerSession::new(self.fleet.config(), &joined.policies, now);
         session.set_recording(joined.needs_packets);

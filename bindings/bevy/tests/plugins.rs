@@ -84,12 +84,21 @@ impl Game {
         let mut options = ServerOptions::new("test", Config::default());
         options.info.default_policy = policy.parse().unwrap();
         let resource = Server::from(fleet::Server::start(options, None).unwrap());
-        let start = Instant::now();
+        server.insert_resource(resource);
+        // The game starts on a tick, so that every run is the same.
+        let mut start = Instant::now();
+        for _ in 0..2 {
+            start += Duration::from_millis(16);
+            server
+                .insert_resource(TimeUpdateStrategy::ManualInstant(start))
+                .update();
+        }
+        start -= server.world().resource::<Time<Fixed>>().overstep();
+        let resource = server.world().resource::<Server>();
         let connection = resource
             .join::<Buttons>(Player::new("ann"), "", start)
             .unwrap();
         server
-            .insert_resource(resource)
             .init_resource::<Fates>()
             .add_systems(FixedUpdate, simulate);
         Self {
@@ -224,13 +233,18 @@ fn a_pause_is_one_jump_and_no_burst_of_steps() {
 }
 
 #[test]
-fn without_a_connection_bevy_keeps_its_own_timestep() {
+fn after_a_connection_the_game_has_its_own_timestep_back() {
     let mut game = Game::new("forecast", steady(), 60);
+    game.client.insert_resource(Time::<Fixed>::from_hz(10.0));
+    game.play(1000);
     game.client.world_mut().remove_resource::<Client<Buttons>>();
+    let frame = TimeUpdateStrategy::ManualDuration(Duration::from_millis(50));
     game.client
-        .insert_resource(TimeUpdateStrategy::FixedTimesteps(1));
-    (0..11).for_each(|_| game.client.update());
-    assert_eq!(steps(&game.client).len(), 10);
+        .insert_resource(Steps::default())
+        .insert_resource(frame);
+    (0..20).for_each(|_| game.client.update());
+    let lengths = steps(&game.client).iter().map(|it| it.2.as_millis());
+    assert_eq!(Vec::from_iter(lengths), [100; 10]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ import { WebSocketServer } from "ws";
 import { move } from "./rules.js";
 
 const MAX_PLAYERS = 32;
+const TIMEOUT_MS = 10_000;
 /** A client that has this much waiting for it is sent no more until it has caught up. */
 const MAX_BUFFERED_BYTES = 64 << 10;
 
@@ -26,7 +27,7 @@ const files = new Map(
     ["/rules.js", "text/javascript", new URL("rules.js", import.meta.url)],
     ["/slackline/client.js", "text/javascript", new URL("client.js", library)],
     ["/slackline/native.js", "text/javascript", new URL("native.js", library)],
-    ["/slackline/client.wasm", "application/wasm", new URL("client.wasm", library)],
+    ["/slackline/client-wasm.js", "text/javascript", new URL("client-wasm.js", library)],
   ].map(([path, type, file]) => [path, { type: `${type}`, body: readFileSync(file) }]),
 );
 const http = createServer((request, response) => {
@@ -66,7 +67,13 @@ sockets.on("connection", (socket, request) => {
     send,
   });
   socket.on("message", (packet) => player.receive(/** @type {Buffer} */ (packet)));
+  // TCP can take many minutes to notice a dead link. A browser answers pings, also from a hidden tab.
+  const timeout = setTimeout(() => socket.terminate(), TIMEOUT_MS);
+  const pings = setInterval(() => socket.ping(), TIMEOUT_MS / 5);
+  socket.on("pong", () => timeout.refresh());
   socket.on("close", () => {
+    clearTimeout(timeout);
+    clearInterval(pings);
     player.leave();
     avatars.delete(key);
   });

@@ -11,7 +11,7 @@ use slackline_session::{
 };
 
 use crate::{
-    command::{Input, Part},
+    command::{Input, MAX_PART, Part},
     exchange::{call, micros, put_numbers},
 };
 
@@ -75,7 +75,7 @@ extern "C" fn client_set_command(number: f64, held: usize) -> isize {
         let part = |name, bytes: &[u8]| {
             let too_long = || {
                 format!(
-                    "a command's {name} has {} bytes; the limit is 32",
+                    "a command's {name} has {} bytes; the limit is {MAX_PART}",
                     bytes.len()
                 )
             };

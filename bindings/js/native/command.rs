@@ -6,10 +6,10 @@ use slackline_session::{
 };
 
 /// The most bytes in each of a command's two parts.
-const MAX_PART: usize = 32;
+pub const MAX_PART: usize = 32;
 
 /// In a command's flags: its held part is that of the command before, and is not sent again.
-const HOLDS_ON: u8 = 1;
+const SAME_HELD: u8 = 1;
 /// In a command's flags: it has a part that acts once.
 const HAS_ONCE: u8 = 2;
 
@@ -68,7 +68,7 @@ impl Command for Input {
 impl Encode for Input {
     fn encode(&self, previous: Option<&Self>, out: &mut Writer) {
         match previous.is_some_and(|it| it.held == self.held) {
-            true => out.set_flags(HOLDS_ON),
+            true => out.set_flags(SAME_HELD),
             false => self.held.write(out),
         }
         if self.once.length > 0 {
@@ -78,7 +78,7 @@ impl Encode for Input {
     }
 
     fn decode(previous: Option<&Self>, input: &mut Reader) -> Result<Self, DecodeError> {
-        let held = match input.flags() & HOLDS_ON {
+        let held = match input.flags() & SAME_HELD {
             0 => Part::read("held", input)?,
             _ => previous.ok_or(DecodeError::OutOfRange("held"))?.held,
         };

@@ -1,8 +1,23 @@
 // The client's half, for a browser or for Node.
 
-import { type Clock, type Command, Native, type Packet, type Send, SlacklineError } from "./native.js";
+import { WASM } from "./client-wasm.js";
+import {
+  expectFunctions,
+  type Clock,
+  type Command,
+  Native,
+  type Packet,
+  type Send,
+  SlacklineError,
+} from "./native.js";
 
 export { type Clock, type Command, MAX_PACKET, type Packet, type Send, SlacklineError } from "./native.js";
+
+const load = Native.loader(WASM);
+/** The probe that announces a pause may be lost, so the server's next few packets each bring another. */
+const PAUSE_REPEATS = 5;
+/** For a frame that only probes. */
+const noCommand = (): Command => ({ held: new Uint8Array() });
 
 /** What one call of {@link Client.advance} did. */
 export interface Advance {
@@ -22,7 +37,8 @@ export class Client {
   quantumMs?: number;
   /** The time between the server's ticks, likewise. */
   tickMs?: number;
-  private isPaused = false;
+  /** While paused: how many more times to tell the server. */
+  private noticesLeft?: number;
 
   private constructor(
     private readonly native: Native,
@@ -35,11 +51,17 @@ export class Client {
     send: Send,
     { clock = () => performance.now() }: { clock?: Clock } = {},
   ): Promise<Client> {
-    return new Client(await Native.load(new URL("client.wasm", import.meta.url)), send, clock);
+    expectFunctions({ send: send ?? null, clock });
+    return new Client(await load(), send, clock);
   }
 
   /** Takes a packet from the server, as soon as it arrives. Returns why it was refused, if it was. */
   receive(packet: Packet): string | undefined {
+    if (this.noticesLeft !== undefined) {
+      // The packet is dropped, so that the clock does not start during the pause.
+      if (this.noticesLeft-- > 0) this.frame(noCommand);
+      return undefined;
+    }
     return this.native.receive("client_receive", [this.clock()], packet);
   }
 
@@ -48,9 +70,13 @@ export class Client {
    * clock is synced: read the controls there. Then it sends a packet.
    */
   advance(sample: (number: number) => Command): Advance {
-    // The server's answer to the pause is stale by now.
-    if (this.isPaused) this.native.call("client_resync");
-    this.isPaused = false;
+    // What the server measured at the start of the pause is stale by now.
+    if (this.noticesLeft !== undefined) this.native.call("client_resync");
+    this.noticesLeft = undefined;
+    return this.frame(sample);
+  }
+
+  private frame(sample: (number: number) => Command): Advance {
     const now = this.clock();
     const [first, count, rate, jumped, deadline, quantum, tick] = this.native.numbers("client_advance", [
       now,
@@ -80,10 +106,9 @@ export class Client {
    * still, and counts them as away and not as late. The next `advance` syncs the clock again.
    */
   pause(): void {
-    this.isPaused = false;
     this.native.call("client_resync");
-    this.advance(() => ({ held: new Uint8Array() }));
-    this.isPaused = true;
+    this.noticesLeft = PAUSE_REPEATS;
+    this.frame(noCommand);
   }
 
   /** Says that your snapshot of the server's tick with this number has just arrived. */

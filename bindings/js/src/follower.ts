@@ -22,7 +22,6 @@ interface Document {
 
 /** What is kept across restarts. */
 interface State {
-  url: string;
   /** The version that is followed. */
   held: Document;
   /** The file that runs. It differs from `held` while the database has lost that version. */
@@ -48,14 +47,14 @@ export class Follower {
     private readonly warn: (warning: string) => void,
   ) {
     this.path = join(dataFolder, "experiments.node.json");
-    this.state = { url: ingest.url, held: { version: 0, config: "" }, config: "" };
+    this.state = { held: { version: 0, config: "" }, config: "" };
   }
 
   /** Returns after the first poll, whether or not that worked. */
   async start(): Promise<void> {
     try {
       const saved: State = JSON.parse(await readFile(this.path, "utf8"));
-      if (saved.url === this.ingest.url) this.adopt(saved.held, saved.config);
+      this.adopt(saved.held, saved.config);
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       if (code !== "ENOENT") this.warn(`${this.path} is ignored: ${message}`);
@@ -139,7 +138,7 @@ export class Follower {
   private adopt(held: Document, config: string): void {
     const warning = this.native.text("server_set_experiments", [this.clock(), 1], config);
     if (warning) this.warn(warning);
-    this.state = { url: this.ingest.url, held, config };
+    this.state = { held, config };
   }
 }
 

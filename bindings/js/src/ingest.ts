@@ -39,13 +39,13 @@ export class Ingest {
     timeoutMs: number,
     init: RequestInit,
   ): Promise<{ response: Response; json: unknown }> {
+    init.signal?.throwIfAborted();
     const abort = new AbortController();
     const stop = (): void => abort.abort();
     const timer = setTimeout(
       () => abort.abort(new Error(`no answer came within ${timeoutMs} ms`)),
       timeoutMs,
     );
-    init.signal?.throwIfAborted();
     init.signal?.addEventListener("abort", stop);
     try {
       const headers = { ...init.headers, authorization: `Bearer ${this.#token}` };

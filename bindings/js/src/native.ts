@@ -13,28 +13,21 @@ interface Exports {
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
-const modules = new Map<string, Promise<WebAssembly.Module>>();
-
-async function compile(url: URL): Promise<WebAssembly.Module> {
-  // Node cannot fetch a file. Bundlers leave this way of importing alone.
-  if (url.protocol === "file:") {
-    return WebAssembly.compile(await process.getBuiltinModule("node:fs/promises").readFile(url));
-  }
-  const response = await fetch(url);
-  if (!response.ok) throw new SlacklineError(`${url} gave status ${response.status}; serve that file too`);
-  return WebAssembly.compile(await response.arrayBuffer());
-}
 
 export class Native {
   private constructor(private readonly exports: Exports & WebAssembly.Exports) {}
 
-  /** A new instance, whose memory the garbage collector frees. Each file is compiled once. */
-  static async load(url: URL): Promise<Native> {
-    const module = modules.get(url.href) ?? compile(url);
-    modules.set(url.href, module);
-    module.catch(() => modules.delete(url.href));
-    const { exports } = await WebAssembly.instantiate(await module);
-    return new Native(exports as Exports & WebAssembly.Exports);
+  /**
+   * Gives a function that makes instances, whose memory the garbage collector frees. The WebAssembly
+   * is `base64` inside a script, since no way of loading a file suits every bundler.
+   */
+  static loader(base64: string): () => Promise<Native> {
+    let module: Promise<WebAssembly.Module> | undefined;
+    return async () => {
+      module ??= WebAssembly.compile(Uint8Array.from(atob(base64), (it) => it.charCodeAt(0)));
+      const { exports } = await WebAssembly.instantiate(await module);
+      return new Native(exports as Exports & WebAssembly.Exports);
+    };
   }
 
   /** Calls an export, and returns a copy of its output. */
@@ -63,7 +56,8 @@ export class Native {
     const bytes = packet instanceof ArrayBuffer ? new Uint8Array(packet) : packet;
     if (!(bytes instanceof Uint8Array)) {
       throw new SlacklineError(
-        'a packet must be a Uint8Array or an ArrayBuffer; set a WebSocket\'s binaryType to "arraybuffer"',
+        'a packet must be a Uint8Array or an ArrayBuffer; set a WebSocket\'s binaryType to "arraybuffer", ' +
+          "and keep your own text messages apart",
       );
     }
     if (bytes.length > MAX_PACKET) return `the packet has ${bytes.length} bytes; the limit is ${MAX_PACKET}`;
@@ -89,4 +83,18 @@ export interface Command {
   held: Uint8Array;
   /** What must never be repeated, such as a shot or a jump. */
   once?: Uint8Array;
+}
+
+/** Throws unless each of these options is left out or a function. */
+export function expectFunctions(options: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined && typeof value !== "function")
+      throw new SlacklineError(`${name} must be a function`);
+  }
+}
+
+/** Throws if `object` has a key that is not `known`, so that a misspelt option is not ignored. */
+export function expectKeys(name: string, object: object, known: string[]): void {
+  const unknown = Object.keys(object).find((key) => !known.includes(key));
+  if (unknown) throw new SlacklineError(`${name} has no ${unknown}; expected ${known.join(", ")}`);
 }

@@ -1,4 +1,4 @@
-// What a server is set up with.
+// What a game gives its server, and the counts that it gets back.
 
 import type { Clock } from "./native.js";
 
@@ -26,7 +26,7 @@ export interface IngestOptions {
   /** Its address. `http://` to another host is refused unless `SLACKLINE_ALLOW_CLEARTEXT` is 1. */
   url: string;
   token: string;
-  /** Keeps the rows that wait, and the last good experiments. Give each server its own. */
+  /** Keeps the rows that wait, and the last good experiments. */
   dataFolder: string;
   /** The most bytes of rows that wait there. Past it they are dropped and counted: 1 GiB. */
   spoolBytes?: number;
@@ -35,8 +35,8 @@ export interface IngestOptions {
 export interface ServerOptions extends GameOptions {
   /** Without it the server opens no socket and keeps no rows. */
   ingest?: IngestOptions;
-  /** The text of an experiment file, to run in place of the ingest service's experiments. */
-  experiments?: string;
+  /** The contents of an experiment file, to run in place of the ingest service's experiments. */
+  experiments?: string | Uint8Array;
   /** Told of a wrong token, an outage, or a mistake in the game's loop: `console.warn`. */
   onWarning?: (warning: string) => void;
   clock?: Clock;
@@ -58,4 +58,14 @@ export interface PlayerInfo {
   deadlinePacing?: boolean;
   /** Arms that a system of your own chose, by experiment. */
   arms?: Record<string, string>;
+}
+
+/** Where the players' rows are. `produced` is the sum of the other three. */
+export interface Counts {
+  /** Made by this server, or found in its data folder at the start. */
+  produced: number;
+  stored: number;
+  waiting: number;
+  /** Lost to a full spool, or refused by the database. */
+  dropped: number;
 }

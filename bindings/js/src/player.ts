@@ -16,7 +16,8 @@ export interface PlayerStatus {
   policy: string;
   /** The player's arm in each experiment that they are in. */
   arms: Record<string, string>;
-  /** The offset that the client is asked to take; null until it plays. */
+  /** The offset that the client is asked to take; null until it plays. It includes the gap between the
+   * two clocks' zeros, so only its changes mean something. */
   targetMs: number | null;
   /** Buffered minus missing input on the last tick; null likewise. */
   signalMs: number | null;
@@ -28,9 +29,10 @@ export interface PlayerStatus {
 export class Player {
   /** What the last tick gave: simulate them in order. There is none while a late command is waited for. */
   steps: Step[] = [];
-  /** For how many quanta it is waited for. Extrapolate the player by that much for others to see. */
+  /** How many late commands the server is waiting for. Extrapolate the player that far for others to see. */
   pending = 0;
   private hasLeft = false;
+  private hasThrown = false;
 
   /** @internal */
   constructor(
@@ -38,7 +40,7 @@ export class Player {
     private readonly clock: Clock,
     private readonly session: number,
     private readonly send: Send,
-    private readonly onLeave: () => void,
+    private readonly owner: { onLeave(): void; warn(warning: string): void },
   ) {}
 
   /**
@@ -60,7 +62,7 @@ export class Player {
     this.hasLeft = true;
     this.steps = [];
     this.native.call("server_leave", [this.session, this.clock()]);
-    this.onLeave();
+    this.owner.onLeave();
   }
 
   /**
@@ -78,7 +80,17 @@ export class Player {
       const source = SOURCES.at(output[at++]);
       if (source)
         this.steps.push({ number: new Float64Array(part().buffer)[0], held: part(), once: part(), source });
-      else this.send(part());
+      else this.deliver(part());
+    }
+  }
+
+  /** A transport that throws for one player, as a closed data channel does, must not cost all their tick. */
+  private deliver(packet: Uint8Array<ArrayBuffer>): void {
+    try {
+      this.send(packet);
+    } catch (error) {
+      if (!this.hasThrown) this.owner.warn(`a player's send threw, so its packets are lost: ${error}`);
+      this.hasThrown = true;
     }
   }
 }

@@ -5,22 +5,13 @@ import { mkdir, readFile, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { gzip } from "node:zlib";
+import { gunzip, gzip } from "node:zlib";
 
+import { claim } from "./destination.js";
 import { save } from "./files.js";
 import { type Ingest, NOT_INGEST } from "./ingest.js";
 import { SlacklineError } from "./native.js";
-import type { IngestOptions } from "./options.js";
-
-/** Where the players' rows are. `produced` is the sum of the other three. */
-export interface Counts {
-  /** Made by this server, or found in its data folder at the start. */
-  produced: number;
-  stored: number;
-  waiting: number;
-  /** Lost to a full spool, or refused by the database. */
-  dropped: number;
-}
+import type { Counts, IngestOptions } from "./options.js";
 
 interface Batch {
   /** `TIME-UUID-RECORDS-ROWS.jsonl.gz`. Rows are the records that {@link Counts} counts. */
@@ -73,22 +64,17 @@ export class Spool {
     if (!(spoolBytes >= 1024))
       throw new SlacklineError(`ingest.spoolBytes is ${spoolBytes}; expected 1024 or more`);
     const spool = new Spool(ingest, join(dataFolder, "batches"), spoolBytes, warn);
-    await mkdir(spool.folder, { recursive: true, mode: 0o700 });
+    await mkdir(spool.folder, { recursive: true, mode: 0o700 }).catch((error: Error) => {
+      throw new SlacklineError(`ingest.dataFolder cannot be used: ${error.message}`);
+    });
     for (const name of (await readdir(spool.folder)).sort()) {
       const [, records, rows] = NAME.exec(name)?.map(Number) ?? [];
-      if (!records) continue;
+      const file = await stat(join(spool.folder, name)).catch(() => {});
+      if (!records || !file) continue;
       spool.rows.produced += rows;
-      spool.push({ name, records, rows, bytes: (await stat(join(spool.folder, name))).size });
+      spool.push({ name, records, rows, bytes: file.size });
     }
-    const destination = join(spool.folder, "destination");
-    const earlier = await readFile(destination, "utf8").catch(() => ingest.url);
-    if (spool.queue.length > 0 && earlier !== ingest.url) {
-      throw new SlacklineError(
-        `${dataFolder} holds rows for ${earlier}; use another dataFolder, or delete ${destination} ` +
-          `to send them to ${ingest.url}`,
-      );
-    }
-    await save(destination, ingest.url);
+    await claim(join(spool.folder, "destination"), ingest, spool.queue.length > 0);
     spool.wake();
     return spool;
   }
@@ -157,7 +143,7 @@ export class Spool {
       } catch (error) {
         if (signal.aborted) break;
         this.warnOnce(`rows wait in the spool: ${(error as Error).message}`);
-        // To the back, so that one bad batch holds up no other.
+        // To the back, so that the others pass a batch that is always refused.
         this.queue.push(...this.queue.splice(0, 1));
         // Random, so that a fleet does not come back in step.
         await sleep(retryMs * (0.5 + Math.random() / 2), null, { signal }).catch(() => {});
@@ -169,10 +155,12 @@ export class Spool {
 
   private async send(batch: Batch): Promise<void> {
     const path = join(this.folder, batch.name);
+    const body = batch.body ?? (await this.read(batch));
+    if (!body) return;
     const { json } = await this.ingest.request("/v1/rows", TIMEOUT_MS, {
       method: "POST",
       headers: { "content-encoding": "gzip", "slackline-unknown-keys": "ignore" },
-      body: batch.body ?? (await readFile(path)),
+      body,
       signal: this.stopping.signal,
     });
     const receipt = json as Receipt;
@@ -186,6 +174,29 @@ export class Spool {
     else if (!batch.body && this.troubles.size > 0) {
       this.troubles.clear();
       this.warn("rows are being stored again");
+    }
+  }
+
+  /** The batch's file. If that is gone or damaged, this counts its rows and returns nothing. */
+  private async read({ name, rows }: Batch): Promise<Uint8Array<ArrayBuffer> | undefined> {
+    const path = join(this.folder, name);
+    try {
+      const body = await readFile(path);
+      await promisify(gunzip)(body);
+      return body;
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      if (code === "ENOENT") {
+        // A server that shares the folder has delivered it, as when two overlap in a restart.
+        this.rows.stored += rows;
+      } else if (code?.startsWith("Z_")) {
+        await rm(path, { force: true });
+        this.rows.dropped += rows;
+        this.warn(`${path} was damaged, and ${rows} rows are lost`);
+      } else {
+        throw error;
+      }
+      return undefined;
     }
   }
 

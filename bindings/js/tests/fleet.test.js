@@ -1,9 +1,10 @@
 // The Node server against a real ingest service and a real Postgres.
 
 import assert from "node:assert/strict";
-import { readdirSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { gunzipSync } from "node:zlib";
 
 import { until } from "../../../dashboards/tests/stack.js";
 import { Fleet, TOKEN } from "./fleet.js";
@@ -19,6 +20,13 @@ const ingest = (folder, more) => ({
   ...more,
 });
 const total = (server, sums) => fleet.sql(`SELECT ${sums} FROM player_windows WHERE server = '${server}'`);
+
+const batchesIn = (folder) =>
+  readdirSync(join(fleet.folder, folder, "batches"))
+    .filter((name) => name.endsWith(".gz"))
+    .map((name) => join(fleet.folder, folder, "batches", name));
+const rowsOf = (batch) => `${gunzipSync(readFileSync(batch))}`.match(/^{"window"/gm) ?? [];
+const rowsIn = (folder) => batchesIn(folder).flatMap(rowsOf);
 
 test("every command is stored once, and a hidden tab that is closed is time away", async () => {
   const game = await Game.start({
@@ -71,9 +79,33 @@ test("a full spool drops rows, and counts them", async () => {
   const full = ingest("full", { token: "a-token-that-is-wrong", spoolBytes: 2000 });
   const game = await Game.start({ ingest: full });
   game.play(130_000);
-  const { produced, waiting, dropped } = await game.server.stop(0);
-  assert.ok(dropped > 0 && produced === waiting + dropped);
+  const { waiting, dropped } = await game.server.stop(0);
+  assert.ok(dropped > 0);
+  assert.equal(waiting, rowsIn("full").length);
   assert.ok(game.warnings.some((it) => /spool is full/.test(it)));
+});
+
+test("a damaged batch is dropped and counted, and a second server on the folder doubles nothing", async () => {
+  const first = await Game.start({
+    name: "torn",
+    ingest: ingest("torn", { token: "a-token-that-is-wrong" }),
+  });
+  first.play(130_000);
+  const { waiting } = await first.server.stop(0);
+  const torn = batchesIn("torn").find((batch) => rowsOf(batch).length === 1);
+  writeFileSync(torn, readFileSync(torn).subarray(0, 50));
+  const both = await Promise.all([1, 2].map(() => Game.start({ ingest: ingest("torn") })));
+  const counts = await Promise.all(both.map(({ server }) => server.stop()));
+  assert.ok(counts.every((it) => it.waiting === 0) && counts.some((it) => it.dropped === 1));
+  assert.equal(total("torn", "count(*)"), `${waiting - 1}`);
+});
+
+test("the last player's row is delivered though the game has stopped ticking", async () => {
+  const game = await Game.start({ name: "empty", ingest: ingest("empty") });
+  game.play(2000);
+  game.player.leave();
+  await until("the row", () => total("empty", "sum(ends)") === "1");
+  await game.server.stop();
 });
 
 test("a server follows the experiments, and keeps them through an outage and a lost database", async (t) => {
@@ -95,10 +127,13 @@ test("a server follows the experiments, and keeps them through an outage and a l
 
   const cutOff = await start({ token: "a-token-that-is-wrong" });
   assert.deepEqual(cutOff.player.status().arms, { e: "b" });
+  cutOff.play(1000);
   await cutOff.server.stop(0);
 
   const empty = await fleet.replace();
   t.after(() => empty.close());
+  await assert.rejects(start(), /holds rows for the database that was behind/);
+  rmSync(join(fleet.folder, "follower/batches/destination"));
   const orphan = await start();
   await until("the warning", () => orphan.warnings.some((it) => /empty or another one/.test(it)));
   assert.equal(orphan.player.status().policy, "acf");

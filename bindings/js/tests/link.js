@@ -33,7 +33,7 @@ function carry(from, to, delay) {
   from.on("error", () => {});
 }
 
-/** Listens before `port`. Each connection gets the trace from its start up, and its floor down. */
+/** A proxy for `port`. Each connection plays the trace from its start upstream, and has its min delay downstream. */
 export async function link(port, rows) {
   const floor = rows.reduce((min, [, delay]) => Math.min(min, delay), Infinity);
   const listener = createServer({ noDelay: true }, (client) => {

@@ -66,10 +66,44 @@ test("new experiments move a connected player, whose clock slews by the new marg
 test("one step a tick gives exactly one, whatever is lost", async () => {
   const game = await Game.start({ tickMs: 20, oneStepPerTick: true });
   game.loses = () => game.now % 1000 > 800;
-  game.play(10_000);
+  for (let tick = 1; tick <= 500; tick++) {
+    game.play(20);
+    assert.deepEqual(
+      game.player.steps.map(({ number }) => number),
+      [tick],
+    );
+  }
+});
+
+test("a pause whose first packet is lost still stops the player", async () => {
+  const game = await Game.start();
+  game.play(2000);
+  let sent = 0;
+  Object.assign(game, { isHidden: true, steps: [], loses: () => sent++ === 0 });
+  game.client.pause();
+  game.play(1000);
+  assert.ok(game.steps.filter(({ source }) => source === "repeated").length < 3);
+});
+
+test("a send that throws costs nobody a step, and is named once", async () => {
+  const game = await Game.start();
+  game.server.join({ id: "bo", matchId: 7, region: null }, () => assert.fail("closed"));
+  game.play(1600);
+  assert.deepEqual([game.tick, game.steps.at(-1).source, game.warnings.length], [100, "player", 1]);
+});
+
+test("the slowest tick plays", async () => {
+  const game = await Game.start({ tickMs: 1000 });
+  game.play(20_000);
+  assert.equal(game.steps.at(-1).source, "player");
+});
+
+test("a loop that keeps coming late is warned, once", async () => {
+  const game = await Game.start();
+  for (; game.now < 20_000; game.now += 50) Array.from(game.server.ticks());
   assert.deepEqual(
-    game.steps.map(({ number }) => number),
-    Array.from({ length: 500 }, (_, nth) => nth + 1),
+    game.warnings.map((it) => /ticks ran 8 ms late/.test(it)),
+    [true],
   );
 });
 
@@ -107,10 +141,14 @@ test("the game's own mistakes throw, and name the fix", async () => {
   const ingest = { url: "http://127.0.0.1:9", token: "0123456789abcdef" };
   for (const [options, message] of [
     [{ tickMS: 20 }, /unknown field `tickMS`/],
+    [{ tickMs: NaN }, /^tickMs: invalid type/],
     [{ tickMs: 0.016 }, /0.016 ms; expected 1 to 1000/],
     [{ defaultPolicy: "fixed:windw=1" }, /windw/],
     [{ experiments: file("forecast:model=mine.bin") }, /reads no model file/],
     [{ clock: () => NaN }, /clock reads NaN/],
+    [{ experiments: {} }, /text of an experiment file/],
+    [{ onWarning: "log" }, /onWarning must be a function/],
+    [{ ingest: { ...ingest, spoolbytes: 1 } }, /has no spoolbytes/],
     [{ ingest }, /dataFolder is missing/],
     [{ ingest: { ...ingest, token: undefined } }, /16 or more/],
     [{ ingest: { ...ingest, url: "http://ingest.invalid" } }, /in clear/],
@@ -119,6 +157,8 @@ test("the game's own mistakes throw, and name the fix", async () => {
   }
   const game = await Game.start();
   assert.throws(() => game.server.join({}, () => {}), /id must have 1 to 256 bytes/);
+  assert.throws(() => game.server.join({ userId: "bo" }, () => {}), /has no userId; expected id, matchId/);
+  assert.throws(() => game.server.join({ id: "bo" }), /send must be a function/);
   assert.throws(() => game.client.receive(new Blob()), /binaryType/);
   for (const command of [undefined, { held: [1] }, { held: new Uint8Array(33) }]) {
     game.sample = () => command;

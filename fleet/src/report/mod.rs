@@ -34,7 +34,7 @@ impl Outputs {
         if let (Record::Recording(chunk), Some(folder)) = (&record, &mut self.folder) {
             folder.write(chunk.clone());
         }
-        self.health.record(&record);
+        self.health.note_record(&record);
         if let Some(sink) = &self.sink {
             sink.offer(record);
         }
@@ -144,7 +144,7 @@ impl ServerReporter {
             sampling,
             shadows,
         } = player;
-        self.outputs.health.event(&event);
+        self.outputs.health.note_event(&event);
         let put = &mut |record| self.outputs.put(record);
         reporter.follow_calendar(calendar);
         match &event {

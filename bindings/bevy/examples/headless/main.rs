@@ -59,6 +59,7 @@ impl Peer {
 
 fn main() -> Result {
     let arguments = Vec::from_iter(std::env::args().skip(1));
+    tracing_subscriber::fmt().init();
     let mut app = App::new();
     let frame = match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["server", address] => server(&mut app, address)?,

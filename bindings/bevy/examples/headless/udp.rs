@@ -17,7 +17,7 @@ const MAX_WAITING: usize = 4096;
 pub struct Datagram {
     pub arrival: Instant,
     pub from: SocketAddr,
-    /// Each datagram starts with its sender's name and a zero byte.
+    /// Each datagram starts with its sender's name, of up to 64 bytes, and a zero byte.
     pub name: String,
     pub bytes: Vec<u8>,
 }
@@ -37,7 +37,7 @@ impl Udp {
             let mut buffer = [0; 1500];
             loop {
                 if let Ok((length, from)) = reader.recv_from(&mut buffer)
-                    && let Some(end @ 1..) = buffer[..length].iter().position(|&byte| byte == 0)
+                    && let Some(end @ 1..=64) = buffer[..length].iter().position(|&byte| byte == 0)
                 {
                     let _ = arrived.try_send(Datagram {
                         arrival: Instant::now(),

@@ -5,7 +5,7 @@ mod state;
 
 use std::cell::RefCell;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{from_slice, json, to_writer};
 use slackline_experiments::Config;
 use slackline_reporter::{Calendar, Player, protocol::Document};
@@ -30,6 +30,13 @@ fn serve(body: impl FnOnce(&mut Server, &[u8], &mut Vec<u8>) -> Fallible) -> isi
     })
 }
 
+/// Reads an object of the game's. An error names the field, and no place in JSON that it never saw.
+fn read<T: DeserializeOwned>(json: &[u8]) -> Fallible<T> {
+    Ok(serde_path_to_error::deserialize(from_slice::<
+        serde_json::Value,
+    >(json)?)?)
+}
+
 fn time(ms: f64) -> Fallible<ServerTime> {
     micros(ms).map(ServerTime::new)
 }
@@ -38,7 +45,7 @@ fn time(ms: f64) -> Fallible<ServerTime> {
 #[unsafe(no_mangle)]
 extern "C" fn server_start(now: f64, unix: f64) -> isize {
     call(|options, _| {
-        let (info, config) = from_slice::<Options>(options)?.check()?;
+        let (info, config) = read::<Options>(options)?.check()?;
         let calendar = Calendar::new(time(now)?, micros(unix)?);
         SERVER.set(Some(Server::new(info, config, time(now)?, calendar)));
         Ok(())
@@ -62,7 +69,7 @@ extern "C" fn server_set_experiments(now: f64, must_run: bool) -> isize {
 }
 
 /// The input is the [`Document`] that the server holds and one that it is offered. The output says
-/// whether the second comes of the first.
+/// whether the second descends from the first.
 #[unsafe(no_mangle)]
 extern "C" fn server_continues() -> isize {
     call(|documents, output| {
@@ -82,12 +89,19 @@ extern "C" fn server_kept_beside() -> isize {
     })
 }
 
-/// The input is the [`Player`] and their match. `session` names them in later calls.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Join {
+    info: Player,
+    match_id: String,
+}
+
+/// The input is a [`Join`]. `session` names them in later calls.
 #[unsafe(no_mangle)]
 extern "C" fn server_join(session: f64, now: f64) -> isize {
     serve(|server, input, _| {
-        let (player, match_id): (Player, String) = from_slice(input)?;
-        server.join(session as u64, &player, &match_id, time(now)?)
+        let Join { info, match_id } = read(input)?;
+        server.join(session as u64, &info, &match_id, time(now)?)
     })
 }
 

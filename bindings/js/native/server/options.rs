@@ -4,6 +4,7 @@ use serde::Deserialize;
 use slackline_reporter::ServerInfo;
 use slackline_rows::MAX_TEXT_BYTES;
 use slackline_session::{Config, Micros, Timing};
+use slackline_throttle::OutOfRange;
 
 use crate::exchange::Fallible;
 
@@ -27,6 +28,11 @@ impl Options {
         let mut timing = Timing::default();
         timing.tick = self.tick_ms.map_or(timing.tick, Micros::from_ms);
         timing.quantum = self.quantum_ms.map_or(timing.tick, Micros::from_ms);
+        OutOfRange::check_ms("tick", timing.tick, 1.0..=1000.0)?;
+        // A session needs room for three commands ahead, however long they are.
+        timing.max_lead = timing
+            .max_lead
+            .max(timing.quantum.min(Micros::millis(1000)) * 3);
         let config = match self.one_step_per_tick {
             true => Config::one_step_per_tick(timing),
             false => Config::new(timing),
@@ -38,9 +44,14 @@ impl Options {
         if let Some(policy) = self.default_policy {
             info.default_policy = policy.parse()?;
         }
-        if info.default_policy.missing_model().is_some() || info.default_policy.is_game() {
-            let fix = "name a model in the stored experiments, and `game` not at all";
-            return Err(format!("defaultPolicy cannot be {}; {fix}", info.default_policy).into());
+        if info.default_policy.missing_model().is_some() {
+            return Err(
+                "defaultPolicy cannot name a model; name it in the stored experiments".into(),
+            );
+        } else if info.default_policy.is_game() {
+            return Err(
+                "defaultPolicy cannot be `game`, which is for a game's own controller".into(),
+            );
         }
         Ok((info, config))
     }

@@ -7,10 +7,13 @@ use std::{
 
 use slackline_experiments::Config as Experiments;
 use slackline_reporter::{Assigner, Calendar, Health, Player, Reporter, ServerInfo, TickSample};
-use slackline_rows::{MAX_TEXT_BYTES, Record};
+use slackline_rows::Record;
 use slackline_session::{Config, Event, ServerSession, ServerTime, Tick, TickClock};
 
 use crate::{command::Input, exchange::Fallible};
+
+const OVERLOADED: &str = "over a tenth of the ticks ran 8 ms late or more, so commands starve whatever \
+    the policy; call ticks() when untilTick() says, and keep long work off the event loop";
 
 pub struct Member {
     player: Player,
@@ -29,13 +32,13 @@ struct Outputs {
 
 impl Outputs {
     fn put(&mut self, record: Record) {
-        self.health.record(&record);
+        self.health.note_record(&record);
         self.records.push(record);
     }
 
     fn report_events(&mut self, member: &mut Member) {
         while let Some(event) = member.session.poll_event() {
-            self.health.event(&event);
+            self.health.note_event(&event);
             member.is_flagged |= matches!(event, Event::Flagged(_));
             match event {
                 Event::Warning(warning) => drop(self.warnings.insert(warning.to_string())),
@@ -57,6 +60,8 @@ pub struct Server {
     members: BTreeMap<u64, Member>,
     /// How many players each match has.
     matches: BTreeMap<String, u32>,
+    /// In the last health row, so that the warning is not repeated.
+    was_overloaded: bool,
     outputs: Outputs,
 }
 
@@ -71,6 +76,7 @@ impl Server {
             calendar,
             members: BTreeMap::new(),
             matches: BTreeMap::new(),
+            was_overloaded: false,
             outputs: Outputs::default(),
         }
     }
@@ -79,7 +85,7 @@ impl Server {
         self.assigner.experiments()
     }
 
-    /// Moves each player whose arms or policies are others under `experiments`.
+    /// Moves each player whose arm or policy changes.
     pub fn set_experiments(&mut self, experiments: Experiments, now: ServerTime) {
         self.assigner = Assigner::new(self.info.clone(), experiments);
         self.outputs.warnings.extend(self.assigner.warnings());
@@ -106,10 +112,7 @@ impl Server {
         match_id: &str,
         now: ServerTime,
     ) -> Fallible {
-        if player.id.is_empty() || player.id.len().max(match_id.len()) > MAX_TEXT_BYTES {
-            let limits = format!("1 to {MAX_TEXT_BYTES} bytes, and a match's at most as many");
-            return Err(format!("a player's id must have {limits}").into());
-        }
+        player.check(match_id)?;
         let (policies, subject) = self.assigner.assign(player, match_id, session);
         *self.matches.entry(match_id.to_owned()).or_default() += 1;
         self.outputs.health.player(&subject);
@@ -170,6 +173,11 @@ impl Server {
                 .outputs
                 .health
                 .close(name, self.members.len(), calendar);
+            let is_overloaded = row.iter().any(|it| it.hitches * 10 > it.ticks);
+            if is_overloaded && !self.was_overloaded {
+                self.outputs.warnings.insert(OVERLOADED.into());
+            }
+            self.was_overloaded = is_overloaded;
             self.outputs.records.extend(row.map(Record::from));
         }
         Some(tick)
