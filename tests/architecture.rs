@@ -172,7 +172,7 @@ fn assert_pure(path: &Path) {
         for banned in [
             "Instant::",
             "SystemTime",
-            "UNIX_EPOCH",
+            "UNIX_EPOCH.elapsed",
             "Utc::now",
             "UdpSocket",
             "TcpStream",

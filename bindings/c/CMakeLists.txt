@@ -14,8 +14,15 @@ set(libraries slackline_client)
 if(SLACKLINE_SERVER)
   list(APPEND libraries slackline_c)
 endif()
-# Hiding a static library's other symbols takes GNU's ld and objcopy.
-string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Linux has_static)
+# Hiding a static library's other symbols takes GNU's ld, whichever linker CMake has chosen.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  execute_process(COMMAND "${CMAKE_C_COMPILER}" -print-prog-name=ld.bfd
+    OUTPUT_VARIABLE ld OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_program(SLACKLINE_GNU_LD "${ld}")
+endif()
+if(NOT SLACKLINE_GNU_LD)
+  message(STATUS "Only shared libraries are built: the static ones need Linux and ld.bfd")
+endif()
 
 set(built "${SLACKLINE_PREBUILT}")
 if(NOT built)
@@ -51,12 +58,12 @@ foreach(library IN LISTS libraries)
 
   # Cargo's archive shows every symbol of Rust's runtime and of zstd, which would clash with a
   # game's own. This links it into one object, in which all but the C interface is local.
-  if(has_static)
+  if(SLACKLINE_GNU_LD)
     add_custom_target(${library}_static ALL
-      COMMAND "${CMAKE_LINKER}" -r --force-group-allocation --strip-debug -o ${library}.o
+      COMMAND "${SLACKLINE_GNU_LD}" -r --force-group-allocation --strip-debug -o ${library}.o
               --whole-archive "${built}/lib${library}.a"
       COMMAND "${CMAKE_OBJCOPY}" --wildcard --remove-section=.llvm* --keep-global-symbol=slackline_* ${library}.o
-      COMMAND "${CMAKE_LINKER}" -r --gc-sections --gc-keep-exported -o ${library}_used.o ${library}.o
+      COMMAND "${SLACKLINE_GNU_LD}" -r --gc-sections --gc-keep-exported -o ${library}_used.o ${library}.o
       COMMAND "${CMAKE_AR}" rcs lib${library}.a ${library}_used.o
       VERBATIM)
     add_dependencies(${library}_static compile)

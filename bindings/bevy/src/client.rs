@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use bevy_app::{App, Plugin};
+use bevy_app::{App, Plugin, RunFixedMainLoop, RunFixedMainLoopSystems};
 use bevy_ecs::prelude::*;
 use bevy_platform::time::Instant;
 use slackline_session::{
@@ -27,6 +27,16 @@ impl<C: Command + Default + Send + Sync + 'static> Plugin for ClientPlugin<C> {
         app.init_resource::<Controls<C>>()
             .init_resource::<Predicted<C>>();
         fixed::take_over::<Client<C>, _>(app, make_commands::<C>);
+        let reset = |mut predicted: ResMut<Predicted<C>>| *predicted = Predicted::default();
+        let reset = reset.run_if(resource_removed::<Client<C>>);
+        app.add_systems(
+            RunFixedMainLoop,
+            reset.in_set(RunFixedMainLoopSystems::BeforeFixedMainLoop),
+        );
+    }
+
+    fn finish(&self, app: &mut App) {
+        fixed::require_time(app);
     }
 }
 
@@ -37,7 +47,8 @@ impl<C: Command + Default + Send + Sync + 'static> Plugin for ClientPlugin<C> {
 #[derive(Resource, Default)]
 pub struct Controls<C: Send + Sync + 'static>(pub C);
 
-/// The command of the fixed step that is running. Predict your own player with it.
+/// The command of the fixed step that is running. Predict your own player with it. With no
+/// [`Client`] it is the default command.
 #[derive(Resource, Default)]
 pub struct Predicted<C: Send + Sync + 'static> {
     /// Its number, which the server's step for it has too.

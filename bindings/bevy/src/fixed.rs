@@ -52,6 +52,14 @@ pub fn take_over<R: Resource, Marker>(app: &mut App, drive: impl IntoSystem<(), 
         .add_systems(RunFixedMainLoop, (give_back, drive));
 }
 
+pub fn require_time(app: &App) {
+    let has_time = app.world().contains_resource::<Time<Fixed>>();
+    assert!(
+        has_time,
+        "Slackline needs Bevy's TimePlugin; add it, or MinimalPlugins"
+    );
+}
+
 fn give_back(mut taken: ResMut<Taken>, mut fixed: ResMut<Time<Fixed>>) {
     if let Some(own) = taken.own.take() {
         fixed.set_timestep(own);

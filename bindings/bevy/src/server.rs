@@ -11,8 +11,8 @@ use std::{
     time::Duration,
 };
 
-use bevy_app::{App, AppExit, Last, OnAppExitSystems, Plugin, PreUpdate};
-use bevy_ecs::prelude::*;
+use bevy_app::{App, AppExit, Plugin, PreUpdate};
+use bevy_ecs::{lifecycle::HookContext, prelude::*, world::DeferredWorld};
 use bevy_platform::{cell::SyncCell, time::Instant};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use slackline_fleet::{self as fleet, Error, Player, PlayerHandle, ServerOptions};
@@ -26,8 +26,8 @@ use crate::fixed;
 /// How long an app that exits waits for ingest to make progress. What is left stays in the spool.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// While a [`Server`] exists, runs the fixed schedules once for each of its ticks. On `AppExit` it
-/// closes every [`Connection`] and delivers the last rows. It turns SIGINT and SIGTERM into `AppExit`.
+/// While a [`Server`] exists, runs the fixed schedules once for each of its ticks. It also turns
+/// SIGINT and SIGTERM into `AppExit`, so that the last rows are delivered.
 ///
 /// A tick runs on the first frame after it is due, so make frames short: a millisecond is good.
 pub struct ServerPlugin<C>(PhantomData<C>);
@@ -41,12 +41,12 @@ impl<C> Default for ServerPlugin<C> {
 impl<C: Command + Send + Sync + 'static> Plugin for ServerPlugin<C> {
     fn build(&self, app: &mut App) {
         fixed::take_over::<Server, _>(app, run_ticks::<C>);
-        let stop = stop::<C>.in_set(OnAppExitSystems);
-        app.add_systems(Last, stop.run_if(on_message::<AppExit>));
+        app.insert_resource(HasPlugin::<C>(PhantomData));
     }
 
     /// Not in `build`, since Bevy sets its own handler for Ctrl-C only if there is none yet.
     fn finish(&self, app: &mut App) {
+        fixed::require_time(app);
         let is_asked = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             let registered = signal_hook::flag::register(signal, is_asked.clone());
@@ -60,10 +60,36 @@ impl<C: Command + Send + Sync + 'static> Plugin for ServerPlugin<C> {
     }
 }
 
+#[derive(Resource)]
+struct HasPlugin<C: Send + Sync + 'static>(PhantomData<C>);
+
+fn require_plugin<C: Send + Sync + 'static>(world: DeferredWorld, _: HookContext) {
+    let name = std::any::type_name::<C>();
+    assert!(
+        world.contains_resource::<HasPlugin<C>>(),
+        "nothing runs this connection; add ServerPlugin::<{name}> first"
+    );
+}
+
+/// Delivers the last rows when it is dropped. The [`Server`] and each [`Connection`] share it, since
+/// an app drops them in no set order, and the players' rows must come first.
+struct Fleet(Option<fleet::Server>);
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        if let Some(server) = self.0.take() {
+            server.stop(PATIENCE);
+        }
+    }
+}
+
 /// Assigns players to arms and reports on them. Insert one as a resource.
+///
+/// When it and all its connections are dropped, as at the app's end, the last rows are delivered.
+/// That blocks for as long as ingest takes rows, and for five seconds if it takes none.
 #[derive(Resource)]
 pub struct Server {
-    fleet: fleet::Server,
+    fleet: Arc<Fleet>,
     /// `None` until the first frame, so that the time spent loading is no hitch.
     ticks: Option<TickClock>,
     tick: i64,
@@ -74,7 +100,7 @@ pub struct Server {
 impl From<fleet::Server> for Server {
     fn from(fleet: fleet::Server) -> Self {
         Self {
-            fleet,
+            fleet: Arc::new(Fleet(Some(fleet))),
             ticks: None,
             tick: 0,
             matches: 1,
@@ -102,6 +128,9 @@ impl Server {
             .map(|name| env::var(name).unwrap_or_default());
         let fleet = match url.trim() {
             "" => fleet::Server::start(options, None),
+            _ if token.is_empty() => Err(Error::Invalid(
+                "set SLACKLINE_INGEST_TOKEN beside SLACKLINE_INGEST_URL".into(),
+            )),
             url => fleet::Server::connect(
                 options,
                 fleet::Client::new(url, &token, None)?,
@@ -123,14 +152,15 @@ impl Server {
     ) -> Result<Connection<C>, Error> {
         let now = ServerTime::new(fixed::micros(arrival));
         player.check(match_id).map_err(Error::Invalid)?;
-        let joined = self.fleet.join(player, match_id, now)?;
-        let mut session = ServerSession::new(self.fleet.config(), &joined.policies, now);
+        let joined = self.fleet().join(player, match_id, now)?;
+        let mut session = ServerSession::new(self.fleet().config(), &joined.policies, now);
         session.set_recording(joined.needs_packets);
         Ok(Connection {
             session,
             handle: SyncCell::new(joined.handle),
-            steps: Vec::with_capacity(self.fleet.config().max_steps()),
+            steps: Vec::with_capacity(self.fleet().config().max_steps()),
             now,
+            _fleet: self.fleet.clone(),
         })
     }
 
@@ -141,18 +171,20 @@ impl Server {
 
     /// For experiments, outcomes, metrics and the counts of rows.
     pub fn fleet(&self) -> &fleet::Server {
-        &self.fleet
+        self.fleet.0.as_ref().expect("only a drop takes it")
     }
 }
 
 /// One player's session. Despawn or remove it when they leave, which hands over their last row.
 #[derive(Component)]
+#[component(on_add = require_plugin::<C>)]
 pub struct Connection<C: Command + Send + Sync + 'static> {
     session: ServerSession<C>,
     handle: SyncCell<PlayerHandle>,
     steps: Vec<(CommandNumber, Step<C>)>,
     /// When it joined or last ticked.
     now: ServerTime,
+    _fleet: Arc<Fleet>,
 }
 
 impl<C: Command + Send + Sync> Connection<C> {
@@ -170,7 +202,7 @@ impl<C: Command + Send + Sync> Connection<C> {
     }
 
     /// What to simulate on this tick, in order, each for one quantum. There is no step while a late
-    /// command is waited for, and then there are several.
+    /// command is waited for, and then there are several. Outside the fixed schedules there are none.
     pub fn steps(&self) -> &[(CommandNumber, Step<C>)] {
         &self.steps
     }
@@ -194,7 +226,6 @@ impl<C: Command + Send + Sync> Connection<C> {
         self.now = tick.now;
         self.handle.get().reassign(tick.now, &mut self.session);
         self.session.handle_tick(tick);
-        self.steps.clear();
         self.steps
             .extend(std::iter::from_fn(|| self.session.poll_step()));
         self.handle.get().forward(tick.now, &mut self.session);
@@ -214,28 +245,19 @@ fn run_ticks<C: Command + Send + Sync + 'static>(
     // Read once, so that a game which cannot keep up still gets to its packets.
     let now = ServerTime::new(fixed::now(world));
     while let Some(server) = world.get_resource_mut::<Server>().map(Mut::into_inner) {
-        let config = server.fleet.config();
+        let config = *server.fleet().config();
         let length = config.timing().tick;
         let ticks = server
             .ticks
-            .get_or_insert_with(|| TickClock::new(config, now));
+            .get_or_insert_with(|| TickClock::new(&config, now));
         let due = ticks.next_tick();
         let Some(tick) = ticks.poll(now) else {
             return fixed::set_overstep(world, due - now);
         };
         server.tick = tick.number;
-        server.fleet.note_tick(now - due, server.matches);
+        server.fleet().note_tick(now - due, server.matches);
         players.iter_mut(world).for_each(|mut it| it.run(tick));
         fixed::step(world, length);
-    }
-}
-
-fn stop<C: Command + Send + Sync + 'static>(world: &mut World) {
-    let mut players = world.query_filtered::<Entity, With<Connection<C>>>();
-    for player in Vec::from_iter(players.iter(world)) {
-        world.entity_mut(player).remove::<Connection<C>>();
-    }
-    if let Some(server) = world.remove_resource::<Server>() {
-        server.fleet.stop(PATIENCE);
+        players.iter_mut(world).for_each(|mut it| it.steps.clear());
     }
 }

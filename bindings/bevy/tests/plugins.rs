@@ -236,6 +236,8 @@ fn a_pause_is_one_jump_and_no_burst_of_steps() {
 fn after_a_connection_the_game_has_its_own_timestep_back() {
     let mut game = Game::new("forecast", steady(), 60);
     game.client.insert_resource(Time::<Fixed>::from_hz(10.0));
+    game.client
+        .insert_resource(Controls(Buttons { held: 1, tapped: 0 }));
     game.play(1000);
     game.client.world_mut().remove_resource::<Client<Buttons>>();
     let frame = TimeUpdateStrategy::ManualDuration(Duration::from_millis(50));
@@ -243,8 +245,21 @@ fn after_a_connection_the_game_has_its_own_timestep_back() {
         .insert_resource(Steps::default())
         .insert_resource(frame);
     (0..20).for_each(|_| game.client.update());
-    let lengths = steps(&game.client).iter().map(|it| it.2.as_millis());
-    assert_eq!(Vec::from_iter(lengths), [100; 10]);
+    let lengths = steps(&game.client)
+        .iter()
+        .map(|it| (it.1.held, it.2.as_millis()));
+    assert_eq!(Vec::from_iter(lengths), [(0, 100); 10]);
+}
+
+#[test]
+#[should_panic(expected = "add ServerPlugin::<()>")]
+fn a_connection_that_no_plugin_runs_is_refused() {
+    let mut game = Game::new("forecast", steady(), 60);
+    let server = game.server.world().resource::<Server>();
+    let connection = server
+        .join::<()>(Player::new("bo"), "", game.start)
+        .unwrap();
+    game.server.world_mut().spawn(connection);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use slackline_throttle::{CommandNumber, Fate, Micros, ServerTime, Step as Buffer
 
 use super::hitch::Hitch;
 use super::session::{Phase, ServerSession};
-use crate::{Command, Event, Step, Tick, Warning};
+use crate::{Command, Event, MAX_CATCH_UP, Step, Tick, Warning};
 
 /// Feedback may wait through a catch-up, but not for this long.
 const MAX_UNPOLLED: Micros = Micros::millis(2000);
@@ -16,6 +16,9 @@ impl<C: Command> ServerSession<C> {
     /// A tick that runs late is a hitch, which is not held against the client's link.
     pub fn handle_tick(&mut self, tick: Tick) {
         self.detect_hitch(tick.now);
+        // A packet that came during a long stall may have made this session skip fewer ticks than
+        // the game's clock did. The steps of the others are dropped below, by no fault of the game's.
+        let was_stalled = tick.now - self.last_tick_ran > MAX_CATCH_UP;
         self.last_tick_ran = tick.now;
         self.fates.clear();
         if self.owes_reply.is_none() {
@@ -25,7 +28,7 @@ impl<C: Command> ServerSession<C> {
         }
         // This runs more than once only if the session was not given an earlier tick.
         while let Some(Tick { number, time, .. }) = self.ticks.poll(tick.time) {
-            if self.config.one_step_per_tick && self.steps.pop_front().is_some() {
+            if self.config.one_step_per_tick && self.steps.pop_front().is_some() && !was_stalled {
                 self.warn(Warning::StepsNotPolled);
             }
             let starved = self.run_due_slots(time);

@@ -110,3 +110,21 @@ fn packets_and_ticks_never_allocate_on_the_server() {
         assert_eq!(log.allocations, 0, "{text}");
     }
 }
+
+#[test]
+fn a_rollback_engine_is_not_told_to_poll_the_steps_that_a_long_stall_skipped() {
+    let config = Config::one_step_per_tick(at_64_hz()).unwrap();
+    let mut pair = Pair::new(&config, &policy("fixed"));
+    pair.run(1_000);
+    // The server stalls for 1.5 s, and then reads a packet that arrived after 1.1 s.
+    pair.client
+        .advance(ClientTime::new(1_010_000), |_| Numbered(0));
+    let packet = pair.client.poll_packet().unwrap();
+    pair.server
+        .handle_packet(ServerTime::new(2_100_000), &packet)
+        .unwrap();
+    pair.now_ms += 1_500;
+    let log = pair.run(100);
+    assert!(log.steps.iter().all(|steps| steps.len() == 1));
+    assert_eq!(log.warnings(), []);
+}

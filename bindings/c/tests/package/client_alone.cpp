@@ -5,7 +5,7 @@
 
 #include "game.hpp"
 
-int main() {
+int main() try {
     SlacklineTiming timing;
     call(slackline_timing_default, &timing);
     SlacklineClient* client = nullptr;
@@ -33,4 +33,7 @@ int main() {
     std::cout << made << " commands, and an offset of " << frame.offset_us << " us\n";
     // A command for each of 100 frames, and three more for the 48 ms that the clock gained.
     return made == 103 && frame.offset_us == 80'000 && length > 0 ? 0 : 1;
+} catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return 1;
 }

@@ -7,7 +7,7 @@
 
 #include "game.hpp"
 
-int main() {
+int main() try {
     SlacklineServerOptions options{};
     options.size = sizeof options;
     options.name = "own-zstd";
@@ -29,4 +29,7 @@ int main() {
     std::cout << "compiled for zstd " << ZSTD_VERSION_STRING << ", and running " << ZSTD_versionString()
               << '\n';
     return is_caught && !ZSTD_isError(length) && ZSTD_versionNumber() == ZSTD_VERSION_NUMBER ? 0 : 1;
+} catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return 1;
 }
