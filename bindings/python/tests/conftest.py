@@ -144,6 +144,9 @@ def players(began):
                 "policy": f"fixed:window={1000 if is_long else 100}",
             }
             start = began + (rng.randrange(11 * HOUR) if number > 1 else 0)
+            # No period of `won` may end during the tests, between an export and a report.
+            if 8.5 * HOUR <= start - began < 10 * HOUR:
+                start -= 2 * HOUR
             enrolled = subject | {"enrollments": places}
             for place in places:
                 exposure = {"subject": enrolled, "time_us": start * 10**6, "enrollment": place}
