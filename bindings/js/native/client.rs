@@ -1,4 +1,4 @@
-//! The exports of `client.wasm`.
+//! The exports of the client's WebAssembly.
 //!
 //! The session holds only each command's number. JavaScript makes the commands after an advance, so
 //! that no exception of the game's passes through WebAssembly.

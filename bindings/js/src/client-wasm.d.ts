@@ -1,2 +1,2 @@
-/** `client.wasm` in base64. `../build.js` writes the script. */
+/** The client's WebAssembly in base64. `../build.js` writes the script. */
 export declare const WASM: string;

@@ -1,2 +1,2 @@
-/** `server.wasm` in base64. `../build.js` writes the script. */
+/** The server's WebAssembly in base64. `../build.js` writes the script. */
 export declare const WASM: string;

@@ -1,4 +1,4 @@
-//! The exports of `server.wasm`.
+//! The exports of the server's WebAssembly.
 
 mod options;
 mod state;
