@@ -119,6 +119,7 @@ impl Health {
                 time_us: calendar.unix_us(self.last_tick) + 1,
                 simulated: self.only_bots.unwrap_or(false),
                 started_us: Some(self.started_us?),
+                held_us: self.held_us,
                 ..ServerHealth::default()
             })
         });

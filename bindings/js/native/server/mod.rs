@@ -25,16 +25,20 @@ thread_local! {
 /// As [`call`], with the server.
 fn serve(body: impl FnOnce(&mut Server, &[u8], &mut Vec<u8>) -> Fallible) -> isize {
     call(|input, output| {
-        SERVER
-            .with_borrow_mut(|it| body(it.as_mut().ok_or("the server has stopped")?, input, output))
+        SERVER.with_borrow_mut(|it| {
+            body(
+                it.as_mut().ok_or("the server has not started")?,
+                input,
+                output,
+            )
+        })
     })
 }
 
 /// Reads an object of the game's. An error names the field, and no place in JSON that it never saw.
 fn read<T: DeserializeOwned>(json: &[u8]) -> Fallible<T> {
-    Ok(serde_path_to_error::deserialize(from_slice::<
-        serde_json::Value,
-    >(json)?)?)
+    let value: serde_json::Value = from_slice(json)?;
+    Ok(serde_path_to_error::deserialize(value)?)
 }
 
 fn time(ms: f64) -> Fallible<ServerTime> {
